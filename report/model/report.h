@@ -1,0 +1,182 @@
+// What the analysis concludes about a job, as plain data. Every output format renders this.
+// Strings come from the traced program, so they may hold any bytes: renderers must escape them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "interpose/format/kind.h"
+
+namespace leakline {
+
+struct Frame {
+  std::string function;  // empty when unknown
+  std::string file;      // empty when unknown
+  int line = 0;          // 0 when unknown
+  Language language = Language::native;
+  std::string module;   // the binary's path, for a native frame
+  uint64_t offset = 0;  // the call's address in that binary
+  bool inlined = false;
+  bool own = false;  // the user's code, rather than a runtime or an installed package
+};
+
+using FrameId = uint32_t;  // index into Report::frames
+
+// A value at some seconds after the job's start.
+struct Point {
+  double seconds = 0;
+  double value = 0;
+};
+
+enum class State : uint8_t { running, exited, killed, replaced, untraced };
+
+constexpr std::string_view name_of(State state) {
+  constexpr std::array<std::string_view, 5> kNames = {"running", "exited", "killed", "replaced",
+                                                      "untraced"};
+  return kNames[static_cast<size_t>(state)];
+}
+
+// One program image: exec ends one and starts another under the same pid.
+struct Process {
+  int id = 0;  // index into Report::processes
+  std::optional<int> parent;
+  std::optional<int> replaces;  // the image that called exec
+  std::string host;
+  int pid = 0;  // 0 when unknown
+  std::optional<int> rank;
+  std::vector<std::string> command;
+  State state = State::running;
+  std::optional<int> exit_status;
+  double started = 0;
+  double ended = 0;  // for a running process, the time of the report
+  Totals totals{};
+  int inherited_fds = 0;  // open, but not acquired by this process and so in no site
+  std::vector<Point> resident;
+};
+
+// Names that differ only in their numbers, such as /job_*_data_*_0.
+struct NameGroup {
+  std::string pattern;
+  int64_t count = 0;
+};
+
+struct Site {
+  int id = 0;  // index into Report::sites
+  Kind kind = Kind::heap;
+  Amount amount;  // a change, possibly negative, when Report::since is set
+  bool exact = true;
+  bool reserved = false;  // PROT_NONE mappings: address space, not memory
+  std::vector<int> processes;
+  int mapped_by = 0;               // shm: how many processes map some of it
+  std::vector<std::string> names;  // a few examples
+  std::vector<NameGroup> name_groups;
+  std::vector<FrameId> stack;  // innermost first; empty if the hooks did not see the call
+  std::optional<FrameId> blame;
+};
+
+// One outstanding shared-memory object.
+struct Segment {
+  std::string name;
+  std::string host;
+  int64_t bytes = 0;
+  int site = 0;
+  bool named = false;  // its name is still in /dev/shm, or its System V id still valid
+  std::vector<int> holders;  // processes with a descriptor or a mapping
+  std::vector<int> mappers;
+};
+
+enum class Reason : uint8_t { growing, lost, left_behind, cycle };
+
+constexpr std::string_view name_of(Reason reason) {
+  constexpr std::array<std::string_view, 4> kNames = {"growing", "lost", "left-behind", "cycle"};
+  return kNames[static_cast<size_t>(reason)];
+}
+
+struct Finding {
+  std::vector<Reason> reasons;
+  std::vector<Kind> kinds;  // the leading kind first
+  std::vector<int> sites;   // the leading site first
+  std::optional<FrameId> blame;
+  std::vector<int> processes;
+  std::vector<int> leaking_ranks;
+  std::vector<int> clean_ranks;
+
+  // growing
+  std::optional<double> bytes_per_second;
+  std::optional<double> count_per_second;
+  std::optional<double> seconds_to_limit;
+  std::string limit;          // what runs out, such as "/dev/shm full"
+  std::vector<Point> curve;   // the floor of the leading kind over time
+  bool curve_in_bytes = true;  // else it is a count
+  Amount grown;               // how far that floor rose
+
+  Amount lost;
+  Amount left_behind;
+  std::vector<std::string> removal;  // shell commands that remove what was left behind
+  int64_t piled_bytes = 0;           // cycle: the most that one collection released
+  int64_t collections = 0;
+
+  bool approximate = false;  // rests on pymalloc arenas
+  std::string test;          // the pytest test that leaked
+};
+
+enum class Cause : uint8_t { allocator_held, copy_on_write, file_pages, unexplained };
+
+constexpr std::string_view name_of(Cause cause) {
+  constexpr std::array<std::string_view, 4> kNames = {"allocator-held", "copy-on-write",
+                                                      "file-pages", "unexplained"};
+  return kNames[static_cast<size_t>(cause)];
+}
+
+struct Explanation {
+  int process = 0;
+  Cause cause = Cause::unexplained;
+  int64_t bytes = 0;
+};
+
+struct SnapshotMark {
+  int number = 0;
+  double seconds = 0;
+};
+
+// How much one suppression rule hid.
+struct Suppressed {
+  std::string rule;
+  bool built_in = false;
+  Amount amount;
+};
+
+// One kind over time, summed over the processes alive at each moment.
+struct KindCurve {
+  std::vector<Point> count;
+  std::vector<Point> bytes;
+};
+
+struct Report {
+  std::vector<std::string> folders;
+  double seconds = 0;  // from the first process's start to the moment reported
+  std::optional<int> at;
+  std::optional<int> since;
+  bool complete = true;
+  bool too_short = false;  // no trend can be told yet
+  std::vector<std::string> warnings;
+
+  std::vector<Process> processes;
+  std::vector<SnapshotMark> snapshots;
+  Totals totals{};
+  Amount reserved;  // the PROT_NONE part of the mmap total
+  std::vector<Frame> frames;
+  // Those of every finding and the largest others, by kind and then largest first.
+  std::vector<Site> sites;
+  std::vector<Segment> segments;
+  std::vector<Finding> findings;  // worst first
+  std::vector<Explanation> explanations;
+  std::vector<Suppressed> suppressed;
+
+  std::vector<Point> resident;  // summed over processes
+  std::array<KindCurve, kKindCount> curves;
+};
+
+}  // namespace leakline
