@@ -1,0 +1,57 @@
+// Rules that excuse known leaks. A file holds one a line:
+//
+//   leak:PATTERN      any kind, by the function, file or module of any frame
+//   KIND:PATTERN      that kind only, by a frame or by a resource's name
+//   name:PATTERN      any kind, by a resource's name
+//   untraced:PATTERN  a process that could not be traced, by its command line
+//
+// Patterns are LeakSanitizer's: a substring, with `*` for anything and `^` and `$` as anchors.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "report/model/report.h"
+
+namespace leakline {
+
+struct Rule {
+  std::string text;  // the line, without stray spaces
+  bool built_in = false;
+  std::string pattern;
+  std::optional<Kind> kind;  // unset for any kind
+  bool on_frames = false;
+  bool on_names = false;
+  bool on_commands = false;
+};
+
+bool matches_pattern(std::string_view pattern, std::string_view text);
+
+// The matchers return the first rule that applies, or null. Adding rules keeps such pointers valid.
+class Suppressions {
+ public:
+  void add_built_in();
+  // These two throw std::runtime_error, naming the file and the line, and then add no rule.
+  void add_file(const std::string& path);
+  void add_text(std::string_view contents, const std::string& origin);
+
+  // A rule on names applies only if it matches all of `names`, so that one excused name cannot
+  // hide the other resources of its site.
+  [[nodiscard]] const Rule* match(Kind kind, const std::vector<const Frame*>& stack,
+                                  const std::vector<std::string>& names) const;
+  [[nodiscard]] const Rule* match_name(Kind kind, std::string_view name) const;
+  // `command` is the arguments joined by spaces. Rules see it whole, and the program's base name.
+  [[nodiscard]] const Rule* match_untraced(std::string_view command) const;
+
+  // Without such rules no stack needs symbolizing before it is matched.
+  [[nodiscard]] bool has_stack_rules() const;
+  [[nodiscard]] const std::deque<Rule>& rules() const { return rules_; }
+
+ private:
+  std::deque<Rule> rules_;
+};
+
+}  // namespace leakline

@@ -1,0 +1,23 @@
+// What the CI gate decides about a report.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+namespace leakline {
+
+struct Verdict {
+  // Indexes into Report::findings. The findings not listed are known from the baseline.
+  std::vector<size_t> failing;
+  std::vector<std::string> over_budget;   // a sentence for each budget that was exceeded
+  std::vector<std::string> cannot_judge;  // a sentence for each reason
+
+  // A leak that was found counts even where the rest cannot be judged.
+  [[nodiscard]] int exit_code() const {
+    if (!failing.empty() || !over_budget.empty()) return 1;
+    return cannot_judge.empty() ? 0 : 3;
+  }
+};
+
+}  // namespace leakline
