@@ -1,0 +1,62 @@
+"""Fixtures for the black-box tests, which see only the built command and library."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Builder, Tracer, environment  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="full repeat counts; takes hours")
+
+
+@pytest.fixture(scope="session")
+def scale(request):
+    """scale(quick, full) picks a repeat count or duration by the --full option."""
+    return lambda quick, full: full if request.config.getoption("--full") else quick
+
+
+@pytest.fixture
+def tracer(tmp_path):
+    tracer = Tracer(tmp_path)
+    yield tracer
+    tracer.clean_up()
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    """build("calls/heap.cpp") compiles a test program, once for all xdist workers."""
+    base = tmp_path_factory.getbasetemp()
+    return Builder((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "programs")
+
+
+@pytest.fixture(scope="session")
+def libtensor(build):
+    """The variables by which the incidents find their native library."""
+    return {"LIBTENSOR": build.library("incidents/tensor.c")}
+
+
+@pytest.fixture(scope="session")
+def python():
+    """The interpreter that runs the tests. It has numpy, pytest and xdist."""
+    return Path(sys.executable)
+
+
+@pytest.fixture(scope="session")
+def torch_python():
+    return environment("torch", "python")
+
+
+@pytest.fixture(scope="session")
+def julia():
+    return [environment("julia", "julia"), "--startup-file=no"]
+
+
+@pytest.fixture(scope="session", params=["17", "25"])
+def java(request):
+    return "java" if request.param == "17" else environment("jdk-25", "java")

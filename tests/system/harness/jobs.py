@@ -1,0 +1,87 @@
+"""Child processes that cannot outlive their test. The timeouts only turn a hang into a failure."""
+
+import contextlib
+import os
+import select
+import signal
+import subprocess
+import time
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Callable
+
+import pytest
+
+TIMEOUT = 180
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + TIMEOUT
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.05)
+    return value
+
+
+@dataclass
+class Result:
+    status: int  # negative for a signal
+    stdout: str
+    stderr: str
+    folder: Path  # the trace, if the command made one
+    load: Callable = field(repr=False)
+
+    @cached_property
+    def report(self):
+        return self.load(self.folder)
+
+    def expect(self, status):
+        assert self.status == status, f"status {self.status}\n{self.stdout}\n{self.stderr}"
+        return self
+
+
+class Job:
+    """A command in a process group of its own."""
+
+    def __init__(self, command, *, cwd, env, folder, load):
+        self.folder, self._load = folder, load
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        self.process = subprocess.Popen(
+            command, cwd=cwd, env=env, bufsize=0, start_new_session=True, **pipes
+        )
+        self.pid = self.process.pid
+
+    def report(self, *options):
+        return self._load(self.folder, *options)
+
+    def read_line(self):
+        assert select.select([self.process.stdout], [], [], TIMEOUT)[0], "no answer"
+        line = self.process.stdout.readline().decode()
+        assert line, f"the job ended early: {self.finish()}"
+        return line.rstrip("\n")
+
+    def ask(self, order):
+        """Sends one line and returns the line that answers it."""
+        self.process.stdin.write(f"{order}\n".encode())
+        return self.read_line()
+
+    def signal(self, number):
+        self.process.send_signal(number)
+
+    def kill(self):
+        """SIGKILL for the whole group, as from a scheduler."""
+        if self.process.returncode is None:  # once reaped, its id may be someone else's
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.pid, signal.SIGKILL)
+        return self._result(self.process.communicate(timeout=TIMEOUT))
+
+    def finish(self, stdin="", timeout=TIMEOUT):
+        try:
+            return self._result(self.process.communicate(stdin.encode(), timeout))
+        except subprocess.TimeoutExpired:
+            pytest.fail(f"{self.process.args} hung: {self.kill()}")
+
+    def _result(self, outputs):
+        stdout, stderr = (output.decode(errors="surrogateescape") for output in outputs)
+        return Result(self.process.returncode, stdout, stderr, self.folder, self._load)

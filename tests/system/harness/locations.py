@@ -1,0 +1,31 @@
+"""Where the product, the test programs and the runtimes are."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[3]
+PROGRAMS = ROOT / "tests" / "programs"
+BUILD = Path(os.environ.get("LEAKLINE_BUILD") or ROOT / "build").resolve()
+LEAKLINE = BUILD / "bin" / "leakline"
+LIBRARY = BUILD / "lib" / "libleakline.so"
+
+_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+_ENVIRONMENTS = Path(os.environ.get("LEAKLINE_ENVS") or _CACHE / "leakline" / "envs")
+
+
+def environment(name, program):
+    """A program from one of scripts/environments' environments. Only CI insists on having it."""
+    path = _ENVIRONMENTS / name / "bin" / program
+    if not path.exists():
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up(f"{path} is missing: run scripts/environments")
+    return path
+
+
+def system_library(name):
+    found = subprocess.check_output(["cc", f"-print-file-name={name}"], text=True).strip()
+    assert os.path.isabs(found), f"{name} is not installed"
+    return Path(found).resolve()
