@@ -1,6 +1,7 @@
 """Forked loader workers read a list of Python objects; reference count writes unshare its pages.
 Kind: none (nothing is allocated). Per step: 1,000 records of 448 B, about 448,000 B, become
-Private_Dirty in a worker while its RSS stays flat. Bounded by dataset size, which scales with STEPS."""
+Private_Dirty in a worker while its RSS stays flat. Bounded by dataset size, which scales with
+STEPS."""
 
 import sys
 import time

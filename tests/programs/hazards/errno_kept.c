@@ -14,11 +14,11 @@
     int e = errno;                                        \
     CHECK(e == EDOM, "%s changed errno to %d", #call, e); \
   } while (0)
-#define FAILS(cond, want)                                              \
-  do {                                                                 \
-    errno = 0;                                                         \
-    int f = (cond), e = errno;                                         \
-    CHECK(f&& e == want, "%s: errno %d, expected %d", #cond, e, want); \
+#define FAILS(cond, want)                                                   \
+  do {                                                                      \
+    errno = 0;                                                              \
+    int f = (cond), e = errno;                                              \
+    CHECK((f) && e == (want), "%s: errno %d, expected %d", #cond, e, want); \
   } while (0)
 static void* run(void* arg) {
   void* p;

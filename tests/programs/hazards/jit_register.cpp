@@ -13,8 +13,8 @@ static struct __attribute__((packed, aligned(8))) {  // one CIE, one FDE, termin
   unsigned end = 0;
 } tables;
 struct Error {
-  Error() { __register_frame(&tables); }
-};  // runs after the exception is allocated
+  Error() { __register_frame(&tables); }  // runs after the exception is allocated
+};
 int main() {
   try {
     throw Error();

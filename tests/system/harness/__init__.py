@@ -1,12 +1,23 @@
 """Runs programs under leakline and reads its reports."""
 
 from .jobs import Job, Result, wait_until
-from .locations import BUILD, LEAKLINE, LIBRARY, PROGRAMS, ROOT, environment, system_library
+from .locations import (
+    ALLOCATORS,
+    BUILD,
+    LEAKLINE,
+    LIBRARY,
+    PROGRAMS,
+    ROOT,
+    environment,
+    over_allocator,
+    system_library,
+)
 from .programs import Builder, Line, line_of, lines_of
 from .report import KINDS, NOTHING, Amount, Report
 from .tracer import Tracer
 
 __all__ = [
+    "ALLOCATORS",
     "BUILD",
     "KINDS",
     "LEAKLINE",
@@ -24,6 +35,7 @@ __all__ = [
     "environment",
     "line_of",
     "lines_of",
+    "over_allocator",
     "system_library",
     "wait_until",
 ]

@@ -52,6 +52,14 @@ class Job:
         )
         self.pid = self.process.pid
 
+    def has_trace(self):
+        """Whether a process has got far enough to be reported."""
+        for path in self.folder.glob("*.ledger"):
+            with path.open("rb") as ledger:
+                if any(ledger.read(8)):  # the magic number
+                    return True
+        return False
+
     def report(self, *options):
         return self._load(self.folder, *options)
 

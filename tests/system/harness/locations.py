@@ -11,6 +11,11 @@ PROGRAMS = ROOT / "tests" / "programs"
 BUILD = Path(os.environ.get("LEAKLINE_BUILD") or ROOT / "build").resolve()
 LEAKLINE = BUILD / "bin" / "leakline"
 LIBRARY = BUILD / "lib" / "libleakline.so"
+ALLOCATORS = {
+    "jemalloc": "libjemalloc.so.2",
+    "tcmalloc": "libtcmalloc_minimal.so.4",
+    "mimalloc": "libmimalloc.so.2",
+}
 
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 _ENVIRONMENTS = Path(os.environ.get("LEAKLINE_ENVS") or _CACHE / "leakline" / "envs")
@@ -29,3 +34,10 @@ def system_library(name):
     found = subprocess.check_output(["cc", f"-print-file-name={name}"], text=True).strip()
     assert os.path.isabs(found), f"{name} is not installed"
     return Path(found).resolve()
+
+
+def over_allocator(name):
+    """The variables that preload leakline in front of one of ALLOCATORS, or of glibc's own."""
+    if name == "glibc":
+        return {}
+    return {"LD_PRELOAD": f"{LIBRARY}:{system_library(ALLOCATORS[name])}"}

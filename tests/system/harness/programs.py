@@ -58,7 +58,7 @@ class Builder:
 
         def make(folder):
             folder.mkdir(exist_ok=True)
-            compiler = ["scalac"] if sources[0].endswith(".scala") else ["javac", "-g", "-nowarn"]
+            compiler = ["scalac"] if sources[0].endswith(".scala") else ["javac", "-g"]
             subprocess.run([*compiler, "-d", folder, *(PROGRAMS / s for s in sources)], check=True)
 
         return self._once("classes", sources, make)

@@ -46,6 +46,9 @@ class Report:
     def total(self, kind):
         return Amount.of([self.totals[kind]])
 
+    def is_empty(self):
+        return self.complete and not self.sites and all(self.total(k) == NOTHING for k in KINDS)
+
     def sites_at(self, line, kind):
         """The sites of a kind that have the line anywhere on their stack."""
         return [s for s in self.sites if s["kind"] == kind and any(map(line.matches, s["stack"]))]

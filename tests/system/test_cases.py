@@ -1,0 +1,62 @@
+"""Ways in which training jobs leak, and healthy jobs that look suspicious.
+
+cases/expected.json gives, for each leaky variant, the `kinds` of which its first finding must have
+one, at the line marked @acquire, or else its first `explanation`. An empty entry is healthy.
+"""
+
+import json
+
+import pytest
+
+from harness import PROGRAMS, line_of
+
+EXPECTED = json.loads((PROGRAMS / "cases" / "expected.json").read_text())
+UNHEALTHY = [case for case, expected in EXPECTED.items() if expected]
+NEEDS_EXACT_MODE = "slow_native"
+
+
+@pytest.fixture
+def command(request, python, case):
+    path = PROGRAMS / "cases" / f"{case}.py"
+    needs_torch = "torch" in path.read_text()
+    return [request.getfixturevalue("torch_python") if needs_torch else python, path]
+
+
+def assert_as_expected(report, case):
+    expected = EXPECTED[case]
+    assert report.complete
+    if "kinds" in expected:
+        assert report.findings
+        finding = report.findings[0]
+        assert line_of(f"cases/{case}.py", "acquire").matches(finding["blame"]), report
+        assert set(finding["kinds"]) & set(expected["kinds"])
+        if case == "pymalloc_history":
+            assert finding["approximate"]
+        return
+    assert not report.findings
+    if "explanation" in expected:
+        assert [entry["cause"] for entry in report.explanations[:1]] == [expected["explanation"]]
+
+
+@pytest.mark.parametrize("case", UNHEALTHY)
+def test_leaky(tracer, scale, command, case):
+    for _ in range(scale(1, 10)):
+        result = tracer.check(*command, "leaky")
+        assert_as_expected(tracer.report(result.folder, "--top", 1), case)
+        result.expect(1 if "kinds" in EXPECTED[case] else 0)
+
+
+@pytest.mark.parametrize("case", EXPECTED)
+def test_fixed_or_healthy(tracer, scale, command, case):
+    for _ in range(scale(1, 10)):
+        result = tracer.check(*command, "fixed")
+        report = tracer.report(result.folder, "--top", 1)
+        result.expect(0)
+        assert not report.too_short
+
+
+@pytest.mark.parametrize("case", [case for case in EXPECTED if case != NEEDS_EXACT_MODE])
+def test_auto_mode(tracer, scale, command, case):
+    for _ in range(scale(1, 10)):
+        folder = tracer.run(*command, "leaky").expect(0).folder
+        assert_as_expected(tracer.report(folder, "--top", 1), case)

@@ -1,0 +1,99 @@
+"""Python frames, from one library, on every CPython version."""
+
+import pytest
+
+from harness import PROGRAMS, Line, environment, line_of
+
+FRAMES = "python/frames.py"
+VERSIONS = ["system", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
+
+# marker: (function, size of each block, blocks)
+LEAKS = {
+    "without_gil": ("inner", 10001, 1),
+    "with_gil": ("inner", 10002, 1),
+    "generator": ("generator", 10003, 1),
+    "coroutine": ("coroutine", 10004, 1),
+    "thread": ("in_thread", 10005, 1),
+    "callback": ("compare", 10006, 1),
+    "unicode": ("größe", 10007, 1),
+    "hot": ("hot", 10008, 50),
+}
+
+
+@pytest.fixture(params=VERSIONS)
+def interpreter(request, python):
+    if request.param == "system":
+        return python
+    return environment("torch" if request.param == "3.12" else f"python-{request.param}", "python")
+
+
+def stack_of(report, marker):
+    size = LEAKS[marker][1]
+    sites = report.sites_at(line_of(FRAMES, marker), "heap")
+    return next(site["stack"] for site in sites if site["bytes"] == size * site["count"])
+
+
+def python_frames(stack):
+    return [frame for frame in stack if frame["language"] == "python"]
+
+
+def test_frames(tracer, interpreter):
+    report = tracer.trace(interpreter, PROGRAMS / FRAMES)
+    assert report.complete
+    assert not report.warns_of("python version")
+    for marker, (function, size, count) in LEAKS.items():
+        line = line_of(FRAMES, marker)
+        assert report.blocks_at(line, size) == count, marker
+        innermost = python_frames(stack_of(report, marker))[0]
+        assert (innermost["function"], innermost["line"]) == (function, line.number)
+        assert innermost["file"] == str(PROGRAMS / FRAMES)
+    assert report.at(line_of(FRAMES, "descriptor"), "fd").count == 1
+
+    callers = [frame["line"] for frame in python_frames(stack_of(report, "without_gil"))]
+    assert callers == [line_of(FRAMES, m).number for m in ("without_gil", "outer", "module")]
+
+    # Python calls C, which calls Python again.
+    names = [frame["function"] or "" for frame in stack_of(report, "callback")]
+    assert any("qsort" in name for name in names[names.index("compare") : names.index("sort")])
+
+    assert [report.blocks_at(Line("generated.py", n), 10009) for n in range(1, 21)] == [1] * 20
+
+
+def test_shutdown_with_daemon_threads(tracer, build, scale, interpreter):
+    poisoned = {"MALLOC_PERTURB_": 165, "PYTHONMALLOC": "debug"}
+    env = {"LIBSPIN": build.library("native/spin.c"), **poisoned}
+    for _ in range(scale(2, 100)):
+        result = tracer.preload(interpreter, PROGRAMS / "python/daemon_shutdown.py", env=env)
+        assert (result.status, result.stdout, result.stderr) == (0, "ok\n", "")
+
+
+def test_threaded_stress(tracer, scale, interpreter):
+    seconds = scale(1, 300)
+    result = tracer.preload(
+        interpreter, PROGRAMS / "python/stress.py", seconds, timeout=seconds + 180
+    )
+    assert result.expect(0).stdout == "ok\n"
+    assert result.report.blocks_at(line_of("python/stress.py", "witness"), 43210) == 1
+
+
+@pytest.mark.parametrize("enabled", [None, 1])
+def test_small_objects(tracer, python, enabled):
+    source = "python/small_objects.py"
+    report = tracer.trace(python, PROGRAMS / source, env={"LEAKLINE_PYTHON_OBJECTS": enabled})
+    # A bytes object has a header of 33 bytes.
+    assert report.blocks_at(line_of(source, "objects"), 233) == (5000 if enabled else 0)
+
+
+def test_small_objects_make_a_finding_exact(tracer, python):
+    case = "cases/pymalloc_history.py"
+    result = tracer.check(python, PROGRAMS / case, "leaky", options=["--python-objects"])
+    finding = result.expect(1).report.findings[0]
+    assert line_of(case, "acquire").matches(finding["blame"])
+    assert not finding["approximate"]
+
+
+def test_unknown_version_gives_native_frames(tracer, build):
+    source = "native/future_python.c"
+    report = tracer.trace(build(source, "-rdynamic"))
+    assert report.at(line_of(source, "leak"), "heap") == (1, 4321)
+    assert report.warns_of("python")

@@ -1,0 +1,193 @@
+"""`leakline check`: exit codes, JUnit, budgets, baselines and suppressions."""
+
+from xml.etree import ElementTree
+
+import pytest
+
+from harness import PROGRAMS, line_of
+
+SOURCE = "native/gate.c"
+WEIGHTS = line_of(SOURCE, "weights")
+
+
+@pytest.fixture
+def check(tracer, build):
+    return lambda actions, *options: tracer.check(build(SOURCE), *actions.split(), options=options)
+
+
+@pytest.fixture
+def rules(tmp_path):
+    def write(text):
+        (tmp_path / "rules.supp").write_bytes(text.encode())
+        return "--suppressions", "rules.supp"
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("actions", "status"),
+    [
+        ("", 0),
+        ("hold", 0),
+        ("lose_weights", 1),
+        ("leave_segment", 1),
+        ("fail", 3),
+        ("crash", 3),
+        ("lose_weights fail", 1),
+        ("leave_segment crash", 1),
+    ],
+)
+def test_exit_code(check, actions, status):
+    result = check(actions).expect(status)
+    assert bool(result.report.findings) == (status == 1)
+
+
+def test_report_goes_to_stderr_for_a_command_and_stdout_for_a_folder(tracer, check):
+    result = check("lose_weights")
+    assert (str(WEIGHTS) in result.stderr, result.stdout) == (True, "")
+    assert str(WEIGHTS) in tracer.cli("check", result.folder).expect(1).stdout
+
+
+def test_short_run_says_so(tracer, check):
+    result = check("hold")
+    assert result.report.too_short
+    assert "short" in result.stderr
+
+
+def test_worst_finding_comes_first(check):
+    first, second = check("lose_labels lose_weights").report.findings
+    assert WEIGHTS.matches(first["blame"])
+    assert line_of(SOURCE, "labels").matches(second["blame"])
+
+
+def test_cannot_judge_a_missing_or_static_command(tracer, build):
+    tracer.check("no-such-program").expect(3)
+    assert "untraced" in tracer.check(build(SOURCE, "-static")).expect(3).report.states()
+
+
+def test_cannot_judge_a_damaged_trace(tracer, check):
+    folder = check("").expect(0).folder
+    (folder / "other.ledger").write_text("not a ledger")
+    assert "other.ledger" in tracer.cli("check", folder).expect(3).stdout
+
+
+def test_untraced_child_needs_an_excuse(tracer, build, rules):
+    command = ["sh", "-c", '"$0"; :', build(SOURCE, "-static")]
+    excuse = rules("leak:*\n")
+    tracer.check(*command, options=excuse).expect(3)
+    tracer.check(*command, options=rules("leak:*\nuntraced:gate\n")).expect(0)
+
+
+def test_growth(tracer, check):
+    result = check("grow").expect(1)
+    report = result.report
+    (descriptors,) = report.findings_at(line_of(SOURCE, "growing_fd"))
+    (heap,) = report.findings_at(line_of(SOURCE, "growing_heap"))
+    assert not report.too_short
+    assert descriptors["reasons"] == heap["reasons"] == ["growing"]
+    # The program sleeps 20 ms a step, so it cannot be faster than 50 steps a second.
+    assert 0 < descriptors["count_per_second"] < 55
+    assert heap["bytes_per_second"] == pytest.approx(
+        65536 * descriptors["count_per_second"], rel=0.3
+    )
+    assert descriptors["seconds_to_limit"] > 0
+    assert heap["seconds_to_limit"] > 0
+    assert "GROWING" in result.stderr
+
+    tracer.cli("check", result.folder, "--min-count", 1000).expect(1)
+    tracer.cli("check", result.folder, "--min-bytes", "1G").expect(1)
+    tracer.cli("check", result.folder, "--min-count", 1000, "--min-bytes", "1G").expect(0)
+
+
+def test_time_to_the_descriptor_limit(tracer, build):
+    report = tracer.trace("prlimit", "--nofile=300", build(SOURCE), "grow", mode="auto")
+    (finding,) = report.findings_at(line_of(SOURCE, "growing_fd"))
+    assert finding["seconds_to_limit"] * finding["count_per_second"] == pytest.approx(97, abs=15)
+
+
+def test_growth_adds_up_over_short_lived_workers(check):
+    (finding,) = check("grow_through_workers").expect(1).report.findings
+    assert line_of(SOURCE, "worker").matches(finding["blame"])
+    assert set(finding["reasons"]) == {"growing", "left-behind"}
+
+
+@pytest.mark.parametrize(
+    ("actions", "failures", "errors"),
+    [("", 0, 0), ("lose_weights lose_labels", 2, 0), ("fail", 0, 1)],
+)
+def test_junit(check, tmp_path, actions, failures, errors):
+    check(actions, "--junit", "junit.xml")
+    root = ElementTree.parse(tmp_path / "junit.xml").getroot()
+    assert root.findall(".//testcase")
+    assert len(root.findall(".//testcase/failure")) == failures
+    assert len(root.findall(".//testcase/error")) == errors
+    assert (str(WEIGHTS) in "".join(root.itertext())) == bool(failures)
+
+
+@pytest.mark.parametrize(
+    ("limits", "status"),
+    [("fd=9", 1), ("fd=10", 0), ("heap=2M", 1), ("heap=2G", 0), ("heap=2G fd=9", 1), ("shm=0", 0)],
+)
+def test_limit(check, limits, status):
+    options = [word for limit in limits.split() for word in ("--limit", limit)]
+    assert check("hold", *options).status == status
+
+
+@pytest.mark.parametrize(
+    ("actions", "status"),
+    [("", 0), ("lose_weights", 0), ("lose_weights lose_labels", 1), ("lose_weights " * 10, 1)],
+)
+def test_baseline_survives_a_rebuild(tracer, build, tmp_path, actions, status):
+    source, program = tmp_path / "gate.c", tmp_path / "gate"
+    source.write_text((PROGRAMS / SOURCE).read_text())
+    baseline = tracer.check(build.compile(source, program), "lose_weights").expect(1).folder
+    source.write_text("\n" * 7 + "int added(void) { return 1; }\n" + source.read_text())
+    build.compile(source, program)
+    result = tracer.check(program, *actions.split(), options=("--baseline", baseline))
+    result.expect(status)
+
+
+@pytest.mark.parametrize(
+    ("rule", "status"),
+    [
+        ("leak:lose_weights", 0),
+        ("leak:^lose_w*s$", 0),
+        ("leak:weights", 0),
+        ("leak:gate.c", 0),
+        ("leak:main", 0),
+        ("heap:lose_weights", 0),
+        ("leak:^weights", 1),
+        ("leak:lose_labels", 1),
+        ("fd:lose_weights", 1),
+    ],
+)
+def test_suppression(check, rules, rule, status):
+    assert check("lose_weights", *rules(rule)).status == status
+
+
+def test_suppression_by_name(tracer, check, rules):
+    assert check("leave_segment", *rules("name:/other_*")).status == 1
+    assert check("leave_segment", *rules(f"name:{tracer.shm_prefix}_*")).status == 0
+
+
+def test_untidy_file_reads_like_a_clean_one(tracer, check, rules):
+    options = rules("\ufeff# known\r\n\r\n  leak:lose_weights \t\r\n\r\nheap:lose_labels")
+    result = check("lose_weights lose_labels", *options).expect(0)
+    assert "leak:lose_weights" in result.stderr
+    suppressed = tracer.report(result.folder, *options).suppressed
+    assert {entry["rule"]: (entry["count"], entry["bytes"]) for entry in suppressed} == {
+        "leak:lose_weights": (1, 3000),
+        "heap:lose_labels": (1, 500),
+    }
+
+
+@pytest.mark.parametrize("line", ["lose_weights", "bananas:main", "leak:"])
+def test_bad_rule_is_named_with_its_number(check, rules, line):
+    assert "rules.supp:3" in check("", *rules(f"# one\nleak:two\n{line}\n")).expect(2).stderr
+
+
+def test_built_in_suppression(tracer, build):
+    env = {"SHM_PREFIX": f"__KMP_REGISTERED_LIB_{tracer.shm_prefix}"}
+    result = tracer.check(build(SOURCE), "leave_segment", env=env).expect(0)
+    assert "__KMP_REGISTERED_LIB_" in result.report.suppressed[0]["rule"]
+    tracer.cli("check", result.folder, "--no-builtin-suppressions").expect(1)

@@ -1,0 +1,42 @@
+"""`lost` against Valgrind's definitely plus indirectly lost."""
+
+import re
+
+import pytest
+
+from harness import Amount
+
+SOURCE = "native/lost.c"
+SCENARIOS = {
+    "one_byte": (1, 1),
+    "chain": (3, 224),
+    "ring": (3, 224),
+    "large": (2, 32 + 2**20),
+    "behind_freed_block": (1, 64),
+    "unmapped": (1, 128),
+    "ended_thread": (1, 256),
+    **dict.fromkeys(["global", "interior", "tls", "mapping", "other_stack"], (0, 0)),
+}
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_valgrind_agrees_with_the_table(tracer, build, scenario):
+    summary = tracer.untraced("valgrind", build(SOURCE), scenario).expect(0).stderr.replace(",", "")
+    found = re.findall(r"(?:definitely|indirectly) lost: (\d+) bytes in (\d+) blocks", summary)
+    assert len(found) == 2
+    assert Amount.of({"bytes": int(b), "count": int(n)} for b, n in found) == SCENARIOS[scenario]
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_lost(tracer, build, scenario):
+    expected = Amount(*SCENARIOS[scenario])
+    result = tracer.check(build(SOURCE), scenario).expect(1 if expected.count else 0)
+    assert result.report.lost() == expected
+
+
+def test_sampled_heap_is_not_scanned(tracer, build):
+    assert not tracer.trace(build(SOURCE), "large", mode="sampled").findings
+
+
+def test_interpreter_start_up_is_not_lost(tracer, python):
+    assert not tracer.check(python, "-c", "import json, ssl, numpy").expect(0).report.findings

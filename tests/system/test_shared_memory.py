@@ -1,0 +1,78 @@
+"""A segment counts once, at its creator, for as long as anything holds it."""
+
+import ctypes
+
+import pytest
+
+from harness import NOTHING, line_of
+
+SOURCE = "calls/segments.c"
+SIZE = 65536
+IPC_RMID = 0
+
+# scenario: (marker of the creating line, bytes, whether a name outlives the job)
+SCENARIOS = {
+    "by_name": ("create", SIZE, True),
+    "by_descriptor": ("create", SIZE, False),
+    "by_mapping": ("create", SIZE, False),
+    "by_forked_child": ("create", SIZE, False),
+    "by_receiver": ("create", SIZE, False),
+    "opened_by_another": ("create", SIZE, True),
+    "memfd": ("memfd", SIZE, False),
+    "plain_file": ("plain_file", SIZE, True),
+    "semaphore": ("semaphore", 32, True),
+    "system_v_id": ("system_v", SIZE, True),
+    "system_v_attached": ("system_v", SIZE, False),
+}
+
+
+@pytest.fixture
+def play(tracer, build):
+    """Runs a scenario, and later removes the System V segment whose id it printed."""
+    ids = []
+
+    def run(*arguments):
+        result = tracer.preload(build(SOURCE), *arguments).expect(0)
+        ids.extend(map(int, result.stdout.split()))
+        return result
+
+    yield run
+    for segment in ids:
+        ctypes.CDLL(None).shmctl(segment, IPC_RMID, None)
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_outstanding(play, scenario):
+    marker, size, named = SCENARIOS[scenario]
+    report = play(scenario).report
+    assert report.at(line_of(SOURCE, marker), "shm") == report.total("shm") == (1, size)
+    assert any("left-behind" in finding["reasons"] for finding in report.findings) == named
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_released(play, scenario):
+    report = play(scenario, "release").report
+    assert report.complete
+    assert report.total("shm") == NOTHING
+
+
+def test_unlinked_from_outside_the_job(tracer, play):
+    result = play("by_name")
+    (path,) = tracer.shm_files()
+    (site,) = result.report.sites_at(line_of(SOURCE, "create"), "shm")
+    assert site["names"] == [f"/{path.name}"]
+    path.unlink()
+    assert not tracer.report(result.folder).findings
+
+
+def test_left_behind_is_explained_and_never_removed(tracer, play):
+    result = tracer.cli("check", play("by_name").folder).expect(1)
+    assert "rm " in result.stdout
+    assert f"/dev/shm/{tracer.shm_prefix}" in result.stdout
+    assert len(tracer.shm_files()) == 1
+
+
+def test_system_v_removal_is_explained(tracer, play):
+    result = play("system_v_id")
+    (advice,) = (line for line in tracer.text(result.folder).splitlines() if "ipcrm" in line)
+    assert result.stdout.strip() in advice

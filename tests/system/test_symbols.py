@@ -1,0 +1,98 @@
+"""Names and lines for native frames, and the two ways around a preload."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from harness import NOTHING, PROGRAMS, line_of
+
+SOURCE = "native/symbols.cpp"
+LOADER = "native/loader.c"
+PLUGIN = "native/plugin.cpp"
+
+
+def assert_named(report):
+    (site,) = report.sites
+    expected = {"inlined": "reserve", "method": "model::Layer<float>::grow", "main": "main"}
+    assert len(site["stack"]) > len(expected)
+    for frame, (marker, function) in zip(site["stack"], expected.items()):
+        assert line_of(SOURCE, marker).matches(frame)
+        assert function in frame["function"]
+
+
+def assert_unnamed(report):
+    (site,) = report.sites
+    assert site["bytes"] == 1000
+    assert not site["stack"][0]["line"]
+    assert not any(name in (site["stack"][0]["function"] or "") for name in ("grow", "main"))
+
+
+@pytest.fixture
+def program(build, tmp_path):
+    return shutil.copy(build(SOURCE, "-O2"), tmp_path / "program")
+
+
+def split_debug_file(program, debug_file):
+    debug_file.parent.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["objcopy", "--only-keep-debug", program, debug_file], check=True)
+    subprocess.run(["strip", program], check=True)
+
+
+@pytest.mark.parametrize("flags", ["-O2", "-O2 -no-pie", "-O2 -gdwarf-4", "-O2 -gz"])
+def test_demangled_and_inlined(tracer, build, flags):
+    assert_named(tracer.trace(build(SOURCE, *flags.split())))
+
+
+def test_debug_link(tracer, program, tmp_path):
+    split_debug_file(program, tmp_path / "program.debug")
+    subprocess.run(["objcopy", f"--add-gnu-debuglink={program}.debug", program], check=True)
+    assert_named(tracer.trace(program))
+
+
+def test_debug_folder(tracer, program, tmp_path):
+    notes = subprocess.check_output(["readelf", "-n", program], text=True)
+    head, tail = re.search(r"Build ID: (..)(\w+)", notes).groups()
+    split_debug_file(program, tmp_path / "debug" / ".build-id" / head / f"{tail}.debug")
+    result = tracer.preload(program)
+    assert_unnamed(result.report)
+    assert_named(tracer.report(result.folder, "--debug-dir", tmp_path / "debug"))
+
+
+def test_rebuilt_binary_gets_no_wrong_names(tracer, build, program):
+    result = tracer.preload(program)
+    build.compile(PROGRAMS / SOURCE, program, "-O0")
+    assert_unnamed(result.report)
+    assert result.report.warns_of(str(program))
+    assert "program+0x" in tracer.text(result.folder)
+
+
+def test_deleted_binary(tracer, program):
+    result = tracer.preload(program)
+    program.unlink()
+    assert_unnamed(result.report)
+
+
+def test_libraries_that_were_closed_again(tracer, build):
+    plugins = build.library(PLUGIN), build.library(PLUGIN, "-DSECOND")
+    report = tracer.trace(build(LOADER, "-rdynamic"), "dlclose", *plugins)
+    assert report.at(line_of(PLUGIN, "first"), "heap") == (1, 1111)
+    assert report.at(line_of(PLUGIN, "second"), "heap") == (1, 2222)
+
+
+@pytest.mark.parametrize("lookup", ["dlsym", "dlvsym"])
+def test_lookup_on_a_handle(tracer, build, lookup):
+    report = tracer.trace(build(LOADER, "-rdynamic"), lookup)
+    assert report.at(line_of(LOADER, "handle_block"), "heap") == (1, 777)
+    assert report.at(line_of(LOADER, "handle_fd"), "fd") == (1, 0)
+    assert report.at(line_of(LOADER, "released"), "heap") == NOTHING
+
+
+@pytest.mark.parametrize("linking", ["-Wl,-z,lazy", "-Wl,-z,now,-z,relro", "-fno-plt"])
+@pytest.mark.parametrize("binding", ["plain", "deepbind", "deepbind_lazy"])
+def test_plugin_is_traced_and_binds_as_before(tracer, build, binding, linking):
+    report = tracer.trace(build(LOADER, "-rdynamic"), binding, build.library(PLUGIN, linking))
+    assert report.at(line_of(PLUGIN, "first"), "heap") == (1, 1111)
+    assert report.at(line_of(PLUGIN, "open"), "fd") == (1, 0)
+    assert report.at(line_of(LOADER, "released_in_plugin"), "heap") == NOTHING
