@@ -1,0 +1,41 @@
+# shellcheck shell=bash disable=SC2034
+# The Debian packages that the scripts need, and the means to install them. Source this file.
+
+build_packages=(
+  g++ cmake make pkg-config libunwind-dev libdw-dev libspdlog-dev libcli11-dev nlohmann-json3-dev
+  libprotozero-dev zlib1g-dev
+)
+test_packages=(
+  catch2 clang libclang-rt-dev binutils git perl valgrind util-linux mount libsqlite3-0
+  python3-pytest python3-pytest-xdist python3-numpy libpython3.11-testsuite
+  libjemalloc2 libmimalloc2.0 libtcmalloc-minimal4 default-jdk-headless scala
+  tmux chromium chromium-driver python3-selenium openmpi-bin
+)
+lint_packages=(clang-format clang-tidy shellcheck)
+
+# install_missing PACKAGE...
+install_missing() {
+  if ! command -v apt-get >/dev/null; then
+    echo "No apt-get here. Carrying on as if the equivalents of these are installed: $*" >&2
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    if [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) != installed* ]]; then
+      missing+=("$package")
+    fi
+  done
+  ((${#missing[@]})) || return 0
+
+  echo "Installing ${missing[*]}" >&2
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "That takes root, and there is no sudo. Install them and run this again." >&2
+      return 1
+    fi
+    as_root=(sudo)
+  fi
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq -y --no-install-recommends "${missing[@]}" >&2
+}
