@@ -26,8 +26,8 @@ static void* block(void* which) {
   pthread_cleanup_push(clean_up, "/dev/null");
   if (call == kOpen) open("fifo", O_RDONLY);
   if (call == kFopen) keep(fopen("fifo", "r"));
-  if (call == kAccept) (void)accept(listener, 0, 0);
-  if (call == kRecvmsg) recvmsg(pair[0], &message, 0);
+  if (call == kAccept) accept(listener, 0, 0);
+  if (call == kRecvmsg) (void)recvmsg(pair[0], &message, 0);
   if (call == kWaitpid) waitpid(child, 0, 0);
   if (call == kJoin) pthread_join(sleeper, 0);
   pthread_cleanup_pop(0);
