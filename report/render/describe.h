@@ -24,12 +24,17 @@ std::string sparkline(const std::vector<Point>& curve, size_t width = 8);
 
 // The function, or libfoo.so+0x1a2b where it has no name.
 std::string frame_name(const Frame& frame);
+// The same, without a C++ function's parameters and template arguments.
+std::string short_frame_name(const Frame& frame);
+// "train.py:19", or else "libtensor.so" for a named function, or else nothing.
+std::string frame_place(const Frame& frame);
 // "train.py:19 in attach", or "tensor_new (libtensor.so)" where there is no line.
 std::string describe_frame(const Frame& frame);
 
+std::string joined(const std::vector<std::string>& parts, std::string_view separator);
 // "1 process", "3 processes".
 std::string counted(int64_t count, std::string_view one, std::string_view many);
-// "400 shared-memory objects, 100 MiB". A change has signs, and an estimate a tilde.
+// "400 objects, 100 MiB". A change has signs, and an estimate a tilde.
 std::string describe_amount(Kind kind, Amount amount, bool exact = true, bool change = false);
 // "/job_*_data_*_0", with the next largest groups if there are any.
 std::string describe_names(const Site& site);
@@ -37,6 +42,8 @@ std::string describe_names(const Site& site);
 std::string describe_process(const Report& report, int id);
 // "pids 4121 4130 4131", cut short if there are many.
 std::string describe_pids(const Report& report, const std::vector<int>& ids);
+// "exited 1", "killed".
+std::string describe_state(const Process& process);
 
 // "1 leak in 3 processes over 4m12s".
 std::string headline(const Report& report);
@@ -48,6 +55,13 @@ std::string describe_measure(const Finding& finding);
 std::string describe_limit(const Finding& finding);
 // The rest of what is known about a finding, and what to do about it: a line each.
 std::vector<std::string> finding_notes(const Report& report, const Finding& finding);
+
+inline constexpr std::string_view kTooShort =
+    "The run was too short to show a trend, so growth was not judged.";
+inline constexpr std::string_view kNoStack = "no stack: the call that acquired this was not seen";
+
+// The kind to show first: the worst finding's, or else the first that has something outstanding.
+Kind leading_kind(const Report& report);
 
 std::string_view describe_cause(Cause cause);
 std::string_view advice_for(Cause cause);

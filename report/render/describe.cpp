@@ -1,0 +1,187 @@
+// The wording for frames, amounts and processes.
+#include "report/render/describe.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <sstream>
+
+#include "report/model/units.h"
+#include "report/render/printable.h"
+
+namespace leakline {
+namespace {
+
+std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string without_signature(std::string_view name) {
+  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
+  std::string out;
+  int depth = 0;
+  while (!name.empty()) {
+    if (name.starts_with(kAnonymous)) {
+      name.remove_prefix(kAnonymous.size());
+      continue;
+    }
+    if (depth == 0 && name.starts_with("operator")) {
+      const size_t end = name.starts_with("operator()") ? 10 : name.find_first_not_of("<>=-", 8);
+      out += name.substr(0, end);
+      name.remove_prefix(std::min(end, name.size()));
+      continue;
+    }
+    const char c = name.front();
+    name.remove_prefix(1);
+    if (c == '<' || c == '(') ++depth;
+    if (depth == 0) out += c;
+    if (depth > 0 && (c == '>' || c == ')')) --depth;
+  }
+  if (out.ends_with(" const")) out.resize(out.size() - 6);
+  return depth == 0 ? out : std::string();
+}
+
+}  // namespace
+
+std::string sparkline(const std::vector<Point>& curve, size_t width) {
+  constexpr std::array<std::string_view, 8> kBars = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  width = std::min(width, curve.size());
+  if (width == 0) return {};
+  const auto [low, high] = std::ranges::minmax(curve, {}, &Point::value);
+  std::string line;
+  for (size_t i = 0; i < width; ++i) {
+    const double value = curve[i * (curve.size() - 1) / std::max<size_t>(width - 1, 1)].value;
+    const double height = (value - low.value) / (high.value - low.value);
+    line += kBars[height > 0 && height <= 1 ? std::lround(height * 7) : 0];
+  }
+  return line;
+}
+
+std::string frame_name(const Frame& frame) {
+  if (!frame.function.empty()) return printable(frame.function);
+  if (frame.module.empty()) return "??";
+  std::ostringstream name;
+  name << printable(base_name(frame.module)) << "+0x" << std::hex << frame.offset;
+  return name.str();
+}
+
+std::string short_frame_name(const Frame& frame) {
+  const bool native = frame.language == Language::native;
+  const std::string name = native ? without_signature(frame.function) : std::string();
+  return abridged(name.empty() ? frame_name(frame) : name, 80);
+}
+
+std::string frame_place(const Frame& frame) {
+  if (frame.file.empty())
+    return frame.function.empty() ? "" : abridged(base_name(frame.module), 60);
+  const std::string file = abridged(base_name(frame.file), 60);
+  return frame.line > 0 ? file + ':' + std::to_string(frame.line) : file;
+}
+
+std::string describe_frame(const Frame& frame) {
+  std::string name = short_frame_name(frame);
+  const std::string place = frame_place(frame);
+  if (place.empty()) return name;
+  return frame.file.empty() ? name + " (" + place + ')' : place + " in " + name;
+}
+
+std::string joined(const std::vector<std::string>& parts, std::string_view separator) {
+  std::string text;
+  for (const std::string& part : parts) {
+    if (!part.empty()) text.append(text.empty() ? "" : separator).append(part);
+  }
+  return text;
+}
+
+std::string counted(int64_t count, std::string_view one, std::string_view many) {
+  return format_count(count).append(" ").append(count == 1 || count == -1 ? one : many);
+}
+
+std::string describe_amount(Kind kind, Amount amount, bool exact, bool change) {
+  constexpr std::array<std::array<std::string_view, 2>, kKindCount> kUnits = {{
+      {"block", "blocks"},
+      {"mapping", "mappings"},
+      {"object", "objects"},
+      {"descriptor", "descriptors"},
+      {"stream", "streams"},
+      {"thread", "threads"},
+      {"child process", "child processes"},
+  }};
+  const auto mark = [&](int64_t value) {
+    return std::string(exact ? "" : "~") + (change && value > 0 ? "+" : "");
+  };
+  const auto& [one, many] = kUnits[index_of(kind)];
+  std::string text = mark(amount.count) + counted(amount.count, one, many);
+  if (amount.bytes != 0 || weighed_in_bytes(kind)) {
+    text += ", " + mark(amount.bytes) + format_bytes(amount.bytes);
+    if (kind == Kind::fd) text += " of deleted files";
+  }
+  return text;
+}
+
+std::string describe_names(const Site& site) {
+  constexpr size_t kShown = 2;
+  std::vector<std::string> names;
+  for (const NameGroup& group : site.name_groups) {
+    if (names.size() > kShown) break;
+    names.push_back(abridged(group.pattern, 70));
+    if (site.name_groups.size() > 1 && group.count > 1) {
+      names.back() += " (" + format_count(group.count) + ')';
+    }
+  }
+  if (names.empty()) {
+    for (size_t i = 0; i < std::min(site.names.size(), kShown + 1); ++i) {
+      names.push_back(abridged(site.names[i], 70));
+    }
+  }
+  if (names.size() > kShown) names.back() = "…";
+  return joined(names, ", ");
+}
+
+std::string describe_process(const Report& report, int id) {
+  const Process& process = report.processes.at(id);
+  std::string text = process.pid > 0 ? "pid " + std::to_string(process.pid) : "a process";
+  const auto elsewhere = [&](const Process& other) { return other.host != process.host; };
+  if (!process.host.empty() && std::ranges::any_of(report.processes, elsewhere)) {
+    text += " on " + abridged(process.host, 40);
+  }
+  if (process.rank) text += ", rank " + std::to_string(*process.rank);
+  if (process.command.empty()) return text;
+  std::vector<std::string> words;
+  for (const std::string& word : process.command) {
+    words.emplace_back(word.starts_with('/') ? base_name(word) : word);
+  }
+  return text + " (" + abridged(joined(words, " "), 50) + ')';
+}
+
+std::string describe_pids(const Report& report, const std::vector<int>& ids) {
+  constexpr size_t kShown = 6;
+  std::string text = ids.size() == 1 ? "pid" : "pids";
+  for (size_t i = 0; i < std::min(ids.size(), kShown); ++i) {
+    const Process& process = report.processes.at(ids[i]);
+    const auto elsewhere = [&](const Process& other) { return other.host != process.host; };
+    text += ' ';
+    if (std::ranges::any_of(report.processes, elsewhere)) text += abridged(process.host, 40) + ':';
+    text += process.pid > 0 ? std::to_string(process.pid) : "?";
+  }
+  if (ids.size() > kShown) text += " and " + std::to_string(ids.size() - kShown) + " more";
+  return text;
+}
+
+std::string describe_state(const Process& process) {
+  std::string text(name_of(process.state));
+  if (process.state == State::exited && process.exit_status.value_or(0) != 0) {
+    text += ' ' + std::to_string(process.exit_status.value_or(0));
+  }
+  return text;
+}
+
+Kind leading_kind(const Report& report) {
+  if (!report.findings.empty() && !report.findings.front().kinds.empty()) {
+    return report.findings.front().kinds.front();
+  }
+  for (const Kind kind : kKinds) {
+    if (!report.totals[index_of(kind)].empty()) return kind;
+  }
+  return Kind::heap;
+}
+
+}  // namespace leakline

@@ -1,0 +1,188 @@
+// The wording for findings and explanations.
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cmath>
+
+#include "report/model/units.h"
+#include "report/render/describe.h"
+#include "report/render/printable.h"
+
+namespace leakline {
+namespace {
+
+int64_t rounded(double value) { return std::abs(value) < 9e18 ? std::llround(value) : 0; }
+
+Kind kind_of(const Finding& finding) {
+  return finding.kinds.empty() ? Kind::heap : finding.kinds.front();
+}
+
+// A slow leak reads better by the minute, the hour or the day.
+std::string describe_rate(const Finding& finding) {
+  constexpr std::array<std::string_view, kKindCount> kUnits = {
+      "heap blocks", "mappings", "shared-memory objects", "descriptors",
+      "streams",     "threads",  "child processes"};
+  constexpr std::array<std::pair<double, std::string_view>, 4> kPeriods = {
+      {{1, "/s"}, {60, "/min"}, {3600, "/h"}, {86400, "/day"}}};
+  const Kind kind = kind_of(finding);
+  const double count = finding.count_per_second.value_or(0);
+  const double bytes = finding.bytes_per_second.value_or(0);
+  const bool bytes_lead = bytes > 0 && (kind == Kind::heap || count <= 0);
+  const double rate = bytes_lead ? bytes / 100 : count;
+  const auto [seconds, period] = *std::find_if(kPeriods.begin(), kPeriods.end() - 1,
+                                               [&](auto each) { return rate * each.first >= 1; });
+
+  std::string in_bytes;
+  if (bytes * seconds >= 1) in_bytes = '+' + format_bytes(rounded(bytes * seconds)).append(period);
+  std::string in_units;
+  if (const int64_t tenths = rounded(count * seconds * 10); tenths > 0) {
+    const bool whole = tenths >= 100 || tenths % 10 == 0;
+    in_units = '+' + format_count(whole ? (tenths + 5) / 10 : tenths / 10);
+    if (!whole) in_units += '.' + std::to_string(tenths % 10);
+    in_units.append(" ").append(kUnits[index_of(kind)]).append(period);
+  }
+  if (in_units.empty()) {
+    return in_bytes.empty() ? in_bytes : in_bytes.append(" of ").append(name_of(kind));
+  }
+  if (in_bytes.empty()) return in_units;
+  return bytes_lead ? in_bytes + " (" + in_units + ')' : in_units + " (" + in_bytes + ')';
+}
+
+std::string describe_reason(const Finding& finding, Reason reason) {
+  switch (reason) {
+    case Reason::growing:
+      return describe_rate(finding);
+    case Reason::lost:
+      return describe_amount(Kind::heap, finding.lost) + " that nothing points to";
+    case Reason::left_behind:
+      return describe_amount(Kind::shm, finding.left_behind) + " of shared memory outlived the job";
+    case Reason::cycle:
+      break;
+  }
+  std::string text = "held until Python's cycle collector ran";
+  if (finding.piled_bytes > 0) {
+    text = "up to " + format_bytes(finding.piled_bytes) +
+           " piled up until Python's cycle collector ran";
+  }
+  if (finding.collections > 1) text += ", " + format_count(finding.collections) + " times";
+  return text;
+}
+
+// "ranks 0-2, 5".
+std::string describe_ranks(std::vector<int> ranks) {
+  std::ranges::sort(ranks);
+  std::vector<std::string> runs;
+  for (size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
+    while (last + 1 < ranks.size() && int64_t{ranks[last]} + 1 >= ranks[last + 1]) ++last;
+    runs.push_back(std::to_string(ranks[first]));
+    if (last > first) runs.back() += '-' + std::to_string(ranks[last]);
+  }
+  return (ranks.size() == 1 ? "rank " : "ranks ") + abridged(joined(runs, ", "), 120);
+}
+
+bool has(const Finding& finding, Reason reason) {
+  return std::ranges::find(finding.reasons, reason) != finding.reasons.end();
+}
+
+std::string describe_growth(const Report& report, const Finding& finding) {
+  std::string text;
+  const Kind kind = kind_of(finding);
+  if (has(finding, Reason::growing) && !finding.grown.empty()) {
+    const bool only_bytes = finding.grown.count <= 0;
+    text = "grew by " +
+           (only_bytes ? format_bytes(finding.grown.bytes) : describe_amount(kind, finding.grown));
+  }
+  if (report.processes.size() > 1 && !finding.processes.empty()) {
+    text += text.empty() ? "in " : " in ";
+    text += finding.processes.size() == 1 ? describe_process(report, finding.processes.front())
+                                          : describe_pids(report, finding.processes);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string headline(const Report& report) {
+  const auto leaks = static_cast<int64_t>(report.findings.size());
+  // An exec makes a new image, but not a new process.
+  const auto processes = std::ranges::count_if(
+      report.processes, [](const Process& process) { return process.state != State::replaced; });
+  std::string text = leaks == 0 ? "no leaks found" : counted(leaks, "leak", "leaks");
+  text += " in " + counted(processes, "process", "processes") + " over " +
+          format_duration(report.seconds);
+  if (report.at) text += ", at snapshot " + std::to_string(*report.at);
+  if (!report.complete) text += " (the trace is incomplete)";
+  return text;
+}
+
+std::string describe_reasons(const Finding& finding) {
+  std::string text;
+  for (const Reason reason : finding.reasons) {
+    if (!text.empty()) text += ", ";
+    for (const char c : name_of(reason))
+      text += c == '-' ? ' ' : static_cast<char>(std::toupper(c));
+  }
+  return text;
+}
+
+std::string describe_measure(const Finding& finding) {
+  return finding.reasons.empty() ? "" : describe_reason(finding, finding.reasons.front());
+}
+
+std::string describe_limit(const Finding& finding) {
+  const double seconds = finding.seconds_to_limit.value_or(-1);
+  // A limit that is years away is no news.
+  if (std::isnan(seconds) || seconds < 0 || seconds > 365 * 86400) return {};
+  const std::string what = finding.limit.empty() ? "limit reached" : printable(finding.limit);
+  if (seconds < 1) return what + " now";
+  const auto about = [&](double unit, const char* name) {
+    return what + " in about " + format_count(rounded(seconds / unit)) + name;
+  };
+  if (seconds < 120) return about(1, " s");
+  if (seconds < 7200) return about(60, " min");
+  return seconds < 2 * 86400 ? about(3600, " h") : about(86400, " days");
+}
+
+std::vector<std::string> finding_notes(const Report& report, const Finding& finding) {
+  std::vector<std::string> notes = {describe_growth(report, finding)};
+  if (!finding.test.empty()) notes.push_back("in test " + abridged(finding.test, 300));
+  if (!finding.leaking_ranks.empty()) {
+    std::string note = "leaks on " + describe_ranks(finding.leaking_ranks);
+    if (!finding.clean_ranks.empty()) note += ", but not on " + describe_ranks(finding.clean_ranks);
+    notes.push_back(note);
+  }
+  for (size_t i = 1; i < finding.reasons.size(); ++i) {
+    notes.push_back(describe_reason(finding, finding.reasons[i]));
+  }
+  if (has(finding, Reason::cycle)) {
+    notes.emplace_back(
+        "a reference cycle holds it: break the cycle with a weak reference, or release it "
+        "explicitly");
+  }
+  if (finding.approximate) {
+    notes.emplace_back(
+        "the line is approximate: it asked for the arenas that Python's small objects share");
+  }
+  std::erase(notes, std::string());
+  return notes;
+}
+
+std::string_view describe_cause(Cause cause) {
+  constexpr std::array<std::string_view, 4> kCauses = {
+      "freed but not given back to the system", "copied from the parent after fork",
+      "read in from mapped files", "that no traced call accounts for"};
+  return kCauses[static_cast<size_t>(cause)];
+}
+
+std::string_view advice_for(Cause cause) {
+  constexpr std::array<std::string_view, 4> kAdvice = {
+      "The heap is fragmented. Try MALLOC_MMAP_THRESHOLD_=131072, malloc_trim(0) or jemalloc.",
+      "Workers write to inherited pages, as reference counts do. Keep the data in arrays, not "
+      "lists.",
+      "The kernel takes these back when memory is short. madvise(MADV_DONTNEED) drops them sooner.",
+      "Look for memory that was acquired early and touched late, or that a runtime manages "
+      "itself."};
+  return kAdvice[static_cast<size_t>(cause)];
+}
+
+}  // namespace leakline

@@ -1,0 +1,185 @@
+#include "report/render/json.h"
+
+#include <nlohmann/json.hpp>
+
+namespace leakline {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kSchema = 1;
+
+// Escaping all but ASCII keeps names true for a parser, and harmless on a terminal.
+std::string dump(const Json& value) {
+  return value.dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
+template <typename T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+Json or_null(int number) { return number == 0 ? Json() : Json(number); }
+
+template <typename Enum>
+Json names_of(const std::vector<Enum>& values) {
+  Json names = Json::array();
+  for (const Enum value : values) names.push_back(name_of(value));
+  return names;
+}
+
+Json json_of(Amount amount) { return {{"count", amount.count}, {"bytes", amount.bytes}}; }
+
+Json json_of(const Frame& frame) {
+  return {{"function", or_null(frame.function)},
+          {"file", or_null(frame.file)},
+          {"line", or_null(frame.line)},
+          {"language", name_of(frame.language)},
+          {"module", or_null(frame.module)},
+          {"offset", frame.module.empty() ? Json() : Json(frame.offset)},
+          {"inlined", frame.inlined},
+          {"own", frame.own}};
+}
+
+Json json_of(const Process& process) {
+  return {{"id", process.id},
+          {"parent", or_null(process.parent)},
+          {"host", or_null(process.host)},
+          {"pid", or_null(process.pid)},
+          {"rank", or_null(process.rank)},
+          {"command", process.command},
+          {"state", name_of(process.state)},
+          {"exit_status", or_null(process.exit_status)},
+          {"replaces", or_null(process.replaces)},
+          {"inherited_fds", process.inherited_fds}};
+}
+
+Json json_of(const SnapshotMark& mark) {
+  return {{"number", mark.number}, {"seconds", mark.seconds}};
+}
+
+Json json_of(const Explanation& explanation) {
+  return {{"process", explanation.process},
+          {"cause", name_of(explanation.cause)},
+          {"bytes", explanation.bytes}};
+}
+
+Json json_of(const Suppressed& each) {
+  return {{"rule", each.rule},
+          {"built_in", each.built_in},
+          {"count", each.amount.count},
+          {"bytes", each.amount.bytes}};
+}
+
+// Writes an element a line, so that the whole document is never in memory.
+class Writer {
+ public:
+  Writer(const Report& report, std::ostream& out)
+      : report_(report), out_(out), frames_(report.frames.size()) {}
+
+  void write() {
+    out_ << "{\n  \"schema\": " << kSchema;
+    field("complete") << dump(report_.complete);
+    field("too_short") << dump(report_.too_short);
+    field("seconds") << dump(report_.seconds);
+    field("at") << dump(or_null(report_.at));
+    field("since") << dump(or_null(report_.since));
+    list("warnings", report_.warnings);
+    list("processes", report_.processes);
+    list("snapshots", report_.snapshots);
+    Json totals;
+    for (const Kind kind : kKinds) {
+      totals[std::string(name_of(kind))] = json_of(report_.totals[index_of(kind)]);
+    }
+    field("totals") << dump(totals);
+    field("reserved") << dump(json_of(report_.reserved));
+    list("sites", report_.sites);
+    list("findings", report_.findings);
+    list("explanations", report_.explanations);
+    list("suppressed", report_.suppressed);
+    out_ << "\n}\n";
+  }
+
+ private:
+  std::ostream& field(std::string_view name) { return out_ << ",\n  \"" << name << "\": "; }
+
+  template <typename T>
+  void list(std::string_view name, const std::vector<T>& items) {
+    field(name) << '[';
+    for (const T& item : items) {
+      out_ << (&item == items.data() ? "\n    " : ",\n    ");
+      element(item);
+    }
+    out_ << (items.empty() ? "]" : "\n  ]");
+  }
+
+  [[nodiscard]] Json blame(const std::optional<FrameId>& id) const {
+    return id ? json_of(report_.frames.at(*id)) : Json();
+  }
+
+  template <typename T>
+  void element(const T& item) {
+    out_ << dump(json_of(item));
+  }
+
+  void element(const std::string& text) { out_ << dump(text); }
+
+  void element(const Site& site) {
+    Json groups = Json::array();
+    for (const NameGroup& group : site.name_groups) {
+      groups.push_back({{"pattern", group.pattern}, {"count", group.count}});
+    }
+    std::string text = dump({{"id", site.id},
+                             {"kind", name_of(site.kind)},
+                             {"count", site.amount.count},
+                             {"bytes", site.amount.bytes},
+                             {"exact", site.exact},
+                             {"reserved", site.reserved},
+                             {"processes", site.processes},
+                             {"mapped_by", site.mapped_by},
+                             {"names", site.names},
+                             {"name_groups", groups},
+                             {"blame", blame(site.blame)}});
+    // Stacks are most of the output and share their frames, so each frame is serialized once.
+    text.pop_back();
+    text += R"(,"stack":[)";
+    for (const FrameId id : site.stack) {
+      if (frames_.at(id).empty()) frames_[id] = dump(json_of(report_.frames[id]));
+      text.append(frames_[id]) += ',';
+    }
+    if (!site.stack.empty()) text.pop_back();
+    out_ << text << "]}";
+  }
+
+  void element(const Finding& finding) {
+    out_ << dump({{"reasons", names_of(finding.reasons)},
+                  {"kinds", names_of(finding.kinds)},
+                  {"sites", finding.sites},
+                  {"blame", blame(finding.blame)},
+                  {"bytes_per_second", or_null(finding.bytes_per_second)},
+                  {"count_per_second", or_null(finding.count_per_second)},
+                  {"seconds_to_limit", or_null(finding.seconds_to_limit)},
+                  {"limit", or_null(finding.limit)},
+                  {"grown", json_of(finding.grown)},
+                  {"lost", json_of(finding.lost)},
+                  {"left_behind", json_of(finding.left_behind)},
+                  {"removal", finding.removal},
+                  {"piled_bytes", finding.piled_bytes},
+                  {"collections", finding.collections},
+                  {"approximate", finding.approximate},
+                  {"test", or_null(finding.test)},
+                  {"processes", finding.processes},
+                  {"ranks", finding.leaking_ranks},
+                  {"clean_ranks", finding.clean_ranks}});
+  }
+
+  const Report& report_;
+  std::ostream& out_;
+  std::vector<std::string> frames_;
+};
+
+}  // namespace
+
+void render_json(const Report& report, std::ostream& out) { Writer(report, out).write(); }
+
+}  // namespace leakline

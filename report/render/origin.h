@@ -1,0 +1,24 @@
+// Sites as their user sees them: one path through the user's own code, whatever libraries did next.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "report/model/report.h"
+
+namespace leakline {
+
+struct Origin {
+  // The blamed frame and its callers in the user's code, innermost first. With no such frame it is
+  // the stack's most telling one, and with no stack it is empty.
+  std::vector<FrameId> path;
+  std::vector<const Site*> sites;  // never empty
+};
+
+// Groups sites by path, in the order given.
+std::vector<Origin> origins_of(const Report& report, const std::vector<int>& sites);
+
+// What an origin holds, a line for each kind: "504 objects, 126 MiB, named /job_*, mapped by ...".
+std::vector<std::string> describe_holdings(const Report& report, const Origin& origin);
+
+}  // namespace leakline

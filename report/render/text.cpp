@@ -1,0 +1,246 @@
+#include "report/render/text.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "report/model/units.h"
+#include "report/render/describe.h"
+#include "report/render/printable.h"
+#include "report/render/text_writer.h"
+
+namespace leakline {
+namespace {
+
+// How much of each list fits a screen.
+constexpr size_t kFullFindings = 3;
+constexpr size_t kFindings = 20;
+constexpr size_t kExplanations = 3;
+constexpr size_t kProcesses = 4;
+constexpr size_t kSnapshots = 6;
+constexpr size_t kWarnings = 8;
+
+// The sites that no finding shows, most notable first.
+std::vector<const Site*> top_sites(const Report& report, int top) {
+  std::vector<bool> shown(report.sites.size());
+  for (const Finding& finding : report.findings) {
+    for (const int id : finding.sites) shown.at(id) = true;
+  }
+  // 16 of a counted kind weigh as much as 1 MiB, as they do for findings. Each further site of a
+  // kind weighs less, so that the heap's many do not crowd out the other kinds.
+  constexpr double kUnitWeight = 65536;
+  std::array<double, kKindCount> seen{};
+  std::vector<std::pair<double, const Site*>> ranked;
+  for (const Site& site : report.sites) {
+    if (shown.at(site.id) || site.amount.empty()) continue;
+    double weight = std::abs(static_cast<double>(weight_of(site.kind, site.amount)));
+    if (!weighed_in_bytes(site.kind)) weight *= kUnitWeight;
+    ranked.emplace_back(site.reserved ? 0 : weight / ++seen[index_of(site.kind)], &site);
+  }
+  std::ranges::stable_sort(ranked, std::greater{}, [](const auto& each) { return each.first; });
+  if (top > 0 && ranked.size() > static_cast<size_t>(top)) ranked.resize(top);
+  std::vector<const Site*> sites;
+  sites.reserve(ranked.size());
+  for (const auto& [weight, site] : ranked) sites.push_back(site);
+  std::ranges::stable_sort(sites, {}, &Site::kind);
+  return sites;
+}
+
+class Page {
+ public:
+  Page(const Report& report, const TextStyle& style, std::ostream& out)
+      : report_(report), style_(style), out_(out), writer_(report, style, out) {}
+
+  void write() {
+    const Ink calm = report_.complete && !report_.too_short ? Ink::green : Ink::yellow;
+    out_ << "leakline: "
+         << paint(style_, report_.findings.empty() ? calm : Ink::red, headline(report_)) << '\n';
+    if (report_.too_short) out_ << kTooShort << '\n';
+    findings();
+    explanations();
+    totals();
+    sites();
+    std::vector<std::string> footer = processes();
+    footer.push_back(snapshots());
+    footer.push_back(suppressed());
+    if (const std::string text = joined(footer, "\n"); !text.empty()) out_ << '\n' << text << '\n';
+    warnings();
+  }
+
+ private:
+  [[nodiscard]] size_t at_most(size_t count, size_t most) const {
+    return style_.verbose ? count : std::min(count, most);
+  }
+
+  void heading(std::string_view text) { out_ << '\n' << paint(style_, Ink::bold, text) << '\n'; }
+
+  void more(size_t count, std::string_view what) {
+    if (count > 0) out_ << "and " << count << " more " << what << '\n';
+  }
+
+  void findings() {
+    const size_t all = report_.findings.size();
+    const size_t shown = style_.top == 0 ? all : at_most(all, kFindings);
+    for (size_t i = 0; i < shown; ++i) {
+      out_ << '\n';
+      writer_.finding(i, i >= at_most(all, kFullFindings));
+    }
+    more(all - shown, "findings; --top 0 shows them all");
+  }
+
+  // Sibling workers share a cause, and one line of advice serves them all.
+  void explanations() {
+    std::vector<Cause> causes;
+    for (const Explanation& explanation : report_.explanations) {
+      if (std::ranges::find(causes, explanation.cause) == causes.end()) {
+        causes.push_back(explanation.cause);
+      }
+    }
+    if (!causes.empty()) heading("Resident growth that is not a leak");
+    causes.resize(at_most(causes.size(), kExplanations));
+    for (const Cause cause : causes) {
+      Amount sum;
+      std::vector<int> processes;
+      for (const Explanation& explanation : report_.explanations) {
+        if (explanation.cause != cause) continue;
+        sum += {1, explanation.bytes};
+        processes.push_back(explanation.process);
+      }
+      out_ << "  " << name_of(cause) << ": " << format_bytes(sum.bytes) << ' '
+           << describe_cause(cause) << " in " << describe_pids(report_, processes) << "\n    "
+           << paint(style_, Ink::dim, advice_for(cause)) << '\n';
+    }
+  }
+
+  void totals() {
+    const bool change = report_.since.has_value();
+    heading(change ? "Change since snapshot " + std::to_string(report_.since.value_or(0))
+                   : "Outstanding");
+    bool any = false;
+    for (const Kind kind : kKinds) {
+      const Amount total = report_.totals[index_of(kind)];
+      if (total.empty()) continue;
+      any = true;
+      const bool exact = std::ranges::all_of(
+          report_.sites, [&](const Site& site) { return site.kind != kind || site.exact; });
+      const Amount reserved = kind == Kind::mmap ? report_.reserved : Amount{};
+      std::string name(name_of(kind));
+      name.resize(8, ' ');
+      out_ << "  " << name << describe_amount(kind, total - reserved, exact, change);
+      if (!exact) out_ << paint(style_, Ink::dim, "  (~ estimated from samples)");
+      if (!reserved.empty()) {
+        const std::string amount = describe_amount(kind, reserved, true, change);
+        out_ << paint(style_, Ink::dim, "  (and " + amount + " only reserved, PROT_NONE)");
+      }
+      out_ << '\n';
+    }
+    if (!any) out_ << "  nothing\n";
+  }
+
+  void sites() {
+    const std::vector<const Site*> sites = top_sites(report_, style_.top);
+    if (!sites.empty()) heading(report_.findings.empty() ? "Top sites" : "Other top sites");
+    for (const Site* site : sites) writer_.site(*site);
+  }
+
+  // Each of a few processes, or else those of many that did not simply exit.
+  [[nodiscard]] std::vector<std::string> processes() const {
+    const std::vector<Process>& all = report_.processes;
+    if (all.size() == 1 && describe_state(all.front()) == "exited" && !style_.verbose) return {};
+    std::vector<std::string> lines;
+    for (const State state : {State::running, State::killed, State::untraced, State::exited}) {
+      std::vector<int> ids;
+      for (const Process& process : all) {
+        if (process.state == state) ids.push_back(process.id);
+      }
+      const bool few = all.size() <= kProcesses || (state != State::exited && ids.size() <= 2);
+      if (few || style_.verbose) {
+        for (const int id : ids) {
+          lines.push_back(describe_state(all.at(id)) + ": " + describe_process(report_, id));
+        }
+      } else if (!ids.empty() && state != State::exited) {
+        lines.push_back(std::string(name_of(state)) + ": " + describe_pids(report_, ids));
+      }
+    }
+    return lines;
+  }
+
+  [[nodiscard]] std::string snapshots() const {
+    const std::vector<SnapshotMark>& all = report_.snapshots;
+    const size_t first = all.size() - at_most(all.size(), kSnapshots);
+    std::vector<std::string> marks = {first > 0 ? "…" : ""};
+    for (size_t i = first; i < all.size(); ++i) {
+      marks.push_back(std::to_string(all[i].number) + " at " + format_duration(all[i].seconds));
+    }
+    return all.empty() ? "" : "snapshots: " + joined(marks, ", ");
+  }
+
+  [[nodiscard]] std::string suppressed() const {
+    std::vector<std::string> lines;
+    lines.reserve(report_.suppressed.size());
+    for (const Suppressed& each : report_.suppressed) {
+      lines.push_back("suppressed: " + counted(each.amount.count, "resource", "resources") + ", " +
+                      format_bytes(each.amount.bytes) + ", by " + printable(each.rule) +
+                      (each.built_in ? " (built in)" : ""));
+    }
+    return joined(lines, "\n");
+  }
+
+  void warnings() {
+    const size_t shown = at_most(report_.warnings.size(), kWarnings);
+    for (size_t i = 0; i < shown; ++i) {
+      out_ << paint(style_, Ink::yellow, "warning: ") << printable(report_.warnings[i]) << '\n';
+    }
+    more(report_.warnings.size() - shown, "warnings in the JSON report");
+  }
+
+  const Report& report_;
+  const TextStyle& style_;
+  std::ostream& out_;
+  TextWriter writer_;
+};
+
+}  // namespace
+
+void render_text(const Report& report, const TextStyle& style, std::ostream& out) {
+  Page(report, style, out).write();
+}
+
+void render_verdict(const Report& report, const Verdict& verdict, const TextStyle& style,
+                    std::ostream& out) {
+  out << '\n';
+  std::vector<std::string> known;
+  for (size_t i = 0; i < report.findings.size(); ++i) {
+    if (std::ranges::find(verdict.failing, i) == verdict.failing.end()) {
+      known.push_back(std::to_string(i + 1));
+    }
+  }
+  if (!known.empty()) {
+    out << "known from the baseline: " << (known.size() == 1 ? "finding " : "findings ")
+        << joined(known, ", ") << '\n';
+  }
+  for (const std::string& budget : verdict.over_budget) {
+    out << "over budget: " << printable(budget) << '\n';
+  }
+  for (const std::string& reason : verdict.cannot_judge) {
+    out << "cannot judge: " << printable(reason) << '\n';
+  }
+
+  out << "leakline check: ";
+  const auto leaks = static_cast<int64_t>(verdict.failing.size());
+  const auto budgets = static_cast<int64_t>(verdict.over_budget.size());
+  if (leaks + budgets > 0) {
+    const std::string noun = known.empty() ? "leak" : "new leak";
+    out << paint(style, Ink::red, "FAILED") << " with "
+        << joined({leaks > 0 ? counted(leaks, noun, noun + 's') : "",
+                   budgets > 0 ? counted(budgets, "budget", "budgets") + " exceeded" : ""},
+                  " and ");
+  } else if (!verdict.cannot_judge.empty()) {
+    out << paint(style, Ink::yellow, "CANNOT JUDGE");
+  } else {
+    out << paint(style, Ink::green, "PASSED");
+    if (report.too_short) out << " (too short to judge growth)";
+  }
+  out << '\n';
+}
+
+}  // namespace leakline

@@ -1,0 +1,159 @@
+#include "report/render/text_writer.h"
+
+#include <algorithm>
+#include <array>
+
+#include "report/render/describe.h"
+#include "report/render/printable.h"
+
+namespace leakline {
+namespace {
+
+constexpr size_t kOrigins = 4;
+constexpr size_t kCallers = 7;
+constexpr size_t kRemovals = 3;
+
+}  // namespace
+
+std::string paint(const TextStyle& style, Ink ink, std::string_view text) {
+  constexpr std::array<std::string_view, 6> kCodes = {"1", "2", "1;31", "1;32", "33", "36"};
+  if (!style.colour || text.empty()) return std::string(text);
+  std::string painted = "\x1b[";
+  return painted.append(kCodes[static_cast<size_t>(ink)])
+      .append("m")
+      .append(text)
+      .append("\x1b[0m");
+}
+
+void TextWriter::line(std::string_view text) {
+  if (!text.empty()) out_ << std::string(indent_, ' ') << text << '\n';
+}
+
+std::string TextWriter::quoted(FrameId id) {
+  const Frame& frame = report_.frames.at(id);
+  return joined({paint(style_, Ink::cyan, describe_frame(frame)), sources_.text_of(frame)}, ":  ");
+}
+
+// Folds the frames inside the user's line into the one that acquired and the one that was called.
+std::string TextWriter::library_frames(const Origin& origin) const {
+  const std::vector<FrameId>& stack = origin.sites.front()->stack;
+  const auto end = std::ranges::find(stack, origin.path.front());
+  if (end == stack.begin()) return {};
+  const auto named = std::find_if(
+      stack.begin(), end, [&](FrameId id) { return !report_.frames.at(id).function.empty(); });
+  std::string text = "via " + describe_frame(report_.frames.at(named == end ? stack[0] : *named));
+  if (const auto more = end - stack.begin() - 1; more > 0) {
+    text += " and " + counted(more, "more library frame", "more library frames");
+  }
+  return paint(style_, Ink::dim, text);
+}
+
+void TextWriter::callers(const std::vector<FrameId>& path, size_t from) {
+  const size_t end = std::min(path.size(), from + kCallers);
+  for (size_t i = from; i < end; ++i) line("  called from " + quoted(path[i]));
+  if (end < path.size()) {
+    const auto more = static_cast<int64_t>(path.size() - end);
+    line(paint(style_, Ink::dim, "  and " + counted(more, "more caller", "more callers")));
+  }
+}
+
+void TextWriter::whole_stack(const Site& site) {
+  for (size_t i = 0; i < site.stack.size(); ++i) {
+    const Frame& frame = report_.frames.at(site.stack[i]);
+    std::string place = printable(frame.file.empty() ? frame.module : frame.file);
+    if (!frame.file.empty() && frame.line > 0) place += ':' + std::to_string(frame.line);
+    const std::string text = joined(
+        {'#' + std::to_string(i), frame_name(frame), place, frame.inlined ? "(inlined)" : ""},
+        "  ");
+    line("  " + paint(style_, frame.own ? Ink::cyan : Ink::dim, text));
+  }
+}
+
+void TextWriter::origin(const Origin& origin, const Origin* first, bool brief) {
+  if (origin.path.empty()) {
+    line(kNoStack);
+  } else {
+    line((first == nullptr ? "acquired at " : "also at ") + quoted(origin.path.front()));
+  }
+  for (const std::string& holding : describe_holdings(report_, origin)) line(holding);
+  if (origin.path.empty() || brief) return;
+  if (style_.verbose) {
+    for (const Site* site : origin.sites) {
+      if (origin.sites.size() > 1) {
+        line(std::string(name_of(site->kind)) + ": " +
+             describe_amount(site->kind, site->amount, site->exact, report_.since.has_value()));
+      }
+      whole_stack(*site);
+    }
+    return;
+  }
+  size_t from = 1;
+  if (first == nullptr) {
+    if (const std::string folded = library_frames(origin); !folded.empty()) line("  " + folded);
+  } else {
+    // What tells this origin from the first is where their paths part.
+    const auto same = std::ranges::mismatch(origin.path, first->path).in1 - origin.path.begin();
+    if (same > 2) {
+      from = static_cast<size_t>(same);
+      line("  " + paint(style_, Ink::dim,
+                        "through the first " + std::to_string(same - 1) + " callers above"));
+    }
+  }
+  callers(origin.path, from);
+}
+
+void TextWriter::finding(size_t index, bool brief) {
+  const Finding& finding = report_.findings.at(index);
+  const std::string number = std::to_string(index + 1) + ". ";
+  out_ << number
+       << joined({paint(style_, Ink::red, describe_reasons(finding)),
+                  paint(style_, Ink::bold, describe_measure(finding)), sparkline(finding.curve),
+                  paint(style_, Ink::yellow, describe_limit(finding))},
+                 "  ")
+       << '\n';
+  indent_ = number.size();
+
+  const std::vector<Origin> origins = origins_of(report_, finding.sites);
+  if (origins.empty() && finding.blame) line("acquired at " + quoted(*finding.blame));
+  const size_t shown =
+      style_.verbose ? origins.size() : std::min(origins.size(), brief ? 1 : kOrigins);
+  for (size_t i = 0; i < shown; ++i) origin(origins[i], i == 0 ? nullptr : origins.data(), brief);
+  if (const auto more = static_cast<int64_t>(origins.size() - shown); more > 0) {
+    line(paint(style_, Ink::dim, "and " + counted(more, "more call path", "more call paths")));
+  }
+  for (const std::string& note : finding_notes(report_, finding)) line(note);
+
+  const size_t all = finding.removal.size();
+  const size_t commands = style_.verbose ? all : std::min(all, kRemovals);
+  for (size_t i = 0; i < commands; ++i) {
+    line((i == 0 ? "to remove it:  " : "               ") + printable(finding.removal[i]));
+  }
+  if (commands < all)
+    line("               and " + std::to_string(all - commands) + " more in the JSON report");
+}
+
+void TextWriter::site(const Site& site) {
+  const Origin origin = origins_of(report_, {site.id}).front();
+  std::string kind(name_of(site.kind));
+  kind.resize(8, ' ');
+  out_ << "  " << kind
+       << (origin.path.empty() ? std::string(kNoStack) : quoted(origin.path.front())) << '\n';
+  indent_ = 2 + kind.size();
+
+  std::vector<std::string> places;
+  for (size_t i = 1; i < std::min(origin.path.size(), kCallers + 1) && !style_.verbose; ++i) {
+    const Frame& frame = report_.frames[origin.path[i]];
+    places.push_back(frame.file.empty() ? short_frame_name(frame) : frame_place(frame));
+  }
+  const std::string holdings =
+      paint(style_, Ink::bold, joined(describe_holdings(report_, origin), "; "));
+  if (style_.verbose || origin.path.empty()) {
+    line(holdings);
+    whole_stack(site);
+    return;
+  }
+  line(joined({holdings, library_frames(origin)}, "  "));
+  if (!places.empty()) line(paint(style_, Ink::dim, "called from " + joined(places, " ← ")));
+}
+
+}  // namespace leakline

@@ -1,0 +1,42 @@
+// Writes findings and sites as text, for the terminal and for JUnit's failure messages.
+#pragma once
+
+#include <ostream>
+#include <string>
+#include <string_view>
+
+#include "report/render/origin.h"
+#include "report/render/source.h"
+#include "report/render/text.h"
+
+namespace leakline {
+
+enum class Ink : uint8_t { bold, dim, red, green, yellow, cyan };
+
+std::string paint(const TextStyle& style, Ink ink, std::string_view text);
+
+class TextWriter {
+ public:
+  TextWriter(const Report& report, const TextStyle& style, std::ostream& out)
+      : report_(report), style_(style), out_(out), sources_(style.sysroot) {}
+
+  // A brief finding has one origin and no callers.
+  void finding(size_t index, bool brief = false);
+  void site(const Site& site);
+
+ private:
+  void line(std::string_view text);
+  std::string quoted(FrameId id);
+  void origin(const Origin& origin, const Origin* first, bool brief);
+  void callers(const std::vector<FrameId>& path, size_t from);
+  void whole_stack(const Site& site);
+  [[nodiscard]] std::string library_frames(const Origin& origin) const;
+
+  const Report& report_;
+  const TextStyle& style_;
+  std::ostream& out_;
+  SourceLines sources_;
+  size_t indent_ = 0;
+};
+
+}  // namespace leakline
