@@ -174,6 +174,11 @@ std::string describe_state(const Process& process) {
   return text;
 }
 
+bool is_exact(const Report& report, Kind kind) {
+  return std::ranges::all_of(report.sites,
+                             [&](const Site& site) { return site.kind != kind || site.exact; });
+}
+
 Kind leading_kind(const Report& report) {
   if (!report.findings.empty() && !report.findings.front().kinds.empty()) {
     return report.findings.front().kinds.front();

@@ -60,6 +60,8 @@ inline constexpr std::string_view kTooShort =
     "The run was too short to show a trend, so growth was not judged.";
 inline constexpr std::string_view kNoStack = "no stack: the call that acquired this was not seen";
 
+// Whether no part of a kind's total is an estimate.
+bool is_exact(const Report& report, Kind kind);
 // The kind to show first: the worst finding's, or else the first that has something outstanding.
 Kind leading_kind(const Report& report);
 

@@ -77,6 +77,17 @@ std::vector<Origin> origins_of(const Report& report, const std::vector<int>& sit
   return origins;
 }
 
+std::string describe_callers(const Report& report, const Origin& origin) {
+  constexpr size_t kShown = 7;
+  std::vector<std::string> places;
+  for (size_t i = 1; i < std::min(origin.path.size(), kShown + 1); ++i) {
+    const Frame& frame = report.frames[origin.path[i]];
+    places.push_back(frame.file.empty() ? short_frame_name(frame) : frame_place(frame));
+  }
+  if (origin.path.size() > kShown + 1) places.emplace_back("…");
+  return places.empty() ? "" : "called from " + joined(places, " ← ");
+}
+
 std::vector<std::string> describe_holdings(const Report& report, const Origin& origin) {
   std::vector<Site> sums;
   for (const Site* site : origin.sites) {

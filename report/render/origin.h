@@ -18,6 +18,9 @@ struct Origin {
 // Groups sites by path, in the order given.
 std::vector<Origin> origins_of(const Report& report, const std::vector<int>& sites);
 
+// "called from train.py:42 ← train.py:68", or nothing.
+std::string describe_callers(const Report& report, const Origin& origin);
+
 // What an origin holds, a line for each kind: "504 objects, 126 MiB, named /job_*, mapped by ...".
 std::vector<std::string> describe_holdings(const Report& report, const Origin& origin);
 

@@ -19,30 +19,51 @@ constexpr size_t kProcesses = 4;
 constexpr size_t kSnapshots = 6;
 constexpr size_t kWarnings = 8;
 
-// The sites that no finding shows, most notable first.
-std::vector<const Site*> top_sites(const Report& report, int top) {
+// The origins of one kind that no finding shows, largest first, each with its weight.
+std::vector<std::pair<double, Origin>> other_origins(const Report& report, Kind kind,
+                                                     bool reserved) {
   std::vector<bool> shown(report.sites.size());
   for (const Finding& finding : report.findings) {
     for (const int id : finding.sites) shown.at(id) = true;
   }
-  // 16 of a counted kind weigh as much as 1 MiB, as they do for findings. Each further site of a
-  // kind weighs less, so that the heap's many do not crowd out the other kinds.
-  constexpr double kUnitWeight = 65536;
-  std::array<double, kKindCount> seen{};
-  std::vector<std::pair<double, const Site*>> ranked;
+  std::vector<int> ids;
   for (const Site& site : report.sites) {
-    if (shown.at(site.id) || site.amount.empty()) continue;
-    double weight = std::abs(static_cast<double>(weight_of(site.kind, site.amount)));
-    if (!weighed_in_bytes(site.kind)) weight *= kUnitWeight;
-    ranked.emplace_back(site.reserved ? 0 : weight / ++seen[index_of(site.kind)], &site);
+    if (site.kind == kind && site.reserved == reserved && !site.amount.empty() &&
+        !shown.at(site.id)) {
+      ids.push_back(site.id);
+    }
   }
-  std::ranges::stable_sort(ranked, std::greater{}, [](const auto& each) { return each.first; });
+  // 16 of a counted kind weigh as much as 1 MiB, as they do for findings.
+  const double unit = weighed_in_bytes(kind) ? 1 : 65536;
+  std::vector<std::pair<double, Origin>> weighed;
+  for (Origin& origin : origins_of(report, ids)) {
+    Amount sum;
+    for (const Site* site : origin.sites) sum += site->amount;
+    if (sum.empty()) continue;  // changes that cancel out
+    weighed.emplace_back(unit * std::abs(static_cast<double>(weight_of(kind, sum))),
+                         std::move(origin));
+  }
+  std::ranges::stable_sort(weighed, std::greater{}, &std::pair<double, Origin>::first);
+  return weighed;
+}
+
+std::vector<Origin> top_origins(const Report& report, int top) {
+  std::vector<std::pair<double, Origin>> ranked;
+  for (const Kind kind : kKinds) {
+    // Each further one weighs less, so that the heap's many do not crowd out the other kinds.
+    double place = 0;
+    for (auto& [weight, origin] : other_origins(report, kind, false)) {
+      ranked.emplace_back(weight / ++place, std::move(origin));
+    }
+  }
+  std::ranges::stable_sort(ranked, std::greater{}, &std::pair<double, Origin>::first);
+  std::ranges::move(other_origins(report, Kind::mmap, true), std::back_inserter(ranked));
   if (top > 0 && ranked.size() > static_cast<size_t>(top)) ranked.resize(top);
-  std::vector<const Site*> sites;
-  sites.reserve(ranked.size());
-  for (const auto& [weight, site] : ranked) sites.push_back(site);
-  std::ranges::stable_sort(sites, {}, &Site::kind);
-  return sites;
+  std::vector<Origin> origins;
+  origins.reserve(ranked.size());
+  for (auto& [weight, origin] : ranked) origins.push_back(std::move(origin));
+  std::ranges::stable_sort(origins, {}, [](const Origin& origin) { return origin.sites[0]->kind; });
+  return origins;
 }
 
 class Page {
@@ -120,8 +141,7 @@ class Page {
       const Amount total = report_.totals[index_of(kind)];
       if (total.empty()) continue;
       any = true;
-      const bool exact = std::ranges::all_of(
-          report_.sites, [&](const Site& site) { return site.kind != kind || site.exact; });
+      const bool exact = is_exact(report_, kind);
       const Amount reserved = kind == Kind::mmap ? report_.reserved : Amount{};
       std::string name(name_of(kind));
       name.resize(8, ' ');
@@ -137,9 +157,9 @@ class Page {
   }
 
   void sites() {
-    const std::vector<const Site*> sites = top_sites(report_, style_.top);
-    if (!sites.empty()) heading(report_.findings.empty() ? "Top sites" : "Other top sites");
-    for (const Site* site : sites) writer_.site(*site);
+    const std::vector<Origin> origins = top_origins(report_, style_.top);
+    if (!origins.empty()) heading(report_.findings.empty() ? "Top sites" : "Other top sites");
+    for (const Origin& origin : origins) writer_.top_site(origin);
   }
 
   // Each of a few processes, or else those of many that did not simply exit.

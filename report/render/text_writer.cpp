@@ -34,7 +34,7 @@ std::string TextWriter::quoted(FrameId id) {
   return joined({paint(style_, Ink::cyan, describe_frame(frame)), sources_.text_of(frame)}, ":  ");
 }
 
-// Folds the frames inside the user's line into the one that acquired and the one that was called.
+// Folds the frames inside the user's line into the innermost one that has a name.
 std::string TextWriter::library_frames(const Origin& origin) const {
   const std::vector<FrameId>& stack = origin.sites.front()->stack;
   const auto end = std::ranges::find(stack, origin.path.front());
@@ -69,6 +69,16 @@ void TextWriter::whole_stack(const Site& site) {
   }
 }
 
+void TextWriter::whole_stacks(const Origin& origin) {
+  for (const Site* site : origin.sites) {
+    if (origin.sites.size() > 1) {
+      line(std::string(name_of(site->kind)) + ": " +
+           describe_amount(site->kind, site->amount, site->exact, report_.since.has_value()));
+    }
+    whole_stack(*site);
+  }
+}
+
 void TextWriter::origin(const Origin& origin, const Origin* first, bool brief) {
   if (origin.path.empty()) {
     line(kNoStack);
@@ -78,13 +88,7 @@ void TextWriter::origin(const Origin& origin, const Origin* first, bool brief) {
   for (const std::string& holding : describe_holdings(report_, origin)) line(holding);
   if (origin.path.empty() || brief) return;
   if (style_.verbose) {
-    for (const Site* site : origin.sites) {
-      if (origin.sites.size() > 1) {
-        line(std::string(name_of(site->kind)) + ": " +
-             describe_amount(site->kind, site->amount, site->exact, report_.since.has_value()));
-      }
-      whole_stack(*site);
-    }
+    whole_stacks(origin);
     return;
   }
   size_t from = 1;
@@ -132,28 +136,22 @@ void TextWriter::finding(size_t index, bool brief) {
     line("               and " + std::to_string(all - commands) + " more in the JSON report");
 }
 
-void TextWriter::site(const Site& site) {
-  const Origin origin = origins_of(report_, {site.id}).front();
-  std::string kind(name_of(site.kind));
+void TextWriter::top_site(const Origin& origin) {
+  std::string kind(name_of(origin.sites.front()->kind));
   kind.resize(8, ' ');
   out_ << "  " << kind
        << (origin.path.empty() ? std::string(kNoStack) : quoted(origin.path.front())) << '\n';
   indent_ = 2 + kind.size();
 
-  std::vector<std::string> places;
-  for (size_t i = 1; i < std::min(origin.path.size(), kCallers + 1) && !style_.verbose; ++i) {
-    const Frame& frame = report_.frames[origin.path[i]];
-    places.push_back(frame.file.empty() ? short_frame_name(frame) : frame_place(frame));
-  }
   const std::string holdings =
       paint(style_, Ink::bold, joined(describe_holdings(report_, origin), "; "));
   if (style_.verbose || origin.path.empty()) {
     line(holdings);
-    whole_stack(site);
+    if (!origin.path.empty()) whole_stacks(origin);
     return;
   }
   line(joined({holdings, library_frames(origin)}, "  "));
-  if (!places.empty()) line(paint(style_, Ink::dim, "called from " + joined(places, " ← ")));
+  line(paint(style_, Ink::dim, describe_callers(report_, origin)));
 }
 
 }  // namespace leakline

@@ -22,7 +22,8 @@ class TextWriter {
 
   // A brief finding has one origin and no callers.
   void finding(size_t index, bool brief = false);
-  void site(const Site& site);
+  // The origin's sites are all of one kind.
+  void top_site(const Origin& origin);
 
  private:
   void line(std::string_view text);
@@ -30,6 +31,7 @@ class TextWriter {
   void origin(const Origin& origin, const Origin* first, bool brief);
   void callers(const std::vector<FrameId>& path, size_t from);
   void whole_stack(const Site& site);
+  void whole_stacks(const Origin& origin);
   [[nodiscard]] std::string library_frames(const Origin& origin) const;
 
   const Report& report_;
