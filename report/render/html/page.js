@@ -1,0 +1,144 @@
+// Fills the page's sections from the report's data.
+
+const report = JSON.parse(byId("data").textContent);
+const labels = report.labels.map(([name, place, language, own, source]) =>
+  ({ name, place, language, own, source, text: place ? `${name} (${place})` : name }));
+
+// Hides the section if there is nothing to put in it.
+function section(id, present, build) {
+  byId(id).hidden = !present;
+  if (present) fill(byId(id), {}, build());
+}
+
+function frameRow({ name, place, own, source }) {
+  return element("div.frame", own ? element("b", name) : name, element("span", place),
+    source && element("span", source));
+}
+
+// The user's frames stay in view, and each run of other frames folds into one line.
+function stackView(stack, open) {
+  const runs = [];
+  for (const label of stack.map((id) => labels[id])) {
+    if (label.own || !runs.length || runs.at(-1)[0].own) runs.push([]);
+    runs.at(-1).push(label);
+  }
+  const rows = runs.map((run) => run.length === 1 ? frameRow(run[0])
+    : element("details", element("summary", `${run.length} library frames: ${run[0].name}, …`), run.map(frameRow)));
+  const view = element("details", element("summary", "Stack, innermost first"), element("div.stack", rows));
+  view.open = open;
+  return view;
+}
+
+function originView(origin, index, open) {
+  const place = element("b", origin.place);
+  place.title = origin.file ?? "";
+  return element("div.origin",
+    element("p", origin.stack.length > 0 && (index ? "Also at " : "Acquired at "), place),
+    origin.source && element("pre", element("span.soft", String(origin.line)), origin.source),
+    origin.callers && !open && element("p.soft", origin.callers),
+    origin.holdings.map((text) => element("p", text)),
+    origin.stack.length > 0 && stackView(origin.stack, open));
+}
+
+function findingView(finding, index) {
+  const { origins, notes, removal, curve } = finding;
+  return element("article.card.finding",
+    element("h3", `${index + 1}.`, element("span.badge", finding.reasons), element("span", finding.measure),
+      finding.limit && element("span.warn", finding.limit)),
+    element("div.body",
+      element("div",
+        origins.items.map((origin, i) => originView(origin, i, index === 0 && i === 0)), andMore(origins),
+        notes.length > 0 && element("ul.notes", notes.map((note) => element("li", note))),
+        removal.items.length > 0 && [element("p", "To remove it:"), element("pre", removal.items.join("\n"))],
+        andMore(removal)),
+      curve.length > 1 && chart("Growth", "the least held in each interval", curve, finding.inBytes, report)));
+}
+
+function timelineView() {
+  const charts = report.kinds.filter((kind) => kind.flame.length > 0 || peakOf(kind.curve) > 0).map((kind) => [
+    kind.curve.length > 0 ? chart(kind.name, kind.total, kind.curve, kind.inBytes, report)
+      : element("p", element("b", kind.name), ` ${kind.total}`),
+    kind.reserved && element("small", `and ${kind.reserved} only reserved`)]);
+  if (report.resident.length > 0) {
+    const caption = `peak ${formatBytes(peakOf(report.resident))}`;
+    charts.unshift([chart("resident memory", caption, report.resident, true, report)]);
+  }
+  return [element("div.charts", charts.map((content) => element("div.card", content))),
+    report.snapshots.items.length > 0 && element("p.soft", "Dashed lines mark snapshots.")];
+}
+
+// Each process with its depth, after its parent. A parent that is not listed earlier is ignored.
+function inTreeOrder(processes) {
+  const children = processes.map(() => []);
+  const roots = [];
+  processes.forEach(({ parent }, id) => (parent >= 0 && parent < id ? children[parent] : roots).push(id));
+  const order = [];
+  for (const waiting = roots.reverse().map((id) => [id, 0]); waiting.length > 0;) {
+    const [id, depth] = waiting.pop();
+    order.push([processes[id], depth]);
+    for (const child of children[id].reverse()) waiting.push([child, depth + 1]);
+  }
+  return order;
+}
+
+function processesView() {
+  const all = report.processes.items;
+  const highest = all.reduce((peak, process) => Math.max(peak, peakOf(process.resident)), 0);
+  const severalHosts = all.some((process) => process.host !== all[0].host);
+  const rows = inTreeOrder(all).map(([process, depth]) => {
+    const pid = element("span", depth > 0 && element("span.soft", "└ "), String(process.pid || "?"),
+      element("span.soft", severalHosts && ` on ${process.host}`, process.rank && `, rank ${process.rank}`));
+    pid.style.paddingLeft = `${16 * Math.min(Math.max(depth - 1, 0), 12)}px`;
+    const calm = ["exited", "replaced", "running"].includes(process.state);
+    return [pid, element("code", process.command),
+      [element(calm ? "span" : "span.badge.warn", process.state), " ", process.leaks && element("span.badge", "leaks")],
+      lifeline(process, report.seconds, highest),
+      process.resident.length > 0 && formatBytes(peakOf(process.resident))];
+  });
+  const columns = [["Process", "tight"], ["Command"], ["State", "tight"], ["Life and resident memory"], ["Peak", "number"]];
+  return [table(columns, rows), andMore(report.processes)];
+}
+
+function listView(list, columns) {
+  return [table(columns, list.items.map(([name, ...rest]) => [element("code", name), ...rest])), andMore(list)];
+}
+
+const { classList } = document.documentElement;
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+classList.toggle("dark", prefersDark.matches);
+prefersDark.onchange = () => classList.toggle("dark", prefersDark.matches);
+byId("theme").onclick = () => classList.toggle("dark");
+
+const { findings, explanations, warnings } = report;
+document.title = `leakline: ${report.headline}`;
+byId("headline").textContent = report.headline;
+byId("headline").className = findings.items.length ? "bad" : report.complete && !report.note ? "good" : "warn";
+byId("command").textContent = report.command;
+byId("flame-scope").textContent = report.since ? `of what was added since snapshot ${report.since}` : "of what is outstanding";
+
+const notices = warnings.items.map((text) => element("p", text));
+fill(byId("notices"), {}, [report.note && element("p.notice", report.note),
+  notices.length > 0 && element("details.notice",
+    element("summary", notices.length + warnings.more === 1 ? "1 warning" : `${notices.length + warnings.more} warnings`),
+    notices, andMore(warnings))]);
+byId("notices").querySelector("details")?.toggleAttribute("open", notices.length <= 2);
+
+section("findings", findings.items.length, () => [findings.items.map(findingView), andMore(findings)]);
+section("explanations", explanations.items.length, () => [
+  table([["Cause", "tight"], ["Growth"], ["Process"], ["What to do"]],
+    explanations.items.map((each) => [element("b", each.cause), each.text, each.process, each.advice])),
+  andMore(explanations)]);
+section("timeline", true, timelineView);
+section("processes", report.processes.items.length, processesView);
+section("shared", report.shared.items.length, () => listView(report.shared,
+  [["Name"], ["Objects", "number"], ["Size", "number"], ["Linked"], ["Held by"], ["Mapped by"], ["Created at"]]));
+section("suppressed", report.suppressed.items.length, () => listView(report.suppressed,
+  [["Rule"], ["Resources", "number"], ["Size", "number"]]));
+
+const flames = report.kinds.filter((kind) => kind.flame.length > 0);
+byId("flame").hidden = flames.length === 0;
+if (flames.length > 0) new FlameGraph(flames, labels, report.leadingKind);
+
+for (const { id, dataset } of document.querySelectorAll("[data-link]:not([hidden])")) {
+  byId("links").append(fill(element("a", dataset.link), { href: `#${id}` }, []));
+}
