@@ -1,0 +1,13 @@
+include(CheckLinkerFlag)
+check_linker_flag(CXX -fsanitize=thread HAVE_THREAD_SANITIZER)
+if(NOT HAVE_THREAD_SANITIZER)
+  message(WARNING "The compiler has no ThreadSanitizer, so the tables are not tested for races.")
+  return()
+endif()
+
+add_executable(table_races table_races.cpp)
+target_compile_options(table_races PRIVATE -fsanitize=thread -O1 -g)
+target_link_options(table_races PRIVATE -fsanitize=thread)
+target_link_libraries(table_races PRIVATE Threads::Threads)
+set_target_properties(table_races PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_test(NAME races COMMAND ${fixed_addresses} $<TARGET_FILE:table_races>)

@@ -1,0 +1,86 @@
+#include <algorithm>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include "interpose/tables/free_list.h"
+#include "interpose/tables/hash.h"
+#include "interpose/tables/intern_index.h"
+#include "interpose/tables/lossy_cache.h"
+#include "tests/unit/catch.h"
+
+namespace leakline {
+namespace {
+
+TEST_CASE("the intern index keeps every entry as it grows", "[tables]") {
+  constexpr uint64_t kKeys = 100'000;
+  InternIndex index;
+  CHECK(index.find(1) == 0);
+  uint64_t right = 0;
+  for (uint64_t i = 1; i <= kKeys; ++i) index.insert(mix(0, i), i);
+  for (uint64_t i = 1; i <= kKeys; ++i) {
+    if (index.find(mix(0, i)) == i && index.find(mix(0, i + kKeys)) == 0) ++right;
+  }
+  CHECK(right == kKeys);
+
+  CHECK(index.insert(0, 7));
+  CHECK(index.insert(0, 8));
+  CHECK(index.find(0) == 8);
+}
+
+TEST_CASE("the cache forgets entries but never mistakes one", "[tables]") {
+  const auto cache = std::make_unique<LossyCache<10>>();
+  const auto hits_among = [&](uint64_t first, uint64_t last) {
+    uint64_t hits = 0;
+    for (uint64_t key = first; key <= last; ++key) {
+      const uint64_t found = cache->find(key);
+      if (found != 0 && found != key * 3) FAIL(key << " finds " << found);
+      hits += found != 0 ? 1 : 0;
+    }
+    return hits;
+  };
+  for (uint64_t key = 1; key <= 200; ++key) cache->insert(key, key * 3);
+  CHECK(hits_among(1, 400) == 200);
+  for (uint64_t key = 201; key <= 20'000; ++key) cache->insert(key, key * 3);
+  CHECK(hits_among(1, 20'000) > 4000);
+
+  const uint64_t kept = hits_among(1, 19'000);
+  cache->erase_if([](uint64_t key) { return key > 19'000; });
+  CHECK(hits_among(19'001, 20'000) == 0);
+  CHECK(hits_among(1, 19'000) == kept);
+}
+
+TEST_CASE("the free list is a stack", "[tables]") {
+  std::array<uint32_t, 4> links{};
+  const auto link_of = [&](uint32_t index) -> uint32_t& { return links.at(index); };
+  FreeList list;
+  for (const uint32_t index : {2, 1, 3}) list.push(index, link_of);
+  for (const uint32_t index : {3, 1, 2, 0, 0}) CHECK(list.pop(link_of) == index);
+}
+
+TEST_CASE("threads get aligned, zeroed memory that does not overlap", "[tables]") {
+  std::array<std::vector<std::span<char>>, 8> taken;
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(taken.size());
+    for (auto& own : taken) {
+      threads.emplace_back([&own] {
+        for (size_t bytes = 1; bytes < 1'000'000; bytes += bytes / 16 + 1) {
+          own.emplace_back(sys::allocate<char>(bytes), bytes);
+        }
+      });
+    }
+  }
+  std::vector<std::span<char>> all;
+  for (const auto& own : taken) all.insert(all.end(), own.begin(), own.end());
+  std::ranges::sort(all, {}, [](std::span<char> block) { return block.data(); });
+  uintptr_t end = 1;
+  for (const std::span<char> block : all) {
+    const uintptr_t begin = address_of(block.data());
+    REQUIRE((begin >= end && begin % 64 == 0 && block.front() == 0 && block.back() == 0));
+    end = begin + block.size();
+  }
+}
+
+}  // namespace
+}  // namespace leakline
