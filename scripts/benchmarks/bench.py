@@ -1,0 +1,136 @@
+"""Compiles the workloads, and measures runs of them."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import statistics
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Iterable, NamedTuple
+
+from .tools import LEAKLINE, MODES, ROOT, TOOLS, Missing
+
+SOURCES = ROOT / "tests" / "programs" / "workloads"
+_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+_ENVIRONMENTS = Path(os.environ.get("LEAKLINE_ENVS") or _CACHE / "leakline" / "envs")
+
+
+class Failed(Exception):
+    """A measured command did not succeed."""
+
+
+class Cost(NamedTuple):
+    cpu: float  # seconds, of the whole process tree
+    wall: float
+    memory: float  # peak resident bytes of the largest process
+    disk: float
+
+
+def median(costs: Iterable[Cost]) -> Cost:
+    return Cost(*map(statistics.median, zip(*costs)))
+
+
+def megabytes(size: float) -> str:
+    return f"{size / 1e6:.1f} MB"
+
+
+def row(*cells: object) -> None:
+    """Prints a line of a table whose first two columns are names."""
+    names = "".join(f"{cell!s:<15}" for cell in cells[:2])
+    print((names + "".join(f"{cell!s:>15}" for cell in cells[2:])).rstrip(), flush=True)
+
+
+def disk_use(folder: Path) -> int:
+    total = 0
+    for path in folder.rglob("*"):
+        try:
+            total += path.lstat().st_blocks * 512
+        except FileNotFoundError:  # a running job removed it
+            continue
+    return total
+
+
+def runtime(environment: str, program: str) -> str:
+    path = _ENVIRONMENTS / environment / "bin" / program
+    if not path.exists():
+        raise Missing(f"it needs `scripts/environments {environment}`")
+    return str(path)
+
+
+@dataclass
+class Bench:
+    folder: Path
+    tools: list[str] | None  # None for each benchmark's own choice
+    workloads: list[str]
+    rounds: int
+    scale: float
+    soak_seconds: float
+
+    @property
+    def trace(self) -> Path:
+        """What the last run left."""
+        return self.folder / "trace"
+
+    def scaled(self, size: int) -> int:
+        return max(1, round(size * self.scale))
+
+    def modes(self, *default: str) -> list[str]:
+        chosen = [tool for tool in self.tools or () if tool in MODES]
+        return chosen or list(default)
+
+    def program(self, name: str) -> str:
+        path = self.folder / name
+        if not path.exists():
+            flags = ["-O2", "-g", "-pthread", "-D_GNU_SOURCE", f"-I{SOURCES.parent}"]
+            subprocess.run(["cc", *flags, SOURCES / f"{name}.c", "-o", path], check=True)
+        return str(path)
+
+    def under(self, tool: str, command: list[str]) -> list[str]:
+        """The words that run a command under a tool, into an empty trace folder."""
+        shutil.rmtree(self.trace, ignore_errors=True)
+        self.trace.mkdir(mode=0o700)
+        return TOOLS[tool].wrap(command, self.trace)
+
+    def run(self, tool: str, command: list[str]) -> Cost:
+        return self._measure(self.under(tool, command))
+
+    def report(self) -> Cost:
+        """The cost of the text report of the last run."""
+        command = [str(LEAKLINE), "report", str(self.trace)]
+        return median(self._measure(command) for _ in range(self.rounds))
+
+    def interleave(self, tools: list[str], command: list[str]) -> dict[str, list[Cost]]:
+        """Each round runs every tool, and starts one further on, so that drift favours none.
+
+        Another project's tool is left out of the result if it breaks the command.
+        """
+        self.run("untraced", command)  # fills the page cache
+        costs: dict[str, list[Cost]] = {tool: [] for tool in tools}
+        for number in range(self.rounds):
+            order = list(costs)
+            first = number % len(order)
+            for tool in order[first:] + order[:first]:
+                try:
+                    costs[tool].append(self.run(tool, command))
+                except Failed:
+                    if tool in ("untraced", *MODES):
+                        raise
+                    del costs[tool]
+        return costs
+
+    def _measure(self, words: list[str]) -> Cost:
+        figures = self.folder / "figures"
+        result = subprocess.run(
+            [self.program("measure"), str(figures), *words],
+            cwd=self.folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+        )
+        if result.returncode != 0:
+            raise Failed(f"status {result.returncode}: {' '.join(words)}\n{result.stdout[-2000:]}")
+        cpu, wall, memory = map(float, figures.read_text().split())
+        return Cost(cpu, wall, memory, disk_use(self.trace))

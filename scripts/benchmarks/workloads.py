@@ -1,0 +1,54 @@
+"""The commands whose cost is measured."""
+
+from __future__ import annotations
+
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Callable
+
+from .bench import SOURCES, Bench, runtime
+from .tools import Missing
+
+
+def is_python(command: list[str]) -> bool:
+    return Path(command[0]).name == "python"
+
+
+def python(script: str, size: int) -> list[str]:
+    """The interpreter of the torch environment also has memray."""
+    return [runtime("torch", "python"), str(SOURCES / script), str(size)]
+
+
+def _churn(pairs: int, threads: int) -> Callable[[Bench], list[str]]:
+    return lambda bench: [bench.program("churn"), str(bench.scaled(pairs)), str(threads)]
+
+
+def _pairs(call: str) -> Callable[[Bench], list[str]]:
+    return lambda bench: [bench.program("pairs"), call, str(bench.scaled(1_000_000))]
+
+
+def _jvm(bench: Bench) -> list[str]:
+    if not shutil.which("javac"):
+        raise Missing("it needs a JDK")
+    subprocess.run(["javac", "-g", "-d", bench.folder, SOURCES / "Buffers.java"], check=True)
+    return ["java", "-cp", str(bench.folder), "Buffers", str(bench.scaled(100_000))]
+
+
+def _julia(bench: Bench) -> list[str]:
+    script = str(SOURCES / "arrays.jl")
+    return [runtime("julia", "julia"), "--startup-file=no", script, str(bench.scaled(500_000))]
+
+
+WORKLOADS: dict[str, Callable[[Bench], list[str]]] = {
+    "train": lambda bench: python("train.py", bench.scaled(400)),
+    "records": lambda bench: ["perl", str(SOURCES / "records.pl"), str(bench.scaled(10))],
+    "churn-1": _churn(20_000_000, 1),
+    "churn-2": _churn(20_000_000, 2),
+    "churn-64": _churn(500_000, 64),
+    "open": _pairs("open"),
+    "mmap": _pairs("mmap"),
+    "deep-python": lambda bench: python("deep_stack.py", bench.scaled(3_000_000)),
+    "jvm": _jvm,
+    "julia": _julia,
+}
