@@ -1,0 +1,28 @@
+# libunwind is mapped at run time rather than linked: see stack/libunwind.h.
+find_path(LIBUNWIND_INCLUDE_DIR libunwind-x86_64.h REQUIRED)
+find_library(LIBUNWIND_LIBRARY libunwind-x86_64.so.8 REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.S)
+add_library(preload SHARED ${sources})
+set_target_properties(preload PROPERTIES
+  OUTPUT_NAME leakline
+  CXX_VISIBILITY_PRESET hidden
+  VISIBILITY_INLINES_HIDDEN ON
+  LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map;${CMAKE_CURRENT_SOURCE_DIR}/per_process.ld")
+target_include_directories(preload SYSTEM PRIVATE ${LIBUNWIND_INCLUDE_DIR})
+target_compile_definitions(preload PRIVATE LEAKLINE_LIBUNWIND="${LIBUNWIND_LIBRARY}")
+target_compile_options(preload PRIVATE $<$<COMPILE_LANGUAGE:CXX>:
+  # The hooks rely on tail calls, whatever the build type.
+  -O2
+  # Exceptions and cancellation pass through the hooks, but never start in them.
+  -fno-exceptions -fno-rtti -fno-threadsafe-statics -fasynchronous-unwind-tables
+  # The program may pass null where libc's headers say that it does not.
+  -fno-delete-null-pointer-checks
+  -fno-strict-aliasing -fno-plt -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS -ffunction-sections>)
+# Of libstdc++ only std::map's rebalancing is linked in, and nothing of it is exported.
+target_link_options(preload PRIVATE
+  -static-libstdc++ -static-libgcc -fuse-ld=bfd
+  LINKER:--exclude-libs=ALL,--gc-sections,--as-needed,-z,now,-z,defs,-z,nodelete
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+  LINKER:-T,${CMAKE_CURRENT_SOURCE_DIR}/per_process.ld)
+install(TARGETS preload LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

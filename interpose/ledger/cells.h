@@ -1,0 +1,59 @@
+// The counters of each site and their timelines. Lock-free; may run in a signal handler.
+#pragma once
+
+#include "interpose/ledger/file.h"
+
+namespace leakline::ledger {
+
+using format::Cell;
+
+// Only one thread at a time writes as a given slot. kNoSlot is anybody.
+using Slot = uint16_t;
+inline constexpr Slot kNoSlot = 0;
+
+// Called once, on an empty ledger, so that there is always somewhere to count.
+void make_overflow_cells();
+Ref overflow_cell(Kind kind);
+
+// Finds or makes the cell. Falls back to the overflow cell.
+Ref cell_for(Kind kind, uint16_t flags, format::NodeId stack, Slot slot, Tick now);
+
+// Finds or makes the cell's note. Null if there is no room.
+format::Note* note_for(Ref cell);
+inline bool has_note(Cell& cell) {
+  return (atomically(cell.head.flags).load(kRelaxed) & format::kHasNote) != 0;
+}
+// Remembers the first cause only.
+void set_cause(Ref cell, Ref cause);
+
+inline Kind kind_of(const Cell& cell) { return static_cast<Kind>(cell.head.subtype); }
+
+// The frees are read first, so a race cannot make the sum negative.
+inline Amount amount_of(const Cell& cell) {
+  const Amount shared = arch::load_whole(cell.shared);
+  return shared + arch::load_whole(cell.local);
+}
+
+// Moves the floor of the interval that has ended into the history.
+void close_interval(Cell& cell, Tick now);
+
+inline void change(Cell& cell, Amount by, Slot slot, Tick now) {
+  if (now >= atomically(cell.interval_end).load(kRelaxed)) [[unlikely]]
+    close_interval(cell, now);
+  if (slot == cell.owner && slot != kNoSlot) [[likely]] {
+    arch::add_as_only_writer(cell.local, by);
+  } else {
+    arch::add_atomically(cell.shared, by);
+  }
+  if (by.count >= 0 && by.bytes >= 0) return;
+  // Racing threads may leave the floor a little high, which no verdict can notice.
+  const auto lower = [](float& floor, int64_t value) {
+    const auto level = static_cast<float>(value);
+    if (level < atomically(floor).load(kRelaxed)) atomically(floor).store(level, kRelaxed);
+  };
+  const Amount left = amount_of(cell);
+  lower(cell.floor_count, left.count);
+  lower(cell.floor_bytes, left.bytes);
+}
+
+}  // namespace leakline::ledger

@@ -1,0 +1,229 @@
+#include "interpose/ledger/file.h"
+
+#include <sys/file.h>
+#include <sys/mman.h>
+
+#include "interpose/ledger/folder.h"
+#include "interpose/sys/console.h"
+#include "interpose/sys/files.h"
+#include "interpose/sys/memory.h"
+#include "interpose/sys/side_stack.h"
+
+namespace leakline::ledger {
+
+LEAKLINE_PER_PROCESS std::array<std::atomic<uintptr_t>, kChunkCount> chunk_bases{};
+
+namespace {
+
+using format::Head;
+using format::kLine;
+
+constexpr Ref kMaxLines = format::kMaxFileBytes / kLine;
+constexpr Ref kSmallestGrowth = (16 << 10) / kLine;
+constexpr Tick kRetryTicks = 64;
+
+LEAKLINE_PER_PROCESS Text<128> file_name = Text<128>::zeroed();
+LEAKLINE_PER_PROCESS struct stat file_status {};
+// Not the header's copy, which anyone who can write the file could change.
+LEAKLINE_PER_PROCESS std::atomic<Ref> usable_lines = 0;
+LEAKLINE_PER_PROCESS std::atomic<Tick> retry_at = 0;
+LEAKLINE_PER_PROCESS std::atomic<bool> told_user = false;
+
+constexpr Ref chunk_begin(size_t chunk) {
+  return chunk == 0 ? 0 : Ref{1} << (kFirstChunkBits + chunk - 1);
+}
+constexpr Ref chunk_end(size_t chunk) { return Ref{1} << (kFirstChunkBits + chunk); }
+
+Path path_in(const Path& folder) { return Path(folder, '/', name(), format::kLedgerSuffix); }
+
+bool is_our_file(const struct stat& status) {
+  return status.st_dev == file_status.st_dev && status.st_ino == file_status.st_ino;
+}
+
+template <class Word>
+void raise_to(Word&& word, Ref value) {
+  for (Ref seen = word.load(kRelaxed); seen < value;) word.compare_exchange_weak(seen, value);
+}
+
+// Threads may do this at once: reserving is idempotent, and the loser of a race unmaps.
+int extend(const sys::File& file, Ref lines) {
+  const size_t reserved = usable_lines.load(kRelaxed) * kLine;
+  if (lines * kLine <= reserved) return 0;
+  if (const int error = file.reserve(reserved, lines * kLine)) return error;
+  for (size_t chunk = 0; chunk <= chunk_of(lines - 1); ++chunk) {
+    if (chunk_bases[chunk].load(kRelaxed) != 0) continue;
+    const size_t offset = chunk_begin(chunk) * kLine;
+    const size_t bytes = chunk_end(chunk) * kLine - offset;
+    void* mapped = sys::map_file(file.fd(), offset, bytes);
+    if (mapped == nullptr) return ENOMEM;
+    uintptr_t none = 0;
+    if (!chunk_bases[chunk].compare_exchange_strong(none, address_of(mapped) - offset)) {
+      sys::unmap_region(mapped);
+    }
+  }
+  raise_to(atomically(header().reserved), lines);
+  raise_to(usable_lines, lines);
+  return 0;
+}
+
+int reopen_and_extend(Ref needed) {
+  const sys::File file(path_in(folders().live).c_str(), O_RDWR | O_NOFOLLOW | O_NONBLOCK);
+  if (!file) return file.error();
+  struct stat status {};
+  if (!sys::status_of(file.fd(), status) || !is_our_file(status)) return ENOENT;
+  const auto in_pages = [](size_t lines) {
+    return static_cast<Ref>(std::min<size_t>(round_up(lines, arch::kPage / kLine), kMaxLines));
+  };
+  const int error = extend(file, in_pages(needed + std::max(needed / 4, kSmallestGrowth)));
+  return error == 0 ? 0 : extend(file, in_pages(needed));
+}
+
+[[gnu::noinline]] bool grow(size_t needed) {
+  if (now() < retry_at.load(kRelaxed)) return false;
+  int error = needed > kMaxLines ? EFBIG : ENOMEM;
+  if (needed <= kMaxLines)
+    sys::with_private_descriptors([&] { error = reopen_and_extend(needed); });
+  if (error == 0) return true;
+  retry_at.store(now() + kRetryTicks, kRelaxed);
+  note_trouble(error == ENOMEM ? format::kNoMemory : format::kNoSpace, error);
+  return false;
+}
+
+// A mapping keeps its open file, and so its lock, until exit, exec or SIGKILL. A reader can then
+// tell that we live, even from another pid namespace, and no descriptor stays open.
+void hold_lock_while_alive(const Path& path) {
+  const sys::File file(path.c_str(), O_RDONLY | O_NOFOLLOW);
+  sys::call(SYS_flock, file.fd(), LOCK_EX);
+  const long page = sys::call(SYS_mmap, 0, arch::kPage, PROT_NONE, MAP_SHARED, file.fd(), 0);
+  if (page >= 0) sys::call(SYS_madvise, page, arch::kPage, MADV_DONTFORK);
+}
+
+int write_copy(const Path& path) {
+  const sys::File file(path.c_str(), sys::kCreateNew);
+  if (!file) return file.error();
+  format::Header copy = header();
+  copy.reserved = copy.used;
+  int error = file.append(&copy, sizeof copy);
+  // Records that running threads add meanwhile are left out, and the reader allows for that.
+  for (Ref ref = format::kFirstRecord; error == 0 && ref < copy.used;) {
+    const Ref end = std::min(copy.used, chunk_end(chunk_of(ref)));
+    error = file.append(&at<char>(ref), (end - ref) * kLine);
+    ref = end;
+  }
+  return error;
+}
+
+}  // namespace
+
+std::string_view name() { return file_name; }
+
+int create(const format::Identity& identity) {
+  for (const char letter : std::string_view(identity.host.data())) {
+    file_name << (letter > ' ' && letter < '\x7f' && letter != '/' ? letter : '_');
+  }
+  (file_name << '-' << identity.pid << '-').append_digits(identity.id >> 16, 16);
+  // Under another name at first, so that a reader never meets a ledger without a header.
+  const Path draft(folders().live, "/.", name());
+  const sys::File file(draft.c_str(), sys::kCreateNew);
+  if (!file) return file.error();
+  sys::status_of(file.fd(), file_status);
+  int error = extend(file, kSmallestGrowth);
+  if (error == 0) {
+    format::Header& head = header();
+    head.magic = format::kLedgerMagic;
+    head.version = format::kVersion;
+    head.identity = identity;
+    head.identity_check = format::checksum(&head.identity, sizeof identity);
+    head.used = format::kFirstRecord;
+    hold_lock_while_alive(draft);
+    const Path path = path_in(folders().live);
+    if (folders().copies_out()) {
+      head.live_path = add_text(path);
+      head.folder = add_text(folders().trace);
+    }
+    error =
+        static_cast<int>(-sys::call(SYS_renameat, AT_FDCWD, draft.c_str(), AT_FDCWD, path.c_str()));
+  }
+  if (error != 0) sys::call(SYS_unlinkat, AT_FDCWD, draft.c_str(), 0);
+  return error;
+}
+
+int copy_out() {
+  const Path path = path_in(folders().trace);
+  struct stat status {};
+  const long found = sys::status_at(AT_FDCWD, path.c_str(), status, AT_SYMLINK_NOFOLLOW);
+  if (!folders().copies_out()) {
+    if (found != -ENOENT && (found != 0 || is_our_file(status))) return 0;
+    note_trouble(format::kFolderGone, ENOENT);
+    sys::call(SYS_mkdirat, AT_FDCWD, folders().trace.c_str(), 0700);
+  }
+  const Path draft(folders().trace, "/.", name(), '-', sys::thread_id());
+  int error = write_copy(draft);
+  if (error == 0) {
+    error =
+        static_cast<int>(-sys::call(SYS_renameat, AT_FDCWD, draft.c_str(), AT_FDCWD, path.c_str()));
+  }
+  if (error != 0) sys::call(SYS_unlinkat, AT_FDCWD, draft.c_str(), 0);
+  return error;
+}
+
+void remove_live_file() { sys::call(SYS_unlinkat, AT_FDCWD, path_in(folders().live).c_str(), 0); }
+
+// A record is claimed by writing its length, so a kill at any moment leaves a chain with no hole.
+Ref claim(size_t bytes) {
+  const auto lines = static_cast<Ref>(round_up(bytes, kLine) / kLine);
+  auto used = atomically(header().used);
+  for (;;) {
+    Ref ref = used.load(kAcquire);
+    const Ref room = ref < kMaxLines ? chunk_end(chunk_of(ref)) - ref : lines;
+    const Ref taken = std::min(lines, room);  // less than `lines` pads the chunk's end
+    if (ref + taken > usable_lines.load(kAcquire) && !grow(ref + taken)) return 0;
+    Head found{};
+    const Head mine{static_cast<uint16_t>(taken), format::Type::pending, 0, 0, 0};
+    const bool won = atomically(at<Head>(ref)).compare_exchange_strong(found, mine);
+    const Ref claimed = ref;
+    used.compare_exchange_strong(ref, ref + (won ? taken : std::max<Ref>(found.lines, 1)));
+    if (won && taken == lines) return claimed;
+  }
+}
+
+void commit(Ref ref, format::Type type, uint8_t subtype, uint16_t flags) {
+  Head& head = at<Head>(ref);
+  const uint16_t check = format::is_immutable(type) ? format::body_check(&head) : 0;
+  atomically(head).store({head.lines, type, subtype, flags, check}, kRelease);
+}
+
+Ref add_text(std::string_view text) {
+  const Ref ref = claim(sizeof(format::Text) + text.size());
+  if (ref == 0) return 0;
+  auto& record = at<format::Text>(ref);
+  record.length = text.size();
+  std::ranges::copy(text, format::tail_of<char>(&record));
+  commit(ref, format::Type::text);
+  return ref;
+}
+
+void reserve_ahead(size_t bytes) {
+  const size_t needed = atomically(header().used).load(kRelaxed) + bytes / kLine;
+  if (needed <= usable_lines.load(kRelaxed) || needed > kMaxLines) return;
+  sys::with_private_descriptors([&] { reopen_and_extend(needed); });
+}
+
+void note_trouble(format::Trouble trouble, int error) {
+  atomically(header().troubles).fetch_or(trouble, kRelaxed);
+  if (error == 0 || told_user.exchange(true, kRelaxed)) return;
+  sys::on_side_stack([&] {
+    console::say(console::Line("the trace in ", folders().trace, " will be incomplete: ",
+                               console::describe_error(error), "; the program carries on"));
+  });
+}
+
+void add_trait(format::Trait trait) {
+  if (!has_trait(trait)) atomically(header().traits).fetch_or(trait, kRelaxed);
+}
+
+bool has_trait(format::Trait trait) {
+  return (atomically(header().traits).load(kRelaxed) & trait) != 0;
+}
+
+}  // namespace leakline::ledger

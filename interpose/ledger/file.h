@@ -1,0 +1,73 @@
+// This process's ledger: a shared mapping of a file that only grows. Lock-free; may run in a signal
+// handler. Only claim() can block, on the file system, when the file has to grow.
+#pragma once
+
+#include "interpose/format/ledger.h"
+#include "interpose/sys/raw.h"
+
+namespace leakline::ledger {
+
+using format::Ref;
+using format::Tick;
+
+// The file is mapped in chunks that double in size, which keeps the address space small.
+inline constexpr int kFirstChunkBits = 14;
+inline constexpr size_t kChunkCount = 13;
+constexpr size_t chunk_of(Ref ref) { return std::bit_width(ref >> kFirstChunkBits); }
+
+// Each chunk's address, less its offset in the file.
+extern std::array<std::atomic<uintptr_t>, kChunkCount> chunk_bases;
+
+template <class Record>
+Record& at(Ref ref) {
+  // Whatever handed over `ref` also ordered the store of its chunk's base.
+  return *pointer_to<Record>(chunk_bases[chunk_of(ref)].load(kRelaxed) + ref * format::kLine);
+}
+
+inline format::Header& header() { return at<format::Header>(0); }
+
+inline Tick now() {
+  const int64_t elapsed =
+      sys::now_ns(CLOCK_MONOTONIC_COARSE) - header().identity.start_monotonic_ns;
+  return static_cast<Tick>(std::max<int64_t>(elapsed, 0) >> format::kTickShift);
+}
+
+// These two need with_private_descriptors(), and return 0 or an errno value.
+int create(const format::Identity& identity);
+// Brings the copy in the trace folder up to date, if the ledger is elsewhere or was deleted.
+int copy_out();
+void remove_live_file();
+
+// The file's name without its suffix.
+std::string_view name();
+
+// Zeroed space for a record, or 0 if there is none.
+Ref claim(size_t bytes);
+// Makes a filled record visible to readers.
+void commit(Ref ref, format::Type type, uint8_t subtype = 0, uint16_t flags = 0);
+Ref add_text(std::string_view text);
+
+// For a process that is about to lose the right to open the file.
+void reserve_ahead(size_t bytes);
+
+// Marks the trace incomplete, and tells the user the first time.
+void note_trouble(format::Trouble trouble, int error = 0);
+void add_trait(format::Trait trait);
+bool has_trait(format::Trait trait);
+
+inline format::Head load_head(Ref ref) {
+  return atomically(at<format::Head>(ref)).load(kAcquire);  // pairs with commit()
+}
+
+// Calls visit(ref, head) for each record.
+template <class Visit>
+void for_each_record(Visit visit) {
+  const Ref end = atomically(header().used).load(kAcquire);  // pairs with claim()
+  for (Ref ref = format::kFirstRecord; ref < end;) {
+    const format::Head head = load_head(ref);
+    visit(ref, head);
+    ref += std::max<Ref>(head.lines, 1);
+  }
+}
+
+}  // namespace leakline::ledger

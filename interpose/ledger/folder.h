@@ -1,0 +1,23 @@
+// Where the job's files go. Blocks on the file system; needs with_private_descriptors().
+#pragma once
+
+#include "interpose/sys/text.h"
+
+namespace leakline::ledger {
+
+// Absolute, so that chdir does not matter. A forked child keeps them.
+struct Folders {
+  Path trace = Path::zeroed();
+  Path live = Path::zeroed();  // where ledgers are mapped: `trace`, unless that is on a network
+  [[nodiscard]] bool copies_out() const { return trace.view() != live.view(); }
+};
+const Folders& folders();
+
+// Each returns 0 or an errno value, and sets `trace` either way.
+int make_new_folder();
+int use_folder(std::string_view path, bool may_create);
+
+// A store to a mapped file on a network can stall for as long as the server does.
+void choose_live_folder(std::string_view requested, std::string_view temporary);
+
+}  // namespace leakline::ledger

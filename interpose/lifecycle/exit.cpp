@@ -1,0 +1,123 @@
+#include "interpose/lifecycle/exit.h"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "interpose/ledger/folder.h"
+#include "interpose/lifecycle/exit_report.h"
+#include "interpose/lifecycle/lost.h"
+#include "interpose/lifecycle/pulse.h"
+#include "interpose/lifecycle/start.h"
+#include "interpose/resources/heap.h"
+#include "interpose/resources/process_events.h"
+#include "interpose/stack/libunwind.h"
+#include "interpose/sys/console.h"
+#include "interpose/sys/linking.h"
+
+namespace leakline {
+namespace {
+
+LEAKLINE_PER_PROCESS std::atomic<bool> finishing = false;
+constinit int quick_exit_status = 0;
+
+Span libc_function(const char* name) { return sys::landmarks.libc_symbols.extent(name); }
+
+// libc keeps these until the very end, and the program has no way to free them.
+void forget_standard_buffers() {
+  constexpr int kUsersBuffer = 1;
+  for (const char* name : {"_IO_2_1_stdin_", "_IO_2_1_stdout_", "_IO_2_1_stderr_"}) {
+    const auto* stream = pointer_to<FILE>(sys::landmarks.libc_symbols.address(name));
+    if (stream != nullptr && (stream->_flags & kUsersBuffer) == 0)
+      heap::drop(heap::take(stream->_IO_buf_base));
+  }
+}
+
+bool has_nothing_to_say() {
+  bool any =
+      ledger::header().troubles != 0 || ledger::header().forks != 0 || ledger::header().pulses != 0;
+  ledger::for_each_record([&](Ref ref, format::Head head) {
+    const bool is_live = head.type == format::Type::resource && (head.flags & format::kLive) != 0;
+    any = any ||
+          (head.type == format::Type::cell &&
+           !ledger::amount_of(ledger::at<ledger::Cell>(ref)).empty()) ||
+          (is_live && head.subtype != static_cast<uint8_t>(format::Role::descriptor));
+  });
+  return !any;
+}
+
+void close_ledger() {
+  sys::with_private_descriptors([] {
+    if (is_late_child() && !ledger::folders().copies_out() && has_nothing_to_say())
+      return ledger::remove_live_file();
+    if (ledger::copy_out() == 0 && ledger::folders().copies_out()) ledger::remove_live_file();
+  });
+}
+
+// `exit_function` is where the program's own frames end.
+[[gnu::always_inline]] inline void finish(int status, Span exit_function) {
+  if (this_thread.in_vfork_child || !is_tracing() || finishing.exchange(true)) return;
+  arch::Registers here{};
+  leakline_save_registers(here.data());
+  sys::on_side_stack([&] {
+    format::Header& header = ledger::header();
+    take_pulse_now();
+    next_pulse.store(UINT32_MAX, kRelaxed);
+    if (header.teardown == 0) header.teardown = std::max(ledger::now(), 1U);
+    atomically(header.last_event).store(ledger::now(), kRelaxed);
+    if (ledger::has_trait(format::kExactMode))
+      find_lost_blocks(stack::unwind_past(here, exit_function, 0).value_or(here));
+    forget_standard_buffers();
+    header.exit_status = status & 0xff;
+    ledger::add_trait(format::kExited);
+    close_ledger();
+    if (ledger::has_trait(format::kFirstProcess)) print_exit_report();
+  });
+}
+
+}  // namespace
+
+void register_exit_handlers() {
+  on_exit([](int status, void* /*unused*/) { finish(status, libc_function("exit")); }, nullptr);
+  at_quick_exit([] { finish(quick_exit_status, libc_function("quick_exit")); });
+}
+
+void before_stderr_closes(CallSite caller) {
+  if (this_thread.in_vfork_child || !is_tracing() || !ledger::has_trait(format::kFirstProcess))
+    return;
+  if (console::descriptor() != STDERR_FILENO || finishing.load(kRelaxed)) return;
+  Event event;
+  const Span exit = libc_function("exit");
+  if (!std::ranges::any_of(event.walk(caller),
+                           [&](const auto& frame) { return exit.contains(frame.pc - 1); }))
+    return;
+  // Out of the way of any file that the remaining handlers open.
+  const auto first =
+      static_cast<int>(std::min<uint64_t>(sys::soft_limit(RLIMIT_NOFILE), 1024) * 3 / 4);
+  const long copy = sys::call(SYS_fcntl, STDERR_FILENO, F_DUPFD_CLOEXEC, first);
+  if (copy > STDERR_FILENO) console::use_descriptor(static_cast<int>(copy));
+}
+
+LEAKLINE_EXPORT void _exit(int status) {
+  finish(status, sys::landmarks.self);
+  REAL_AS(void(int), "_exit", "")(status);
+  __builtin_unreachable();
+}
+
+LEAKLINE_EXPORT void _Exit(int status) noexcept {
+  finish(status, sys::landmarks.self);
+  REAL_AS(void(int), "_Exit", "")(status);
+  __builtin_unreachable();
+}
+
+// The old version also runs thread-local destructors.
+#define QUICK_EXIT(alias, separator, version)                                        \
+  LEAKLINE_VERSIONED(alias, "quick_exit" separator version) void alias(int status) { \
+    quick_exit_status = status;                                                      \
+    REAL_AS(void(int), "quick_exit", version)(status);                               \
+  }
+QUICK_EXIT(versioned_quick_exit, "@@", "GLIBC_2.24")
+QUICK_EXIT(versioned_old_quick_exit, "@", "GLIBC_2.10")
+
+}  // namespace leakline

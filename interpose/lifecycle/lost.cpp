@@ -1,0 +1,120 @@
+#include "interpose/lifecycle/lost.h"
+
+#include "interpose/lifecycle/address_space.h"
+#include "interpose/resources/heap.h"
+#include "interpose/resources/threads.h"
+#include "interpose/sys/side_stack.h"
+
+namespace leakline {
+namespace {
+
+struct Candidate {
+  Span span;
+  Ref cell;
+  bool reached;
+};
+
+size_t count_blocks() {
+  size_t count = 0;
+  heap::for_each_block([&](uintptr_t /*address*/, heap::Block /*block*/) { ++count; });
+  return count;
+}
+
+// A glibc chunk's header overlaps the last word of the block before it, and the allocator's lists
+// point at headers.
+bool is_next_chunk(const Candidate& block, uintptr_t address) {
+  const uintptr_t chunk =
+      std::max<uintptr_t>(round_up(block.span.end - block.span.begin + 8, 16), 32);
+  return address == block.span.begin + chunk - 16;
+}
+
+class Marker {
+ public:
+  explicit Marker(size_t capacity) : blocks_(capacity), pending_(capacity) {
+    heap::for_each_block([&](uintptr_t address, heap::Block block) {
+      blocks_.push({{address, address + block.bytes}, block.cell, false});
+    });
+    std::ranges::sort(blocks(), {}, [](const Candidate& block) { return block.span.begin; });
+    if (!blocks().empty()) heap_ = {blocks().front().span.begin, blocks().back().span.end + 1};
+  }
+
+  [[nodiscard]] bool ok() const { return blocks_.ok() && pending_.ok(); }
+  [[nodiscard]] std::span<Candidate> blocks() const { return blocks_.items(); }
+
+  void reach(uintptr_t address, bool from_allocator = false) {
+    if (!heap_.contains(address)) return;
+    Candidate& block = *(first_after(address) - 1);
+    if (block.reached || (!block.span.contains(address) && address != block.span.begin)) return;
+    if (from_allocator && is_next_chunk(block, address)) return;
+    block.reached = true;
+    pending_.push(&block);
+  }
+
+  void scan(Span span, bool from_allocator = false) {
+    for (uintptr_t at = round_up(span.begin, sizeof at); at + sizeof at <= span.end;
+         at += sizeof at) {
+      reach(peek(at), from_allocator);
+    }
+  }
+
+  void scan_around_blocks(Span span, bool from_allocator) {
+    auto next = first_after(span.begin);
+    if (next != blocks().begin()) span.begin = std::max(span.begin, (next - 1)->span.end);
+    for (; next != blocks().end() && next->span.begin < span.end; span.begin = (next++)->span.end) {
+      scan({span.begin, next->span.begin}, from_allocator);
+    }
+    scan(span, from_allocator);
+  }
+
+  void follow(AddressSpace& space) {
+    while (!pending_.items().empty())
+      space.for_each_written(pending_.pop()->span, [&](Span part) { scan(part); });
+  }
+
+ private:
+  [[nodiscard]] std::span<Candidate>::iterator first_after(uintptr_t address) const {
+    return std::ranges::upper_bound(blocks(), address, {},
+                                    [](const Candidate& block) { return block.span.begin; });
+  }
+
+  Scratch<Candidate> blocks_;
+  Scratch<Candidate*> pending_;
+  Span heap_;
+};
+
+bool search(const arch::Registers& live, int caller) {
+  const StoppedThreads others(caller);
+  Marker marker(count_blocks() + 1024);
+  AddressSpace space(others, live[arch::kStackPointer]);
+  if (!marker.ok() || !space.ok()) return false;
+
+  for (const int number : arch::kCalleeSaved) marker.reach(live[number]);
+  for (const StoppedThread& thread : others.threads()) {
+    const ucontext_t* context = thread.context.load(kAcquire);
+    if (context != nullptr)
+      marker.scan({address_of(&context->uc_mcontext), address_of(&context->uc_mcontext + 1)});
+  }
+  threads::for_each_argument([&](uintptr_t argument) { marker.reach(argument); });
+  space.for_each_root(
+      [&](Span span, bool is_allocators) { marker.scan_around_blocks(span, is_allocators); });
+  marker.follow(space);
+
+  for (const Candidate& block : marker.blocks()) {
+    format::Note* note = block.reached ? nullptr : ledger::note_for(block.cell);
+    if (note == nullptr) continue;
+    ++note->lost_count;
+    note->lost_bytes += static_cast<int64_t>(block.span.end - block.span.begin);
+  }
+  return true;
+}
+
+}  // namespace
+
+void find_lost_blocks(const arch::Registers& live) {
+  bool searched = process_totals()[index_of(Kind::heap)].count == 0;
+  const int caller = sys::thread_id();
+  if (!searched) sys::with_private_descriptors([&] { searched = search(live, caller); });
+  searched ? ledger::add_trait(format::kScanned) : ledger::note_trouble(format::kScanFailed);
+}
+
+}  // namespace leakline

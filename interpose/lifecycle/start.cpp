@@ -1,0 +1,214 @@
+// Start-up, of a new program and of a forked child. It happens at the first hook or in our
+// constructor, whichever comes first.
+#include "interpose/lifecycle/start.h"
+
+#include <sys/mman.h>
+#include <sys/utsname.h>
+
+#include "interpose/format/job.h"
+#include "interpose/ledger/folder.h"
+#include "interpose/lifecycle/environment.h"
+#include "interpose/lifecycle/exit.h"
+#include "interpose/lifecycle/pulse.h"
+#include "interpose/lifecycle/snapshot_signal.h"
+#include "interpose/resources/children.h"
+#include "interpose/resources/descriptors.h"
+#include "interpose/resources/heap.h"
+#include "interpose/resources/mappings.h"
+#include "interpose/resources/process_events.h"
+#include "interpose/resources/threads.h"
+#include "interpose/stack/libunwind.h"
+#include "interpose/sys/console.h"
+#include "interpose/sys/files.h"
+#include "interpose/sys/linking.h"
+#include "interpose/sys/memory.h"
+#include "interpose/tables/hash.h"
+
+extern "C" char leakline_per_process_begin[], leakline_per_process_end[];
+
+namespace leakline {
+namespace {
+
+constexpr uint32_t kChildrenAlwaysListed = 256;
+
+// All of this is what a forked child inherits.
+constinit environment::Settings settings;
+constinit format::Identity identity{};
+constinit format::Job job;
+constinit format::Header* own_header = nullptr;
+constinit uint32_t lasting_troubles = 0;
+constinit std::atomic<uint32_t> forks = 0;
+constinit bool program_started = false;
+constinit bool starts_job = false;
+constinit bool locks_are_sound = true;
+constinit bool late_child = false;
+constinit Text<format::kMaxCommand> command = Text<format::kMaxCommand>::zeroed();
+constinit Path own_path = Path::zeroed();
+
+void advise_on_per_process_state(int advice) {
+  sys::call(SYS_madvise, leakline_per_process_begin,
+            leakline_per_process_end - leakline_per_process_begin, advice);
+}
+
+void identify_process() {
+  identity.forked_from = identity.id;
+  identity.pid = sys::process_id();
+  identity.parent_pid = static_cast<int32_t>(sys::call(SYS_getppid));
+  identity.start_unix_ns = sys::now_ns(CLOCK_REALTIME);
+  identity.start_monotonic_ns = sys::now_ns();
+  struct stat pid_namespace {};
+  sys::status_at(AT_FDCWD, "/proc/self/ns/pid", pid_namespace);
+  identity.pid_namespace = pid_namespace.st_ino;
+  utsname system{};
+  sys::call(SYS_uname, &system);
+  std::ranges::copy(system.nodename, identity.host.begin());
+  identity.id =
+      mix(mix(identity.boot, identity.pid), identity.pid_namespace, identity.start_unix_ns) | 1;
+}
+
+// The same before and after exec.
+uint64_t place_of_process() {
+  return mix(mix(identity.boot, identity.pid), identity.pid_namespace) | 1;
+}
+
+int join_or_start_job() {
+  const std::string_view folder = environment::variable(format::kOutVariable);
+  const auto inherited = format::parse_job(environment::variable(format::kJobVariable));
+  starts_job = !inherited || inherited->folder != format::hash_text(folder);
+  // On another machine of the job, the folder may not exist yet.
+  const int error = folder.empty() ? ledger::make_new_folder() : ledger::use_folder(folder, true);
+  job = starts_job ? format::Job{identity.id, place_of_process(),
+                                 format::hash_text(ledger::folders().trace)}
+                   : *inherited;
+  identity.job = job.id;
+  ledger::choose_live_folder(environment::variable(format::kLocalVariable),
+                             environment::variable("TMPDIR"));
+  return error;
+}
+
+int open_ledger() {
+  if (const int error = ledger::create(identity)) return error;
+  own_header = &ledger::header();
+  own_header->troubles = lasting_troubles;
+  if (job.first_process == place_of_process()) ledger::add_trait(format::kFirstProcess);
+  if (settings.mode == format::Mode::exact) ledger::add_trait(format::kExactMode);
+  ledger::make_overflow_cells();
+  own_header->command = ledger::add_text(command);
+  return ledger::folders().copies_out() ? ledger::copy_out() : 0;
+}
+
+int prepare_program() {
+  Text<64> boot;
+  sys::read_file("/proc/sys/kernel/random/boot_id", boot);
+  identity.boot = format::hash_text(boot);
+  identity.rank = environment::rank();
+  identify_process();
+  for (const char* argument : environment::arguments()) command << argument << '\0';
+  const int error = join_or_start_job();
+  settings = environment::read_settings(starts_job || job.first_process == 0);
+  sys::make_absolute(sys::landmarks.own_path, own_path);
+  sys::landmarks.own_path = own_path.c_str();
+  segments::find_shm_device();
+  if (!stack::load_libunwind()) lasting_troubles |= format::kNoUnwinder;
+  if (sys::is_shadowed("malloc")) lasting_troubles |= format::kHeapHidden;
+  if (!sys::rebind_symbols()) lasting_troubles |= format::kLibcUnpatched;
+  return error != 0 ? error : open_ledger();
+}
+
+bool start_program() {
+  sys::find_landmarks();
+  advise_on_per_process_state(MADV_NOHUGEPAGE);
+  advise_on_per_process_state(MADV_WIPEONFORK);
+  int error = ENOMEM;
+  sys::with_private_descriptors([&] { error = prepare_program(); });
+  if (error != 0) {
+    if (!starts_job) return false;
+    console::say(console::Line("cannot write a trace in ", ledger::folders().trace, ": ",
+                               console::describe_error(error), "; the program runs untraced"));
+    return false;
+  }
+  threads::prepare();
+  for (const link_map* object = _r_debug.r_map; object != nullptr; object = object->l_next) {
+    stack::recognise_runtime(*object);
+  }
+  return true;
+}
+
+bool start_child() {
+  this_thread = {};
+  children::vfork_launch = 0;
+  locks_are_sound = false;
+  late_child = forks.exchange(0) > kChildrenAlwaysListed;
+  format::Header* parent = std::exchange(own_header, nullptr);
+  sys::release_parent_regions(parent);
+  identify_process();
+  int error = ENOMEM;
+  sys::with_private_descriptors([&] { error = open_ledger(); });
+  if (parent != nullptr) {
+    if (error != 0) atomically(parent->troubles).fetch_or(format::kLostChild);
+    sys::unmap_region(parent);
+  }
+  if (error == 0) stack::record_runtimes();
+  return error == 0;
+}
+
+void publish_job() {
+  static constinit auto folder = Text<PATH_MAX + 16>::zeroed();
+  static constinit auto membership = Text<96>::zeroed();
+  folder << format::kOutVariable << '=' << ledger::folders().trace.view();
+  membership << format::kJobVariable << '=' << job.id << ':' << job.first_process << ':'
+             << job.folder;
+  environment::publish(std::array{folder.c_str(), membership.c_str()});
+}
+
+// The rest needs libc to be ready.
+[[gnu::constructor]] void construct() {
+  const sys::ErrnoKept errno_kept;
+  const bool on = is_tracing();
+  const stack::Muted muted;
+  if (starts_job) publish_job();
+  // Even without a trace, a signal that was meant for us must not kill the job.
+  take_over_signal(settings.signal);
+  if (!on) return;
+  register_exit_handlers();
+  if (settings.python_objects) python::bypass_pymalloc();
+}
+
+}  // namespace
+
+bool start_tracing() {
+  Tracing state = Tracing::unstarted;
+  if (!tracing.compare_exchange_strong(state, Tracing::starting)) return false;
+  next_pulse.store(UINT32_MAX, kRelaxed);
+  bool started = false;
+  sys::on_side_stack([&] {
+    const bool is_child = std::exchange(program_started, true);
+    started = is_child ? start_child() : start_program();
+    if (!started) return;
+    heap::configure(settings.mode, settings.interval);
+    descriptors::note_inherited();
+    if (is_child) mappings::note_inherited();
+    schedule_first_pulse();
+  });
+  tracing.store(started ? Tracing::on : Tracing::off, kRelease);
+  return started;
+}
+
+void before_fork() {
+  forks.fetch_add(1, kRelaxed);
+  if (is_tracing()) atomically(ledger::header().forks).fetch_add(1, kRelaxed);
+}
+
+void start_forked_child(bool locks_were_reset) {
+  // An atfork handler may have started us already, and some kernels do not wipe.
+  if (identity.pid != sys::process_id() && tracing.load(kRelaxed) != Tracing::unstarted) {
+    advise_on_per_process_state(MADV_DONTNEED);
+  }
+  is_tracing();
+  locks_are_sound = locks_were_reset;
+}
+
+bool allocator_locks_are_sound() { return locks_are_sound; }
+bool is_late_child() { return late_child; }
+
+}  // namespace leakline

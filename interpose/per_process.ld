@@ -1,0 +1,10 @@
+/* Gathers LEAKLINE_PER_PROCESS variables on pages of their own, which fork can then wipe. */
+SECTIONS {
+  .per_process (NOLOAD) : ALIGN(4096) {
+    HIDDEN(leakline_per_process_begin = .);
+    *(.bss.per_process)
+    . = ALIGN(4096);
+    HIDDEN(leakline_per_process_end = .);
+  }
+}
+INSERT AFTER .bss;

@@ -1,0 +1,132 @@
+// What every hook records through. Lock-free; may run in a signal handler, also one that
+// interrupted another hook.
+#pragma once
+
+#include "interpose/runtimes/python.h"
+#include "interpose/stack/capture.h"
+
+namespace leakline {
+
+using arch::CallSite;
+using format::Ref;
+
+// A forked child finds `unstarted`.
+enum class Tracing : uint8_t { unstarted, starting, on, off };
+extern std::atomic<Tracing> tracing;
+extern std::atomic<format::Tick> next_pulse;
+
+// Both are defined in lifecycle/. Any hook may be the first, and hooks are our only clock.
+bool start_tracing();
+void take_pulse(format::Tick now, bool in_malloc);
+
+inline bool is_tracing() {
+  const Tracing state = tracing.load(kAcquire);  // pairs with start_tracing()
+  return state == Tracing::on || (state == Tracing::unstarted && start_tracing());
+}
+
+// The memory that one event needs. A thread keeps one between events.
+struct alignas(64) Workspace {
+  std::atomic<int> owner;  // a thread id; 0 if free
+  ledger::Slot slot;
+  Totals totals;  // of the changes made through it
+  stack::Capture capture;
+};
+
+struct ThreadContext {
+  Workspace* idle_workspace;
+  Ref made_at;  // the cell of the call that started this thread
+  // A vfork child shares our memory and this very struct, but has descriptors of its own.
+  bool in_vfork_child;
+};
+LEAKLINE_PER_THREAD inline ThreadContext this_thread{};
+
+// Null if there is no memory.
+Workspace* acquire_workspace();
+Totals process_totals();
+
+class Event {
+ public:
+  // Only if is_tracing().
+  Event() : workspace_(std::exchange(this_thread.idle_workspace, nullptr)), now_(ledger::now()) {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (workspace_ == nullptr) [[unlikely]]
+      workspace_ = acquire_workspace();
+  }
+
+  ~Event() {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    // A handler that interrupted us has left the one that it used.
+    if (Workspace* spare = std::exchange(this_thread.idle_workspace, workspace_)) [[unlikely]] {
+      spare->owner.store(0, kRelease);  // pairs with acquire_workspace()
+    }
+    if (now_ != atomically(ledger::header().last_event).load(kRelaxed)) [[unlikely]]
+      on_new_tick();
+  }
+
+  Event(const Event&) = delete;
+  Event& operator=(const Event&) = delete;
+
+  // The cell for the stack that starts at `caller`.
+  Ref site(Kind kind, CallSite caller, uint16_t flags = 0) {
+    if (workspace_ == nullptr) [[unlikely]]
+      return ledger::overflow_cell(kind);
+    const stack::Site found =
+        stack::find_site(workspace_->capture, caller, {kind, flags, slot()}, now_);
+    was_new_ = found.is_new;
+    if (found.is_new) [[unlikely]]
+      ledger::set_cause(found.cell, this_thread.made_at);
+    return found.cell;
+  }
+  // Only the native stack, outermost first.
+  std::span<const stack::NativeFrame> walk(CallSite caller) {
+    if (workspace_ == nullptr) return {};
+    workspace_->capture.native.walk(caller);
+    return workspace_->capture.native.frames();
+  }
+  Ref stackless_site(Kind kind) { return ledger::cell_for(kind, 0, 0, ledger::kNoSlot, now_); }
+
+  void add(Ref ref, Amount amount) {
+    auto& cell = ledger::at<ledger::Cell>(ref);
+    ledger::change(cell, amount, slot(), now_);
+    if (workspace_ != nullptr) [[likely]]
+      workspace_->totals[cell.head.subtype] += amount;
+  }
+
+  void remove(Ref ref, Amount amount) {
+    add(ref, -amount);
+    const python::Phase phase = python::phase();
+    if (phase != python::Phase::running || ledger::has_note(ledger::at<ledger::Cell>(ref)))
+        [[unlikely]] {
+      note_release(ref, amount, phase);
+    }
+  }
+
+  // The allocator is in a state to be asked about itself.
+  void mark_in_malloc() { in_malloc_ = true; }
+  [[nodiscard]] format::Tick now() const { return now_; }
+  // Roughly what the last site() took.
+  [[nodiscard]] int64_t capture_cost_ns() const;
+
+ private:
+  [[nodiscard]] ledger::Slot slot() const {
+    return workspace_ == nullptr ? ledger::kNoSlot : workspace_->slot;
+  }
+  void note_release(Ref ref, Amount amount, python::Phase phase) const;
+  void on_new_tick() const;
+
+  Workspace* workspace_;
+  format::Tick now_;
+  bool was_new_ = false;
+  bool in_malloc_ = false;
+};
+
+// Whether a call that acquires something is the program's, and so to be recorded.
+inline bool is_recording() { return !stack::Muted::active && is_tracing(); }
+
+// Called before memory goes back to the system or the allocator.
+inline void before_memory_release() {
+  if (python::phase() == python::Phase::finalizing) [[unlikely]]
+    python::wait_for_readers();
+}
+
+}  // namespace leakline

@@ -1,0 +1,90 @@
+// Calls that open a file by name. libc's own calls bypass the hooks, so each variant needs one.
+#include <fcntl.h>
+#include <mqueue.h>
+#include <sys/mman.h>
+
+#include <cstdarg>
+#include <cstdlib>
+
+#include "interpose/resources/descriptors.h"
+#include "interpose/sys/linking.h"
+
+extern "C" {
+// What _FORTIFY_SOURCE calls.
+int __open_2(const char*, int);
+int __open64_2(const char*, int);
+int __openat_2(int, const char*, int);
+int __openat64_2(int, const char*, int);
+}
+
+namespace leakline {
+namespace {
+
+using descriptors::opened_file;
+using descriptors::Request;
+
+constexpr int kMakesNewFile = O_CREAT | O_EXCL;
+
+// The mode is there only if the flags call for it.
+mode_t mode_argument(int flags, va_list arguments) {
+  return (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(arguments, mode_t) : 0;
+}
+
+}  // namespace
+
+#define SPREAD(...) __VA_ARGS__
+
+#define OPEN(name, parameters, ...)                                                          \
+  LEAKLINE_EXPORT int name(SPREAD parameters, int flags, ...) {                              \
+    va_list rest;                                                                            \
+    va_start(rest, flags);                                                                   \
+    const mode_t mode = mode_argument(flags, rest);                                          \
+    va_end(rest);                                                                            \
+    const Request request(flags);                                                            \
+    return opened_file(REAL(name)(__VA_ARGS__, flags, mode), path, request, arch::caller()); \
+  }
+OPEN(open, (const char* path), path)
+OPEN(open64, (const char* path), path)
+OPEN(openat, (int folder, const char* path), folder, path)
+OPEN(openat64, (int folder, const char* path), folder, path)
+
+#define OPEN_WITH(flags, path, name, parameters, ...)                           \
+  LEAKLINE_EXPORT int name parameters {                                         \
+    const Request request(flags);                                               \
+    return opened_file(REAL(name)(__VA_ARGS__), path, request, arch::caller()); \
+  }
+OPEN_WITH(flags, path, __open_2, (const char* path, int flags), path, flags)
+OPEN_WITH(flags, path, __open64_2, (const char* path, int flags), path, flags)
+OPEN_WITH(flags, path, __openat_2, (int folder, const char* path, int flags), folder, path, flags)
+OPEN_WITH(flags, path, __openat64_2, (int folder, const char* path, int flags), folder, path, flags)
+OPEN_WITH(O_CREAT, path, creat, (const char* path, mode_t mode), path, mode)
+OPEN_WITH(O_CREAT, path, creat64, (const char* path, mode_t mode), path, mode)
+
+OPEN_WITH(kMakesNewFile, path, mkstemp, (char* path), path)
+OPEN_WITH(kMakesNewFile, path, mkstemp64, (char* path), path)
+OPEN_WITH(kMakesNewFile, path, mkostemp, (char* path, int flags), path, flags)
+OPEN_WITH(kMakesNewFile, path, mkostemp64, (char* path, int flags), path, flags)
+OPEN_WITH(kMakesNewFile, path, mkstemps, (char* path, int suffix), path, suffix)
+OPEN_WITH(kMakesNewFile, path, mkstemps64, (char* path, int suffix), path, suffix)
+OPEN_WITH(kMakesNewFile, path, mkostemps, (char* path, int suffix, int flags), path, suffix, flags)
+OPEN_WITH(kMakesNewFile, path, mkostemps64, (char* path, int suffix, int flags), path, suffix,
+          flags)
+
+OPEN_WITH(0, "", open_by_handle_at, (int mount, file_handle* handle, int flags), mount, handle,
+          flags)
+OPEN_WITH(flags, "", shm_open, (const char* name, int flags, mode_t mode), name, flags, mode)
+OPEN_WITH(kMakesNewFile, "", memfd_create, (const char* name, unsigned flags) noexcept, name, flags)
+OPEN_WITH(0, "", posix_openpt, (int flags), flags)
+
+LEAKLINE_EXPORT int getpt() { return opened_file(REAL(getpt)(), "", Request(0), arch::caller()); }
+
+LEAKLINE_EXPORT mqd_t mq_open(const char* name, int flags, ...) noexcept {
+  va_list rest;
+  va_start(rest, flags);
+  const mode_t mode = mode_argument(flags & O_CREAT, rest);
+  auto* attributes = (flags & O_CREAT) != 0 ? va_arg(rest, mq_attr*) : nullptr;
+  va_end(rest);
+  return opened_file(REAL(mq_open)(name, flags, mode, attributes), "", Request(0), arch::caller());
+}
+
+}  // namespace leakline

@@ -1,0 +1,248 @@
+#include "interpose/runtimes/python.h"
+
+#include "interpose/runtimes/python_layout.h"
+#include "interpose/runtimes/python_lines.h"
+#include "interpose/stack/names.h"
+#include "interpose/stack/runtime.h"
+#include "interpose/sys/files.h"
+#include "interpose/sys/linking.h"
+#include "interpose/tables/hash.h"
+#include "interpose/tables/lossy_cache.h"
+
+namespace leakline::python {
+
+constinit std::atomic<const uintptr_t*> finalizing_word = nullptr;
+constinit std::atomic<const int*> collecting_flag = nullptr;
+
+namespace {
+
+using stack::Capture;
+using stack::ManagedFrame;
+using GetThreadState = uintptr_t();
+using Dealloc = void(void*);
+
+constinit std::atomic<bool> recognised = false;
+constinit Layout layout{};
+constinit sys::ElfObject symbols;
+constinit Span interpreter;
+constinit Span evaluator;
+constinit uintptr_t code_type = 0;
+constinit GetThreadState* this_thread_state = nullptr;
+constinit Dealloc* real_code_dealloc = nullptr;
+
+// A new code object usually gets the address of a dead one, so caches also key on this count.
+constinit std::array<std::atomic<uint32_t>, 8192> deaths_by_address{};
+LEAKLINE_PER_PROCESS LossyCache<13> locations;
+
+struct alignas(64) ReaderCount {
+  std::atomic<int> count;
+};
+LEAKLINE_PER_PROCESS std::array<ReaderCount, 16> readers{};
+
+std::atomic<uint32_t>& deaths_at(uintptr_t code) {
+  return deaths_by_address[(code >> 4 ^ code >> 17) % deaths_by_address.size()];
+}
+
+void dealloc_code(void* code) {
+  deaths_at(address_of(code)).fetch_add(1, kRelaxed);
+  real_code_dealloc(code);
+}
+
+uint64_t key_of(uintptr_t code, uintptr_t position) {
+  return mix(code ^ uint64_t{deaths_at(code).load(kRelaxed)} << 44, std::rotl(position, 24));
+}
+
+bool is_finalizing() {
+  return __atomic_load_n(finalizing_word.load(kRelaxed), __ATOMIC_SEQ_CST) != 0;
+}
+
+// The place in the bytecode, in the unit of that version's line table.
+uintptr_t position_of(uintptr_t frame, uintptr_t code) {
+  if (layout.minor <= 10) {
+    return std::max(peek<int32_t>(frame + layout.frame_position), 0) *
+           (layout.minor == 10 ? 2L : 1L);
+  }
+  uintptr_t bytecode = code + layout.code_bytecode;
+  if (layout.code_copies != 0) {
+    const auto copy = peek<uint32_t>(frame + layout.frame_code_copy);
+    if (copy != 0) bytecode = peek(peek(code + layout.code_copies) + sizeof code * (1 + copy));
+  }
+  return std::max(static_cast<intptr_t>(peek(frame + layout.frame_position) - bytecode) / 2, 0L);
+}
+
+// Each run of the C evaluator leaves a mark on the C stack, which anchors its Python frames among
+// the native ones: a C frame in 3.10 and 3.11, and an entry frame from 3.12.
+uint64_t read_frames(uintptr_t frame, uintptr_t cframe, Capture& capture) {
+  constexpr uint8_t kOwnedByEvaluator = 3;
+  constexpr uintptr_t kReferenceTags = 3;
+  uint64_t hash = 0;
+  size_t unanchored = capture.managed_count;
+  for (; frame != 0; frame = peek(frame + layout.frame_previous)) {
+    const uint8_t entry = layout.minor >= 11 ? peek<uint8_t>(frame + layout.frame_entry) : 1;
+    if (layout.minor >= 12 && entry >= kOwnedByEvaluator) {
+      for (; unanchored < capture.managed_count; ++unanchored)
+        capture.managed[unanchored].anchor = frame;
+      continue;
+    }
+    const uintptr_t code = peek(frame + layout.frame_code) & ~kReferenceTags;
+    if (code == 0 || peek(code + layout.object_type) != code_type) continue;
+    const uintptr_t position = position_of(frame, code);
+    if (!capture.add({code, position, cframe, Language::python, 0})) break;
+    hash = std::rotl(hash * 0x9E3779B97F4A7C15, 31) + key_of(code, position);
+    if (cframe != 0 && entry != 0) cframe = peek(cframe + layout.cframe_previous);
+  }
+  return hash;
+}
+
+uint64_t read_thread(Capture& capture) {
+  const uintptr_t thread = this_thread_state();
+  if (thread == 0) return 0;
+  const uintptr_t owner = peek(thread + Layout::kThreadInterpreter);
+  const uintptr_t cframe = layout.thread_cframe == 0 ? 0 : peek(thread + layout.thread_cframe);
+  uintptr_t frame = layout.thread_frame == 0 ? 0 : peek(thread + layout.thread_frame);
+  // If finalization has not begun by now, the state was not yet freed or poisoned when we read it.
+  if (is_finalizing()) return 0;
+  if (layout.thread_frame == 0 && cframe != 0) frame = peek(cframe + layout.cframe_frame);
+  if (frame == 0 || is_finalizing()) return 0;
+  if (collecting_flag.load(kRelaxed) == nullptr) {
+    const uintptr_t runtime =
+        address_of(finalizing_word.load(kRelaxed)) - layout.runtime_finalizing;
+    collecting_flag.store(pointer_to<int>(find_collecting_flag(layout, runtime, owner)), kRelaxed);
+  }
+  return read_frames(frame, layout.minor <= 11 ? cframe : 0, capture);
+}
+
+uint64_t collect(Capture& capture) {
+  // From 3.15 the thread state is a thread-local variable.
+  if (layout.minor >= 15 && capture.called_by_loader()) return 0;
+  auto& count = readers[mix(0, arch::thread_pointer()) % readers.size()].count;
+  count.fetch_add(1);  // ordered before the load in is_finalizing(); pairs with wait_for_readers()
+  const uint64_t hash = is_finalizing() ? 0 : read_thread(capture);
+  count.fetch_sub(1, kRelease);
+  return hash;
+}
+
+// Before 3.10 each Python frame has a run of the evaluator to itself.
+void anchor_by_evaluator(Capture& capture) {
+  const auto native = capture.native.frames();
+  size_t next = native.size();
+  for (ManagedFrame& frame : std::span(capture.managed.data(), capture.managed_count)) {
+    if (frame.language != Language::python) continue;
+    while (next > 0 && !evaluator.contains(native[next - 1].pc)) --next;
+    if (next > 0) frame.anchor = native[--next].sp;
+  }
+}
+
+void append_utf8(Path& text, uint32_t letter) {
+  const auto byte = [&](uint32_t value) { text << static_cast<char>(value); };
+  // The low surrogates stand for a file name's undecodable bytes.
+  if (letter < 0x80 || (letter >= 0xdc80 && letter <= 0xdcff)) return byte(letter & 0xff);
+  const int trailing = letter < 0x800 ? 1 : letter < 0x10000 ? 2 : 3;
+  byte(0xff80 >> trailing | letter >> (6 * trailing));
+  for (int left = trailing - 1; left >= 0; --left) byte(0x80 | (letter >> (6 * left) & 63));
+}
+
+void read_string(uintptr_t string, Path& text) {
+  if (!sys::is_readable(string)) return;
+  // Free-threaded builds from 3.14 give `interned` a whole byte rather than two bits.
+  const int skipped = layout.free_threaded && layout.minor >= 14 ? 8 : 2;
+  const uint32_t state = peek<uint32_t>(string + layout.string_state) >> skipped;
+  const size_t width = state & 7;
+  const bool compact = (state & 8) != 0;
+  const bool ascii = (state & 16) != 0;
+  const size_t length = std::min<size_t>(peek(string + layout.string_length), PATH_MAX);
+  const uintptr_t data = !compact ? peek(string + layout.compact_size)
+                                  : string + (ascii ? layout.ascii_size : layout.compact_size);
+  if (width > 4 || !sys::is_readable(data) || !sys::is_readable(data + length * width)) return;
+  for (size_t index = 0; index < length; ++index) {
+    uint32_t letter = 0;
+    std::memcpy(&letter, pointer_to(data + index * width), width);
+    append_utf8(text, letter);
+  }
+}
+
+int line_of(const ManagedFrame& frame) {
+  const uintptr_t bytes = peek(frame.code + layout.code_lines);
+  const auto first = peek<int32_t>(frame.code + layout.code_first_line);
+  const LineTable table(pointer_to<uint8_t>(bytes + layout.bytes_data),
+                        peek(bytes + layout.bytes_size));
+  const auto position = static_cast<int64_t>(frame.position);
+  if (layout.minor <= 9) return line_in_lnotab(table, first, position);
+  return layout.minor == 10 ? line_in_linetable(table, first, position)
+                            : line_in_locations(table, first, position);
+}
+
+stack::Location locate(const ManagedFrame& frame) {
+  const uint64_t key = key_of(frame.code, frame.position);
+  if (const uint64_t known = locations.find(key)) return std::bit_cast<stack::Location>(known);
+  // A daemon thread's code may be gone by now.
+  if (is_finalizing()) return {};
+  Path name;
+  Path file;
+  read_string(peek(frame.code + layout.code_name), name);
+  read_string(peek(frame.code + layout.code_file), file);
+  // Before 3.9 the main script keeps the relative name that it was given.
+  if (!file.empty() && !file.view().starts_with('/') && !file.view().starts_with('<')) {
+    Path absolute;
+    sys::make_absolute(file, absolute);
+    struct stat status {};
+    if (sys::status_at(AT_FDCWD, absolute.c_str(), status) == 0) file = absolute;
+  }
+  const stack::Location location = {stack::intern_function(Language::python, name, file),
+                                    static_cast<uint32_t>(std::max(line_of(frame), 0))};
+  if (location.function != 0) locations.insert(key, std::bit_cast<uint64_t>(location));
+  return location;
+}
+
+}  // namespace
+
+void recognise(const sys::ElfObject& object) {
+  const uintptr_t get_state = object.address("PyGILState_GetThisThreadState");
+  if (get_state == 0 || recognised.exchange(true)) return;
+  // A program that links to libpython may hold its own copies of the data that we need.
+  const sys::ElfObject program(*_r_debug.r_map);
+  const auto data = [&](const char* name) {
+    const uintptr_t copy = program.address(name);
+    return copy != 0 ? copy : object.address(name);
+  };
+  const auto found = find_layout(object);
+  if (!found) return stack::note_unknown_runtime(Language::python);
+  layout = *found;
+  symbols = object;
+  interpreter = sys::object_at(get_state);
+  evaluator = object.extent("_PyEval_EvalFrameDefault");
+  code_type = data("PyCode_Type");
+  this_thread_state = pointer_to<GetThreadState>(get_state);
+  finalizing_word.store(pointer_to<uintptr_t>(data("_PyRuntime") + layout.runtime_finalizing));
+  auto& dealloc = *pointer_to<Dealloc*>(code_type + layout.type_dealloc());
+  real_code_dealloc = dealloc;
+  atomically(dealloc).store(dealloc_code);
+  stack::attach_runtime(
+      Language::python,
+      {collect, layout.minor <= 9 ? anchor_by_evaluator : nullptr, locate, interpreter});
+}
+
+void bypass_pymalloc() {
+  // A free-threaded collector finds objects through its own allocator.
+  if (interpreter.end == 0 || layout.free_threaded) return;
+  enum Domain { kRaw, kMemory, kObjects };
+  std::array<void*, 5> allocator{};
+  symbols.function<void(Domain, void*)>("PyMem_GetAllocator")(kRaw, allocator.data());
+  for (const Domain domain : {kMemory, kObjects}) {
+    symbols.function<void(Domain, void*)>("PyMem_SetAllocator")(domain, allocator.data());
+  }
+}
+
+bool is_arena(uintptr_t pc, size_t bytes) {
+  return interpreter.contains(pc) && bytes == (layout.minor <= 9 ? 256U << 10 : 1U << 20);
+}
+
+void wait_for_readers() {
+  // The interpreter that owns the flag is about to go.
+  collecting_flag.store(nullptr, kRelaxed);
+  for (const ReaderCount& reader : readers) {
+    sys::wait_until([&] { return reader.count.load() == 0; }, 100'000'000);
+  }
+}
+
+}  // namespace leakline::python

@@ -1,0 +1,17 @@
+#include "interpose/runtimes/julia.h"
+#include "interpose/runtimes/jvm.h"
+#include "interpose/runtimes/python.h"
+#include "interpose/stack/runtime.h"
+#include "interpose/sys/elf.h"
+
+namespace leakline::stack {
+
+void recognise_runtime(const link_map& object) {
+  const Muted muted;
+  const sys::ElfObject symbols(object);
+  python::recognise(symbols);
+  jvm::recognise(symbols);
+  julia::recognise(symbols);
+}
+
+}  // namespace leakline::stack

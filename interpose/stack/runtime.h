@@ -1,0 +1,75 @@
+// What a language runtime gives the stack capture. A new runtime implements Runtime and adds its
+// recogniser to runtimes/recognise.cpp.
+#pragma once
+
+#include <link.h>
+
+#include "interpose/stack/walker.h"
+
+namespace leakline::stack {
+
+struct ManagedFrame {
+  uintptr_t code;      // the runtime's own handle of the function
+  uintptr_t position;  // and of the place in it
+  uintptr_t anchor;    // an address in the native frame that runs this one; 0 if unknown
+  Language language;
+  uint32_t host;  // that native frame's index, worked out later
+};
+
+// One thread's stack at one event. Valid when zeroed.
+struct Capture {
+  Walker native;
+  size_t managed_count;
+  std::array<ManagedFrame, format::kMaxManagedFrames> managed;  // innermost first
+
+  bool add(ManagedFrame frame) {
+    if (managed_count == managed.size()) return false;
+    managed[managed_count++] = frame;
+    return true;
+  }
+  // Inside the loader, a runtime's thread-local variables may be half-allocated.
+  [[nodiscard]] bool called_by_loader() const;
+};
+
+struct Location {
+  format::Ref function;  // 0 to leave the frame out
+  uint32_t line;
+};
+
+struct Runtime {
+  // Runs at every capture, on the host's stack. Adds this thread's frames and returns a hash that
+  // differs whenever their locations do.
+  uint64_t (*collect)(Capture&);
+  // Runs only for a stack that is new, on the host's stack. May be null.
+  void (*complete)(Capture&);
+  // Runs only for a stack that is new, on a side stack.
+  Location (*locate)(const ManagedFrame&);
+  // A native frame in here is dropped for the managed frames that it runs.
+  Span interpreter;
+};
+
+void attach_runtime(Language language, const Runtime& runtime);
+const Runtime* runtime_of(Language language);
+// The program runs this language, but unless it is attached we cannot read its frames.
+void note_unknown_runtime(Language language);
+// Repeats both in a forked child's ledger.
+void record_runtimes();
+
+// Called on a side stack when a loaded object first shows up. Defined in runtimes/.
+void recognise_runtime(const link_map& object);
+
+// While one lives, this thread's calls are our own, or a runtime's on our behalf.
+class Muted {
+ public:
+  Muted() : was_(std::exchange(active, true)) {}
+  ~Muted() { active = was_; }
+  Muted(const Muted&) = delete;
+  Muted& operator=(const Muted&) = delete;
+
+  LEAKLINE_PER_THREAD static inline bool active = false;
+
+ private:
+  bool was_;
+};
+
+}  // namespace leakline::stack

@@ -1,0 +1,60 @@
+// The fast native unwinder. It applies rules that libunwind derived once per return address, and
+// stops early where the stack is provably the same as at the thread's previous walk.
+// Lock-free; may run in a signal handler. Takes little stack.
+#pragma once
+
+#include <span>
+
+#include "interpose/format/ledger.h"
+#include "interpose/stack/stack_memory.h"
+
+namespace leakline::stack {
+
+struct NativeFrame {
+  uintptr_t pc;  // a return address
+  uintptr_t sp;
+  uintptr_t fp;
+  uintptr_t fp_slot;  // where fp was read from; 0 if the frame further in left it unchanged
+  uint64_t hash;      // of this frame and all further out
+  bool needs_fp;      // the way outwards depends on fp
+  bool irregular;     // pc was not read from just below sp
+  bool generated;     // in no loaded object
+};
+
+// Belongs to one thread at a time, and is valid when zeroed.
+class Walker {
+ public:
+  // Returns a hash of the stack. It keeps the innermost kMaxNativeFrames frames.
+  uint64_t walk(arch::CallSite start);
+
+  // Outermost first.
+  [[nodiscard]] std::span<const NativeFrame> frames() const { return {frames_.data(), depth_}; }
+  [[nodiscard]] bool crossed_signal() const { return crossed_signal_; }
+
+  void forget_thread() {
+    memory_ = {};
+    reusable_ = false;
+  }
+
+ private:
+  size_t count_in_doubt(size_t joint) const;
+  bool step_irregular(NativeFrame& frame, bool is_signal);
+  void store(size_t kept, size_t added);
+
+  StackMemory memory_;
+  size_t depth_;
+  uint64_t unloads_seen_;
+  bool reusable_;
+  bool crossed_signal_;
+  std::array<NativeFrame, format::kMaxNativeFrames> frames_;
+  std::array<NativeFrame, format::kMaxNativeFrames> added_;  // innermost first
+};
+
+// A JVM's frames cannot be walked by frame pointer, so its own walker takes over there.
+void stop_walks_at_generated_code();
+
+// Call after dlclose has unmapped `object`, since other code may come to lie there.
+void forget_unloaded(Span object);
+uint64_t unload_count();
+
+}  // namespace leakline::stack

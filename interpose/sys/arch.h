@@ -1,0 +1,129 @@
+// Everything that depends on the processor, with arch_x86_64.S. Nothing here blocks, and all of it
+// may run in a signal handler.
+#pragma once
+
+#include <elf.h>
+#include <emmintrin.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdint>
+
+#include "interpose/format/kind.h"
+
+#ifndef __x86_64__
+#error "leakline supports x86-64 only"
+#endif
+
+extern "C" {
+// Runs function(argument) with the stack pointer at `top`.
+void leakline_call_on_stack(void (*function)(void*), void* argument, void* top);
+// clone(2) that runs function(argument) on `top` and exits with its result.
+long leakline_clone(int (*function)(void*), void* argument, void* top, unsigned long flags);
+// Stores the caller's registers, as they will be when this call returns.
+void leakline_save_registers(uintptr_t* registers);
+void leakline_return_from_signal();
+}
+
+namespace leakline::arch {
+
+inline constexpr size_t kPage = 4096;
+inline constexpr size_t kRedZone = 128;
+inline constexpr int kAddressBits = 48;
+
+// DWARF's numbering, which libunwind shares.
+inline constexpr int kFramePointer = 6;
+inline constexpr int kStackPointer = 7;
+inline constexpr int kProgramCounter = 16;
+inline constexpr std::array<int, 6> kCalleeSaved = {3, 6, 12, 13, 14, 15};
+using Registers = std::array<uintptr_t, 17>;
+
+inline constexpr uint32_t kRelocateRelative = R_X86_64_RELATIVE;
+inline constexpr uint32_t kRelocateData = R_X86_64_GLOB_DAT;
+inline constexpr uint32_t kRelocateCall = R_X86_64_JUMP_SLOT;
+inline constexpr uint32_t kRelocateWord = R_X86_64_64;
+
+// A function at the moment when one of its calls returns.
+struct CallSite {
+  uintptr_t pc;
+  uintptr_t sp;
+  uintptr_t fp;
+};
+
+// The caller of the function that this is inlined into.
+[[gnu::always_inline]] inline CallSite caller() {
+  const auto* frame = static_cast<const uintptr_t*>(__builtin_frame_address(0));
+  return {frame[1], reinterpret_cast<uintptr_t>(frame + 2), frame[0]};
+}
+
+inline uintptr_t thread_pointer() {
+  return reinterpret_cast<uintptr_t>(__builtin_thread_pointer());
+}
+
+// Returns the result or -errno. Leaves errno alone and is no cancellation point.
+inline long system_call(long number, long a, long b, long c, long d, long e, long f) {
+  register long r10 asm("r10") = d;
+  register long r8 asm("r8") = e;
+  register long r9 asm("r9") = f;
+  asm volatile("syscall"
+               : "+a"(number)
+               : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+               : "rcx", "r11", "memory");
+  return number;
+}
+
+// Count and bytes move together, so neither a reader nor SIGKILL can separate them.
+inline Amount load_whole(const Amount& amount) {
+  __m128i both;
+  asm volatile("movdqa %1, %0" : "=x"(both) : "m"(amount));
+  return {_mm_cvtsi128_si64(both), _mm_cvtsi128_si64(_mm_unpackhi_epi64(both, both))};
+}
+
+inline void add_as_only_writer(Amount& amount, Amount change) {
+  const __m128i sum = _mm_add_epi64(_mm_load_si128(reinterpret_cast<const __m128i*>(&amount)),
+                                    _mm_set_epi64x(change.bytes, change.count));
+  asm volatile("movdqa %1, %0" : "=m"(amount) : "x"(sum));
+}
+
+inline void add_atomically(Amount& amount, Amount change) {
+  Amount seen = load_whole(amount);
+  for (bool done = false; !done;) {
+    const Amount sum = seen + change;
+    asm volatile("lock cmpxchg16b %1"
+                 : "=@ccz"(done), "+m"(amount), "+a"(seen.count), "+d"(seen.bytes)
+                 : "b"(sum.count), "c"(sum.bytes));
+  }
+}
+
+// Whether `pc` is where a signal handler returns to. The saved context is then on top of the stack.
+inline bool is_signal_return(const void* pc) {
+  constexpr std::array<uint8_t, 9> kCode = {0x48, 0xc7, 0xc0, SYS_rt_sigreturn, 0, 0,
+                                            0,    0x0f, 0x05};
+  return __builtin_memcmp(pc, kCode.data(), kCode.size()) == 0;
+}
+
+inline CallSite interrupted_at(const ucontext_t& context) {
+  const auto& saved = context.uc_mcontext.gregs;
+  return {static_cast<uintptr_t>(saved[REG_RIP]), static_cast<uintptr_t>(saved[REG_RSP]),
+          static_cast<uintptr_t>(saved[REG_RBP])};
+}
+
+inline void set_interrupted_at(ucontext_t& context, CallSite site) {
+  auto& saved = context.uc_mcontext.gregs;
+  saved[REG_RIP] = static_cast<greg_t>(site.pc);
+  saved[REG_RSP] = static_cast<greg_t>(site.sp);
+  saved[REG_RBP] = static_cast<greg_t>(site.fp);
+}
+
+// If the signal cut short system call `number`, which returns to `pc`, has it run again.
+inline void repeat_interrupted_call(ucontext_t& context, long number, uintptr_t pc) {
+  constexpr greg_t kInstructionBytes = 2;
+  auto& saved = context.uc_mcontext.gregs;
+  if (saved[REG_RAX] != -EINTR || static_cast<uintptr_t>(saved[REG_RIP]) != pc) return;
+  saved[REG_RAX] = number;
+  saved[REG_RIP] -= kInstructionBytes;
+}
+
+}  // namespace leakline::arch

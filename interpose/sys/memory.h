@@ -1,0 +1,39 @@
+// The library's own memory, straight from the kernel. Lock-free; may run in a signal handler.
+#pragma once
+
+#include <span>
+
+#include "interpose/sys/raw.h"
+
+namespace leakline::sys {
+
+enum class Lifetime : uint8_t {
+  process,    // a forked child starts without it
+  inherited,  // a forked child keeps a copy
+};
+
+// Zeroed pages that last as long as the process. Null if the kernel refuses.
+void* map_region(size_t bytes, Lifetime lifetime);
+// Null on failure. The mapping is shared, and a forked child lets go of it.
+void* map_file(int fd, size_t offset, size_t bytes);
+void unmap_region(void* region);
+
+// Zeroed, aligned to a cache line, never freed, and gone after fork. Null if there is no memory.
+void* allocate(size_t bytes);
+
+template <class T>
+T* allocate(size_t count = 1) {
+  return static_cast<T*>(allocate(sizeof(T) * count));
+}
+
+struct Region {
+  std::atomic<uintptr_t> begin;  // 0 for an unused entry
+  size_t bytes;
+  Lifetime lifetime;
+};
+std::span<const Region> own_regions();
+
+// For a new child, while it has one thread.
+void release_parent_regions(const void* except);
+
+}  // namespace leakline::sys

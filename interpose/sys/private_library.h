@@ -1,0 +1,16 @@
+// Maps a shared library without the loader, so that the host never sees it. dlopen would hand the
+// library and its dependencies to anyone who later asks for those names, in place of the versions
+// that they ship. Blocks on the file system; needs with_private_descriptors().
+#pragma once
+
+#include <optional>
+
+#include "interpose/sys/elf.h"
+
+namespace leakline::sys {
+
+// `import` gives the address for each undefined symbol. No initialiser runs, and the library's
+// thread-local variables must stay unused. A forked child inherits it.
+std::optional<ElfObject> load_privately(const char* path, uintptr_t (*import)(std::string_view));
+
+}  // namespace leakline::sys

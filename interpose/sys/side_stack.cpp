@@ -1,0 +1,119 @@
+#include "interpose/sys/side_stack.h"
+
+#include <linux/close_range.h>
+#include <sched.h>
+#include <sys/single_threaded.h>
+
+#include "interpose/sys/memory.h"
+
+namespace leakline::sys {
+namespace {
+
+constexpr size_t kStackBytes = size_t{128} << 10;
+
+struct Slot {
+  std::atomic<bool> busy;
+  char* stack;
+};
+constinit std::array<Slot, 1024> slots{};
+// Enough to report that there is no memory.
+alignas(16) constinit std::array<std::array<char, kStackBytes>, 2> first_stacks{};
+
+LEAKLINE_PER_THREAD bool on_own_stack = false;
+LEAKLINE_PER_THREAD bool has_private_descriptors = false;
+
+class BorrowedStack {
+ public:
+  BorrowedStack() {
+    for (size_t index = 0; index < slots.size(); ++index) {
+      Slot& slot = slots[index];
+      // Pairs with the release in the destructor.
+      if (slot.busy.load(kRelaxed) || slot.busy.exchange(true, kAcquire)) continue;
+      if (slot.stack == nullptr) {
+        slot.stack = index < first_stacks.size()
+                         ? first_stacks[index].data()
+                         : static_cast<char*>(map_region(kStackBytes, Lifetime::inherited));
+      }
+      slot_ = &slot;
+      return;
+    }
+  }
+  ~BorrowedStack() {
+    if (slot_ != nullptr) slot_->busy.store(false, kRelease);
+  }
+  BorrowedStack(const BorrowedStack&) = delete;
+  BorrowedStack& operator=(const BorrowedStack&) = delete;
+
+  [[nodiscard]] void* top() const {
+    return slot_ == nullptr || slot_->stack == nullptr ? nullptr : slot_->stack + kStackBytes;
+  }
+
+ private:
+  Slot* slot_ = nullptr;
+};
+
+// The caller sleeps until the new task has ended or called exec, so they can share its TLS.
+long run_in_clone(Task task, unsigned long flags) {
+  const BorrowedStack stack;
+  if (stack.top() == nullptr) return -ENOMEM;
+  const auto run = [](void* erased) {
+    (*static_cast<Task*>(erased))();
+    return 127;
+  };
+  return leakline_clone(run, &task, stack.top(), flags | CLONE_VM | CLONE_VFORK);
+}
+
+bool has_spare_descriptors() {
+  const auto limit = static_cast<int>(std::min<uint64_t>(soft_limit(RLIMIT_NOFILE), INT32_MAX));
+  return limit > 8 && !is_open(limit - 1) && !is_open(limit - 2) && !is_open(limit - 3);
+}
+
+bool run_on_private_table(Task task) {
+  bool ran = false;
+  const auto isolated = [&] {
+    if (call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) != 0) {
+      // Before Linux 5.9 the table can only be copied.
+      if (call(SYS_unshare, CLONE_FILES) != 0) return;
+      for (int fd = 0; fd < 3; ++fd) call(SYS_close, fd);
+    }
+    task();
+    ran = true;
+  };
+  run_in_clone(isolated, CLONE_THREAD | CLONE_SIGHAND | CLONE_FS | CLONE_FILES | CLONE_SYSVSEM);
+  return ran;
+}
+
+}  // namespace
+
+bool on_side_stack(Task task) {
+  if (on_own_stack) {
+    task();
+    return true;
+  }
+  const SignalsBlocked blocked;
+  const BorrowedStack stack;
+  if (stack.top() == nullptr) return false;
+  const ErrnoKept errno_kept;
+  on_own_stack = true;
+  leakline_call_on_stack([](void* erased) { (*static_cast<Task*>(erased))(); }, &task, stack.top());
+  on_own_stack = false;
+  return true;
+}
+
+bool with_private_descriptors(Task task) {
+  return on_side_stack([&] {
+    if (has_private_descriptors) return task();
+    has_private_descriptors = true;
+    const bool alone = __libc_single_threaded != 0 && has_spare_descriptors();
+    if (alone || !run_on_private_table(task)) task();
+    has_private_descriptors = false;
+  });
+}
+
+long spawn(Task task) {
+  long pid = -ENOMEM;
+  on_side_stack([&] { pid = run_in_clone(task, 0); });
+  return pid;
+}
+
+}  // namespace leakline::sys
