@@ -1,0 +1,36 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(ZLIB REQUIRED)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
+
+file(GLOB embedded CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+     render/html/* pytest/leakline_pytest/*.py)
+add_custom_command(
+  OUTPUT embedded.cpp
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${embedded}" -DOUTPUT=embedded.cpp
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake
+  DEPENDS embed.cmake ${embedded}
+  VERBATIM)
+
+file(GLOB sources CONFIGURE_DEPENDS model/*.cpp read/*.cpp symbolize/*.cpp analyze/*.cpp render/*.cpp)
+add_library(leakline_report STATIC ${sources} embedded.cpp)
+target_include_directories(leakline_report SYSTEM PUBLIC ${PROTOZERO_INCLUDE_DIR})
+# Designated initializers leave out the members whose defaults will do.
+target_compile_options(leakline_report PUBLIC -Wno-missing-field-initializers)
+target_link_libraries(leakline_report PUBLIC PkgConfig::libdw nlohmann_json::nlohmann_json ZLIB::ZLIB)
+
+file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(leakline ${sources})
+target_compile_definitions(leakline PRIVATE
+  LEAKLINE_VERSION="${PROJECT_VERSION}" LEAKLINE_LIBDIR="${CMAKE_INSTALL_LIBDIR}")
+target_link_libraries(leakline PRIVATE leakline_report CLI11::CLI11 spdlog::spdlog)
+# An RPATH rather than a RUNPATH, so that it also serves the libraries that a tarball carries.
+target_link_options(leakline PRIVATE LINKER:--disable-new-dtags)
+set_target_properties(leakline PROPERTIES INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}/leakline")
+add_dependencies(leakline preload)
+install(TARGETS leakline RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
+
+include(packaging.cmake OPTIONAL)

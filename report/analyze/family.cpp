@@ -1,0 +1,293 @@
+#include "report/analyze/family.h"
+
+#include <elf.h>
+#include <sys/stat.h>
+
+#include <sstream>
+
+#include "report/render/describe.h"
+
+namespace leakline {
+namespace {
+
+using format::Identity;
+
+struct Member {
+  Process process;
+  Image* image = nullptr;
+  Member* parent = nullptr;
+  Member* replaces = nullptr;
+  std::string why_untraced;
+};
+
+// One meaning of a pid.
+using Place = std::tuple<std::string, uint64_t, uint64_t, int>;
+Place place_of(const Ledger& knower, int pid) {
+  return {knower.host, knower.header.identity.boot, knower.header.identity.pid_namespace, pid};
+}
+
+struct Launch {
+  Member* launcher;
+  const Resource* record;
+  double seconds;
+  bool has_ledger = false;
+};
+
+const Identity& identity_of(const Member& member) { return member.image->ledger.header.identity; }
+
+double seconds_of(int64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
+
+// Empty if we cannot tell, as for a program on another machine.
+std::string why_preload_fails(const std::string& program) {
+  struct stat status {};
+  if (!program.starts_with('/') || stat(program.c_str(), &status) != 0 || !S_ISREG(status.st_mode))
+    return "";
+  if ((status.st_mode & (S_ISUID | S_ISGID)) != 0) return "it is setuid";
+  try {
+    const std::string start = read_regular_file(program, 4096);
+    const bool has_loader = start.find("/ld-") != std::string::npos;
+    return start.starts_with(ELFMAG) && !has_loader ? "it is statically linked" : "";
+  } catch (const Unreadable&) {
+    return "";
+  }
+}
+
+class Builder {
+ public:
+  explicit Builder(Trace& trace) {
+    // Clocks on different machines are never compared: each host's first process starts at 0.
+    std::map<std::pair<std::string, uint64_t>, int64_t> host_starts;
+    for (const Image& image : trace.images) {
+      const Identity& self = image.ledger.header.identity;
+      int64_t& start =
+          host_starts.try_emplace({image.ledger.host, self.boot}, self.start_monotonic_ns)
+              .first->second;
+      start = std::min(start, self.start_monotonic_ns);
+    }
+    std::ranges::sort(trace.images, {}, [](const Image& image) {
+      return image.ledger.header.identity.start_monotonic_ns;
+    });
+    for (Image& image : trace.images)
+      add(image, host_starts[{image.ledger.host, image.ledger.header.identity.boot}]);
+    for (Member& member : members_) link(member);
+    for (const auto& [place, launches] : launches_) {
+      for (const Launch& launch : launches) {
+        if (!launch.has_ledger) add_without_ledger(launch);
+      }
+    }
+  }
+
+  std::deque<Member>& members() { return members_; }
+
+ private:
+  void add(Image& image, int64_t host_start_ns) {
+    const Ledger& ledger = image.ledger;
+    const Identity& self = ledger.header.identity;
+    Member& member = members_.emplace_back();
+    member.image = &image;
+    Process& process = member.process;
+    process.host = ledger.host;
+    process.pid = self.pid;
+    if (self.rank >= 0) process.rank = self.rank;
+    process.command = ledger.command;
+    process.started = seconds_of(self.start_monotonic_ns - host_start_ns);
+    process.ended = process.started + seconds_of(image.elapsed_ns);
+    process.state = ledger.has(format::kUntraced) ? State::untraced
+                    : ledger.has(format::kExited) ? State::exited
+                    : image.running               ? State::running
+                                                  : State::killed;
+    if (ledger.has(format::kExited)) process.exit_status = ledger.header.exit_status;
+    if (process.state == State::untraced && !process.command.empty())
+      member.why_untraced = why_preload_fails(process.command[0]);
+    by_id_[self.id] = &member;
+    by_place_[place_of(ledger, self.pid)].push_back(&member);
+    for (const Resource& record : ledger.resources) {
+      if (record.role() != format::Role::launch || !record.has(format::kLive)) continue;
+      launches_[place_of(ledger, static_cast<int>(record.number))].push_back(
+          {&member, &record, process.started + record.tick * format::kTickSeconds});
+    }
+  }
+
+  // The last image to start at that place before `member` did.
+  Member* predecessor(const Member& member, int pid) {
+    Member* found = nullptr;
+    for (Member* other : by_place_[place_of(member.image->ledger, pid)]) {
+      if (other != &member && other->process.started < member.process.started) found = other;
+    }
+    return found;
+  }
+
+  static void succeed(Member& member, Member& old) {
+    old.process.state = State::replaced;
+    old.process.ended = std::min(old.process.ended, member.process.started);
+    member.replaces = &old;
+    member.parent = old.parent;
+  }
+
+  void link(Member& member) {
+    const Identity& self = identity_of(member);
+    if (self.forked_from != 0) {
+      Member* parent = by_id_[self.forked_from];
+      if (parent != nullptr && parent->process.started < member.process.started)
+        member.parent = parent;
+      return;
+    }
+    Launch* launch = nullptr;
+    for (Launch& candidate : launches_[place_of(member.image->ledger, self.pid)]) {
+      const bool fits = !candidate.has_ledger && candidate.launcher != &member &&
+                        candidate.seconds <= member.process.started;
+      if (fits && (launch == nullptr || candidate.seconds >= launch->seconds)) launch = &candidate;
+    }
+    if (launch != nullptr) launch->has_ledger = true;
+    Member* old = predecessor(member, self.pid);
+    // exec by a raw system call leaves no launch.
+    const bool replaces_old = old != nullptr && old->process.state == State::killed &&
+                              (launch != nullptr ? launch->launcher == old
+                                                 : identity_of(*old).parent_pid == self.parent_pid);
+    if (replaces_old) return succeed(member, *old);
+    member.parent = launch != nullptr ? launch->launcher : predecessor(member, self.parent_pid);
+  }
+
+  void add_without_ledger(const Launch& launch) {
+    const Resource& record = *launch.record;
+    Member& launcher = *launch.launcher;
+    const bool is_exec = record.number == launcher.process.pid;
+    if (is_exec && launcher.process.state != State::killed) return;  // the call is under way
+    Member& member = members_.emplace_back();
+    Process& process = member.process;
+    process.host = launcher.process.host;
+    process.pid = static_cast<int>(record.number);
+    process.rank = launcher.process.rank;
+    process.started = process.ended = std::max(launch.seconds, launcher.process.started + 1e-6);
+    std::istringstream words(record.name);
+    std::string program;
+    std::getline(words, program, format::kArgumentSeparator);
+    for (std::string word; std::getline(words, word, format::kArgumentSeparator);)
+      process.command.push_back(word);
+    member.parent = &launcher;
+    if (is_exec) succeed(member, launcher);
+
+    member.why_untraced = record.has(format::kNoPreload)
+                              ? "its environment lost LD_PRELOAD or LEAKLINE_OUT"
+                              : why_preload_fails(program);
+    process.state = State::untraced;
+    if (!member.why_untraced.empty()) return;
+    // A program that can be traced has a moment before its ledger exists.
+    const Identity& self = identity_of(launcher);
+    const double age = seconds_of(clock_ns(CLOCK_MONOTONIC) - self.start_monotonic_ns) -
+                       record.tick * format::kTickSeconds;
+    if (record.bytes != 0) process.state = State::killed;
+    if (age < 1 && is_alive(self, process.pid)) process.state = State::running;
+  }
+
+  std::deque<Member> members_;
+  std::map<uint64_t, Member*> by_id_;
+  std::map<Place, std::vector<Member*>> by_place_;
+  std::map<Place, std::vector<Launch>> launches_;
+};
+
+// Says each thing once, however many processes it is true of.
+class Complaints {
+ public:
+  void add(const std::string& what, const Process& process) {
+    Entry& entry = entries_[what];
+    if (entry.count++ == 0)
+      entry.first = "pid " + std::to_string(process.pid) + " (" +
+                    (process.command.empty() ? "?" : process.command[0]) + ")";
+  }
+  [[nodiscard]] std::vector<std::string> sentences() const {
+    std::vector<std::string> result;
+    for (const auto& [what, entry] : entries_) {
+      result.push_back(
+          entry.first +
+          (entry.count > 1 ? " and " + std::to_string(entry.count - 1) + " more" : "") + ": " +
+          what);
+    }
+    return result;
+  }
+
+ private:
+  struct Entry {
+    int count = 0;
+    std::string first;
+  };
+  std::map<std::string, Entry> entries_;
+};
+
+void complain_of_ledger(const Member& member, Complaints& problems, Complaints& warnings) {
+  const format::Header& header = member.image->ledger.header;
+  const std::initializer_list<std::pair<uint32_t, const char*>> troubles = {
+      {format::kNoSpace,
+       "the ledger could not grow, so some resources are missing or have no stack"},
+      {format::kNoMemory,
+       "leakline ran out of memory, so some resources are missing or have no stack"},
+      {format::kHeapHidden,
+       "the heap is not traced, because the program or an earlier preload defines malloc; "
+       "put libleakline.so first in LD_PRELOAD"},
+      {format::kScanFailed, "the search for lost blocks could not run"},
+      {format::kLostChild, "a forked child could not make its ledger, and ran untraced"},
+      {format::kFolderGone,
+       "the trace folder was deleted while the job ran, so other processes may be missing"}};
+  for (const auto& [trouble, text] : troubles) {
+    if ((header.troubles & trouble) != 0) problems.add(text, member.process);
+  }
+  if ((header.troubles & format::kNoUnwinder) != 0) {
+    warnings.add(
+        "libunwind could not be loaded, so stacks rest on frame pointers and may be cut short",
+        member.process);
+  }
+  if ((header.troubles & format::kLibcUnpatched) != 0) {
+    warnings.add("calls through RTLD_DEEPBIND or dlsym on a handle are not seen", member.process);
+  }
+  for (const auto& [language, name] : {std::pair{Language::python, "Python"},
+                                       {Language::jvm, "JVM"},
+                                       {Language::julia, "Julia"}}) {
+    if ((header.unknown_runtimes >> static_cast<int>(language) & 1) != 0) {
+      warnings.add(std::string("unknown ") + name + " version, so stacks have native frames only",
+                   member.process);
+    }
+  }
+}
+
+}  // namespace
+
+Family build_family(Trace& trace, const Suppressions& suppressions) {
+  Builder builder(trace);
+  std::vector<Member*> order;
+  for (Member& member : builder.members()) order.push_back(&member);
+  std::ranges::stable_sort(order, {}, [](const Member* member) { return member->process.started; });
+  for (size_t id = 0; id < order.size(); ++id) order[id]->process.id = static_cast<int>(id);
+
+  Family family;
+  Complaints problems;
+  Complaints warnings;
+  std::map<int, double> snapshot_times;
+  for (Member* member : order) {
+    Process& process = member->process;
+    if (member->parent != nullptr) process.parent = member->parent->process.id;
+    if (member->replaces != nullptr) process.replaces = member->replaces->process.id;
+    if (process.state == State::untraced) {
+      const Rule* excuse = suppressions.match_untraced(joined(process.command, " "));
+      if (excuse != nullptr) family.excuses.push_back(excuse);
+      const std::string why = member->why_untraced.empty()
+                                  ? "it may be static or setuid, or unable to write the trace"
+                                  : member->why_untraced;
+      if (excuse == nullptr) problems.add("untraced, because " + why, process);
+    }
+    family.processes.push_back(process);
+    family.images.push_back(member->image);
+    if (member->image == nullptr) continue;
+    complain_of_ledger(*member, problems, warnings);
+    for (const auto& [number, mark] : member->image->marks) {
+      snapshot_times[number] =
+          std::max(snapshot_times[number], process.started + seconds_of(mark.elapsed_ns));
+    }
+  }
+  for (const auto& [number, seconds] : snapshot_times)
+    family.snapshots.push_back({number, seconds});
+  family.problems = problems.sentences();
+  family.warnings = warnings.sentences();
+  return family;
+}
+
+}  // namespace leakline

@@ -1,0 +1,20 @@
+// The job's process tree, with the programs that were launched but left no ledger.
+#pragma once
+
+#include "report/analyze/suppressions.h"
+#include "report/read/trace.h"
+
+namespace leakline {
+
+struct Family {
+  std::vector<Process> processes;  // in order of start
+  std::vector<Image*> images;      // for each process; null if it has no ledger
+  std::vector<SnapshotMark> snapshots;
+  std::vector<std::string> problems;  // each makes the trace incomplete
+  std::vector<std::string> warnings;
+  std::vector<const Rule*> excuses;  // a rule for each untraced process that one excused
+};
+
+Family build_family(Trace& trace, const Suppressions& suppressions);
+
+}  // namespace leakline

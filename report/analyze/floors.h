@@ -1,0 +1,36 @@
+// The floors of some cells of one process, added up over equal intervals of its life.
+#pragma once
+
+#include "report/analyze/job.h"
+#include "report/analyze/trend.h"
+
+namespace leakline {
+
+enum class Measure : uint8_t { count, bytes };
+
+class Floors {
+ public:
+  // The life ends at the moment reported, or where the runtime began to shut down.
+  Floors(const Job& job, int process);
+
+  void add(const Cell& cell);
+  // Stretches another process's life over this one's intervals, as if it had run afterwards.
+  void pool(const Floors& other);
+
+  [[nodiscard]] Series series(Measure measure) const;
+  [[nodiscard]] double seconds() const { return seconds_; }
+  // A shorter life has no shape.
+  [[nodiscard]] bool has_shape() const { return counts_.size() >= 8; }
+
+ private:
+  Tick width_ = 1;
+  double seconds_ = 0;
+  std::vector<double> counts_;
+  std::vector<double> bytes_;
+  std::vector<double> variances_;  // of the bytes, from sampling
+};
+
+// How far the floor rose, for good, over the trend's window.
+double rise_over(const Series& series, const Trend& trend);
+
+}  // namespace leakline

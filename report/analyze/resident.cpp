@@ -1,0 +1,112 @@
+#include "report/analyze/resident.h"
+
+#include <cmath>
+
+#include "report/analyze/floors.h"
+
+namespace leakline {
+namespace {
+
+using format::Pulse;
+
+constexpr double kSmallestGrowth = 8 << 20;
+// This much is worth a word even if it has stopped growing.
+constexpr double kLargeAmount = 32 << 20;
+
+// The last pulse up to that time; null before the first.
+const Pulse* pulse_at(const std::vector<Pulse>& pulses, double seconds) {
+  const auto after = std::ranges::upper_bound(pulses, seconds / format::kTickSeconds, {},
+                                              [](const Pulse& pulse) { return pulse.tick; });
+  return after == pulses.begin() ? nullptr : &*std::prev(after);
+}
+
+void explain_process(const Job& job, int process, std::vector<Explanation>& explanations) {
+  const Ledger& ledger = *job.ledger_of(process);
+  Floors mapped(job, process);
+  if (ledger.pulses.size() < 2 || !mapped.has_shape()) return;
+  for (const Cell& cell : ledger.cells) {
+    if (cell.kind == Kind::mmap && (cell.flags & (format::kReserved | format::kFileBacked)) == 0)
+      mapped.add(cell);
+  }
+  const std::vector<double> own_mappings = mapped.series(Measure::bytes).floors;
+  std::map<Cause, Series> parts;
+  double most_heap = 0;
+  for (size_t index = 0; index < own_mappings.size(); ++index) {
+    const Pulse* found = pulse_at(ledger.pulses, mapped.seconds() * static_cast<double>(index + 1) /
+                                                     static_cast<double>(own_mappings.size()));
+    const Pulse& pulse = found != nullptr ? *found : ledger.pulses.front();
+    const double heap = pulse.bytes[index_of(Kind::heap)];
+    // The allocator's free memory need not be resident, and neither need all of the heap.
+    const double held = std::clamp<double>(pulse.anonymous - heap, 0, pulse.allocator_free);
+    most_heap = std::max(most_heap, heap);
+    parts[Cause::allocator_held].floors.push_back(held);
+    parts[Cause::copy_on_write].floors.push_back(pulse.copied_on_write);
+    parts[Cause::file_pages].floors.push_back(pulse.file);
+    parts[Cause::unexplained].floors.push_back(
+        std::max(pulse.anonymous - heap - held - own_mappings[index], 0.0));
+  }
+  for (auto& [cause, series] : parts) {
+    series.seconds = mapped.seconds();
+    // Block headers, our own tables and sampling error all grow with the heap.
+    const double threshold =
+        std::max(kSmallestGrowth, cause == Cause::unexplained ? most_heap / 2 : 0);
+    const auto trend = find_growth(series, threshold);
+    const double gained =
+        series.floors.back() - (cause == Cause::copy_on_write ? 0 : series.floors.front());
+    const bool is_large = cause <= Cause::copy_on_write && gained >= kLargeAmount;
+    if (trend || is_large)
+      explanations.push_back(
+          {process, cause, std::llround(std::max(trend ? trend->rise : 0, is_large ? gained : 0))});
+  }
+}
+
+double resident_of(const Pulse& pulse) { return pulse.anonymous + pulse.file + pulse.shared; }
+
+}  // namespace
+
+std::vector<Explanation> explain_resident_growth(const Job& job) {
+  std::vector<Explanation> explanations;
+  for (const Process& process : job.family.processes) {
+    if (job.holdings[process.id].included) explain_process(job, process.id, explanations);
+  }
+  std::ranges::stable_sort(explanations, std::greater(), &Explanation::bytes);
+  return explanations;
+}
+
+void draw_curves(const Job& job, Report& report) {
+  constexpr int kPoints = 128;
+  for (int point = 0; point <= kPoints; ++point) {
+    const double seconds = report.seconds * point / kPoints;
+    report.resident.push_back({seconds, 0});
+    for (KindCurve& curve : report.curves) {
+      curve.count.push_back({seconds, 0});
+      curve.bytes.push_back({seconds, 0});
+    }
+    for (const Process& process : report.processes) {
+      const Ledger* ledger = job.ledger_of(process.id);
+      const Pulse* pulse = ledger == nullptr || seconds > process.ended
+                               ? nullptr
+                               : pulse_at(ledger->pulses, seconds - process.started);
+      if (pulse == nullptr) continue;
+      report.resident.back().value += resident_of(*pulse);
+      for (size_t kind = 0; kind < kKindCount; ++kind) {
+        // Processes hold the same segments, so the sum would count them several times.
+        const auto add = [&](Point& total, double value) {
+          total.value =
+              kKinds[kind] == Kind::shm ? std::max(total.value, value) : total.value + value;
+        };
+        add(report.curves[kind].count.back(), pulse->counts[kind]);
+        add(report.curves[kind].bytes.back(), pulse->bytes[kind]);
+      }
+    }
+  }
+  for (Process& process : report.processes) {
+    if (job.ledger_of(process.id) == nullptr) continue;
+    for (const Pulse& pulse : job.ledger_of(process.id)->pulses) {
+      process.resident.push_back(
+          {process.started + pulse.tick * format::kTickSeconds, resident_of(pulse)});
+    }
+  }
+}
+
+}  // namespace leakline

@@ -1,0 +1,56 @@
+// What the analysis needs to know of each stack. Only the user's own binaries are opened for this.
+#pragma once
+
+#include "report/symbolize/symbolizer.h"
+
+namespace leakline {
+
+// Identifies the line, or lines, that a stack is charged to.
+using LineKey = uint64_t;
+
+class StackFacts {
+ public:
+  StackFacts(const Stacks& stacks, Symbolizer& symbolizer);
+
+  // The innermost frame of the user's that has a line, or else the innermost without one.
+  [[nodiscard]] std::optional<FrameId> blame(uint32_t stack) const;
+
+  // The blamed line together with the user's innermost managed line, since a native helper of the
+  // user's may serve a leaking line and a healthy one. With no blame, the nearest telling frame.
+  [[nodiscard]] LineKey line_key(uint32_t stack) const;
+
+  // Equal for stacks that make one site. CPython takes another way through its own code once it has
+  // specialised a call, and a compiler may copy a line's code.
+  [[nodiscard]] uint64_t site_key(uint32_t stack, Kind kind) const;
+
+  // An import, class loading or compilation, beneath any line of the user's.
+  [[nodiscard]] bool is_loading_code(uint32_t stack) const { return facts_[stack].loading_code; }
+  // The JVM's own heap, metaspace or compiler.
+  [[nodiscard]] bool is_jvm_internal(uint32_t stack) const;
+  // The C++ library's emergency pool for exceptions, which no program can free.
+  [[nodiscard]] bool is_cpp_library_startup(uint32_t stack) const;
+
+ private:
+  static constexpr FrameId kNone = UINT32_MAX;
+
+  // Each covers the node and all its callers.
+  struct Facts {
+    uint64_t folded = 0;
+    FrameId own = kNone;
+    FrameId own_without_line = kNone;
+    FrameId own_managed = kNone;
+    uint32_t managed_node = 0;
+    bool has_python = false;
+    bool loading_code = false;
+  };
+
+  Facts derive(uint32_t id);
+  [[nodiscard]] uint64_t key_of(FrameId frame) const;
+
+  const Stacks& stacks_;
+  Symbolizer& symbolizer_;
+  std::vector<Facts> facts_;
+  mutable std::vector<uint64_t> frame_keys_;
+};
+
+}  // namespace leakline

@@ -1,0 +1,79 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <iostream>
+
+#include "report/analyze/gate.h"
+#include "report/cli/log.h"
+#include "report/cli/run.h"
+#include "report/render/junit.h"
+
+namespace leakline::cli {
+namespace {
+
+Baseline read_baseline(Session& session, const std::string& folder) {
+  if (folder.empty()) return {};
+  if (auto saved = Baseline::load(folder)) return *saved;
+  const auto job = session.read({{folder}, {}, {}, {}});
+  const Report report = session.analyze(*job, 1);
+  for (const std::string& warning : report.warnings) log_warning("in the baseline, " + warning);
+  return Baseline(report);
+}
+
+// What only the launcher can know.
+void add_launch_failures(const Job& job, const LaunchOptions& launch, int status,
+                         Verdict& verdict) {
+  if (status != 0 && verdict.cannot_judge.empty()) {
+    verdict.cannot_judge.push_back(
+        "the command failed: " +
+        (WIFEXITED(status) ? "it exited " + std::to_string(WEXITSTATUS(status))
+                           : "signal " + std::to_string(WTERMSIG(status)) + " ended it"));
+  }
+  if (launch.pytest && job.trace.tests.cells.empty())
+    verdict.cannot_judge.emplace_back("the command ran no test under the pytest plugin");
+}
+
+}  // namespace
+
+int check(const CheckOptions& options, LaunchOptions launch, const AnalysisOptions& analysis) {
+  const bool launches = !launch.command.empty();
+  if (launches == !options.folders.empty())
+    throw std::runtime_error("check takes either trace folders, or -- and a command");
+  if (!launches &&
+      (launch.pytest || launch.python_objects || !launch.mode.empty() || !launch.folder.empty())) {
+    throw std::runtime_error("--pytest, --python-objects, --mode and -o need a command after --");
+  }
+  if (launch.mode.empty()) launch.mode = "exact";
+  if (launch.pytest && launch.mode != "exact")
+    throw std::runtime_error("--pytest needs exact mode");
+  std::vector<Budget> budgets;
+  std::ranges::transform(options.limits, std::back_inserter(budgets), parse_budget);
+  Session session(analysis);
+  const Baseline baseline = read_baseline(session, options.baseline);
+  // Found out now rather than after a long run.
+  if (!options.junit.empty()) write_output(options.junit, [](std::ostream& /*out*/) {});
+
+  std::ostream& out = launches ? std::cerr : std::cout;
+  const TextStyle style = session.style_for(launches ? STDERR_FILENO : STDOUT_FILENO);
+  Report report;
+  Verdict verdict;
+  try {
+    const Outcome outcome =
+        launches ? launch_with_snapshots(launch, session) : Outcome{{options.folders, {}, {}, {}}};
+    const auto job = session.read(outcome.selection);
+    report = session.analyze(*job);
+    save_findings(*job, report);
+    verdict = judge(*job, report, budgets, baseline);
+    add_launch_failures(*job, launch, outcome.status, verdict);
+    render_text(report, style, out);
+  } catch (const std::runtime_error& why) {
+    if (!launches) throw;
+    verdict.cannot_judge.emplace_back(why.what());
+  }
+  render_verdict(report, verdict, style, out);
+  if (!options.junit.empty())
+    write_output(options.junit, [&](std::ostream& file) { render_junit(report, verdict, file); });
+  return verdict.exit_code();
+}
+
+}  // namespace leakline::cli

@@ -1,0 +1,49 @@
+// The subcommands. Each returns the exit status, or throws std::runtime_error for status 2.
+// main.cpp fills in their options, so that only it compiles the option parser.
+#pragma once
+
+#include "report/analyze/evidence.h"
+
+namespace leakline::cli {
+
+inline constexpr int kWrongUsage = 2;
+inline constexpr int kCannotJudge = 3;
+
+struct AnalysisOptions {
+  std::vector<std::string> suppression_files;
+  bool no_built_in_suppressions = false;
+  Thresholds thresholds;
+  SearchPaths paths;
+  std::optional<size_t> top;
+  bool verbose = false;
+};
+
+struct LaunchOptions {
+  std::string folder;
+  std::string mode;
+  bool python_objects = false;
+  bool pytest = false;
+  std::vector<std::string> command;
+};
+
+struct ReportOptions {
+  Selection selection;
+  std::string format = "text";
+  std::string output;
+  std::optional<Kind> kind;
+};
+
+struct CheckOptions {
+  std::vector<fs::path> folders;
+  std::string junit;
+  std::string baseline;
+  std::vector<std::string> limits;
+};
+
+int run(const LaunchOptions& launch, const AnalysisOptions& analysis);
+int report(const ReportOptions& options, const AnalysisOptions& analysis);
+int snapshot(const std::string& target);
+int check(const CheckOptions& options, LaunchOptions launch, const AnalysisOptions& analysis);
+int top(const std::string& target, double interval, const AnalysisOptions& analysis);
+
+}  // namespace leakline::cli

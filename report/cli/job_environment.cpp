@@ -1,0 +1,103 @@
+#include "report/cli/job_environment.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <sstream>
+
+#include "interpose/format/settings.h"
+#include "report/embedded.h"
+
+namespace leakline::cli {
+namespace {
+
+constexpr std::string_view kLibrary = "libleakline.so";
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+void set(const char* name, const std::string& value) { setenv(name, value.c_str(), 1); }
+
+void prepend(const char* name, const std::string& value, char separator) {
+  set(name, variable(name).empty() ? value : value + separator + variable(name));
+}
+
+fs::path find_library() {
+  const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path();
+  for (const char* way : {"../" LEAKLINE_LIBDIR, "../lib", "."}) {
+    if (fs::exists(folder / way / kLibrary)) return fs::canonical(folder / way / kLibrary);
+  }
+  throw std::runtime_error("cannot find " + std::string(kLibrary) + " in " +
+                           (folder / "../" LEAKLINE_LIBDIR).lexically_normal().string());
+}
+
+// Ours goes first, so that an allocator in the list cannot hide the heap.
+void preload(const fs::path& library) {
+  std::string list = library;
+  // The loader splits its list at spaces and colons, but its search path only at colons.
+  if (list.find(':') != std::string::npos)
+    throw std::runtime_error("cannot preload " + list + ", because its path has a colon");
+  if (list.find(' ') != std::string::npos) {
+    prepend("LD_LIBRARY_PATH", library.parent_path(), ':');
+    list = kLibrary;
+  }
+  std::string others = variable("LD_PRELOAD");
+  std::ranges::replace(others, ':', ' ');
+  std::istringstream words(others);
+  for (std::string word; words >> word;) {
+    if (fs::path(word).filename() != kLibrary) list += ':' + word;
+  }
+  set("LD_PRELOAD", list);
+}
+
+// The plugin lives in the trace folder, so the user's environment needs no install.
+void add_pytest_plugin(const fs::path& folder, uint64_t job) {
+  const fs::path package = folder / (".pytest-" + std::to_string(job)) / "leakline_pytest";
+  fs::create_directories(package);
+  fs::permissions(package.parent_path(), fs::perms::owner_all);
+  fs::permissions(package, fs::perms::owner_all);
+  for (const std::string name : {"__init__.py", "tracer.py", "verdict.py"}) {
+    write_whole_file(package / name, embedded_file("pytest/leakline_pytest/" + name));
+  }
+  prepend("PYTHONPATH", package.parent_path(), ':');
+  prepend("PYTEST_PLUGINS", package.filename(), ',');
+}
+
+}  // namespace
+
+fs::path make_trace_folder(const std::string& requested) {
+  const std::string wanted = requested.empty() ? variable(format::kOutVariable) : requested;
+  // Inside a traced job the variable names that job's folder.
+  const bool is_new =
+      wanted.empty() || (requested.empty() && !variable(format::kJobVariable).empty());
+  const std::string stem = "leakline-" + std::to_string(getpid());
+  fs::path folder = fs::absolute(is_new ? stem : wanted).lexically_normal();
+  if (!folder.has_filename()) folder = folder.parent_path();
+  std::error_code ignored;
+  fs::create_directories(folder.parent_path(), ignored);
+  for (int attempt = 2; mkdir(folder.c_str(), 0700) != 0; ++attempt) {
+    if (errno == EEXIST && is_new) {
+      folder.replace_filename(stem + "-" + std::to_string(attempt));
+    } else if (errno == EEXIST && access((folder / ".").c_str(), W_OK | X_OK) == 0) {
+      break;
+    } else {
+      throw std::system_error(errno, std::generic_category(),
+                              "cannot write a trace in " + folder.string());
+    }
+  }
+  return folder;
+}
+
+void export_job(const LaunchOptions& options, const fs::path& folder, uint64_t job) {
+  preload(find_library());
+  set(format::kOutVariable, folder);
+  set(format::kJobVariable,
+      std::to_string(job) + ":0:" + std::to_string(format::hash_text(folder.native())));
+  if (!options.mode.empty()) set(format::kModeVariable, options.mode);
+  if (options.python_objects) set(format::kPythonObjectsVariable, "1");
+  if (options.pytest) add_pytest_plugin(folder, job);
+}
+
+}  // namespace leakline::cli

@@ -1,0 +1,23 @@
+#include "report/cli/log.h"
+
+#include <spdlog/logger.h>
+#include <spdlog/sinks/stdout_sinks.h>
+
+#include "report/render/printable.h"
+
+namespace leakline::cli {
+namespace {
+
+void log(spdlog::level::level_enum level, std::string_view message) {
+  static spdlog::logger logger("leakline", std::make_shared<spdlog::sinks::stderr_sink_st>());
+  logger.set_pattern(level == spdlog::level::info ? "%n: %v" : "%n: %l: %v");
+  logger.log(level, printable(message));
+}
+
+}  // namespace
+
+void log_note(std::string_view message) { log(spdlog::level::info, message); }
+void log_warning(std::string_view message) { log(spdlog::level::warn, message); }
+void log_error(std::string_view message) { log(spdlog::level::err, message); }
+
+}  // namespace leakline::cli

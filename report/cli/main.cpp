@@ -1,0 +1,208 @@
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+
+#include "report/cli/commands.h"
+#include "report/cli/log.h"
+#include "report/model/units.h"
+
+namespace leakline::cli {
+namespace {
+
+const CLI::Validator kWholeNumber(
+    [](const std::string& text) {
+      const bool fits = !text.empty() && text.size() <= 9 &&
+                        text.find_first_not_of("0123456789") == std::string::npos;
+      return fits ? "" : text + " is not a whole number";
+    },
+    "");
+
+template <class Number>
+CLI::Option* add_number(CLI::App& app, const std::string& name, Number& number,
+                        const std::string& help) {
+  const auto store = [&number](const std::string& text) { number = std::stoi(text); };
+  return app.add_option_function<std::string>(name, store, help)
+      ->check(kWholeNumber)
+      ->type_name("N");
+}
+
+void add_symbol_options(CLI::App& app, AnalysisOptions& options) {
+  app.add_option("--sysroot", options.paths.sysroot,
+                 "Look for binaries and sources under DIR first")
+      ->check(CLI::ExistingDirectory.description(""))
+      ->type_name("DIR");
+  app.add_option("--debug-dir", options.paths.debug_folders,
+                 "Look for binaries and debug files in DIR too")
+      ->check(CLI::ExistingDirectory.description(""))
+      ->allow_extra_args(false)
+      ->type_name("DIR");
+}
+
+void add_analysis_options(CLI::App& app, AnalysisOptions& options) {
+  add_number(app, "--top", options.top, "List N sites besides those of findings; 0 for all");
+  app.add_flag("-v,--verbose", options.verbose, "Print whole stacks");
+  app.add_option("--suppressions", options.suppression_files, "Excuse what the rules in FILE match")
+      ->allow_extra_args(false)
+      ->type_name("FILE");
+  app.add_flag("--no-builtin-suppressions", options.no_built_in_suppressions,
+               "Do not excuse libomp's __KMP_REGISTERED_LIB_* files or an untraced ldconfig");
+  const auto store_size = [&options](const std::string& text) {
+    const auto size = parse_size(text);
+    if (!size) throw CLI::ValidationError("--min-bytes", text + " is not a size such as 512K");
+    options.thresholds.bytes = *size;
+  };
+  app.add_option_function<std::string>("--min-bytes", store_size,
+                                       "The least growth in bytes that is a leak [1M]")
+      ->type_name("SIZE");
+  add_number(app, "--min-count", options.thresholds.count,
+             "The least growth of a counted kind that is a leak [16]");
+  add_symbol_options(app, options);
+}
+
+void add_launch_options(CLI::App& app, LaunchOptions& options, const std::string& default_mode) {
+  app.add_option("-o,--output", options.folder, "Write the trace to DIR [a new leakline-* folder]")
+      ->type_name("DIR");
+  app.add_option("--mode", options.mode,
+                 "Record every heap block, samples, or as is cheap [" + default_mode + "]")
+      ->check(CLI::IsMember({"exact", "sampled", "auto"}))
+      ->type_name("");
+  app.add_flag("--python-objects", options.python_objects,
+               "Trace Python's small objects one by one (slower)");
+}
+
+void add_report_options(CLI::App& app, ReportOptions& options) {
+  app.add_option("DIR", options.selection.folders, "Trace folders")->required()->type_name("");
+  app.add_option("--format", options.format, "The output's format [text]")
+      ->check(CLI::IsMember({"text", "json", "html", "pprof", "folded"}))
+      ->type_name("");
+  app.add_option("-o,--output", options.output, "Write to FILE rather than stdout")
+      ->type_name("FILE");
+  add_number(app, "--at", options.selection.at, "Show snapshot N");
+  add_number(app, "--since", options.selection.since, "Show the change after snapshot N");
+  std::vector<std::string> kinds;
+  std::ranges::transform(kKinds, std::back_inserter(kinds),
+                         [](Kind kind) { return std::string(name_of(kind)); });
+  const auto store_kind = [&options, kinds](const std::string& name) {
+    options.kind = kKinds[std::ranges::find(kinds, name) - kinds.begin()];
+  };
+  app.add_option_function<std::string>("--kind", store_kind,
+                                       "The kind for --format folded [the worst finding's]")
+      ->check(CLI::IsMember(kinds))
+      ->type_name("");
+  // For the library's report at exit.
+  app.add_option_function<uint64_t>("--job",
+                                    [&options](uint64_t job) { options.selection.job = job; })
+      ->group("");
+}
+
+void add_check_options(CLI::App& app, CheckOptions& options, LaunchOptions& launch) {
+  app.add_option("DIR", options.folders, "Trace folders, if there is no command")->type_name("");
+  add_launch_options(app, launch, "exact");
+  app.add_flag("--pytest", launch.pytest, "Judge each pytest test by itself");
+  app.add_option("--junit", options.junit, "Also write the verdict as JUnit XML")
+      ->type_name("FILE");
+  app.add_option("--baseline", options.baseline,
+                 "Fail only on what is new or worse than in this trace")
+      ->type_name("DIR");
+  app.add_option("--limit", options.limits,
+                 "Fail if more is outstanding at the end, as in fd=100 or heap=2G")
+      ->allow_extra_args(false)
+      ->type_name("KIND=N");
+  app.footer(
+      "With `-- CMD...` it runs CMD and judges that.\n"
+      "Exit status: 0 clean, 1 a leak, 2 wrong usage, 3 the command failed or was not wholly "
+      "traced.");
+}
+
+int dispatch(std::vector<std::string> arguments) {
+  AnalysisOptions analysis;
+  LaunchOptions launch;
+  ReportOptions report_options;
+  CheckOptions check_options;
+  std::string target;
+  double interval = 1;
+
+  CLI::App app("Finds the line that leaks memory, shared memory, descriptors, threads or children.",
+               "leakline");
+  app.set_version_flag("--version", "leakline " LEAKLINE_VERSION);
+  app.require_subcommand(0, 1);
+  app.get_formatter()->column_width(34);
+  auto* run_app =
+      app.add_subcommand("run", "Trace a command and its descendants, then print the report");
+  add_launch_options(*run_app, launch, "auto");
+  add_analysis_options(*run_app, analysis);
+  run_app->prefix_command()->footer(
+      "The command follows the options: leakline run -- python train.py");
+  auto* report_app =
+      app.add_subcommand("report", "Report on all of a job's processes, running or not");
+  add_report_options(*report_app, report_options);
+  add_analysis_options(*report_app, analysis);
+  auto* snapshot_app =
+      app.add_subcommand("snapshot", "Save a numbered snapshot of a whole job, with no signal");
+  auto* check_app = app.add_subcommand("check", "Fail if a command or a trace leaks");
+  add_check_options(*check_app, check_options, launch);
+  add_analysis_options(*check_app, analysis);
+  auto* top_app = app.add_subcommand("top", "Watch a running job in the terminal");
+  top_app->add_option("--interval", interval, "Seconds between updates [1]")
+      ->check(CLI::Range(0.1, 3600.0).description(""))
+      ->type_name("S");
+  add_symbol_options(*top_app, analysis);
+  for (auto* watcher : {snapshot_app, top_app}) {
+    watcher->add_option("TARGET", target, "A trace folder, or the pid of a traced process")
+        ->required()
+        ->type_name("");
+  }
+  app.footer(
+      "Without this command: LD_PRELOAD=libleakline.so python train.py, and kill -USR1 PID for a "
+      "snapshot.");
+
+  // What follows -- is the command's, whatever it looks like.
+  if (!arguments.empty() && (arguments[0] == "run" || arguments[0] == "check")) {
+    const auto separator = std::ranges::find(arguments, "--");
+    if (separator != arguments.end()) launch.command.assign(separator + 1, arguments.end());
+    arguments.erase(separator, arguments.end());
+  }
+  try {
+    std::ranges::reverse(arguments);
+    app.parse(arguments);
+  } catch (const CLI::Success& asked) {
+    return app.exit(asked);
+  } catch (const CLI::ParseError& error) {
+    throw std::runtime_error(std::string(error.what()) + "; see leakline --help");
+  }
+
+  if (*report_app) return report(report_options, analysis);
+  if (*snapshot_app) return snapshot(target);
+  if (*check_app) return check(check_options, launch, analysis);
+  if (*top_app) return top(target, interval, analysis);
+  if (!*run_app) {
+    std::cerr << app.help();
+    return kWrongUsage;
+  }
+  const std::vector<std::string> rest = run_app->remaining();
+  if (!rest.empty() && (rest[0].starts_with('-') || !launch.command.empty()))
+    throw std::runtime_error("run does not know " + rest[0] + "; see leakline run --help");
+  if (launch.command.empty()) launch.command = rest;
+  if (launch.command.empty())
+    throw std::runtime_error("run needs a command, as in: leakline run -- python train.py");
+  return run(launch, analysis);
+}
+
+}  // namespace
+}  // namespace leakline::cli
+
+int main(int count, char** arguments) {
+  // The library starts the report with every signal blocked.
+  if (count > 1 && std::string_view(arguments[1]) == "report") {
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+  }
+  try {
+    return leakline::cli::dispatch({arguments + 1, arguments + count});
+  } catch (const std::exception& error) {
+    leakline::cli::log_error(error.what());
+    return leakline::cli::kWrongUsage;
+  }
+}

@@ -1,0 +1,37 @@
+#include <unistd.h>
+
+#include "report/cli/session.h"
+#include "report/render/folded.h"
+#include "report/render/html.h"
+#include "report/render/json.h"
+#include "report/render/pprof.h"
+
+namespace leakline::cli {
+
+int report(const ReportOptions& options, const AnalysisOptions& analysis) {
+  const Selection& selection = options.selection;
+  if (selection.at && selection.since && *selection.since > *selection.at) {
+    throw std::runtime_error("--since must not name a later snapshot than --at");
+  }
+  const bool to_stdout = options.output.empty() || options.output == "-";
+  if (options.format == "pprof" && to_stdout && isatty(STDOUT_FILENO) != 0) {
+    throw std::runtime_error("a pprof profile is binary; name a file with -o");
+  }
+  Session session(analysis);
+  const auto job = session.read(selection);
+  const bool is_list = options.format == "text" || options.format == "json";
+  const Report result = is_list ? session.analyze(*job) : session.analyze(*job, 0);
+  // The library asks for one job as its first process ends.
+  if (selection.job) save_findings(*job, result);
+  write_output(options.output, [&](std::ostream& out) {
+    if (options.format == "text")
+      render_text(result, session.style_for(to_stdout ? STDOUT_FILENO : -1), out);
+    if (options.format == "json") render_json(result, out);
+    if (options.format == "html") render_html(result, out, analysis.paths.sysroot);
+    if (options.format == "pprof") render_pprof(result, out);
+    if (options.format == "folded") render_folded(result, out, options.kind);
+  });
+  return 0;
+}
+
+}  // namespace leakline::cli

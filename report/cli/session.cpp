@@ -1,0 +1,94 @@
+#include "report/cli/session.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <iostream>
+
+#include "interpose/format/settings.h"
+#include "report/analyze/analysis.h"
+#include "report/analyze/baseline.h"
+#include "report/render/printable.h"
+
+namespace leakline::cli {
+namespace {
+
+constexpr std::string_view kClearLine = "\r\x1b[K";
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+bool is_capable_terminal(int fd) { return isatty(fd) != 0 && variable("TERM") != "dumb"; }
+
+}  // namespace
+
+Session::Session(const AnalysisOptions& options, bool show)
+    : options_(options), binaries_(options.paths, [this, show](std::string_view binary) {
+        if (show) show_progress(binary);
+      }) {
+  for (const std::string& path : options.suppression_files) suppressions_.add_file(path);
+  if (!options.no_built_in_suppressions) suppressions_.add_built_in();
+}
+
+void Session::show_progress(std::string_view binary) {
+  constexpr int64_t kPatienceNs = 1'000'000'000;
+  ++binaries_read_;
+  if (clock_ns(CLOCK_MONOTONIC) - started_ns_ < kPatienceNs || !is_capable_terminal(STDERR_FILENO))
+    return;
+  std::cerr << kClearLine << "leakline: reading symbols, file " << binaries_read_ << ": "
+            << abridged(fs::path(binary).filename().string(), 40) << std::flush;
+  progress_shown_ = true;
+}
+
+std::unique_ptr<Job> Session::read(const Selection& selection) {
+  started_ns_ = clock_ns(CLOCK_MONOTONIC);
+  return std::make_unique<Job>(selection, suppressions_, binaries_);
+}
+
+Report Session::analyze(Job& job, size_t default_top) {
+  Report report = leakline::analyze(job, options_.thresholds, options_.top.value_or(default_top));
+  if (std::exchange(progress_shown_, false)) std::cerr << kClearLine << std::flush;
+  return report;
+}
+
+TextStyle Session::style_for(int fd) const {
+  TextStyle style;
+  style.colour = is_capable_terminal(fd) && variable("NO_COLOR").empty();
+  style.verbose = options_.verbose;
+  style.sysroot = options_.paths.sysroot;
+  if (options_.top) style.top = static_cast<int>(std::min<size_t>(*options_.top, INT32_MAX));
+  return style;
+}
+
+void save_findings(const Job& job, const Report& report) {
+  const bool is_running =
+      std::ranges::count(report.processes, State::running, &Process::state) != 0;
+  const bool has_names = job.symbolizer.warnings().empty();
+  if (is_running || !has_names || job.trace.images.empty() || job.selection.folders.size() != 1)
+    return;
+  Baseline(report).save(job.selection.folders.front(),
+                        job.trace.images.front().ledger.header.identity.job);
+}
+
+void write_output(const std::string& path, const std::function<void(std::ostream&)>& write) {
+  const bool to_file = !path.empty() && path != "-";
+  std::ofstream file;
+  if (to_file) file.open(path, std::ios::binary);
+  std::ostream& out = to_file ? file : std::cout;
+  if (out) write(out);
+  if (!out.flush())
+    throw std::system_error(errno, std::generic_category(),
+                            "cannot write " + (to_file ? path : "the output"));
+}
+
+fs::path resolve_target(const std::string& target) {
+  const auto pid = format::parse_number(target);
+  return pid && *pid < INT32_MAX && !fs::is_directory(target)
+             ? folder_of_process(static_cast<int>(*pid))
+             : fs::path(target);
+}
+
+}  // namespace leakline::cli

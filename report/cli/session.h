@@ -1,0 +1,42 @@
+// What the subcommands share: rules, binaries, and where output goes.
+#pragma once
+
+#include <functional>
+
+#include "report/cli/commands.h"
+#include "report/render/text.h"
+
+namespace leakline::cli {
+
+class Session {
+ public:
+  // Reads the suppression files, so that a bad one is found before any command runs.
+  explicit Session(const AnalysisOptions& options, bool show_progress = true);
+
+  std::unique_ptr<Job> read(const Selection& selection);
+  // Lists `default_top` sites of each kind, unless the user has said how many.
+  Report analyze(Job& job, size_t default_top = 200);
+
+  [[nodiscard]] TextStyle style_for(int fd) const;
+
+ private:
+  void show_progress(std::string_view binary);
+
+  const AnalysisOptions& options_;
+  Suppressions suppressions_;
+  Binaries binaries_;
+  int64_t started_ns_ = 0;
+  int binaries_read_ = 0;
+  bool progress_shown_ = false;
+};
+
+// Saves the findings for use as a baseline, once the job has ended.
+void save_findings(const Job& job, const Report& report);
+
+// Throws std::runtime_error if anything could not be written. No path, or "-", means stdout.
+void write_output(const std::string& path, const std::function<void(std::ostream&)>& write);
+
+// A trace folder, or the pid of a traced process.
+fs::path resolve_target(const std::string& target);
+
+}  // namespace leakline::cli

@@ -1,0 +1,19 @@
+#include <ostream>
+
+#include "report/cli/session.h"
+#include "report/read/writers.h"
+#include "report/render/printable.h"
+
+namespace leakline::cli {
+
+int snapshot(const std::string& target) {
+  const fs::path folder = resolve_target(target);
+  const int number = save_snapshot(folder);
+  write_output("", [&](std::ostream& out) {
+    out << "snapshot " << number << " saved; for the stacks: leakline report "
+        << printable(folder.string()) << " --at " << number << '\n';
+  });
+  return 0;
+}
+
+}  // namespace leakline::cli

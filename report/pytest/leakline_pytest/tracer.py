@@ -1,0 +1,109 @@
+"""Asks the preloaded library what has changed. interpose/lifecycle/test_marks.cpp answers."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+import sys
+import sysconfig
+from typing import NamedTuple
+
+KINDS = ("heap", "mmap", "shm", "fd", "stream", "thread", "child")
+ARENA_FLAG = 1 << 2
+
+
+class Amount(NamedTuple):
+    units: int = 0
+    size: int = 0
+
+    def plus(self, other: Amount, sign: int = 1) -> Amount:
+        return Amount(self.units + sign * other.units, self.size + sign * other.size)
+
+
+class Line(NamedTuple):
+    file: str
+    number: int
+    function: str
+
+
+class Origin(NamedTuple):
+    line: Line
+    direct: bool  # asked of the allocator through ctypes or by the user's own native code
+
+
+class Change(NamedTuple):
+    kind: str
+    origin: Origin
+    held: Amount
+    collected: Amount  # released by the cycle collector
+
+
+class RawChange(ctypes.Structure):
+    _fields_ = [(name, ctypes.c_uint32) for name in ("cell", "stack", "kind", "flags")] + [
+        (name, ctypes.c_int64) for name in ("units", "size", "collected_units", "collected_size")
+    ]
+
+
+@functools.lru_cache(maxsize=None)
+def is_installed(path: str) -> bool:
+    prefixes = {sys.prefix, sys.base_prefix, "/usr", "/"}
+    folders = [
+        os.path.join(prefix, part) for prefix in prefixes for part in ("lib", "lib64", "bin")
+    ]
+    folders += [sysconfig.get_path("stdlib"), os.path.dirname(__file__)]
+    inside = path.startswith(tuple(folder + os.sep for folder in folders))
+    return inside or path.startswith("<") or "/site-packages/" in path or "/dist-packages/" in path
+
+
+class Tracer:
+    def __init__(self) -> None:
+        """Raises AttributeError if the library is not loaded."""
+        self._library = ctypes.PyDLL(None)
+        self._library.leakline_mark.restype = ctypes.c_uint64
+        self._library.leakline_changes.restype = ctypes.c_size_t
+        self._library.leakline_frame.restype = ctypes.c_uint32
+        self._buffer = (RawChange * 4096)()
+        self._origins: dict[int, Origin | None] = {}
+
+    def mark(self) -> int:
+        """Starts a measurement. Returns this process's id in the trace, or 0 if it has none."""
+        return int(self._library.leakline_mark())
+
+    def changes(self) -> dict[int, Change]:
+        """By cell, what the user's lines have acquired and released since the mark."""
+        while True:
+            count = self._library.leakline_changes(self._buffer, ctypes.c_size_t(len(self._buffer)))
+            if count <= len(self._buffer):
+                break
+            self._buffer = (RawChange * (2 * count))()
+        changes = {}
+        for raw in self._buffer[:count]:
+            if raw.stack not in self._origins:
+                self._origins[raw.stack] = self._find_origin(raw.stack)
+            origin = self._origins[raw.stack]
+            if origin is not None and not raw.flags & ARENA_FLAG:
+                held, collected = (
+                    Amount(raw.units, raw.size),
+                    Amount(raw.collected_units, raw.collected_size),
+                )
+                changes[raw.cell] = Change(KINDS[raw.kind], origin, held, collected)
+        return changes
+
+    def _find_origin(self, stack: int) -> Origin | None:
+        """None for an import, and for what no Python line of the user's led to."""
+        function, file, number = ctypes.c_char_p(), ctypes.c_char_p(), ctypes.c_uint32()
+        direct = None
+        while stack:
+            stack = self._library.leakline_frame(
+                stack, *map(ctypes.byref, (function, file, number))
+            )
+            path = os.fsdecode(file.value or b"")
+            name = os.path.basename(path)
+            if direct is None and not name.startswith(("libc.so", "libstdc++")):
+                direct = name.startswith("libffi") or not is_installed(path)
+            if path.startswith("<frozen importlib"):
+                return None
+            if function.value and not is_installed(path):
+                return Origin(Line(path, number.value, os.fsdecode(function.value)), bool(direct))
+        return None

@@ -1,0 +1,54 @@
+// Turns stack nodes into frames, opening each binary only when one of its frames is asked for.
+#pragma once
+
+#include <functional>
+#include <set>
+#include <unordered_map>
+
+#include "report/read/stacks.h"
+#include "report/symbolize/binary.h"
+#include "report/symbolize/ownership.h"
+
+namespace leakline {
+
+// Outlives a report, so that a live view need not read the binaries again.
+class Binaries {
+ public:
+  using Progress = std::function<void(std::string_view path)>;
+  explicit Binaries(SearchPaths paths = {}, Progress progress = {})
+      : paths_(std::move(paths)), progress_(std::move(progress)) {}
+  Binary& operator[](const Source& module);
+
+ private:
+  SearchPaths paths_;
+  Progress progress_;
+  std::map<Source, std::unique_ptr<Binary>> open_;
+};
+
+class Symbolizer {
+ public:
+  Symbolizer(const Stacks& stacks, Binaries& binaries);
+
+  // Innermost first: one frame, and those that were inlined into it.
+  const std::vector<FrameId>& frames_of(const StackNode& node);
+  std::vector<FrameId> stack_of(uint32_t node);
+
+  [[nodiscard]] bool may_be_own(uint32_t source) const { return may_be_own_[source]; }
+  [[nodiscard]] Part part(uint32_t source) const { return parts_[source]; }
+  [[nodiscard]] const std::vector<Frame>& frames() const { return frames_; }
+  [[nodiscard]] const std::set<std::string>& warnings() const { return warnings_; }
+
+ private:
+  std::vector<Frame> resolve(const StackNode& node);
+
+  const Stacks& stacks_;
+  Binaries& binaries_;
+  Ownership ownership_;
+  std::vector<bool> may_be_own_;
+  std::vector<Part> parts_;
+  std::vector<std::unordered_map<uint64_t, std::vector<FrameId>>> resolved_;  // by source and place
+  std::vector<Frame> frames_;
+  std::set<std::string> warnings_;
+};
+
+}  // namespace leakline
