@@ -20,3 +20,4 @@ if(setarch_status EQUAL 0)
 endif()
 
 add_subdirectory(races)
+add_subdirectory(fuzz)

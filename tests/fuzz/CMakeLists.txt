@@ -1,0 +1,37 @@
+# libFuzzer comes with clang, whichever compiler builds the rest, so this has rules of its own.
+find_program(CLANG_CXX clang++)
+if(CLANG_CXX)
+  execute_process(COMMAND ${CLANG_CXX} --print-runtime-dir
+    OUTPUT_VARIABLE runtimes OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  file(GLOB libfuzzer "${runtimes}/libclang_rt.fuzzer*.a")
+endif()
+if(NOT libfuzzer)
+  message(WARNING "There is no clang++ with libFuzzer, so the reader is not fuzzed.")
+  return()
+endif()
+
+set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+set(objects)
+foreach(source tests/fuzz/reader_fuzz report/read/ledger_file report/read/snapshot_file)
+  cmake_path(GET source FILENAME name)
+  add_custom_command(OUTPUT ${name}.o
+    COMMAND ${CLANG_CXX} -std=c++20 -O1 -g ${sanitizers} -D_GLIBCXX_ASSERTIONS
+            -I${PROJECT_SOURCE_DIR} -MD -MF ${name}.d
+            -c ${PROJECT_SOURCE_DIR}/${source}.cpp -o ${name}.o
+    DEPENDS ${PROJECT_SOURCE_DIR}/${source}.cpp
+    DEPFILE ${CMAKE_CURRENT_BINARY_DIR}/${name}.d
+    VERBATIM)
+  list(APPEND objects ${name}.o)
+endforeach()
+add_custom_command(OUTPUT reader_fuzz
+  COMMAND ${CLANG_CXX} ${sanitizers} ${objects} -o reader_fuzz
+  DEPENDS ${objects}
+  VERBATIM)
+add_custom_target(fuzzer ALL DEPENDS reader_fuzz)
+
+# libFuzzer adds to the first folder, so that is emptied to make each run the same.
+set(corpus ${CMAKE_CURRENT_BINARY_DIR}/short-corpus)
+add_test(NAME fuzz
+  COMMAND sh -c "rm -rf \"$0\" && mkdir \"$0\" && exec \"$@\"" ${corpus}
+          ${fixed_addresses} ${CMAKE_CURRENT_BINARY_DIR}/reader_fuzz -seed=1 -runs=20000 -timeout=60
+          ${corpus} ${PROJECT_SOURCE_DIR}/tests/fixtures/v1)
