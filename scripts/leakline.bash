@@ -1,0 +1,82 @@
+# shellcheck shell=bash
+# Bash completion for leakline. It works without the bash-completion package, and with it also
+# completes the arguments of the traced command.
+
+# _leakline_offer COMPGEN_OPTION...
+_leakline_offer() {
+  mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen "$@" -- "${COMP_WORDS[COMP_CWORD]}")
+}
+
+# _leakline_paths -d|-f
+_leakline_paths() {
+  compopt -o filenames 2>/dev/null
+  _leakline_offer "$1"
+}
+
+# _leakline_command INDEX: the traced command starts at this word.
+_leakline_command() {
+  if declare -F _command_offset >/dev/null; then
+    _command_offset "$1"
+  elif (($1 == COMP_CWORD)); then
+    _leakline_offer -c
+  else
+    _leakline_paths -f
+  fi
+}
+
+# _leakline_value SUBCOMMAND OPTION: fails if the option takes no value.
+_leakline_value() {
+  local kinds="heap mmap shm fd stream thread child"
+  case $2 in
+    --format) _leakline_offer -W "text json html pprof folded" ;;
+    --mode) _leakline_offer -W "auto exact sampled" ;;
+    --kind) _leakline_offer -W "$kinds" ;;
+    --limit)
+      compopt -o nospace 2>/dev/null
+      _leakline_offer -W "$kinds" -S =
+      ;;
+    -o | --output) if [[ $1 == report ]]; then _leakline_paths -f; else _leakline_paths -d; fi ;;
+    --sysroot | --debug-dir | --baseline) _leakline_paths -d ;;
+    --suppressions | --junit) _leakline_paths -f ;;
+    --top | --at | --since | --min-bytes | --min-count | --interval) ;;
+    *) return 1 ;;
+  esac
+  return 0
+}
+
+_leakline() {
+  local subcommand=${COMP_WORDS[1]} previous=${COMP_WORDS[COMP_CWORD - 1]} options index
+  local symbols="--sysroot --debug-dir" launch="--output --mode --python-objects"
+  local analysis="--top --verbose --suppressions --no-builtin-suppressions --min-bytes --min-count"
+  COMPREPLY=()
+  if ((COMP_CWORD == 1)); then
+    _leakline_offer -W "run report snapshot check top --help --version"
+    return 0
+  fi
+  case $subcommand in
+    run) options="$launch $analysis $symbols --" ;;
+    report) options="--format --output --at --since --kind $analysis $symbols" ;;
+    check) options="$launch --pytest --junit --baseline --limit $analysis $symbols --" ;;
+    top) options="--interval $symbols" ;;
+    snapshot) options="" ;;
+    *) return 0 ;;
+  esac
+
+  for ((index = 2; index < COMP_CWORD; index++)); do
+    if [[ ${COMP_WORDS[index]} == -- && $options == *" --" ]]; then
+      _leakline_command $((index + 1))
+      return 0
+    fi
+  done
+  # Bash splits --format=json into three words.
+  [[ $previous == = ]] && previous=${COMP_WORDS[COMP_CWORD - 2]}
+  _leakline_value "$subcommand" "$previous" && return 0
+  if [[ ${COMP_WORDS[COMP_CWORD]} == -* || $subcommand == run ]]; then
+    _leakline_offer -W "$options --help"
+  else
+    _leakline_paths -d
+  fi
+  return 0
+}
+
+complete -F _leakline leakline

@@ -1,0 +1,98 @@
+"""The .deb and the tarball, unpacked outside the checkout and used by a user who is not root."""
+
+import os
+import pwd
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, LEAKLINE, PROGRAMS, ROOT, Report, Tracer, line_of
+
+SOURCE = "incidents/popen_worker.py"
+GLIBC = re.compile(r"lib(c|m|dl|rt|pthread)\.so")
+
+
+def output_of(*command, **options):
+    return subprocess.check_output(command, text=True, **options)
+
+
+@pytest.fixture(scope="module")
+def dist(tmp_path_factory):
+    if not shutil.which("dpkg-deb"):
+        pytest.skip("packages are made on Debian and its relatives")
+    folder = tmp_path_factory.mktemp("dist")
+    output_of(ROOT / "scripts" / "package", folder, env={**os.environ, "LEAKLINE_BUILD": BUILD})
+    return folder
+
+
+@pytest.fixture
+def home():
+    """A tracer in a folder that every user can reach, unlike pytest's."""
+    with tempfile.TemporaryDirectory(prefix="leakline-user-") as folder:
+        tracer = Tracer(Path(folder))
+        yield tracer
+        tracer.clean_up()
+
+
+def as_user(home, *command):
+    words = []
+    if os.geteuid() == 0:
+        user = pwd.getpwnam("nobody")
+        os.chown(home.folder, user.pw_uid, user.pw_gid)
+        words = ["setpriv", f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--clear-groups"]
+    return home.untraced(*words, *command, env={"HOME": home.folder}).expect(0)
+
+
+def unpack_deb(dist, folder):
+    output_of("dpkg-deb", "--extract", *dist.glob("*.deb"), folder / "deb")
+    return folder / "deb" / "usr"
+
+
+def unpack_tarball(dist, folder):
+    output_of("tar", "--extract", "--file", *dist.glob("*.tar.gz"), "--directory", folder)
+    (tree,) = folder.glob("leakline-*")
+    return tree.rename(folder / "moved")
+
+
+@pytest.mark.parametrize("unpack", [unpack_deb, unpack_tarball], ids=["deb", "tarball"])
+def test_runs_the_main_job(dist, home, python, build, unpack):
+    prefix = unpack(dist, home.folder)
+    command, (library,) = prefix / "bin" / "leakline", prefix.rglob("libleakline.so")
+    script, line = shutil.copy(PROGRAMS / SOURCE, home.folder), line_of(SOURCE, "blame")
+    job = [python, script, "leaky", 20]
+
+    assert str(line) in as_user(home, command, "run", "-o", "trace", "--", *job).stderr
+    report = Report(as_user(home, command, "report", "trace", "--format", "json").stdout)
+    assert report.complete
+    assert report.blocks_at(line, 128 * 1024 + 1) == 20
+    assert str(line) in as_user(home, "env", f"LD_PRELOAD={library}", *job).stderr
+    assert list(prefix.glob("share/man/man1/leakline.1*"))
+    assert (prefix / "share/bash-completion/completions/leakline").is_file()
+
+
+def test_deb_names_what_it_needs(dist):
+    (deb,) = dist.glob("*.deb")
+    needs = {word.split()[0] for word in output_of("dpkg-deb", "-f", deb, "Depends").split(",")}
+    assert {"libc6", "libunwind8"} <= needs
+    assert any(name.startswith("libdw1") for name in needs)
+    assert output_of("dpkg-deb", "-f", deb, "Version").strip() in output_of(LEAKLINE, "--version")
+
+
+def test_tarball_needs_only_glibc(dist, home):
+    prefix = unpack_tarball(dist, home.folder)
+    command = prefix / "bin" / "leakline"
+    found = dict(re.findall(r"(\S+) => (.*) \(", output_of("ldd", command)))
+    carried = {name for name, path in found.items() if path.startswith(str(prefix))}
+    assert carried == {name for name in found if not GLIBC.match(name)}
+
+    notices = prefix / "share/doc/leakline/bundled"
+    packages = dict(re.findall(r"^(\S+): (\S+),", (notices / "SOURCES").read_text(), re.M))
+    assert set(packages) == {*carried, "libunwind-x86_64.so.8"}
+    assert all((notices / f"{name}.copyright").stat().st_size > 0 for name in packages.values())
+    maps = as_user(home, command, "run", "--", "cat", "/proc/self/maps").stdout
+    unwinders = re.findall(r" (/.*libunwind.*)", maps)
+    assert unwinders and all(path.startswith(str(prefix)) for path in unwinders)
