@@ -1,0 +1,61 @@
+"""The formats for other tools: pprof, read by the real pprof, and folded stacks."""
+
+import re
+import subprocess
+
+import pytest
+
+from harness import KINDS, PROGRAMS, environment, lines_of
+
+SOURCE = "incidents/shared_inputs.py"
+
+
+@pytest.fixture
+def job(tracer, python):
+    """Three processes that end holding several kinds."""
+    return tracer.preload(python, PROGRAMS / SOURCE, "leaky", 10).expect(0)
+
+
+@pytest.fixture(scope="module")
+def pprof():
+    """The program behind `go tool pprof`, which Go builds from its own sources on first use."""
+    offline = ["CGO_ENABLED=0", "GOTOOLCHAIN=local", "GOPROXY=off"]
+    command = ["env", *offline, environment("tools", "go"), "tool", "-n", "pprof"]
+    return subprocess.check_output(command, text=True).strip()
+
+
+@pytest.mark.parametrize("top", [0, 2])
+def test_pprof_totals_equal_the_json(tracer, job, pprof, tmp_path, top):
+    profile = tmp_path / "profile.pb.gz"
+    tracer.text(job.folder, "--format", "pprof", "--top", top, "-o", profile)
+    assert profile.read_bytes()[:2] == b"\x1f\x8b"
+
+    def table(sample_type, *options):
+        unit = "-unit=B" if sample_type.endswith("bytes") else "-unit=count"
+        words = ["-top", "-nodefraction=0", unit, f"-sample_index={sample_type}", *options]
+        result = tracer.untraced(pprof, *words, profile).expect(0)
+        assert result.stderr == ""
+        return result.stdout
+
+    assert all(job.report.total(kind).count > 0 for kind in ("heap", "mmap", "shm", "fd"))
+    for kind in KINDS:
+        for measure, expected in job.report.totals[kind].items():
+            total = re.search(r"of (\d+)B? total", table(f"{kind}_{measure}"))
+            assert int(total[1]) == expected, (kind, measure)
+    created = re.escape(str(lines_of(SOURCE, "blame")[0]))
+    assert re.search(rf" 20 +100%  attach \S*{created}\b", table("shm_count", "-lines"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "measure"), [("heap", "bytes"), ("shm", "bytes"), ("fd", "count")]
+)
+def test_folded_stacks_add_up(tracer, job, kind, measure):
+    text = tracer.text(job.folder, "--format", "folded", "--kind", kind)
+    stacks = [line.rpartition(" ") for line in text.splitlines()]
+    assert sum(int(weight) for *_, weight in stacks) == job.report.totals[kind][measure]
+
+
+def test_folded_stacks_have_callers_first(tracer, job):
+    text = tracer.text(job.folder, "--format", "folded", "--kind", "shm")
+    calls = r";<module> [^;]*;.*;build_input [^;]*;attach \(shared_inputs.py:\d+\)"
+    assert re.search(rf"^_start .*{calls}.* {20 * 256 * 1024}$", text, re.M)
