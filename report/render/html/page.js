@@ -12,7 +12,13 @@ function section(id, present, build) {
 
 function frameRow({ name, place, own, source }) {
   return element("div.frame", own ? element("b", name) : name, element("span", place),
-    source && element("span", source));
+    source && element("span.source", source));
+}
+
+// Named after a frame that says more than an offset, if there is one.
+function foldedRun(run) {
+  const { name } = run.find((label) => !/\+0x[0-9a-f]+$/.test(label.name)) ?? run[0];
+  return element("details", element("summary", `${run.length} library frames: ${name}, …`), run.map(frameRow));
 }
 
 // The user's frames stay in view, and each run of other frames folds into one line.
@@ -22,12 +28,14 @@ function stackView(stack, open) {
     if (label.own || !runs.length || runs.at(-1)[0].own) runs.push([]);
     runs.at(-1).push(label);
   }
-  const rows = runs.map((run) => run.length === 1 ? frameRow(run[0])
-    : element("details", element("summary", `${run.length} library frames: ${run[0].name}, …`), run.map(frameRow)));
+  const rows = runs.map((run) => (run.length === 1 ? frameRow(run[0]) : foldedRun(run)));
   const view = element("details", element("summary", "Stack, innermost first"), element("div.stack", rows));
   view.open = open;
   return view;
 }
+
+// Such as by the interpreter's shutdown, which frees what had grown until then.
+const isReleased = (origin) => origin.holdings.length === 0 && !report.since;
 
 function originView(origin, index, open) {
   const place = element("b", origin.place);
@@ -37,6 +45,7 @@ function originView(origin, index, open) {
     origin.source && element("pre", element("span.soft", String(origin.line)), origin.source),
     origin.callers && !open && element("p.soft", origin.callers),
     origin.holdings.map((text) => element("p", text)),
+    isReleased(origin) && element("p.soft", "Released since, so the flame graph does not show it."),
     origin.stack.length > 0 && stackView(origin.stack, open));
 }
 
@@ -55,9 +64,10 @@ function findingView(finding, index) {
 }
 
 function timelineView() {
+  const outstanding = (kind) => (report.since ? kind.total : `${kind.total} outstanding`);
   const charts = report.kinds.filter((kind) => kind.flame.length > 0 || peakOf(kind.curve) > 0).map((kind) => [
-    kind.curve.length > 0 ? chart(kind.name, kind.total, kind.curve, kind.inBytes, report)
-      : element("p", element("b", kind.name), ` ${kind.total}`),
+    kind.curve.length > 0 ? chart(kind.name, outstanding(kind), kind.curve, kind.inBytes, report)
+      : element("p", element("b", kind.name), ` ${outstanding(kind)}`),
     kind.reserved && element("small", `and ${kind.reserved} only reserved`)]);
   if (report.resident.length > 0) {
     const caption = `peak ${formatBytes(peakOf(report.resident))}`;
@@ -68,15 +78,19 @@ function timelineView() {
 }
 
 // Each process with its depth, after its parent. A parent that is not listed earlier is ignored.
+// The program that a process became by exec stays at that process's depth.
 function inTreeOrder(processes) {
   const children = processes.map(() => []);
   const roots = [];
   processes.forEach(({ parent }, id) => (parent >= 0 && parent < id ? children[parent] : roots).push(id));
   const order = [];
   for (const waiting = roots.reverse().map((id) => [id, 0]); waiting.length > 0;) {
-    const [id, depth] = waiting.pop();
-    order.push([processes[id], depth]);
-    for (const child of children[id].reverse()) waiting.push([child, depth + 1]);
+    const [id, depth, byExec] = waiting.pop();
+    order.push([processes[id], depth, byExec]);
+    for (const child of children[id].reverse()) {
+      const same = processes[id].state === "replaced" && processes[child].pid === processes[id].pid;
+      waiting.push([child, same ? depth : depth + 1, same]);
+    }
   }
   return order;
 }
@@ -85,8 +99,8 @@ function processesView() {
   const all = report.processes.items;
   const highest = all.reduce((peak, process) => Math.max(peak, peakOf(process.resident)), 0);
   const severalHosts = all.some((process) => process.host !== all[0].host);
-  const rows = inTreeOrder(all).map(([process, depth]) => {
-    const pid = element("span", depth > 0 && element("span.soft", "└ "), String(process.pid || "?"),
+  const rows = inTreeOrder(all).map(([process, depth, byExec]) => {
+    const pid = element("span", element("span.soft", byExec ? "→ " : depth > 0 && "└ "), String(process.pid || "?"),
       element("span.soft", severalHosts && ` on ${process.host}`, process.rank && `, rank ${process.rank}`));
     pid.style.paddingLeft = `${16 * Math.min(Math.max(depth - 1, 0), 12)}px`;
     const calm = ["exited", "replaced", "running"].includes(process.state);
