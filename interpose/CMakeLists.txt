@@ -25,4 +25,11 @@ target_link_options(preload PRIVATE
   LINKER:--exclude-libs=ALL,--gc-sections,--as-needed,-z,now,-z,defs,-z,nodelete
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
   LINKER:-T,${CMAKE_CURRENT_SOURCE_DIR}/per_process.ld)
+# The hot path crosses several files. Link-time optimisation would drop the versioned hooks.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  target_compile_options(preload PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-flto>)
+  target_link_options(preload PRIVATE -flto=auto)
+  set_source_files_properties(lifecycle/exit.cpp resources/child_hooks.cpp resources/stream_hooks.cpp
+    PROPERTIES COMPILE_OPTIONS -fno-lto)
+endif()
 install(TARGETS preload LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

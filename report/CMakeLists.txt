@@ -15,15 +15,27 @@ add_custom_command(
   DEPENDS embed.cmake ${embedded}
   VERBATIM)
 
-file(GLOB sources CONFIGURE_DEPENDS model/*.cpp read/*.cpp symbolize/*.cpp analyze/*.cpp render/*.cpp)
-add_library(leakline_report STATIC ${sources} embedded.cpp)
+# Each folder is compiled as one unit. Its files include the same heavy headers, so this takes a
+# fraction of the time to build and to lint.
+function(add_folders target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  foreach(folder IN LISTS ARGN)
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+    target_sources(${target} PRIVATE ${sources})
+    list(FILTER sources EXCLUDE REGEX "/(main|log)\\.cpp$")
+    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${folder})
+  endforeach()
+endfunction()
+
+add_library(leakline_report STATIC embedded.cpp)
+add_folders(leakline_report model read symbolize analyze render)
 target_include_directories(leakline_report SYSTEM PUBLIC ${PROTOZERO_INCLUDE_DIR})
 # Designated initializers leave out the members whose defaults will do.
 target_compile_options(leakline_report PUBLIC -Wno-missing-field-initializers)
 target_link_libraries(leakline_report PUBLIC PkgConfig::libdw nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
-file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
-add_executable(leakline ${sources})
+add_executable(leakline)
+add_folders(leakline cli)
 target_compile_definitions(leakline PRIVATE
   LEAKLINE_VERSION="${PROJECT_VERSION}" LEAKLINE_LIBDIR="${CMAKE_INSTALL_LIBDIR}")
 target_link_libraries(leakline PRIVATE leakline_report CLI11::CLI11 spdlog::spdlog)

@@ -60,7 +60,7 @@ enum Trait : uint32_t {
   kUntraced = 1U << 6,  // the command wrote this ledger for a program that made none
 };
 
-// The room that was left at the last pulse; 0 where unknown.
+// The room that was left at `tick`; 0 where unknown.
 struct Limits {
   int64_t descriptors;
   int64_t shm_bytes;
@@ -68,6 +68,7 @@ struct Limits {
   int64_t memory_bytes;
   int64_t mappings;
   int64_t tasks;
+  int64_t tick;
 };
 
 // Fixed once the process has started.
@@ -253,8 +254,9 @@ enum ResourceFlag : uint16_t {
   kOpen = 1U << 2,   // segment: held through a descriptor
   kMapped = 1U << 3,
   kCreated = 1U << 4,
-  kNoPreload = 1U << 5,  // launch: the environment did not carry the library
-  kSegment = 1U << 6,    // descriptor: of shared memory
+  kNoPreload = 1U << 5,       // launch: the environment did not carry the library
+  kSegment = 1U << 6,         // descriptor: of shared memory
+  kMappedToTheEnd = 1U << 7,  // segment: unmapped only as the runtime shut down
 };
 
 inline constexpr uint64_t kSystemVDevice = ~uint64_t{0};

@@ -61,13 +61,13 @@ format::Note* note_for(Ref cell) {
   return &at<format::Note>(ref);
 }
 
-void set_cause(Ref cell, Ref cause) {
+[[gnu::noinline]] void set_cause(Ref cell, Ref cause) {
   if (cell == 0 || cause == 0 || cell == cause) return;
   Ref none = 0;
   if (auto* note = note_for(cell)) atomically(note->cause).compare_exchange_strong(none, cause);
 }
 
-void close_interval(Cell& cell, Tick now) {
+[[gnu::noinline]] void close_interval(Cell& cell, Tick now) {
   // Whoever finds it busy skips it. The acquire pairs with the release below.
   if (atomically(cell.closing).exchange(1, kAcquire) != 0) return;
   const Tick ended = cell.interval_end;

@@ -209,7 +209,7 @@ void reserve_ahead(size_t bytes) {
   sys::with_private_descriptors([&] { reopen_and_extend(needed); });
 }
 
-void note_trouble(format::Trouble trouble, int error) {
+[[gnu::noinline]] void note_trouble(format::Trouble trouble, int error) {
   atomically(header().troubles).fetch_or(trouble, kRelaxed);
   if (error == 0 || told_user.exchange(true, kRelaxed)) return;
   sys::on_side_stack([&] {

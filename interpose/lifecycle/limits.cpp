@@ -2,6 +2,7 @@
 
 #include <sys/statfs.h>
 
+#include "interpose/ledger/file.h"
 #include "interpose/sys/files.h"
 
 namespace leakline {
@@ -72,7 +73,8 @@ format::Limits measure_limits(const Totals& held) {
           known(memory),
           known(room(sys::read_number("/proc/sys/vm/max_map_count"),
                      count(Kind::mmap) + kMappingsPerThread * count(Kind::thread))),
-          known(tasks)};
+          known(tasks),
+          ledger::now()};
 }
 
 }  // namespace leakline

@@ -131,7 +131,8 @@ void sample(bool at_any_cost) {
   sys::with_private_descriptors([&] {
     read_resident();
     if (ledger::header().identity.forked_from != 0) measure_copy_on_write(at_any_cost);
-    if (sample_count++ % 16 == 0) ledger::header().limits = measure_limits(totals);
+    if (sample_count++ % 16 == 0 && ledger::header().teardown == 0)
+      ledger::header().limits = measure_limits(totals);
   });
   latest.copied_on_write = copied_on_write;
   append(latest);

@@ -176,7 +176,7 @@ void publish_job() {
 
 }  // namespace
 
-bool start_tracing() {
+[[gnu::noinline]] bool start_tracing() {
   Tracing state = Tracing::unstarted;
   if (!tracing.compare_exchange_strong(state, Tracing::starting)) return false;
   next_pulse.store(UINT32_MAX, kRelaxed);

@@ -68,7 +68,7 @@ void leave_shared_child(pid_t pid, Ref cell) {
 
 }  // namespace
 
-// The two halves of vfork, which is in sys/arch_x86_64.S.
+// The two halves of vfork, which is in sys/arch_x86_64_hooks.S.
 extern "C" void leakline_before_vfork() {
   if (vfork_depth == 0) vfork_cell = children::site(arch::caller());
   enter_shared_child();

@@ -49,7 +49,7 @@ Workspace* make_workspace(int self) {
 
 }  // namespace
 
-Workspace* acquire_workspace() {
+[[gnu::noinline]] Workspace* acquire_workspace() {
   const int self = sys::thread_id();
   // A vfork child would take every thread of its parent for dead.
   Workspace* workspace = this_thread.in_vfork_child ? nullptr : reuse_workspace(self);
@@ -78,7 +78,7 @@ int64_t Event::capture_cost_ns() const {
 }
 
 // The GIL orders these updates, or else a lost one blurs a statistic.
-void Event::note_release(Ref ref, Amount amount, python::Phase phase) const {
+[[gnu::noinline]] void Event::note_release(Ref ref, Amount amount, python::Phase phase) const {
   if (phase == python::Phase::finalizing) {
     format::Tick none = 0;
     if (atomically(ledger::header().teardown).load(kRelaxed) != 0) return;
@@ -104,7 +104,7 @@ void Event::note_release(Ref ref, Amount amount, python::Phase phase) const {
   note->largest_pile = std::max(note->largest_pile, note->pile);
 }
 
-void Event::on_new_tick() const {
+[[gnu::noinline]] void Event::on_new_tick() const {
   auto last_event = atomically(ledger::header().last_event);
   if (now_ < last_event.load(kRelaxed)) return;
   last_event.store(now_, kRelaxed);

@@ -147,7 +147,7 @@ void configure(Mode chosen_mode, uint64_t chosen_interval) {
   }
 }
 
-void record(const void* address, size_t bytes, CallSite caller) {
+[[gnu::flatten]] void record(const void* address, size_t bytes, CallSite caller) {
   if (!is_recording() || address == nullptr || is_nested(caller)) [[unlikely]] {
     const Tracing state = tracing.load(kRelaxed);
     if (state == Tracing::on) restart_countdown(interval);
@@ -175,7 +175,7 @@ void drop(Block taken) {
   if (taken.cell != 0) Event().remove(taken.cell, amount_of(taken));
 }
 
-void release(const void* address) {
+[[gnu::flatten]] void release(const void* address) {
   before_memory_release();
   drop(take(address));
 }

@@ -19,6 +19,7 @@ struct Held {
   int mappings;
   bool created;
   bool named;
+  bool mapped_to_the_end = false;
 };
 using Table = OrderedMap<Key, Held>;
 
@@ -49,7 +50,8 @@ void publish(const Held& segment) {
   ledger::publish(segment.record, (segment.descriptors > 0 ? format::kOpen : 0) |
                                       (segment.mappings > 0 ? format::kMapped : 0) |
                                       (segment.created ? format::kCreated : 0) |
-                                      (segment.named ? format::kNamed : 0));
+                                      (segment.named ? format::kNamed : 0) |
+                                      (segment.mapped_to_the_end ? format::kMappedToTheEnd : 0));
 }
 
 void count_hold(Held& segment, Hold how, int change) {
@@ -179,6 +181,8 @@ Ref hold_again(Key key, Hold how) {
 void release(Event& event, Key key, Hold how) {
   change_held(key, [&](auto found) {
     count_hold(found->second, how, -1);
+    if (how == Hold::mapping && python::phase() == python::Phase::finalizing)
+      found->second.mapped_to_the_end = true;
     publish_or_forget(event, found);
   });
 }

@@ -32,6 +32,7 @@ constinit Dealloc* real_code_dealloc = nullptr;
 
 // A new code object usually gets the address of a dead one, so caches also key on this count.
 constinit std::array<std::atomic<uint32_t>, 8192> deaths_by_address{};
+constinit std::atomic<uint64_t> death_count = 0;
 LEAKLINE_PER_PROCESS LossyCache<13> locations;
 
 struct alignas(64) ReaderCount {
@@ -45,6 +46,7 @@ std::atomic<uint32_t>& deaths_at(uintptr_t code) {
 
 void dealloc_code(void* code) {
   deaths_at(address_of(code)).fetch_add(1, kRelaxed);
+  death_count.fetch_add(1, kRelaxed);
   real_code_dealloc(code);
 }
 
@@ -70,55 +72,105 @@ uintptr_t position_of(uintptr_t frame, uintptr_t code) {
   return std::max(static_cast<intptr_t>(peek(frame + layout.frame_position) - bytecode) / 2, 0L);
 }
 
-// Each run of the C evaluator leaves a mark on the C stack, which anchors its Python frames among
-// the native ones: a C frame in 3.10 and 3.11, and an entry frame from 3.12.
-uint64_t read_frames(uintptr_t frame, uintptr_t cframe, Capture& capture) {
+bool is_entry_frame(uintptr_t frame) {
   constexpr uint8_t kOwnedByEvaluator = 3;
-  constexpr uintptr_t kReferenceTags = 3;
-  uint64_t hash = 0;
-  size_t unanchored = capture.managed_count;
-  for (; frame != 0; frame = peek(frame + layout.frame_previous)) {
-    const uint8_t entry = layout.minor >= 11 ? peek<uint8_t>(frame + layout.frame_entry) : 1;
-    if (layout.minor >= 12 && entry >= kOwnedByEvaluator) {
-      for (; unanchored < capture.managed_count; ++unanchored)
-        capture.managed[unanchored].anchor = frame;
-      continue;
-    }
-    const uintptr_t code = peek(frame + layout.frame_code) & ~kReferenceTags;
-    if (code == 0 || peek(code + layout.object_type) != code_type) continue;
-    const uintptr_t position = position_of(frame, code);
-    if (!capture.add({code, position, cframe, Language::python, 0})) break;
-    hash = std::rotl(hash * 0x9E3779B97F4A7C15, 31) + key_of(code, position);
-    if (cframe != 0 && entry != 0) cframe = peek(cframe + layout.cframe_previous);
-  }
-  return hash;
+  return layout.minor >= 12 && peek<uint8_t>(frame + layout.frame_entry) >= kOwnedByEvaluator;
 }
 
-uint64_t read_thread(Capture& capture) {
-  const uintptr_t thread = this_thread_state();
-  if (thread == 0) return 0;
+// 0 for the frames that stand for no Python call.
+uintptr_t code_of(uintptr_t frame) {
+  constexpr uintptr_t kReferenceTags = 3;
+  const uintptr_t code = peek(frame + layout.frame_code) & ~kReferenceTags;
+  return !is_entry_frame(frame) && code != 0 && peek(code + layout.object_type) == code_type ? code
+                                                                                             : 0;
+}
+
+stack::Witness witness_of(uintptr_t frame) {
+  // Before 3.11 the position is an int, and what follows it changes at other times.
+  const uintptr_t position = peek(frame + layout.frame_position);
+  return {frame, peek(frame + layout.frame_previous), peek(frame + layout.frame_code),
+          layout.minor <= 10 ? static_cast<uint32_t>(position) : position};
+}
+
+// One call from Python makes many allocations. Checking needs no load to wait for another.
+bool is_unchanged(uintptr_t frame, const stack::Witnesses& seen) {
+  if (seen.count == 0 || seen.frames[0].frame != frame || seen.epoch != death_count.load(kRelaxed))
+    return false;
+  return std::all_of(seen.frames.begin(), seen.frames.begin() + seen.count,
+                     [](const stack::Witness& then) {
+                       const stack::Witness now = witness_of(then.frame);
+                       return ((now.previous ^ then.previous) | (now.code ^ then.code) |
+                               (now.position ^ then.position)) == 0;
+                     });
+}
+
+uint64_t hash_frames(uintptr_t frame, stack::Witnesses& seen) {
+  if (is_unchanged(frame, seen)) return seen.hash;
+  seen.epoch = death_count.load(kRelaxed);
+  uint64_t hash = 0;
+  size_t count = 0;
+  for (; frame != 0 && count < 2 * format::kMaxManagedFrames; ++count) {
+    const stack::Witness witness = witness_of(frame);
+    if (count < seen.frames.size()) seen.frames[count] = witness;
+    if (const uintptr_t code = code_of(frame))
+      hash = std::rotl(hash * 0x9E3779B97F4A7C15, 31) + key_of(code, position_of(frame, code));
+    frame = witness.previous;
+  }
+  seen.count = count <= seen.frames.size() ? count : 0;
+  return seen.hash = hash;
+}
+
+// Each run of the C evaluator leaves a mark on the C stack, which anchors its Python frames among
+// the native ones: a C frame in 3.10 and 3.11, and an entry frame from 3.12.
+void add_frames(uintptr_t frame, uintptr_t cframe, Capture& capture) {
+  if (layout.minor >= 12) cframe = 0;
+  for (size_t unanchored = capture.managed_count; frame != 0;
+       frame = peek(frame + layout.frame_previous)) {
+    for (; is_entry_frame(frame) && unanchored < capture.managed_count; ++unanchored)
+      capture.managed[unanchored].anchor = frame;
+    const uintptr_t code = code_of(frame);
+    if (code == 0) continue;
+    if (!capture.add({code, position_of(frame, code), cframe, Language::python, 0})) break;
+    const bool ends_run = layout.minor != 11 || peek<bool>(frame + layout.frame_entry);
+    if (cframe != 0 && ends_run) cframe = peek(cframe + layout.cframe_previous);
+  }
+}
+
+// Calls read(frame, cframe) with the innermost of each, if this thread is running Python.
+template <class Read>
+void read_thread(Read read) {
+  const uintptr_t thread = is_finalizing() ? 0 : this_thread_state();
+  if (thread == 0) return;
   const uintptr_t owner = peek(thread + Layout::kThreadInterpreter);
   const uintptr_t cframe = layout.thread_cframe == 0 ? 0 : peek(thread + layout.thread_cframe);
   uintptr_t frame = layout.thread_frame == 0 ? 0 : peek(thread + layout.thread_frame);
   // If finalization has not begun by now, the state was not yet freed or poisoned when we read it.
-  if (is_finalizing()) return 0;
+  if (is_finalizing()) return;
   if (layout.thread_frame == 0 && cframe != 0) frame = peek(cframe + layout.cframe_frame);
-  if (frame == 0 || is_finalizing()) return 0;
+  if (frame == 0 || is_finalizing()) return;
   if (collecting_flag.load(kRelaxed) == nullptr) {
     const uintptr_t runtime =
         address_of(finalizing_word.load(kRelaxed)) - layout.runtime_finalizing;
     collecting_flag.store(pointer_to<int>(find_collecting_flag(layout, runtime, owner)), kRelaxed);
   }
-  return read_frames(frame, layout.minor <= 11 ? cframe : 0, capture);
+  read(frame, cframe);
+}
+
+template <class Read>
+void read_as_counted_reader(const Capture& capture, Read read) {
+  // From 3.15 the thread state is a thread-local variable.
+  if (layout.minor >= 15 && capture.called_by_loader()) return;
+  auto& count = readers[mix(0, arch::thread_pointer()) % readers.size()].count;
+  count.fetch_add(1);  // ordered before the load in is_finalizing(); pairs with wait_for_readers()
+  read_thread(read);
+  count.fetch_sub(1, kRelease);
 }
 
 uint64_t collect(Capture& capture) {
-  // From 3.15 the thread state is a thread-local variable.
-  if (layout.minor >= 15 && capture.called_by_loader()) return 0;
-  auto& count = readers[mix(0, arch::thread_pointer()) % readers.size()].count;
-  count.fetch_add(1);  // ordered before the load in is_finalizing(); pairs with wait_for_readers()
-  const uint64_t hash = is_finalizing() ? 0 : read_thread(capture);
-  count.fetch_sub(1, kRelease);
+  uint64_t hash = 0;
+  read_as_counted_reader(capture, [&](uintptr_t frame, uintptr_t /*cframe*/) {
+    hash = hash_frames(frame, capture.python);
+  });
   return hash;
 }
 
@@ -131,6 +183,12 @@ void anchor_by_evaluator(Capture& capture) {
     while (next > 0 && !evaluator.contains(native[next - 1].pc)) --next;
     if (next > 0) frame.anchor = native[--next].sp;
   }
+}
+
+void complete(Capture& capture) {
+  read_as_counted_reader(
+      capture, [&](uintptr_t frame, uintptr_t cframe) { add_frames(frame, cframe, capture); });
+  if (layout.minor <= 9) anchor_by_evaluator(capture);
 }
 
 void append_utf8(Path& text, uint32_t letter) {
@@ -217,9 +275,7 @@ void recognise(const sys::ElfObject& object) {
   auto& dealloc = *pointer_to<Dealloc*>(code_type + layout.type_dealloc());
   real_code_dealloc = dealloc;
   atomically(dealloc).store(dealloc_code);
-  stack::attach_runtime(
-      Language::python,
-      {collect, layout.minor <= 9 ? anchor_by_evaluator : nullptr, locate, interpreter});
+  stack::attach_runtime(Language::python, {collect, complete, locate, interpreter});
 }
 
 void bypass_pymalloc() {
@@ -237,7 +293,7 @@ bool is_arena(uintptr_t pc, size_t bytes) {
   return interpreter.contains(pc) && bytes == (layout.minor <= 9 ? 256U << 10 : 1U << 20);
 }
 
-void wait_for_readers() {
+[[gnu::noinline]] void wait_for_readers() {
   // The interpreter that owns the flag is about to go.
   collecting_flag.store(nullptr, kRelaxed);
   for (const ReaderCount& reader : readers) {

@@ -21,19 +21,24 @@ LEAKLINE_PER_PROCESS LossyCache<14> cells_by_raw_stack;
 // Keyed by modules, offsets, functions and lines, which do not.
 LEAKLINE_PER_PROCESS InternIndex nodes_by_path;
 
-// A stack in the ledger's terms, outermost first.
-class Path {
+// The part of a stack that lies inside a known one, in the ledger's terms and outermost first.
+class Branch {
  public:
+  explicit Branch(uint64_t root) : root_(root) {}
+
   void add(Ref source, uint64_t place) {
-    hashes_[size_] = mix(size_ == 0 ? 0 : hashes_[size_ - 1], source, place);
+    hashes_[size_] = mix(hash(), source, place);
     nodes_[size_++] = {0, source, place};
   }
+  [[nodiscard]] uint64_t hash() const { return size_ == 0 ? root_ : hashes_[size_ - 1]; }
 
-  // Stores the frames that no earlier stack shares. Nothing if there is no room.
+  // Stores the frames that no earlier stack shares. Nothing if there is no room, or if the index
+  // has dropped the root.
   std::optional<NodeId> intern() {
     size_t shared = size_;
     NodeId last = 0;
     while (shared > 0 && (last = nodes_by_path.find(hashes_[shared - 1])) == 0) --shared;
+    if (shared == 0 && root_ != 0 && (last = nodes_by_path.find(root_)) == 0) return std::nullopt;
     if (shared == size_) return last;
     const size_t count = size_ - shared;
     const Ref ref = ledger::claim(sizeof(format::Nodes) + count * sizeof(Node));
@@ -51,6 +56,7 @@ class Path {
   }
 
  private:
+  uint64_t root_;  // the hash of the known stack; 0 for none
   size_t size_ = 0;
   std::array<Node, format::kMaxFrames> nodes_;
   std::array<uint64_t, format::kMaxFrames> hashes_;
@@ -78,35 +84,57 @@ void assign_hosts(Capture& capture) {
   }
 }
 
-std::optional<NodeId> intern_stack(Capture& capture) {
+// The first `known` native frames are those of the trail, and hold all the managed frames.
+std::optional<NodeId> intern_stack(Capture& capture, size_t known) {
   assign_hosts(capture);
   const auto native = capture.native.frames();
-  Path path;
+  Trail& trail = capture.trail;
+  Branch branch(known == 0 ? 0 : trail.stops[known - 1].path_hash);
+  if (known == 0) trail.managed_depth = capture.managed_count == 0 ? 0 : capture.managed[0].host;
   ModuleRef module;
   size_t managed = capture.managed_count;
-  for (size_t host = 0; host <= native.size(); ++host) {
-    const Runtime* guest = managed > 0 && capture.managed[managed - 1].host == host
-                               ? runtime_of(capture.managed[managed - 1].language)
-                               : nullptr;
-    if (host > 0) {
-      const NativeFrame& frame = native[host - 1];
-      const bool replaced =
-          guest != nullptr && (frame.generated || guest->interpreter.contains(frame.pc));
-      if (!replaced && !sys::landmarks.self.contains(frame.pc)) {
-        if (!module.span.contains(frame.pc - 1)) module = module_at(frame.pc - 1);
-        path.add(module.ref, frame.pc - module.base);
-      }
-    }
+  const auto add_managed = [&](size_t host) {
     for (; managed > 0 && capture.managed[managed - 1].host == host; --managed) {
       const ManagedFrame& frame = capture.managed[managed - 1];
       const Location location = runtime_of(frame.language)->locate(frame);
-      if (location.function != 0) path.add(location.function, location.line);
+      if (location.function != 0) branch.add(location.function, location.line);
     }
+  };
+  add_managed(0);
+  for (size_t index = known; index < native.size(); ++index) {
+    const NativeFrame& frame = native[index];
+    const bool hosts = managed > 0 && capture.managed[managed - 1].host == index + 1;
+    const bool replaced =
+        hosts &&
+        (frame.generated ||
+         runtime_of(capture.managed[managed - 1].language)->interpreter.contains(frame.pc));
+    if (!replaced && !sys::landmarks.self.contains(frame.pc)) {
+      if (!module.span.contains(frame.pc - 1)) module = module_at(frame.pc - 1);
+      branch.add(module.ref, frame.pc - module.base);
+    }
+    add_managed(index + 1);
+    trail.stops[index] = {frame.hash, branch.hash()};
   }
-  return path.intern();
+  const auto stack = branch.intern();
+  trail.depth = stack ? native.size() : 0;
+  return stack;
 }
 
-[[gnu::noinline]] uint64_t collect_managed(Capture& capture, uint64_t hash) {
+// Most new stacks differ from the thread's last new one only in their innermost native frames.
+// The JVM's and Julia's frames are not all in the managed hash, so those start from the outside.
+size_t count_known_frames(const Capture& capture, uint64_t managed_hash) {
+  const Trail& trail = capture.trail;
+  const uint32_t others =
+      attached_runtimes.load(kRelaxed) & ~(1U << static_cast<int>(Language::python));
+  if (managed_hash != trail.managed_hash || others != 0) return 0;
+  const auto native = capture.native.frames();
+  size_t known = std::min(native.size(), trail.depth);
+  while (known > 0 && native[known - 1].hash != trail.stops[known - 1].native_hash) --known;
+  return known >= trail.managed_depth ? known : 0;
+}
+
+[[gnu::noinline]] uint64_t collect_managed(Capture& capture) {
+  uint64_t hash = 0;
   // A handler may have interrupted a runtime between two stores to its frames.
   if (capture.native.crossed_signal()) return hash;
   const Muted muted;
@@ -116,22 +144,30 @@ std::optional<NodeId> intern_stack(Capture& capture) {
   return hash;
 }
 
-[[gnu::noinline]] Ref make_site(Capture& capture, SiteKey key, format::Tick now,
-                                uint64_t raw_hash) {
-  const Muted muted;
+void complete_managed(Capture& capture) {
+  if (capture.native.crossed_signal()) return;
   for (const Language language : kManaged) {
     const Runtime* runtime = runtime_of(language);
-    if (runtime != nullptr && runtime->complete != nullptr && !capture.native.crossed_signal()) {
-      runtime->complete(capture);
-    }
+    if (runtime != nullptr && runtime->complete != nullptr) runtime->complete(capture);
+  }
+}
+
+[[gnu::noinline]] Ref make_site(Capture& capture, SiteKey key, format::Tick now, uint64_t raw_hash,
+                                uint64_t managed_hash) {
+  const Muted muted;
+  std::optional<NodeId> stack;
+  const auto intern_from = [&](size_t known) {
+    if (!sys::on_side_stack([&] { stack = intern_stack(capture, known); }))
+      ledger::note_trouble(format::kNoMemory, ENOMEM);
+  };
+  if (const size_t known = count_known_frames(capture, managed_hash)) intern_from(known);
+  if (!stack) {
+    complete_managed(capture);
+    capture.trail.managed_hash = managed_hash;
+    intern_from(0);
   }
   const Ref overflow = ledger::overflow_cell(key.kind);
-  Ref cell = overflow;
-  const bool ran = sys::on_side_stack([&] {
-    const auto stack = intern_stack(capture);
-    if (stack) cell = ledger::cell_for(key.kind, key.flags, *stack, key.slot, now);
-  });
-  if (!ran) ledger::note_trouble(format::kNoMemory, ENOMEM);
+  const Ref cell = stack ? ledger::cell_for(key.kind, key.flags, *stack, key.slot, now) : overflow;
   if (cell != overflow) cells_by_raw_stack.insert(raw_hash, cell);
   return cell;
 }
@@ -141,10 +177,16 @@ std::optional<NodeId> intern_stack(Capture& capture) {
 Site find_site(Capture& capture, arch::CallSite start, SiteKey key, format::Tick now) {
   uint64_t hash = capture.native.walk(start);
   capture.managed_count = 0;
-  if (attached_runtimes.load(kRelaxed) != 0) hash = collect_managed(capture, hash);
-  hash = mix(hash, index_of(key.kind) << 32 | uint64_t{key.flags} << 16 | key.slot);
-  if (const auto cell = static_cast<Ref>(cells_by_raw_stack.find(hash))) return {cell, false};
-  return {make_site(capture, key, now, hash), true};
+  const uint64_t managed_hash =
+      attached_runtimes.load(kRelaxed) == 0 ? 0 : collect_managed(capture);
+  hash = mix(hash + managed_hash, index_of(key.kind) << 32 | uint64_t{key.flags} << 16 | key.slot);
+  if (hash == capture.last_hash) return {capture.last_cell, false};
+  const auto cell = static_cast<Ref>(cells_by_raw_stack.find(hash));
+  if (cell == 0) [[unlikely]]
+    return {make_site(capture, key, now, hash, managed_hash), true};
+  capture.last_hash = hash;
+  capture.last_cell = cell;
+  return {cell, false};
 }
 
 }  // namespace leakline::stack

@@ -16,9 +16,41 @@ struct ManagedFrame {
   uint32_t host;  // that native frame's index, worked out later
 };
 
+// Words that a runtime's frames were read from, in the order of reading. While they all keep their
+// values, the frames are the same.
+struct Witness {
+  uintptr_t frame;
+  uintptr_t previous;
+  uintptr_t code;
+  uintptr_t position;
+};
+
+struct Witnesses {
+  uint64_t hash;
+  uint64_t epoch;
+  size_t count;
+  std::array<Witness, 512> frames;
+};
+
+// The stack that the thread stored last, as far as each of its native frames.
+struct Trail {
+  struct Stop {
+    uint64_t native_hash;
+    uint64_t path_hash;
+  };
+  uint64_t managed_hash;
+  size_t managed_depth;  // no managed frame lies further in
+  size_t depth;
+  std::array<Stop, format::kMaxNativeFrames> stops;
+};
+
 // One thread's stack at one event. Valid when zeroed.
 struct Capture {
+  uint64_t last_hash;
+  format::Ref last_cell;
   Walker native;
+  Witnesses python;
+  Trail trail;
   size_t managed_count;
   std::array<ManagedFrame, format::kMaxManagedFrames> managed;  // innermost first
 
@@ -37,10 +69,11 @@ struct Location {
 };
 
 struct Runtime {
-  // Runs at every capture, on the host's stack. Adds this thread's frames and returns a hash that
-  // differs whenever their locations do.
+  // Runs at every capture, on the host's stack. Returns a hash that differs whenever the locations
+  // of this thread's frames do.
   uint64_t (*collect)(Capture&);
-  // Runs only for a stack that is new, on the host's stack. May be null.
+  // Runs only for a stack that is new, on the host's stack. One of these two adds the frames. May
+  // be null.
   void (*complete)(Capture&);
   // Runs only for a stack that is new, on a side stack.
   Location (*locate)(const ManagedFrame&);

@@ -6,7 +6,7 @@ extern "C" void* __libc_stack_end;
 
 namespace leakline::stack {
 
-bool StackMemory::extend_to(uintptr_t sp) {
+[[gnu::noinline]] bool StackMemory::extend_to(uintptr_t sp) {
   constexpr uintptr_t kLargestGap = uintptr_t{64} << 20;
   if (own_.end == 0) {
     // glibc puts every other thread's descriptor at the top of its stack.
@@ -28,7 +28,7 @@ bool StackMemory::extend_to(uintptr_t sp) {
   return true;
 }
 
-bool StackMemory::probe(uintptr_t address) {
+[[gnu::noinline]] bool StackMemory::probe(uintptr_t address) {
   if (page_of(address) == probed_page_ && probed_page_ != 0) return true;
   if (!sys::is_readable(address)) return false;
   probed_page_ = page_of(address);

@@ -29,6 +29,13 @@ constinit std::atomic<bool> stop_at_generated = false;
   return rule;
 }
 
+constexpr uintptr_t kUsesFp = 1;
+constexpr uintptr_t kGenerated = 2;
+
+uintptr_t traits_of(const NativeFrame& frame) {
+  return (frame.uses_fp ? kUsesFp : 0) | (frame.generated ? kGenerated : 0);
+}
+
 Rule rule_for(uintptr_t pc) {
   const uint64_t cached = rules.find(pc);
   return cached != 0 ? std::bit_cast<Rule>(cached) : learn_rule(pc);
@@ -36,19 +43,20 @@ Rule rule_for(uintptr_t pc) {
 
 }  // namespace
 
-// The same pc and sp (and fp, where it matters) lead to the same caller's sp. So if every return
-// address further out is still in its place, the rest of the stack is the same. Returns how many
-// outer frames that check leaves in doubt: 0 if none.
-size_t Walker::count_in_doubt(size_t joint) const {
-  for (; joint > 0; --joint) {
-    const NativeFrame& frame = frames_[joint - 1];
-    if (peek(frame.sp - sizeof frame.pc) != frame.pc) break;
-    if (frame.fp_slot != 0 && peek(frame.fp_slot) != frame.fp) break;
+// The same pc and sp (and fp, where it matters) lead to the same caller's sp. So while each return
+// address further out is still in its place, the stack is the same. Returns the outermost frame
+// for which that holds.
+const NativeFrame* Walker::last_unchanged(const NativeFrame* frame) const {
+  for (; frame != frames_.data(); --frame) {
+    const NativeFrame& caller = frame[-1];
+    if (peek(caller.sp - sizeof caller.pc) != caller.pc) break;
+    if (caller.checks_fp && peek(caller.fp_slot) != caller.fp) [[unlikely]]
+      break;
   }
-  return joint;
+  return frame;
 }
 
-[[gnu::noinline]] bool Walker::step_irregular(NativeFrame& frame, bool is_signal) {
+[[gnu::noinline]] bool Walker::step_irregular(arch::CallSite& frame, bool is_signal) {
   std::optional<arch::CallSite> caller;
   if (is_signal) {
     crossed_signal_ = true;
@@ -60,82 +68,98 @@ size_t Walker::count_in_doubt(size_t joint) const {
   } else {
     arch::Registers here{};
     leakline_save_registers(here.data());
-    sys::on_side_stack([&] { caller = find_caller({frame.pc, frame.sp, frame.fp}, here); });
+    sys::on_side_stack([&] { caller = find_caller(frame, here); });
   }
-  if (!caller) return false;
-  frame = {caller->pc, caller->sp, caller->fp, 0, 0, false, true, false};
-  return true;
+  if (caller) frame = *caller;
+  return caller.has_value();
 }
 
-// Appends the newly walked frames to the `kept` outer ones.
-void Walker::store(size_t kept, size_t added) {
-  uint64_t hash = kept == 0 ? unloads_seen_ : frames_[kept - 1].hash;
-  bool outer_needs_fp = kept != 0 && frames_[kept - 1].needs_fp && frames_[kept - 1].fp_slot == 0;
-  for (depth_ = kept; added > 0; ++depth_) {
-    NativeFrame& frame = frames_[depth_];
-    frame = added_[--added];
-    frame.hash = hash = mix(hash, frame.pc);
-    frame.needs_fp = frame.needs_fp || outer_needs_fp;
-    outer_needs_fp = frame.needs_fp && frame.fp_slot == 0;
-    if (!frame.needs_fp) frame.fp_slot = 0;
-    if (frame.irregular) reusable_ = false;
+// Puts the newly walked frames after the `kept` outer ones, and works out what depends on both.
+uint64_t Walker::store(size_t kept, const Step* end) {
+  NativeFrame* frame = &frames_[kept];
+  uint64_t hash = kept == 0 ? unloads_seen_ : frame[-1].hash;
+  bool inherits_need = kept != 0 && frame[-1].needs_fp && frame[-1].fp_slot == 0;
+  for (; end != steps_.data(); ++frame) {
+    const Step& step = *--end;
+    const bool needs_fp = inherits_need || (step.traits & kUsesFp) != 0;
+    inherits_need = needs_fp && step.fp_slot == 0;
+    hash = mix(hash, step.pc);
+    *frame = {step.pc,
+              step.sp,
+              step.fp,
+              step.fp_slot,
+              hash,
+              (step.traits & kUsesFp) != 0,
+              needs_fp,
+              needs_fp && step.fp_slot != 0,
+              (step.traits & kGenerated) != 0};
   }
+  depth_ = frame - frames_.data();
+  return hash;
+}
+
+// `old` is the previous walk's innermost frame that could be one of this stack's, or null.
+[[gnu::noinline]] uint64_t Walker::walk_anew(arch::CallSite start, const NativeFrame* old,
+                                             bool on_own_stack) {
+  auto [pc, sp, fp] = start;
+  uintptr_t fp_slot = 0;
+  Step* step = steps_.data();
+  const Step* const last_step = &steps_.back();
+  bool is_regular = on_own_stack;
+  crossed_signal_ = reusable_ = false;
+  while (step <= last_step && pc >= arch::kPage) {
+    while (old != nullptr && old->sp < sp) old = old == frames_.data() ? nullptr : old - 1;
+    if (old != nullptr && old->sp == sp && old->pc == pc && (!old->needs_fp || old->fp == fp) &&
+        old - frames_.data() <= last_step - step) {
+      const NativeFrame* unchanged = last_unchanged(old);
+      if (unchanged == frames_.data()) {
+        *step++ = {pc, sp, fp, fp_slot, traits_of(*old)};
+        reusable_ = is_regular;
+        return store(old - frames_.data(), step);
+      }
+      // The outer part differs, but up to there the old frames spare us their rules.
+      for (; old != unchanged; --old) {
+        *step++ = {pc, sp, fp, fp_slot, traits_of(*old)};
+        pc = old[-1].pc, sp = old[-1].sp, fp_slot = old[-1].fp_slot;
+        if (fp_slot != 0) fp = peek(fp_slot);
+      }
+      --old;
+    }
+
+    const Rule rule = rule_for(pc);
+    const bool uses_fp = rule.kind == Rule::from_fp;
+    *step++ = {pc, sp, fp, fp_slot, (uses_fp ? kUsesFp : 0U) | (rule.generated ? kGenerated : 0U)};
+    if (!uses_fp && rule.kind != Rule::from_sp) [[unlikely]] {
+      // Only a stack that reached its true end can stand in for part of a later one.
+      reusable_ = rule.kind == Rule::outermost && is_regular && memory_.is_own(sp);
+      arch::CallSite frame = {pc, sp, fp};
+      if (rule.kind < Rule::signal || !step_irregular(frame, rule.kind == Rule::signal)) break;
+      pc = frame.pc, sp = frame.sp, fp = frame.fp, fp_slot = 0;
+      is_regular = false;
+      continue;
+    }
+    const uintptr_t caller_sp = (uses_fp ? fp : sp) + rule.offset;
+    fp_slot = rule.fp_offset == 0 ? 0 : caller_sp + rule.fp_offset;
+    if (caller_sp <= sp || !memory_.is_readable(caller_sp - sizeof sp)) break;
+    if (fp_slot != 0 && !memory_.is_readable(fp_slot)) break;
+    sp = caller_sp;
+    pc = peek(sp - sizeof sp);
+    if (fp_slot != 0) fp = peek(fp_slot);
+  }
+  return store(0, step);
 }
 
 uint64_t Walker::walk(arch::CallSite start) {
   const bool on_own_stack = memory_.begin_walk(start.sp);
   const uint64_t unloads_now = unloads.load(kRelaxed);
-  size_t candidates = reusable_ && on_own_stack && unloads_seen_ == unloads_now ? depth_ : 0;
-  unloads_seen_ = unloads_now;
-  crossed_signal_ = reusable_ = false;
-
-  NativeFrame frame = {start.pc, start.sp, start.fp, 0, 0, false, false, false};
-  size_t added = 0;
-  size_t kept = 0;
-  while (added < added_.size() && frame.pc >= arch::kPage) {
-    while (candidates > 0 && frames_[candidates - 1].sp < frame.sp) --candidates;
-    if (candidates > 0) {
-      const NativeFrame& old = frames_[candidates - 1];
-      if (old.sp == frame.sp && old.pc == frame.pc && (!old.needs_fp || old.fp == frame.fp) &&
-          added + candidates <= frames_.size()) {
-        const size_t in_doubt = count_in_doubt(candidates - 1);
-        if (in_doubt == 0) {
-          frame.needs_fp = old.needs_fp;
-          frame.generated = old.generated;
-          added_[added++] = frame;
-          kept = candidates - 1;
-          reusable_ = true;
-          break;
-        }
-        candidates = in_doubt - 1;
-      }
-    }
-
-    const Rule rule = rule_for(frame.pc);
-    frame.needs_fp = rule.kind == Rule::from_fp;
-    frame.generated = rule.generated;
-    added_[added++] = frame;
-    if (rule.kind > Rule::from_fp || rule.kind == Rule::unknown) [[unlikely]] {
-      // Only a stack that reached its true end can stand in for part of a later one.
-      reusable_ = rule.kind == Rule::outermost && on_own_stack && memory_.is_own(frame.sp);
-      if (rule.kind < Rule::signal || !step_irregular(frame, rule.kind == Rule::signal)) break;
-      continue;
-    }
-    const uintptr_t sp = (rule.kind == Rule::from_fp ? frame.fp : frame.sp) + rule.offset;
-    const uintptr_t fp_slot = rule.fp_offset == 0 ? 0 : sp + rule.fp_offset;
-    if (sp <= frame.sp || !memory_.is_readable(sp - sizeof sp)) break;
-    if (fp_slot != 0 && !memory_.is_readable(fp_slot)) break;
-    frame = {peek(sp - sizeof sp),
-             sp,
-             fp_slot == 0 ? frame.fp : peek(fp_slot),
-             fp_slot,
-             0,
-             false,
-             false,
-             false};
+  const bool same_code = std::exchange(unloads_seen_, unloads_now) == unloads_now;
+  const NativeFrame* old = reusable_ && on_own_stack && same_code ? &frames_[depth_ - 1] : nullptr;
+  // A loop calls from the very same stack again and again.
+  if (old != nullptr && old->pc == start.pc && old->sp == start.sp &&
+      (!old->needs_fp || old->fp == start.fp) && last_unchanged(old) == frames_.data()) {
+    return old->hash;
   }
-  store(kept, added);
-  return depth_ == 0 ? 0 : frames_[depth_ - 1].hash;
+  return walk_anew(start, old, on_own_stack);
 }
 
 void stop_walks_at_generated_code() { stop_at_generated.store(true, kRelaxed); }

@@ -16,8 +16,9 @@ struct NativeFrame {
   uintptr_t fp;
   uintptr_t fp_slot;  // where fp was read from; 0 if the frame further in left it unchanged
   uint64_t hash;      // of this frame and all further out
-  bool needs_fp;      // the way outwards depends on fp
-  bool irregular;     // pc was not read from just below sp
+  bool uses_fp;       // its own rule does
+  bool needs_fp;      // the way outwards from here does
+  bool checks_fp;     // and fp was read from the stack
   bool generated;     // in no loaded object
 };
 
@@ -37,9 +38,15 @@ class Walker {
   }
 
  private:
-  size_t count_in_doubt(size_t joint) const;
-  bool step_irregular(NativeFrame& frame, bool is_signal);
-  void store(size_t kept, size_t added);
+  // A frame as the walk meets it. Whole words, so that it is stored and loaded without stalls.
+  struct Step {
+    uintptr_t pc, sp, fp, fp_slot, traits;
+  };
+
+  [[nodiscard]] const NativeFrame* last_unchanged(const NativeFrame* frame) const;
+  uint64_t walk_anew(arch::CallSite start, const NativeFrame* old, bool on_own_stack);
+  bool step_irregular(arch::CallSite& frame, bool is_signal);
+  uint64_t store(size_t kept, const Step* end);
 
   StackMemory memory_;
   size_t depth_;
@@ -47,7 +54,7 @@ class Walker {
   bool reusable_;
   bool crossed_signal_;
   std::array<NativeFrame, format::kMaxNativeFrames> frames_;
-  std::array<NativeFrame, format::kMaxNativeFrames> added_;  // innermost first
+  std::array<Step, format::kMaxNativeFrames> steps_;  // innermost first
 };
 
 // A JVM's frames cannot be walked by frame pointer, so its own walker takes over there.

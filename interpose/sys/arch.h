@@ -97,6 +97,22 @@ inline void add_atomically(Amount& amount, Amount change) {
   }
 }
 
+// A bit for each word of an aligned cache line whose bits under `mask` equal `key`. The mask has at
+// most 15 bits. Each word is read as by a relaxed atomic load.
+inline unsigned match_words(const void* line, uint64_t mask, uint64_t key) {
+  const auto low_halves = [&](int first) {
+    __m128 low;
+    asm volatile("movaps %1, %0; shufps $0x88, %2, %0"
+                 : "=&x"(low)
+                 : "m"(static_cast<const __m128*>(line)[first]),
+                   "m"(static_cast<const __m128*>(line)[first + 1]));
+    return _mm_and_si128(_mm_castps_si128(low), _mm_set1_epi32(static_cast<int>(mask)));
+  };
+  const __m128i equal = _mm_cmpeq_epi16(_mm_packs_epi32(low_halves(0), low_halves(2)),
+                                        _mm_set1_epi16(static_cast<int16_t>(key)));
+  return _mm_movemask_epi8(_mm_packs_epi16(equal, _mm_setzero_si128()));
+}
+
 // Whether `pc` is where a signal handler returns to. The saved context is then on top of the stack.
 inline bool is_signal_return(const void* pc) {
   constexpr std::array<uint8_t, 9> kCode = {0x48, 0xc7, 0xc0, SYS_rt_sigreturn, 0, 0,

@@ -1,31 +1,5 @@
-// What C++ cannot say. sys/arch.h declares the helpers; the hooks at the end name their partners.
-#include <sys/syscall.h>
-
-.macro begin name, visibility=hidden
-  .text
-  .globl \name
-  .ifc \visibility,hidden
-  .hidden \name
-  .endif
-  .type \name, @function
-\name:
-  .cfi_startproc
-.endm
-
-.macro end name
-  .cfi_endproc
-  .size \name, . - \name
-.endm
-
-.macro save register
-  push \register
-  .cfi_adjust_cfa_offset 8
-.endm
-
-.macro restore register
-  pop \register
-  .cfi_adjust_cfa_offset -8
-.endm
+// What C++ cannot say. sys/arch.h declares these.
+#include "interpose/sys/arch_x86_64.inc"
 
 begin leakline_call_on_stack
   save %rbp
@@ -79,34 +53,3 @@ begin leakline_return_from_signal
   mov $SYS_rt_sigreturn, %eax
   syscall
 end leakline_return_from_signal
-
-// The child runs on this stack and overwrites it, so the return address waits in a register.
-// Partners: resources/child_hooks.cpp.
-begin vfork, exported
-  save %rax
-  call leakline_before_vfork
-  restore %rax
-  restore %rdi
-  .cfi_register %rip, %rdi
-  mov $SYS_vfork, %eax
-  syscall
-  save %rdi
-  .cfi_offset %rip, -8
-  mov %rax, %rdi
-  jmp leakline_after_vfork
-end vfork
-
-// dlsym answers by its caller's address, so this must jump rather than call.
-// Partner: resources/loader_hooks.cpp.
-begin dlsym, exported
-  save %rdi
-  save %rsi
-  save %rax
-  call leakline_choose_dlsym
-  restore %rsi
-  restore %rsi
-  restore %rdi
-  jmp *%rax
-end dlsym
-
-.section .note.GNU-stack, "", @progbits

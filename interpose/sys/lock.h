@@ -11,7 +11,7 @@ namespace leakline::sys {
 class Lock {
  public:
   // False, with the task not run, if there was no memory for a side stack.
-  bool run(Task task) {
+  [[gnu::noinline]] bool run(Task task) {
     return on_side_stack([&] {
       int state = kFree;
       // These acquires pair with the release below.

@@ -70,7 +70,7 @@ void unmap_region(void* region) {
   }
 }
 
-void* allocate(size_t bytes) {
+[[gnu::noinline]] void* allocate(size_t bytes) {
   bytes = round_up(bytes, kAlignment);
   if (bytes > kFirstChunk / 2) return map_region(bytes, Lifetime::process);
   Chunk* chunk = current_chunk.load(kAcquire);  // pairs with the exchange below

@@ -85,7 +85,8 @@ bool run_on_private_table(Task task) {
 
 }  // namespace
 
-bool on_side_stack(Task task) {
+// Never inlined, or a task's large frame could land on the host's stack.
+[[gnu::noinline]] bool on_side_stack(Task task) {
   if (on_own_stack) {
     task();
     return true;
@@ -100,7 +101,7 @@ bool on_side_stack(Task task) {
   return true;
 }
 
-bool with_private_descriptors(Task task) {
+[[gnu::noinline]] bool with_private_descriptors(Task task) {
   return on_side_stack([&] {
     if (has_private_descriptors) return task();
     has_private_descriptors = true;

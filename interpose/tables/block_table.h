@@ -99,12 +99,7 @@ class BlockTable {
 
   // A bit per slot. Without branches, since a block's place in its line is unpredictable.
   static unsigned matches(const Line& line, uint64_t key) {
-    unsigned found = 0;
-#pragma GCC unroll 7
-    for (size_t index = 0; index < line.slots.size(); ++index) {
-      found |= static_cast<unsigned>(has_key(line.slots[index], key)) << index;
-    }
-    return found;
+    return arch::match_words(&line, 2 * kOccupied - 1, key) % (1U << line.slots.size());
   }
 
   static Slot* locate(Page& page, uint64_t key) {

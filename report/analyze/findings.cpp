@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "report/analyze/floors.h"
+
 namespace leakline {
 namespace {
 
@@ -22,9 +24,15 @@ std::vector<Evidence> gather(const Job& job, Thresholds thresholds) {
   // The others are facts about a process's end.
   const bool at_end = !job.selection.at;
   for (const Suspects& suspects : gather_suspects(job)) {
-    add(find_growing(job, suspects, thresholds));
+    std::vector<Evidence> growing = find_growing(job, suspects, thresholds);
+    const std::vector<Evidence> cycles = at_end && suspects.kind <= Kind::shm ? find_cycles(job, suspects, thresholds) : std::vector<Evidence>();
+    // Cycles that outlive one collection wait for a rarer one, which looks like growth meanwhile.
+    for (const Evidence& cycle : cycles) {
+      std::erase_if(growing, [&](const Evidence& growth) { return growth.processes == cycle.processes && growth.amount.bytes <= cycle.amount.bytes; });
+    }
+    add(growing);
+    add(cycles);
     if (at_end && suspects.kind == Kind::heap) add(find_lost(job, suspects, thresholds));
-    if (at_end && suspects.kind <= Kind::shm) add(find_cycles(job, suspects, thresholds));
   }
   if (at_end) add(find_left_behind(job, thresholds));
   if (at_end) add(find_test_leaks(job));
@@ -86,10 +94,13 @@ Rate rate_of(const Job& job, const Group& group, const Evidence& lead, bool on_i
 
 void find_limit(const Job& job, const Group& group, const Evidence& evidence, Finding& finding) {
   const format::Limits& room = job.ledger_of(*evidence.processes.begin())->header.limits;
+  const double age = std::max(Floors(job, *evidence.processes.begin()).seconds() -
+                                  static_cast<double>(room.tick) * format::kTickSeconds,
+                              0.0);
   const Rate machine = rate_of(job, group, evidence, true);
   const auto consider = [&](int64_t left, double per_second, const char* limit) {
     if (left <= 0 || per_second <= 0) return;
-    const double seconds = static_cast<double>(left) / per_second;
+    const double seconds = std::max(static_cast<double>(left) / per_second - age, 0.0);
     if (seconds >= finding.seconds_to_limit.value_or(INFINITY)) return;
     finding.seconds_to_limit = seconds;
     finding.limit = limit;

@@ -131,6 +131,7 @@ std::optional<Evidence> examine(const Job& job, const Suspects& suspects,
   evidence.curve =
       curve_of(floors->series(growth->measure), job.family.processes[cells.begin()->first].started,
                Floors(job, cells.begin()->first).seconds());
+  evidence.curve.resize(growth->trend.last + 1);  // the teardown is no part of it
   evidence.takes_memory = false;
   for (const auto& [process, of_process] : cells) {
     for (const Cell* cell : of_process) {

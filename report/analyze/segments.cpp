@@ -15,7 +15,8 @@ void add_record(const Job& job, const Process& process, const Resource& record,
   segment.named = segment.named || record.has(format::kNamed);
   if (record.has(format::kOpen) || record.has(format::kMapped))
     segment.holders.push_back(process.id);
-  if (record.has(format::kMapped)) segment.mappers.push_back(process.id);
+  if (record.has(format::kMapped) || record.has(format::kMappedToTheEnd))
+    segment.mappers.push_back(process.id);
   held.cells.emplace_back(process.id, record.cell);
   if (record.has(format::kCreated))
     held.made = process.started + record.tick * format::kTickSeconds;

@@ -7,7 +7,7 @@
 namespace leakline {
 namespace {
 
-using Floors = std::span<const double>;
+using Levels = std::span<const double>;
 
 constexpr size_t kFewestIntervals = 4;
 constexpr size_t kNarrowTooth = 3;          // intervals
@@ -29,7 +29,7 @@ double quantile(std::vector<double> values, double share) {
 }
 
 // For each interval, the level that the series never falls below again.
-std::vector<double> envelope_of(Floors floors) {
+std::vector<double> envelope_of(Levels floors) {
   std::vector<double> envelope(floors.begin(), floors.end());
   for (size_t i = envelope.size() - 1; i > 0; --i) {
     envelope[i - 1] = std::min(envelope[i - 1], envelope[i]);
@@ -38,7 +38,7 @@ std::vector<double> envelope_of(Floors floors) {
 }
 
 // The interval after which the series only stays level or falls.
-size_t final_peak(Floors floors, double noise) {
+size_t final_peak(Levels floors, double noise) {
   const auto [low, high] = std::ranges::minmax(floors.last(floors.size() / 3));
   const double jitter = 4 * noise + 0.02 * (high - low);
   size_t peak = floors.size() - 1;
@@ -55,7 +55,7 @@ struct Tooth {
   double climb;  // intervals that it took to reach its height
 };
 
-std::vector<Tooth> teeth_of(Floors floors, Floors envelope) {
+std::vector<Tooth> teeth_of(Levels floors, Levels envelope) {
   std::vector<Tooth> teeth;
   for (size_t begin = 0, end = 0; begin < floors.size(); begin = ++end) {
     while (floors[end] > envelope[end]) ++end;
@@ -70,7 +70,7 @@ std::vector<Tooth> teeth_of(Floors floors, Floors envelope) {
 
 // Where the final climb starts if an earlier tooth is like it, and otherwise the series' end.
 // Nothing has released the last tooth yet, so the envelope alone would take it for growth.
-size_t before_last_tooth(Floors floors, double noise) {
+size_t before_last_tooth(Levels floors, double noise) {
   const std::vector<double> envelope = envelope_of(floors);
   const std::vector<Tooth> teeth = teeth_of(floors, envelope);
   size_t cut = floors.size() - 1;
@@ -257,8 +257,8 @@ class Search {
     return {rise, rise / seconds, first, last};
   }
 
-  Floors all_;
-  Floors floors_;
+  Levels all_;
+  Levels floors_;
   std::vector<double> envelope_;
   size_t peak_;
   size_t end_;
@@ -271,7 +271,7 @@ class Search {
 }  // namespace
 
 std::optional<Trend> find_growth(const Series& series, double threshold) {
-  const Floors floors = series.floors;
+  const Levels floors = series.floors;
   const auto finite = [](double value) { return std::isfinite(value); };
   if (!finite(series.seconds) || series.seconds < kShortestRun || !finite(series.noise) ||
       floors.size() < kFewestIntervals || !std::ranges::all_of(floors, finite)) {
@@ -284,7 +284,7 @@ std::optional<Trend> find_growth(const Series& series, double threshold) {
   const size_t end = before_last_tooth(floors.first(peak + 1), series.noise);
   std::optional<Trend> trend = Search(series, peak, end).best(threshold);
 
-  // Floors hide most of a tooth as narrow as an interval, so the last one may have no like.
+  // Levels hide most of a tooth as narrow as an interval, so the last one may have no like.
   for (size_t cut = 1; !trend && end == peak && cut <= kNarrowTooth && cut < peak; ++cut) {
     if (floors[peak] - floors[peak - cut] > (floors[peak] - low) / 3) {
       trend = Search(series, peak, peak - cut).best(threshold);

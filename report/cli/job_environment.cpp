@@ -13,11 +13,6 @@ namespace {
 
 constexpr std::string_view kLibrary = "libleakline.so";
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 void set(const char* name, const std::string& value) { setenv(name, value.c_str(), 1); }
 
 void prepend(const char* name, const std::string& value, char separator) {
@@ -66,6 +61,11 @@ void add_pytest_plugin(const fs::path& folder, uint64_t job) {
 }
 
 }  // namespace
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
 
 fs::path make_trace_folder(const std::string& requested) {
   const std::string wanted = requested.empty() ? variable(format::kOutVariable) : requested;

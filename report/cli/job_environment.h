@@ -5,6 +5,9 @@
 
 namespace leakline::cli {
 
+// Empty if it is not set.
+std::string variable(const char* name);
+
 // Returns its absolute path.
 fs::path make_trace_folder(const std::string& requested);
 

@@ -21,11 +21,6 @@ uint64_t random_id() {
   return std::uniform_int_distribution<uint64_t>(1)(source);
 }
 
-int snapshot_signal() {
-  const char* name = std::getenv(format::kSignalVariable);
-  return format::parse_signal(name == nullptr ? "" : name).value_or(SIGUSR1);
-}
-
 // Faults are our own, and the job-control signals stop us along with the command.
 sigset_t passed_signals() {
   sigset_t signals;
@@ -68,7 +63,7 @@ class Supervisor {
 
   int wait(const sigset_t& signals,
            const std::function<void(const Selection&)>& on_snapshot) const {
-    const int for_snapshot = snapshot_signal();
+    const int for_snapshot = format::parse_signal(variable(format::kSignalVariable)).value_or(SIGUSR1);
     int status = 0;
     while (waitpid(pid_, &status, WNOHANG) != pid_) {
       siginfo_t info{};

@@ -7,16 +7,14 @@
 #include <iostream>
 
 #include "interpose/format/settings.h"
+#include "report/cli/job_environment.h"
 #include "report/cli/log.h"
 #include "report/render/describe.h"
 
 namespace leakline::cli {
 namespace {
 
-bool is_quiet() {
-  const char* value = std::getenv(format::kQuietVariable);
-  return value != nullptr && format::parse_switch(value).value_or(false);
-}
+bool is_quiet() { return format::parse_switch(variable(format::kQuietVariable)).value_or(false); }
 
 // Whoever waits for us should see what they would have seen of the command.
 int pass_on(int status) {

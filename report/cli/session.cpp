@@ -9,17 +9,13 @@
 #include "interpose/format/settings.h"
 #include "report/analyze/analysis.h"
 #include "report/analyze/baseline.h"
+#include "report/cli/job_environment.h"
 #include "report/render/printable.h"
 
 namespace leakline::cli {
 namespace {
 
 constexpr std::string_view kClearLine = "\r\x1b[K";
-
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 bool is_capable_terminal(int fd) { return isatty(fd) != 0 && variable("TERM") != "dumb"; }
 

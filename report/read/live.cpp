@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/shm.h>
 #include <sys/stat.h>
 
 #include <csignal>
@@ -58,6 +59,26 @@ void reconcile_descriptors(Ledger& ledger) {
     resource.bytes = file.pinned_bytes;
     resource.name = file.name;
     ledger.cell(kUnseenDescriptors)->amount += {1, file.pinned_bytes};
+  }
+}
+
+// A process that has ended cannot notice that someone outside the job removed a name.
+void check_names(Ledger& ledger) {
+  struct stat shm {};
+  if (stat("/dev/shm", &shm) != 0) return;
+  for (Resource& resource : ledger.resources) {
+    if (resource.role() != format::Role::segment || !resource.has(format::kNamed)) continue;
+    bool gone = false;
+    if (resource.device == format::kSystemVDevice && shares_our_pids(ledger.header.identity)) {
+      shmid_ds status{};
+      gone = shmctl(static_cast<int>(resource.inode), IPC_STAT, &status) != 0 && errno != EACCES;
+    } else if (resource.device == shm.st_dev) {
+      struct stat status {};
+      gone = lstat(resource.name.c_str(), &status) == 0 ? status.st_ino != resource.inode
+                                                        : errno == ENOENT;
+      if (status.st_ino == resource.inode) resource.bytes = status.st_size;
+    }
+    if (gone) resource.head.flags &= ~format::kNamed;
   }
 }
 
@@ -119,6 +140,7 @@ LiveLedger read_ledger(const fs::path& path) {
     ledger.damage =
         "it is only an early copy; the live ledger is " + ledger.live_path + " on " + ledger.host;
   }
+  if (self.boot == own_boot()) check_names(ledger);
   result.running = locked && !ledger.has(format::kExited);
   result.elapsed_ns = (int64_t{ledger.header.last_event} + 1) << format::kTickShift;
   if (result.running && self.boot == own_boot()) {

@@ -16,7 +16,7 @@
 namespace leakline {
 namespace {
 
-using Json = nlohmann::json;
+using PageJson = nlohmann::json;
 
 // Each part of the page has a budget in bytes. Together they stay under 5 MB.
 constexpr size_t kFindingsBudget = 900'000;
@@ -26,15 +26,15 @@ constexpr size_t kFlameBudget = 2'000'000;
 constexpr size_t kOrigins = 6;
 constexpr size_t kDeepestStack = 256;
 
-std::string dump(const Json& value) {
+std::string dump_for_script(const PageJson& value) {
   std::string text;
   for (const char c : value.dump()) text += c == '<' ? R"(\u003c)" : std::string_view(&c, 1);
   return text;
 }
 
 // At most `most` points, as [seconds, value], from the first to the last.
-Json thinned(const std::vector<Point>& curve, size_t most) {
-  Json points = Json::array();
+PageJson thinned(const std::vector<Point>& curve, size_t most) {
+  PageJson points = PageJson::array();
   const size_t count = std::min(curve.size(), most);
   for (size_t i = 0; i < count; ++i) {
     const Point& point = curve[i * (curve.size() - 1) / std::max<size_t>(count - 1, 1)];
@@ -49,8 +49,8 @@ class PageData {
   PageData(const Report& report, const std::string& sysroot)
       : report_(report), sources_(sysroot), label_ids_(report.frames.size(), kUnknown) {}
 
-  Json build() {
-    Json data = {{"headline", headline(report_)},
+  PageJson build() {
+    PageJson data = {{"headline", headline(report_)},
                  {"complete", report_.complete},
                  {"seconds", report_.seconds},
                  {"note", report_.too_short ? kTooShort : ""},
@@ -108,30 +108,30 @@ class PageData {
       index = shown_labels_.size();
       shown_labels_.push_back({short_frame_name(frame), frame_place(frame), name_of(frame.language),
                                frame.own ? 1 : 0, frame.own ? sources_.text_of(frame) : ""});
-      spent_ += dump(shown_labels_.back()).size() + 1;
+      spent_ += dump_for_script(shown_labels_.back()).size() + 1;
     }
     return index;
   }
 
   // As many of the items as the budget allows, and how many are left out.
   template <typename T>
-  Json list(const std::vector<T>& all, size_t budget) {
-    Json items = Json::array();
+  PageJson list(const std::vector<T>& all, size_t budget) {
+    PageJson items = PageJson::array();
     limit_ = spent_ + budget;
     for (size_t i = 0; i < all.size() && spent_ < limit_; ++i) {
       items.push_back(item(all[i]));
-      spent_ += dump(items.back()).size() + 1;
+      spent_ += dump_for_script(items.back()).size() + 1;
     }
     return {{"more", all.size() - items.size()}, {"items", items}};
   }
 
-  Json item(const Origin& origin) {
+  PageJson item(const Origin& origin) {
     const std::vector<FrameId>& frames = origin.sites.front()->stack;
-    Json stack = Json::array();
+    PageJson stack = PageJson::array();
     for (size_t i = 0; i < std::min(frames.size(), kDeepestStack); ++i) {
       stack.push_back(show(label_of(frames[i])));
     }
-    Json json = {
+    PageJson json = {
         {"stack", stack}, {"holdings", describe_holdings(report_, origin)}, {"place", kNoStack}};
     if (!origin.path.empty()) {
       const Frame& frame = report_.frames.at(origin.path.front());
@@ -144,13 +144,13 @@ class PageData {
     return json;
   }
 
-  Json item(const Finding& finding) {
+  PageJson item(const Finding& finding) {
     const std::vector<Origin> all = origins_of(report_, finding.sites);
-    Json origins = Json::array();
+    PageJson origins = PageJson::array();
     for (size_t i = 0; i < std::min(all.size(), kOrigins) && (i == 0 || spent_ < limit_); ++i) {
       origins.push_back(item(all[i]));
     }
-    Json removal = Json::array();
+    PageJson removal = PageJson::array();
     for (size_t i = 0; i < std::min<size_t>(finding.removal.size(), 10); ++i) {
       // A command that was cut short could remove the wrong thing.
       if (finding.removal[i].size() < 4096) removal.push_back(printable(finding.removal[i]));
@@ -165,7 +165,7 @@ class PageData {
             {"origins", {{"items", origins}, {"more", all.size() - origins.size()}}}};
   }
 
-  [[nodiscard]] Json item(const Process& process) const {
+  [[nodiscard]] PageJson item(const Process& process) const {
     const auto leaks = [&](const Finding& finding) {
       return std::ranges::find(finding.processes, process.id) != finding.processes.end();
     };
@@ -180,7 +180,7 @@ class PageData {
             {"resident", thinned(process.resident, report_.processes.size() > 200 ? 8 : 48)}};
   }
 
-  [[nodiscard]] Json item(const Explanation& explanation) const {
+  [[nodiscard]] PageJson item(const Explanation& explanation) const {
     return {{"cause", name_of(explanation.cause)},
             {"text",
              format_bytes(explanation.bytes).append(" ").append(describe_cause(explanation.cause))},
@@ -188,14 +188,14 @@ class PageData {
             {"advice", advice_for(explanation.cause)}};
   }
 
-  static Json item(const SnapshotMark& mark) { return {mark.number, mark.seconds}; }
-  static Json item(const std::string& warning) { return abridged(warning, 1000); }
-  static Json item(const Suppressed& each) {
+  static PageJson item(const SnapshotMark& mark) { return {mark.number, mark.seconds}; }
+  static PageJson item(const std::string& warning) { return abridged(warning, 1000); }
+  static PageJson item(const Suppressed& each) {
     return {abridged(each.rule, 200) + (each.built_in ? " (built in)" : ""),
             format_count(each.amount.count), format_bytes(each.amount.bytes)};
   }
 
-  [[nodiscard]] Json item(const Shared& shared) const {
+  [[nodiscard]] PageJson item(const Shared& shared) const {
     const Segment& example = *shared.example;
     const auto pids = [&](const std::vector<int>& ids) {
       return ids.empty() ? "nobody" : describe_pids(report_, ids);
@@ -229,13 +229,13 @@ class PageData {
   }
 
   // [parent, label, weight] for each node in turn.
-  Json flame(Kind kind, size_t limit) {
+  PageJson flame(Kind kind, size_t limit) {
     const auto admit = [&](const FlameNode& node) {
       show(node.label);
       spent_ += 15 + std::to_string(node.weight).size();
       return spent_ < limit;
     };
-    Json flat = Json::array();
+    PageJson flat = PageJson::array();
     for (const FlameNode& node : flame_tree(
              report_, kind, [&](FrameId id) { return label_of(id); }, admit)) {
       const size_t label = flat.empty() ? 0 : show(node.label);
@@ -244,8 +244,8 @@ class PageData {
     return flat;
   }
 
-  Json kinds() {
-    Json all = Json::array();
+  PageJson kinds() {
+    PageJson all = PageJson::array();
     const size_t limit = spent_ + kFlameBudget;
     // The heap goes last, and gets whatever the others did not need.
     for (size_t i = kKindCount; i-- > 0;) {
@@ -255,7 +255,7 @@ class PageData {
       const bool change = report_.since.has_value();
       all.insert(
           all.begin(),
-          Json{{"name", name_of(kind)},
+          PageJson{{"name", name_of(kind)},
                {"inBytes", weighed_in_bytes(kind)},
                {"total", describe_amount(kind, report_.totals[i] - reserved,
                                          is_exact(report_, kind), change)},
@@ -271,7 +271,7 @@ class PageData {
   std::vector<size_t> label_ids_;  // by frame
   std::map<std::string, size_t> known_;
   std::vector<Label> labels_;
-  Json shown_labels_ = Json::array();
+  PageJson shown_labels_ = PageJson::array();
   size_t spent_ = 0;
   size_t limit_ = 0;  // for the list under way
 };
@@ -279,7 +279,7 @@ class PageData {
 }  // namespace
 
 std::string page_data(const Report& report, const std::string& sysroot) {
-  return dump(PageData(report, sysroot).build());
+  return dump_for_script(PageData(report, sysroot).build());
 }
 
 }  // namespace leakline

@@ -40,7 +40,9 @@ std::vector<std::pair<double, Origin>> other_origins(const Report& report, Kind 
     Amount sum;
     for (const Site* site : origin.sites) sum += site->amount;
     if (sum.empty()) continue;  // changes that cancel out
-    weighed.emplace_back(unit * std::abs(static_cast<double>(weight_of(kind, sum))),
+    // The user can act on their own lines, and not on what libc keeps for its locales.
+    const double relevance = origin.sites.front()->blame ? 1 : 1.0 / 256;
+    weighed.emplace_back(relevance * unit * std::abs(static_cast<double>(weight_of(kind, sum))),
                          std::move(origin));
   }
   std::ranges::stable_sort(weighed, std::greater{}, &std::pair<double, Origin>::first);

@@ -9,7 +9,7 @@
 namespace leakline {
 namespace {
 
-constexpr size_t kOrigins = 4;
+constexpr size_t kOriginsShown = 4;
 constexpr size_t kCallers = 7;
 constexpr size_t kRemovals = 3;
 
@@ -120,7 +120,7 @@ void TextWriter::finding(size_t index, bool brief) {
   const std::vector<Origin> origins = origins_of(report_, finding.sites);
   if (origins.empty() && finding.blame) line("acquired at " + quoted(*finding.blame));
   const size_t shown =
-      style_.verbose ? origins.size() : std::min(origins.size(), brief ? 1 : kOrigins);
+      style_.verbose ? origins.size() : std::min(origins.size(), brief ? 1 : kOriginsShown);
   for (size_t i = 0; i < shown; ++i) origin(origins[i], i == 0 ? nullptr : origins.data(), brief);
   if (const auto more = static_cast<int64_t>(origins.size() - shown); more > 0) {
     line(paint(style_, Ink::dim, "and " + counted(more, "more call path", "more call paths")));

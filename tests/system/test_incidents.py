@@ -23,8 +23,9 @@ def shared_inputs(tracer, result):
     assert {"shm", "mmap", "fd"} <= set(finding["kinds"])
     assert report.total("shm") == (400, 100 * KIB * KIB)
     assert len(tracer.shm_files()) == 400
-    assert report.at(blamed("shared_inputs.py")[1], "mmap") == (1200, 300 * KIB * KIB)
-    for text in (f"/{tracer.shm_prefix}_*_data_*_0", "400 objects", "100 MiB", "mapped by"):
+    # The master's own mappings go as its interpreter shuts down.
+    assert report.at(blamed("shared_inputs.py")[1], "mmap") == (800, 200 * KIB * KIB)
+    for text in (f"/{tracer.shm_prefix}_*_data_*_0", "400 objects", "100 MiB", "mapped by 3"):
         assert text in result.stderr
 
 

@@ -66,8 +66,11 @@ def test_julia_frames_and_snapshot(tracer, julia, libtensor):
         assert report.blocks_at(line_of(JULIA, marker), size) == count, marker
     assert report.at(line_of(JULIA, "array"), "heap").bytes >= 5 * (8 << 20)
     assert report.at(line_of(JULIA, "mapped"), "mmap").count >= 5
-    frame = frame_at(report, line_of(JULIA, "inlined"))
-    assert (frame["language"], frame["function"]) == ("julia", "inlined")
+    (site,) = (site for site in report.sites if site["bytes"] == 5 * 10008)
+    assert [(frame["language"], frame["function"]) for frame in site["stack"][:2]] == [
+        ("julia", "inlined"),
+        ("julia", "leak"),
+    ]
 
 
 def test_julia_stress(tracer, julia, scale):

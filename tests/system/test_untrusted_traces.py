@@ -114,7 +114,7 @@ def test_hostile_names_are_escaped(tracer, build):
     result = tracer.preload(build(EXTREMES), "open", name, env={"LEAKLINE_QUIET": None}).expect(0)
     text, as_json = tracer.text(result.folder), tracer.text(result.folder, "--format", "json")
     for output in (result.stderr, text, as_json):
-        assert "start" in output
+        assert "\\end" in output
         assert not RAW_CONTROL.search(output)
     (site,) = json.loads(as_json)["sites"]
     assert site["names"][0].endswith("end")
