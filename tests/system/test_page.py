@@ -1,0 +1,123 @@
+"""The HTML report of a real PyTorch trace, in a real browser."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import PROGRAMS, Tracer, line_of, wait_until
+from harness.browser import Browser
+
+SOURCE = "cases/loader_fd.py"
+# With its folder, the path has a closing tag too.
+FOLDER = "<script>document.title=1<"
+FILE = "script><img src=x onerror=alert(1)>&amp;<!--.py"
+ACQUIRED = f"{FILE}:{line_of(SOURCE, 'acquire').number}"
+
+
+@pytest.fixture(scope="module")
+def page_file(tmp_path_factory, torch_python):
+    tracer = Tracer(tmp_path_factory.mktemp("page"))
+    (tracer.folder / FOLDER).mkdir()
+    script = shutil.copy(PROGRAMS / SOURCE, tracer.folder / FOLDER / FILE)
+    try:
+        # Killed, since a job that ends by itself leaves the flame graph none of its leak.
+        job = tracer.start_preloaded(torch_python, script, "leaky", 900, mode=None)
+        wait_until(lambda: len(os.listdir(f"/proc/{job.pid}/fd")) > 400, "the leak")
+        trace = job.kill().folder
+        tracer.text(trace, "--format", "html", "-o", "report.html")
+        # The kill can come between a batch's shm_open and its shm_unlink.
+        for process in tracer.report(trace, "--top", 1).processes:
+            for segment in Path("/dev/shm").glob(f"torch_{process['pid']}_*"):
+                segment.unlink()
+    finally:
+        tracer.clean_up()
+    return tracer.folder / "report.html"
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    with Browser(tmp_path_factory.mktemp("chromium")) as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(page_file, browser):
+    browser.open(page_file)
+    yield browser
+    assert browser.console() == []
+    assert {url for url in browser.requests() if not url.startswith("data:")} == {
+        page_file.as_uri()
+    }
+
+
+def choose_kind(page, kind):
+    page.one("nav [href='#flame']").click()
+    button = page.one(f"#flame-kinds [data-kind={kind}]")
+    button.click()
+    assert button.get_attribute("aria-pressed") == "true"
+
+
+def test_is_small(page_file):
+    assert page_file.stat().st_size < 5 * 10**6
+
+
+def test_the_verdict_comes_first(page):
+    finding = page.one(".finding")
+    assert ACQUIRED in finding.text
+    assert "for labels in loader" in finding.text
+    curve = page.one(".finding svg .line").rect
+    assert curve["y"] + curve["height"] < page.execute_script("return innerHeight")
+    assert page.execute_script("return document.body.scrollWidth <= innerWidth")
+
+
+def test_names_stay_text(page):
+    assert f"{FOLDER}/{FILE}" in page.one("#command").text
+    assert any(ACQUIRED in text for text in page.texts("#flame-graph .own"))
+    assert page.title.startswith("leakline")
+    assert (len(page.all("script")), len(page.all("img"))) == (2, 0)
+
+
+def test_switching_kind(page):
+    for kind in ("fd", "heap", "shm"):
+        choose_kind(page, kind)
+        assert page.texts("#flame-graph div")[0].startswith(f"all {kind}: ")
+        assert len(page.all("#flame-kinds [aria-pressed=true]")) == 1
+
+
+def test_zoom(page):
+    choose_kind(page, "heap")
+    whole, before = page.one("#flame-graph").size["width"], page.texts("#flame-graph div")
+    assert not page.one("#flame-reset").is_enabled()
+    boxes = page.all("#flame-graph div[tabindex]")
+    narrow = next(box for box in boxes if box.size["width"] < whole / 2)
+    name = narrow.text
+    narrow.click()
+
+    focus = page.one("#flame-graph div:not(.above)")
+    assert (focus.text, focus.size["width"]) == (name, pytest.approx(whole, abs=1))
+    page.one("#flame-reset").click()
+    assert page.texts("#flame-graph div") == before
+
+
+def test_search(page):
+    choose_kind(page, "fd")
+    assert not page.all("#flame-graph .match")
+    page.one("#flame-search").send_keys("Rebuild_Storage")
+    matches = page.texts("#flame-graph .match")
+    assert matches and all("rebuild_storage" in text for text in matches if text)
+    assert "%) matches" in page.one("#flame-matches").text
+
+    page.one("#flame-search").send_keys("[(")
+    assert not page.all("#flame-graph .match")
+    assert page.one("#flame-matches").text == "no match"
+
+
+def test_light_and_dark(page):
+    def colours():
+        return [page.one("body").value_of_css_property(p) for p in ("color", "background-color")]
+
+    before = colours()
+    page.one("#theme").click()
+    assert not set(before) & set(colours())
