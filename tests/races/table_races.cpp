@@ -13,13 +13,19 @@
 #include "interpose/tables/intern_index.h"
 #include "interpose/tables/lossy_cache.h"
 
+namespace leakline::sys {
+
 // The sanitizer does not see the real one's system calls. It does see this zeroing, and so checks
 // that new memory is published in order.
-void* leakline::sys::allocate(size_t bytes) {
+void* allocate(size_t bytes) {
   bytes = round_up(bytes, 64);
   void* memory = std::aligned_alloc(64, bytes);
   return memory == nullptr ? nullptr : std::memset(memory, 0, bytes);
 }
+
+void* allocate_dense(size_t bytes) { return allocate(bytes); }
+
+}  // namespace leakline::sys
 
 namespace leakline {
 namespace {
