@@ -4,13 +4,13 @@ find_package(Threads REQUIRED)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*_test.cpp)
 add_executable(unit_tests unit/main.cpp ${unit_sources} ${PROJECT_SOURCE_DIR}/interpose/sys/memory.cpp)
 target_link_libraries(unit_tests PRIVATE leakline_report Catch2::Catch2 Threads::Threads)
-target_compile_definitions(unit_tests PRIVATE
-  LEAKLINE_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 # Optimising Catch2's macros takes longer than running them, but for the tests with long loops.
 target_compile_options(unit_tests PRIVATE -O0)
 set_source_files_properties(unit/block_table_test.cpp unit/sampling_test.cpp
   PROPERTIES COMPILE_OPTIONS -O1)
-set_target_properties(unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set_source_files_properties(unit/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_target_properties(unit_tests PROPERTIES
+  UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_test(NAME unit COMMAND unit_tests)
 
 # Older sanitizers crash at start when the kernel randomises addresses by more bits than they expect.

@@ -46,6 +46,7 @@ inline void change(Cell& cell, Amount by, Slot slot, Tick now) {
     arch::add_atomically(cell.shared, by);
   }
   if (by.count >= 0 && by.bytes >= 0) return;
+  if (atomically(cell.floor_count).load(kRelaxed) == 0) return;
   // Racing threads may leave the floor a little high, which no verdict can notice.
   const auto lower = [](float& floor, int64_t value) {
     const auto level = static_cast<float>(value);

@@ -154,6 +154,7 @@ void configure(Mode chosen_mode, uint64_t chosen_interval) {
     if (state == Tracing::off) countdown = UINT64_MAX;
     return;
   }
+  table.prefetch(address_of(address));
   Event event;
   event.mark_in_malloc();
   const Block block =

@@ -3,6 +3,7 @@
 
 #include "interpose/resources/event.h"
 #include "interpose/runtimes/jvm.h"
+#include "interpose/stack/rules.h"
 #include "interpose/sys/linking.h"
 
 namespace leakline {
@@ -15,7 +16,8 @@ void* find_create_vm(void* handle, const char* name) {
 
 }  // namespace
 
-// Where dlsym, in sys/arch_x86_64_hooks.S, jumps to. A search of a handle does not depend on who asks.
+// Where dlsym, in sys/arch_x86_64_hooks.S, jumps to. A search of a handle does not depend on who
+// asks.
 extern "C" auto* leakline_choose_dlsym(void* handle, const char* name) {
   const bool starts_jvm = handle != RTLD_NEXT && handle != RTLD_DEFAULT && name != nullptr &&
                           std::string_view(name) == "JNI_CreateJavaVM" && is_tracing();

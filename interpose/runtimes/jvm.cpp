@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "interpose/runtimes/jvm_methods.h"
+#include "interpose/stack/rules.h"
 #include "interpose/sys/linking.h"
 #include "interpose/tables/hash.h"
 

@@ -5,6 +5,7 @@
 
 #include "interpose/format/settings.h"
 #include "interpose/ledger/file.h"
+#include "interpose/stack/rules.h"
 #include "interpose/stack/runtime.h"
 #include "interpose/sys/elf.h"
 #include "interpose/sys/files.h"

@@ -1,33 +1,10 @@
 #include "interpose/stack/walker.h"
 
-#include "interpose/stack/libunwind.h"
-#include "interpose/sys/linking.h"
+#include "interpose/stack/rules.h"
 #include "interpose/tables/hash.h"
-#include "interpose/tables/lossy_cache.h"
 
 namespace leakline::stack {
 namespace {
-
-constinit LossyCache<14> rules;
-constinit std::atomic<uint64_t> unloads = 0;
-constinit std::atomic<bool> stop_at_generated = false;
-
-[[gnu::noinline]] Rule learn_rule(uintptr_t pc) {
-  Rule rule = kFramePointerRule;
-  // Generated code comes and goes unannounced, so its rule is not cached.
-  if (sys::object_at(pc - 1).end == 0) {
-    rule.generated = true;
-    if (stop_at_generated.load(kRelaxed)) rule.kind = Rule::unknown;
-    return rule;
-  }
-  sys::on_side_stack([&] {
-    const Rule derived = derive_rule(pc);
-    if (derived.kind == Rule::unknown) return;
-    rule = derived;
-    rules.insert(pc, std::bit_cast<uint64_t>(rule));
-  });
-  return rule;
-}
 
 constexpr uintptr_t kUsesFp = 1;
 constexpr uintptr_t kGenerated = 2;
@@ -36,17 +13,13 @@ uintptr_t traits_of(const NativeFrame& frame) {
   return (frame.uses_fp ? kUsesFp : 0) | (frame.generated ? kGenerated : 0);
 }
 
-Rule rule_for(uintptr_t pc) {
-  const uint64_t cached = rules.find(pc);
-  return cached != 0 ? std::bit_cast<Rule>(cached) : learn_rule(pc);
-}
-
 }  // namespace
 
 // The same pc and sp (and fp, where it matters) lead to the same caller's sp. So while each return
 // address further out is still in its place, the stack is the same. Returns the outermost frame
 // for which that holds.
 const NativeFrame* Walker::last_unchanged(const NativeFrame* frame) const {
+#pragma GCC unroll 4
   for (; frame != frames_.data(); --frame) {
     const NativeFrame& caller = frame[-1];
     if (peek(caller.sp - sizeof caller.pc) != caller.pc) break;
@@ -99,8 +72,11 @@ uint64_t Walker::store(size_t kept, const Step* end) {
 }
 
 // `old` is the previous walk's innermost frame that could be one of this stack's, or null.
-[[gnu::noinline]] uint64_t Walker::walk_anew(arch::CallSite start, const NativeFrame* old,
-                                             bool on_own_stack) {
+// `unchanged` is last_unchanged(old), if the walk starts at `old` and that is known.
+[[gnu::noinline, gnu::flatten]] uint64_t Walker::walk_anew(arch::CallSite start,
+                                                           const NativeFrame* old,
+                                                           const NativeFrame* unchanged,
+                                                           bool on_own_stack) {
   auto [pc, sp, fp] = start;
   uintptr_t fp_slot = 0;
   Step* step = steps_.data();
@@ -111,7 +87,7 @@ uint64_t Walker::store(size_t kept, const Step* end) {
     while (old != nullptr && old->sp < sp) old = old == frames_.data() ? nullptr : old - 1;
     if (old != nullptr && old->sp == sp && old->pc == pc && (!old->needs_fp || old->fp == fp) &&
         old - frames_.data() <= last_step - step) {
-      const NativeFrame* unchanged = last_unchanged(old);
+      if (unchanged == nullptr) unchanged = last_unchanged(old);
       if (unchanged == frames_.data()) {
         *step++ = {pc, sp, fp, fp_slot, traits_of(*old)};
         reusable_ = is_regular;
@@ -124,6 +100,7 @@ uint64_t Walker::store(size_t kept, const Step* end) {
         if (fp_slot != 0) fp = peek(fp_slot);
       }
       --old;
+      unchanged = nullptr;
     }
 
     const Rule rule = rule_for(pc);
@@ -151,26 +128,14 @@ uint64_t Walker::store(size_t kept, const Step* end) {
 
 uint64_t Walker::walk(arch::CallSite start) {
   const bool on_own_stack = memory_.begin_walk(start.sp);
-  const uint64_t unloads_now = unloads.load(kRelaxed);
+  const uint64_t unloads_now = unload_count();
   const bool same_code = std::exchange(unloads_seen_, unloads_now) == unloads_now;
   const NativeFrame* old = reusable_ && on_own_stack && same_code ? &frames_[depth_ - 1] : nullptr;
+  const bool same_start = old != nullptr && old->pc == start.pc && old->sp == start.sp &&
+                          (!old->needs_fp || old->fp == start.fp);
+  const NativeFrame* unchanged = same_start ? last_unchanged(old) : nullptr;
   // A loop calls from the very same stack again and again.
-  if (old != nullptr && old->pc == start.pc && old->sp == start.sp &&
-      (!old->needs_fp || old->fp == start.fp) && last_unchanged(old) == frames_.data()) {
-    return old->hash;
-  }
-  return walk_anew(start, old, on_own_stack);
+  return unchanged == frames_.data() ? old->hash : walk_anew(start, old, unchanged, on_own_stack);
 }
-
-void stop_walks_at_generated_code() { stop_at_generated.store(true, kRelaxed); }
-
-void forget_unloaded(Span object) {
-  // Its dependencies may have gone with it.
-  rules.erase_if(
-      [&](uintptr_t pc) { return object.contains(pc) || sys::object_at(pc - 1).end == 0; });
-  unloads.fetch_add(1, kRelaxed);
-}
-
-uint64_t unload_count() { return unloads.load(kRelaxed); }
 
 }  // namespace leakline::stack

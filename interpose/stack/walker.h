@@ -44,7 +44,8 @@ class Walker {
   };
 
   [[nodiscard]] const NativeFrame* last_unchanged(const NativeFrame* frame) const;
-  uint64_t walk_anew(arch::CallSite start, const NativeFrame* old, bool on_own_stack);
+  uint64_t walk_anew(arch::CallSite start, const NativeFrame* old, const NativeFrame* unchanged,
+                     bool on_own_stack);
   bool step_irregular(arch::CallSite& frame, bool is_signal);
   uint64_t store(size_t kept, const Step* end);
 
@@ -56,12 +57,5 @@ class Walker {
   std::array<NativeFrame, format::kMaxNativeFrames> frames_;
   std::array<Step, format::kMaxNativeFrames> steps_;  // innermost first
 };
-
-// A JVM's frames cannot be walked by frame pointer, so its own walker takes over there.
-void stop_walks_at_generated_code();
-
-// Call after dlclose has unmapped `object`, since other code may come to lie there.
-void forget_unloaded(Span object);
-uint64_t unload_count();
 
 }  // namespace leakline::stack

@@ -96,6 +96,13 @@ void unmap_region(void* region) {
   }
 }
 
+void* allocate_dense(size_t bytes) {
+  constexpr size_t kHugePage = size_t{2} << 20;
+  void* memory = allocate(bytes);
+  if (memory != nullptr && bytes >= 2 * kHugePage) call(SYS_madvise, memory, bytes, MADV_HUGEPAGE);
+  return memory;
+}
+
 std::span<const Region> own_regions() { return {regions.data(), regions_used.load(kRelaxed)}; }
 
 void release_parent_regions(const void* except) {

@@ -21,6 +21,9 @@ void unmap_region(void* region);
 // Zeroed, aligned to a cache line, never freed, and gone after fork. Null if there is no memory.
 void* allocate(size_t bytes);
 
+// For a large table that is used all over, where page faults and TLB misses would dominate.
+void* allocate_dense(size_t bytes);
+
 template <class T>
 T* allocate(size_t count = 1) {
   return static_cast<T*>(allocate(sizeof(T) * count));

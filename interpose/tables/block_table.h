@@ -25,19 +25,34 @@ class BlockTable {
       return kNoMemory;
     const uint64_t key = key_of(address);
     const uint64_t entry = value << kKeyBits | key;
-    if (Slot* stale = locate(*page, key)) [[unlikely]] {
-      return stale->exchange(entry, kRelaxed) >> kKeyBits;
-    }
-    if (claim(page->first, entry)) return 0;
-    Line* line = get_or_make(page->line);
-    for (int depth = 0; line != nullptr; ++depth) {
-      for (unsigned empty = matches(*line, 0); empty != 0; empty &= empty - 1) {
-        if (claim(line->slots[std::countr_zero(empty)], entry)) return 0;
+    if (has_key(page->first, key)) [[unlikely]]
+      return replace(page->first, entry);
+    // A dense page leaves its inline slot alone, which keeps the branches predictable.
+    if (page->line.load(kRelaxed) == nullptr && claim(page->first, entry)) return 0;
+    for (;;) {
+      Slot* vacant = nullptr;
+      std::atomic<Line*>* link = &page->line;
+      size_t siblings = 1;
+      for (int depth = 0; Line* line = link->load(kAcquire); ++depth) {
+        if (depth > 0) line += branch(key, depth - 1);
+        if (const unsigned found = matches(*line, key)) [[unlikely]]
+          return replace(line->slots[std::countr_zero(found)], entry);
+        // The deepest line has the most room, so this rarely depends on the ones above.
+        const unsigned empty = matches(*line, 0);
+        vacant = empty != 0 ? &line->slots[std::countr_zero(empty)] : vacant;
+        link = &line->children;
+        siblings = kFanOut;
       }
-      Line* children = get_or_make(line->children, kFanOut);
-      line = children == nullptr ? nullptr : children + branch(key, depth);
+      if (vacant != nullptr && claim(*vacant, entry)) [[likely]]
+        return 0;
+      if (vacant == nullptr && get_or_make(*link, siblings) == nullptr) return kNoMemory;
     }
-    return kNoMemory;
+  }
+
+  // Lets the misses of an insert overlap with other work.
+  void prefetch(uintptr_t address) const {
+    const Page* page = pages_.find(address / arch::kPage);
+    if (page != nullptr) __builtin_prefetch(page->line.load(kRelaxed));
   }
 
   // Removes the entry and returns its value, or 0.
@@ -90,6 +105,10 @@ class BlockTable {
   static size_t branch(uint64_t key, int depth) { return (key << 1 >> (8 - 2 * depth)) % kFanOut; }
   static bool has_key(const Slot& slot, uint64_t key) {
     return slot.load(kRelaxed) % (2 * kOccupied) == key;
+  }
+
+  static uint64_t replace(Slot& slot, uint64_t entry) {
+    return slot.exchange(entry, kRelaxed) >> kKeyBits;
   }
 
   static bool claim(Slot& slot, uint64_t entry) {

@@ -72,7 +72,8 @@ class InternIndex {
   // The old table stays mapped, since readers may still be in it.
   Table* grow(Table* old) {
     const size_t capacity = old == nullptr ? kFirstCapacity : old->capacity * 4;
-    auto* fresh = static_cast<Table*>(sys::allocate(sizeof(Table) + capacity * sizeof(Entry)));
+    auto* fresh =
+        static_cast<Table*>(sys::allocate_dense(sizeof(Table) + capacity * sizeof(Entry)));
     if (fresh == nullptr) return old;
     fresh->capacity = capacity;
     for (size_t position = 0; old != nullptr && position < old->capacity; ++position) {

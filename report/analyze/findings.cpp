@@ -25,10 +25,14 @@ std::vector<Evidence> gather(const Job& job, Thresholds thresholds) {
   const bool at_end = !job.selection.at;
   for (const Suspects& suspects : gather_suspects(job)) {
     std::vector<Evidence> growing = find_growing(job, suspects, thresholds);
-    const std::vector<Evidence> cycles = at_end && suspects.kind <= Kind::shm ? find_cycles(job, suspects, thresholds) : std::vector<Evidence>();
+    const std::vector<Evidence> cycles = at_end && suspects.kind <= Kind::shm
+                                             ? find_cycles(job, suspects, thresholds)
+                                             : std::vector<Evidence>();
     // Cycles that outlive one collection wait for a rarer one, which looks like growth meanwhile.
     for (const Evidence& cycle : cycles) {
-      std::erase_if(growing, [&](const Evidence& growth) { return growth.processes == cycle.processes && growth.amount.bytes <= cycle.amount.bytes; });
+      std::erase_if(growing, [&](const Evidence& growth) {
+        return growth.processes == cycle.processes && growth.amount.bytes <= cycle.amount.bytes;
+      });
     }
     add(growing);
     add(cycles);

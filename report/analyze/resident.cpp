@@ -52,7 +52,8 @@ void explain_process(const Job& job, int process, std::vector<Explanation>& expl
         std::max(kSmallestGrowth, cause == Cause::unexplained ? most_heap / 2 : 0);
     const auto trend = find_growth(series, threshold);
     // Held for the last third, since a teardown frees a lot at the very end.
-    const double lasting = *std::min_element(series.floors.end() - std::ssize(series.floors) / 3, series.floors.end());
+    const double lasting =
+        *std::min_element(series.floors.end() - std::ssize(series.floors) / 3, series.floors.end());
     const double gained = lasting - (cause == Cause::copy_on_write ? 0 : series.floors.front());
     const bool is_large = cause <= Cause::copy_on_write && gained >= kLargeAmount;
     if (trend || is_large)

@@ -63,7 +63,8 @@ class Supervisor {
 
   int wait(const sigset_t& signals,
            const std::function<void(const Selection&)>& on_snapshot) const {
-    const int for_snapshot = format::parse_signal(variable(format::kSignalVariable)).value_or(SIGUSR1);
+    const int for_snapshot =
+        format::parse_signal(variable(format::kSignalVariable)).value_or(SIGUSR1);
     int status = 0;
     while (waitpid(pid_, &status, WNOHANG) != pid_) {
       siginfo_t info{};

@@ -82,7 +82,7 @@ struct Segment {
   std::string host;
   int64_t bytes = 0;
   int site = 0;
-  bool named = false;  // its name is still in /dev/shm, or its System V id still valid
+  bool named = false;        // its name is still in /dev/shm, or its System V id still valid
   std::vector<int> holders;  // processes with a descriptor or a mapping
   std::vector<int> mappers;
 };
@@ -107,10 +107,10 @@ struct Finding {
   std::optional<double> bytes_per_second;
   std::optional<double> count_per_second;
   std::optional<double> seconds_to_limit;
-  std::string limit;          // what runs out, such as "/dev/shm full"
-  std::vector<Point> curve;   // the floor of the leading kind over time
+  std::string limit;           // what runs out, such as "/dev/shm full"
+  std::vector<Point> curve;    // the floor of the leading kind over time
   bool curve_in_bytes = true;  // else it is a count
-  Amount grown;               // how far that floor rose
+  Amount grown;                // how far that floor rose
 
   Amount lost;
   Amount left_behind;

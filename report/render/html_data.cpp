@@ -51,13 +51,13 @@ class PageData {
 
   PageJson build() {
     PageJson data = {{"headline", headline(report_)},
-                 {"complete", report_.complete},
-                 {"seconds", report_.seconds},
-                 {"note", report_.too_short ? kTooShort : ""},
-                 {"since", report_.since.value_or(0)},
-                 {"command", report_.processes.empty() ? "" : command_of(report_.processes[0])},
-                 {"leadingKind", name_of(leading_kind(report_))},
-                 {"resident", thinned(report_.resident, 256)}};
+                     {"complete", report_.complete},
+                     {"seconds", report_.seconds},
+                     {"note", report_.too_short ? kTooShort : ""},
+                     {"since", report_.since.value_or(0)},
+                     {"command", report_.processes.empty() ? "" : command_of(report_.processes[0])},
+                     {"leadingKind", name_of(leading_kind(report_))},
+                     {"resident", thinned(report_.resident, 256)}};
     data["findings"] = list(report_.findings, kFindingsBudget);
     data["processes"] = list(report_.processes, kProcessesBudget);
     data["explanations"] = list(report_.explanations, kListBudget);
@@ -255,13 +255,14 @@ class PageData {
       const bool change = report_.since.has_value();
       all.insert(
           all.begin(),
-          PageJson{{"name", name_of(kind)},
-               {"inBytes", weighed_in_bytes(kind)},
-               {"total", describe_amount(kind, report_.totals[i] - reserved,
-                                         is_exact(report_, kind), change)},
-               {"reserved", reserved.empty() ? "" : describe_amount(kind, reserved, true, change)},
-               {"curve", thinned(weighed_in_bytes(kind) ? curve.bytes : curve.count, 256)},
-               {"flame", flame(kind, spent_ + (limit - std::min(limit, spent_)) / (i + 1))}});
+          PageJson{
+              {"name", name_of(kind)},
+              {"inBytes", weighed_in_bytes(kind)},
+              {"total", describe_amount(kind, report_.totals[i] - reserved, is_exact(report_, kind),
+                                        change)},
+              {"reserved", reserved.empty() ? "" : describe_amount(kind, reserved, true, change)},
+              {"curve", thinned(weighed_in_bytes(kind) ? curve.bytes : curve.count, 256)},
+              {"flame", flame(kind, spent_ + (limit - std::min(limit, spent_)) / (i + 1))}});
     }
     return all;
   }

@@ -25,12 +25,16 @@ def test_perl(tracer):
 
 
 def test_compiler(tracer, tmp_path):
-    (tmp_path / "unit.cpp").write_text("#include <map>\nint f() { return std::map<int, int>()[1]; }\n")
+    (tmp_path / "unit.cpp").write_text(
+        "#include <map>\nint f() { return std::map<int, int>()[1]; }\n"
+    )
     assert_same_stacks(tracer, "g++", "-O2", "-c", "unit.cpp", at_least=50_000)
 
 
 def test_python(tracer, python):
-    assert_same_stacks(tracer, python, "-c", "import numpy; numpy.linalg.svd(numpy.eye(50))", at_least=10_000)
+    assert_same_stacks(
+        tracer, python, "-c", "import numpy; numpy.linalg.svd(numpy.eye(50))", at_least=10_000
+    )
 
 
 def test_pytorch(tracer, torch_python):

@@ -31,7 +31,9 @@ void compare(arch::CallSite caller) {
   std::array<void*, format::kMaxNativeFrames> theirs;
   auto* const end = theirs.begin() + plain_backtrace(theirs.data(), theirs.size());
   auto* const first = std::find(theirs.begin(), end, pointer_to(caller.pc));
-  const bool same = std::equal(ours.rbegin(), ours.rend(), first, end, [](const auto& frame, void* pc) { return frame.pc == address_of(pc); });
+  const bool same =
+      std::equal(ours.rbegin(), ours.rend(), first, end,
+                 [](const auto& frame, void* pc) { return frame.pc == address_of(pc); });
   ++stacks;
   frames += std::ssize(ours);
   if (!same && end != theirs.end()) ++differing;
@@ -40,11 +42,13 @@ void compare(arch::CallSite caller) {
 [[gnu::constructor]] void start() {
   sys::find_landmarks();
   sys::on_side_stack([] { stack::load_libunwind(); });
-  plain_backtrace = reinterpret_cast<Backtrace*>(dlsym(dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL), "unw_backtrace"));
+  plain_backtrace = reinterpret_cast<Backtrace*>(
+      dlsym(dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL), "unw_backtrace"));
 }
 
 [[gnu::destructor]] void finish() {
-  dprintf(STDERR_FILENO, "compared %ld stacks, %ld frames, %ld differing\n", stacks.load(), frames.load(), differing.load());
+  dprintf(STDERR_FILENO, "compared %ld stacks, %ld frames, %ld differing\n", stacks.load(),
+          frames.load(), differing.load());
 }
 
 }  // namespace

@@ -10,9 +10,10 @@ import gc
 import json
 import os
 from collections.abc import Generator
-from typing import Any
+from typing import Any, cast
 
 import pytest
+from _pytest.fixtures import FixtureDef
 from _pytest.runner import runtestprotocol
 
 from .tracer import Amount, Change, Tracer
@@ -30,7 +31,7 @@ class Plugin:
         self._fixture_depth = 0
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, None, None]:
+    def pytest_fixture_setup(self, fixturedef: FixtureDef[object]) -> Generator[None, None, None]:
         """What a fixture of wider scope acquires is not the doing of the test that came first."""
         is_outermost = fixturedef.scope != "function" and self._fixture_depth == 0
         if is_outermost:
@@ -51,7 +52,7 @@ class Plugin:
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
         # Wider fixtures must outlast the repeats, even after the last test that needs them.
         is_sibling = nextitem is not None and nextitem.parent is item.parent
-        keeper: Any = nextitem if is_sibling else item.parent
+        keeper = cast(pytest.Item, nextitem if is_sibling else item.parent)
         reports, changes = self._run(item, keeper)
         if all(report.passed for report in reports):
             failure = self._judge(item, keeper, changes)
@@ -62,7 +63,7 @@ class Plugin:
         item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
         return True
 
-    def _run(self, item: pytest.Item, keeper: Any) -> tuple[list[Any], dict[int, Change]]:
+    def _run(self, item: pytest.Item, keeper: pytest.Item) -> tuple[list[Any], dict[int, Change]]:
         self._of_wider_fixtures.clear()
         self._tracer.mark()
         reports = runtestprotocol(item, log=False, nextitem=keeper)
@@ -78,7 +79,7 @@ class Plugin:
                 changes[cell] = total._replace(held=held, collected=collected)
         return reports, changes
 
-    def _judge(self, item: pytest.Item, keeper: Any, changes: dict[int, Change]) -> str:
+    def _judge(self, item: pytest.Item, keeper: pytest.Item, changes: dict[int, Change]) -> str:
         """Returns why the test fails, or nothing."""
         marker = item.get_closest_marker("leakline")
         options = dict(marker.kwargs) if marker else {}
@@ -111,7 +112,7 @@ class Plugin:
     def _confirm(
         self,
         item: pytest.Item,
-        keeper: Any,
+        keeper: pytest.Item,
         residues: dict[Suspect, Residue],
         budgets: dict[str, Budget],
     ) -> dict[Suspect, Residue]:
@@ -155,7 +156,7 @@ class Plugin:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "leakline(exempt=False, **budgets): exempt a test, or let it keep some, as in heap='4M', fd=2",
+        "leakline(exempt=False, **budgets): exempt a test, or allow it heap='4M', fd=2",
     )
     try:
         tracer = Tracer()

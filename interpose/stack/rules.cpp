@@ -1,0 +1,89 @@
+#include "interpose/stack/rules.h"
+
+#include <bit>
+
+#include "interpose/sys/linking.h"
+#include "interpose/tables/lossy_cache.h"
+
+namespace leakline::stack {
+namespace {
+
+constinit LossyCache<14> rules;
+constinit std::atomic<uint64_t> unloads = 0;
+constinit std::atomic<bool> stop_at_generated = false;
+
+[[gnu::noinline]] Rule learn_rule(uintptr_t pc) {
+  Rule rule = kFramePointerRule;
+  // Generated code comes and goes unannounced, so its rule is not cached.
+  if (sys::object_at(pc - 1).end == 0) {
+    rule.generated = true;
+    if (stop_at_generated.load(kRelaxed)) rule.kind = Rule::unknown;
+    return rule;
+  }
+  sys::on_side_stack([&] {
+    const Rule derived = derive_rule(pc);
+    if (derived.kind == Rule::unknown) return;
+    rule = derived;
+    rules.insert(pc, std::bit_cast<uint64_t>(rule));
+  });
+  return rule;
+}
+
+// The usual rules again, a word each, since the large cache spreads a program's hot rules over too
+// many cache lines and pages. The word's index and its upper bits together spell out the pc.
+class RecentRules {
+ public:
+  [[nodiscard]] Rule find(uintptr_t pc) const {
+    const uint64_t word = words_[index_of(pc)].load(kRelaxed);
+    if (word >> kRuleBits != pc >> kIndexBits) return {};
+    return {static_cast<int32_t>(word >> 10 & 0x7ffff), static_cast<int16_t>(-(word >> 2 & 0xff)),
+            static_cast<Rule::Kind>(word & 3)};
+  }
+
+  void insert(uintptr_t pc, Rule rule) {
+    const auto offset = static_cast<uint32_t>(rule.offset);
+    const auto fp_depth = static_cast<uint32_t>(-rule.fp_offset);
+    if (rule.kind > Rule::outermost || offset > 0x7ffff || fp_depth > 0xff ||
+        pc >> arch::kAddressBits != 0)
+      return;
+    words_[index_of(pc)].store(
+        pc >> kIndexBits << kRuleBits | offset << 10 | fp_depth << 2 | rule.kind, kRelaxed);
+  }
+
+  void clear() {
+    for (auto& word : words_) word.store(0, kRelaxed);
+  }
+
+ private:
+  static constexpr int kIndexBits = 13;
+  static constexpr int kRuleBits = 29;
+  static size_t index_of(uintptr_t pc) { return (pc ^ pc >> kIndexBits) % (1U << kIndexBits); }
+
+  std::array<std::atomic<uint64_t>, size_t{1} << kIndexBits> words_{};
+};
+constinit RecentRules recent_rules;
+
+}  // namespace
+
+Rule rule_for(uintptr_t pc) {
+  if (const Rule recent = recent_rules.find(pc); recent.kind != Rule::unknown) [[likely]]
+    return recent;
+  const uint64_t cached = rules.find(pc);
+  if (cached == 0) return learn_rule(pc);
+  recent_rules.insert(pc, std::bit_cast<Rule>(cached));
+  return std::bit_cast<Rule>(cached);
+}
+
+void stop_walks_at_generated_code() { stop_at_generated.store(true, kRelaxed); }
+
+void forget_unloaded(Span object) {
+  // Its dependencies may have gone with it.
+  rules.erase_if(
+      [&](uintptr_t pc) { return object.contains(pc) || sys::object_at(pc - 1).end == 0; });
+  recent_rules.clear();
+  unloads.fetch_add(1, kRelaxed);
+}
+
+uint64_t unload_count() { return unloads.load(kRelaxed); }
+
+}  // namespace leakline::stack
