@@ -186,11 +186,11 @@ struct Nodes {  // followed by the nodes
 enum CellFlag : uint16_t {
   kReserved = 1U << 0,  // PROT_NONE
   kFileBacked = 1U << 1,
-  kArena = 1U << 2,     // a pymalloc arena
-  kWeighted = 1U << 3,  // holds samples, each of which stands for several blocks
-  kOverflow = 1U << 4,  // takes what found no room elsewhere
-  kCreates = 1U << 5,   // shm: made here, rather than opened or received
-  kHasNote = 1U << 6,
+  kArena = 1U << 2,      // a pymalloc arena
+  kWeighted = 1U << 3,   // holds samples, each of which stands for several blocks
+  kOverflow = 1U << 4,   // takes what found no room elsewhere
+  kCreates = 1U << 5,    // shm: made here, rather than opened or received
+  kCollected = 1U << 6,  // the cycle collector has released some of it
 };
 
 // The live counters of one kind and stack. Threads get a cell each, so a site can have several.

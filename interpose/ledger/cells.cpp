@@ -56,7 +56,6 @@ format::Note* note_for(Ref cell) {
     at<format::Note>(ref).cell = cell;
     commit(ref, format::Type::note);
     if (!notes.insert(key, ref)) note_trouble(format::kNoMemory, ENOMEM);
-    atomically(at<Cell>(cell).head.flags).fetch_or(format::kHasNote, kRelaxed);
   }
   return &at<format::Note>(ref);
 }

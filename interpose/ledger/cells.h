@@ -20,8 +20,8 @@ Ref cell_for(Kind kind, uint16_t flags, format::NodeId stack, Slot slot, Tick no
 
 // Finds or makes the cell's note. Null if there is no room.
 format::Note* note_for(Ref cell);
-inline bool has_note(Cell& cell) {
-  return (atomically(cell.head.flags).load(kRelaxed) & format::kHasNote) != 0;
+inline bool has_flag(Cell& cell, format::CellFlag flag) {
+  return (atomically(cell.head.flags).load(kRelaxed) & flag) != 0;
 }
 // Remembers the first cause only.
 void set_cause(Ref cell, Ref cause);

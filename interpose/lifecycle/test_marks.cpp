@@ -24,7 +24,8 @@ void read_cells(Visit visit) {
   ledger::for_each_record([&](Ref ref, format::Head head) {
     if (head.type != format::Type::cell) return;
     auto& cell = ledger::at<ledger::Cell>(ref);
-    const format::Note* note = ledger::has_note(cell) ? ledger::note_for(ref) : nullptr;
+    const format::Note* note =
+        ledger::has_flag(cell, format::kCollected) ? ledger::note_for(ref) : nullptr;
     visit(
         ref, cell,
         Reading{ledger::amount_of(cell),

@@ -88,12 +88,13 @@ int64_t Event::capture_cost_ns() const {
   format::Note* note = ledger::note_for(ref);
   if (note == nullptr) return;
   if (phase == python::Phase::running) {
-    if (note->collections != 0) note->released_bytes += amount.bytes;
+    note->released_bytes += amount.bytes;
     return;
   }
   // If the site has acquired more since the collector last released from it, this is a new run.
   const auto left = static_cast<uint32_t>(ledger::amount_of(ledger::at<ledger::Cell>(ref)).count);
   if (note->collections == 0 || left + amount.count > note->count_after_collection) {
+    atomically(ledger::at<ledger::Cell>(ref).head.flags).fetch_or(format::kCollected, kRelaxed);
     ++note->collections;
     note->pile = 0;
   }

@@ -95,8 +95,8 @@ class Event {
   void remove(Ref ref, Amount amount) {
     add(ref, -amount);
     const python::Phase phase = python::phase();
-    if (phase != python::Phase::running || ledger::has_note(ledger::at<ledger::Cell>(ref)))
-        [[unlikely]] {
+    if (phase != python::Phase::running ||
+        ledger::has_flag(ledger::at<ledger::Cell>(ref), format::kCollected)) [[unlikely]] {
       note_release(ref, amount, phase);
     }
   }

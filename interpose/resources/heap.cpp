@@ -7,7 +7,7 @@
 
 namespace leakline::heap {
 
-LEAKLINE_PER_PROCESS std::array<std::atomic<uint8_t>, size_t{1} << 20> filter{};
+LEAKLINE_PER_PROCESS std::array<uint8_t, size_t{1} << 20> filter{};
 LEAKLINE_PER_PROCESS uintptr_t filter_mask = 0;
 
 namespace {
@@ -71,7 +71,7 @@ Block decode_and_free(uint64_t value) {
 // A counter that has saturated stays so.
 void count_in_filter(const void* block, int change) {
   if (filter_mask == 0) return;
-  auto& counter = filter[address_of(block) >> kFilterShift & filter_mask];
+  auto counter = atomically(filter[address_of(block) >> kFilterShift & filter_mask]);
   for (uint8_t seen = counter.load(kRelaxed); seen != UINT8_MAX;) {
     if (counter.compare_exchange_weak(seen, seen + change, kRelaxed)) return;
   }
@@ -141,7 +141,7 @@ void configure(Mode chosen_mode, uint64_t chosen_interval) {
   longest_interval = chosen_interval;
   countdown = interval = random_state = 0;
   if (mode == Mode::exact) {
-    filter[0].store(1, kRelaxed);
+    filter[0] = 1;
   } else {
     filter_mask = filter.size() - 1;
   }

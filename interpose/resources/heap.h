@@ -22,12 +22,12 @@ LEAKLINE_PER_THREAD inline uint64_t countdown = 0;
 // Counts the recorded blocks by a few bits of their address. In exact mode the mask is 0 and the
 // first counter stays set, so that nothing needs counting.
 inline constexpr int kFilterShift = 9;
-extern std::array<std::atomic<uint8_t>, size_t{1} << 20> filter;
+extern std::array<uint8_t, size_t{1} << 20> filter;
 extern uintptr_t filter_mask;
 
 // The fast path of a release: false if the block is certainly not recorded.
 [[gnu::always_inline]] inline bool may_be_recorded(const void* block) {
-  return filter[address_of(block) >> kFilterShift & filter_mask].load(kRelaxed) != 0;
+  return atomically(filter[address_of(block) >> kFilterShift & filter_mask]).load(kRelaxed) != 0;
 }
 
 struct Block {

@@ -110,7 +110,7 @@ std::optional<Layout> find_layout(const sys::ElfObject& python) {
                                   : published_layout(static_cast<int>(minor), runtime);
   // Builds that trace references have longer objects.
   const uintptr_t name = layout ? peek(code_type + layout->type_name) : 0;
-  if (!sys::is_readable(name) || std::strncmp(pointer_to<char>(name), "code", 5) != 0)
+  if (!sys::is_readable(name) || std::strcmp(pointer_to<char>(name), "code") != 0)
     return std::nullopt;
   return layout;
 }

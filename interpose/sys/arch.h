@@ -89,6 +89,7 @@ inline void add_as_only_writer(Amount& amount, Amount change) {
 
 inline void add_atomically(Amount& amount, Amount change) {
   Amount seen = load_whole(amount);
+  // NOLINTNEXTLINE(bugprone-infinite-loop): the instruction sets `done`
   for (bool done = false; !done;) {
     const Amount sum = seen + change;
     asm volatile("lock cmpxchg16b %1"

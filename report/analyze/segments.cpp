@@ -3,7 +3,7 @@
 namespace leakline {
 namespace {
 
-using Identity = std::tuple<std::string, uint64_t, uint64_t, uint64_t>;
+using SegmentId = std::tuple<std::string, uint64_t, uint64_t, uint64_t>;
 
 void add_record(const Job& job, const Process& process, const Resource& record,
                 const std::map<uint64_t, int>& process_by_id, HeldSegment& held) {
@@ -39,16 +39,16 @@ std::vector<HeldSegment> match_segments(const Job& job, const std::vector<Holdin
     if (const Ledger* ledger = job.ledger_of(process.id))
       process_by_id[ledger->header.identity.id] = process.id;
   }
-  std::map<Identity, HeldSegment> by_identity;
-  std::set<Identity> unlinked;
+  std::map<SegmentId, HeldSegment> by_identity;
+  std::set<SegmentId> unlinked;
   for (const Process& process : job.family.processes) {
     if (!moment[process.id].included) continue;
     for (const Resource& record : moment[process.id].resources) {
       const bool is_segment = record.role() == format::Role::segment;
       if (!record.has(format::kLive) || (!is_segment && record.role() != format::Role::unlinked))
         continue;
-      const Identity identity = {process.host, job.ledger_of(process.id)->header.identity.boot,
-                                 record.device, record.inode};
+      const SegmentId identity = {process.host, job.ledger_of(process.id)->header.identity.boot,
+                                  record.device, record.inode};
       const auto site = job.site_at(process.id, record.cell);
       if (!is_segment) unlinked.insert(identity);
       if (is_segment && site && job.sites[*site].kind == Kind::shm)

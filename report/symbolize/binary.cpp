@@ -8,7 +8,7 @@ namespace leakline {
 namespace {
 
 std::string demangled(std::string_view symbol) {
-  const std::string name(symbol.substr(0, symbol.find('@')));
+  std::string name(symbol.substr(0, symbol.find('@')));
   if (!name.starts_with("_Z")) return name;
   const std::unique_ptr<char, decltype(&free)> text(
       abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), free);

@@ -59,6 +59,7 @@ inline std::vector<double> run_loop(const Curve& curve, const Life& life, size_t
   }
   const auto working = static_cast<double>(std::ranges::count(stalled, false));
   std::vector<double> levels;
+  levels.reserve(stalled.size());
   double done = 0;
   for (const bool stall : stalled) {
     levels.push_back(stall && !levels.empty() ? levels.back() : curve(done++ / working));
