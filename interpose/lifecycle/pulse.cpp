@@ -20,7 +20,7 @@ using format::Tick;
 
 constexpr Tick kShortestGap = 4;
 constexpr Tick kLongestGap = 300;
-constexpr int64_t kRunNsPerChoreNs = 600;
+constexpr int64_t kRunNsPerChoreNs = 400;
 
 // Lets a chore take a fixed share of the time, after a first allowance.
 class Ration {
@@ -49,7 +49,6 @@ LEAKLINE_PER_PROCESS Ration allocator_ration;
 LEAKLINE_PER_PROCESS std::atomic<bool> sampling = false;
 LEAKLINE_PER_PROCESS Pulse latest{};
 LEAKLINE_PER_PROCESS float anonymous_when_allocator_asked = 0;
-LEAKLINE_PER_PROCESS float copied_on_write = 0;
 LEAKLINE_PER_PROCESS float anonymous_at_fork = 0;
 LEAKLINE_PER_PROCESS uint32_t sample_count = 0;
 
@@ -72,18 +71,18 @@ void ask_allocator() {
 }
 
 // Pages that a forked child has made its own without growing. The kernel walks every page for this.
-void measure_copy_on_write(bool at_any_cost) {
-  const auto measure = [] {
+int64_t measure_copy_on_write() {
+  // That takes 10 ms per GiB or more, which is too long a stall for a huge process.
+  constexpr float kNsPerByte = 0.01F;
+  if (ledger::header().identity.forked_from == 0 || latest.anonymous > 0x1p34F) return 0;
+  sys::with_private_descriptors([] {
     Text<2048> rollup;
-    if (!sys::read_file("/proc/thread-self/smaps_rollup", rollup)) return 0;
+    if (!sys::read_file("/proc/thread-self/smaps_rollup", rollup)) return;
     const float grown = std::max(latest.anonymous - anonymous_at_fork, 0.0F);
-    copied_on_write = std::max(bytes_after(rollup, "Private_Dirty:") - grown - latest.shared, 0.0F);
-    return 0;
-  };
-  // About 10 ms per GiB, which is too long a stall for a huge process.
-  if (latest.anonymous > 0x1p34F) return;
-  at_any_cost ? static_cast<void>(measure())
-              : static_cast<void>(page_walk_ration.spend(5'000'000, measure));
+    latest.copied_on_write =
+        std::max(bytes_after(rollup, "Private_Dirty:") - grown - latest.shared, 0.0F);
+  });
+  return static_cast<int64_t>(latest.anonymous * kNsPerByte);
 }
 
 void read_resident() {
@@ -117,7 +116,7 @@ void append(const Pulse& pulse) {
   atomically(record.count).store(count + 1, kRelease);  // pairs with a reader in another process
 }
 
-void sample(bool at_any_cost) {
+void sample() {
   const Totals totals = process_totals();
   latest.tick = ledger::now();
   for (size_t kind = 0; kind < kKindCount; ++kind) {
@@ -130,12 +129,9 @@ void sample(bool at_any_cost) {
   }
   sys::with_private_descriptors([&] {
     read_resident();
-    if (ledger::header().identity.forked_from != 0) measure_copy_on_write(at_any_cost);
     if (sample_count++ % 16 == 0 && ledger::header().teardown == 0)
       ledger::header().limits = measure_limits(totals);
   });
-  latest.copied_on_write = copied_on_write;
-  append(latest);
 }
 
 }  // namespace
@@ -159,14 +155,18 @@ void take_pulse(Tick now, bool in_malloc) {
   if (sampling.exchange(true, kAcquire)) return;  // pairs with the releases below
   next_pulse.store(now + std::clamp(now / 64, kShortestGap, kLongestGap), kRelaxed);
   if (in_malloc && sys::landmarks.allocator.end == 0) ask_allocator();
-  routine_ration.spend(3'000'000, [] {
+  const bool sampled = routine_ration.spend(10'000'000, [] {
     constexpr int64_t kTypicalHelperNs = 100'000;  // the private threads' time is not this one's
     sys::on_side_stack([] {
       refresh_records();
-      sample(false);
+      sample();
     });
     return kTypicalHelperNs;
   });
+  if (sampled) {
+    page_walk_ration.spend(5'000'000, measure_copy_on_write);
+    append(latest);
+  }
   sampling.store(false, kRelease);
 }
 
@@ -175,7 +175,10 @@ void take_pulse_now() {
   sys::on_side_stack([&] {
     refresh_records();
     // A process that ends before its first pulse has no curve to finish.
-    if (alone && ledger::now() >= kShortestGap) sample(true);
+    if (!alone || ledger::now() < kShortestGap) return;
+    sample();
+    measure_copy_on_write();
+    append(latest);
   });
   if (alone) sampling.store(false, kRelease);
 }

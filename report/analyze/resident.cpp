@@ -23,12 +23,18 @@ const Pulse* pulse_at(const std::vector<Pulse>& pulses, double seconds) {
 void explain_process(const Job& job, int process, std::vector<Explanation>& explanations) {
   const Ledger& ledger = *job.ledger_of(process);
   Floors mapped(job, process);
-  if (ledger.pulses.size() < 2 || !mapped.has_shape()) return;
+  if (ledger.pulses.empty() || !mapped.has_shape()) return;
   for (const Cell& cell : ledger.cells) {
     if (cell.kind == Kind::mmap && (cell.flags & (format::kReserved | format::kFileBacked)) == 0)
       mapped.add(cell);
   }
   const std::vector<double> own_mappings = mapped.series(Measure::bytes).floors;
+  // It is measured too seldom for a trend, and a page once copied stays so.
+  const Pulse* last =
+      pulse_at(ledger.pulses, (job.holdings[process].end + 1) * format::kTickSeconds);
+  if (last != nullptr && last->copied_on_write >= 2 * kSmallestGrowth) {
+    explanations.push_back({process, Cause::copy_on_write, std::llround(last->copied_on_write)});
+  }
   std::map<Cause, Series> parts;
   double most_heap = 0;
   for (size_t index = 0; index < own_mappings.size(); ++index) {
@@ -40,7 +46,6 @@ void explain_process(const Job& job, int process, std::vector<Explanation>& expl
     const double held = std::clamp<double>(pulse.anonymous - heap, 0, pulse.allocator_free);
     most_heap = std::max(most_heap, heap);
     parts[Cause::allocator_held].floors.push_back(held);
-    parts[Cause::copy_on_write].floors.push_back(pulse.copied_on_write);
     parts[Cause::file_pages].floors.push_back(pulse.file);
     parts[Cause::unexplained].floors.push_back(
         std::max(pulse.anonymous - heap - held - own_mappings[index], 0.0));
@@ -54,8 +59,8 @@ void explain_process(const Job& job, int process, std::vector<Explanation>& expl
     // Held for the last third, since a teardown frees a lot at the very end.
     const double lasting =
         *std::min_element(series.floors.end() - std::ssize(series.floors) / 3, series.floors.end());
-    const double gained = lasting - (cause == Cause::copy_on_write ? 0 : series.floors.front());
-    const bool is_large = cause <= Cause::copy_on_write && gained >= kLargeAmount;
+    const double gained = lasting - series.floors.front();
+    const bool is_large = cause == Cause::allocator_held && gained >= kLargeAmount;
     if (trend || is_large)
       explanations.push_back(
           {process, cause, std::llround(std::max(trend ? trend->rise : 0, is_large ? gained : 0))});
