@@ -35,8 +35,9 @@ void forget_standard_buffers() {
 }
 
 bool has_nothing_to_say() {
-  bool any =
-      ledger::header().troubles != 0 || ledger::header().forks != 0 || ledger::header().pulses != 0;
+  constexpr format::Tick kLongEnoughForATrend = 60;
+  bool any = ledger::header().troubles != 0 || ledger::header().forks != 0 ||
+             ledger::now() >= kLongEnoughForATrend;
   ledger::for_each_record([&](Ref ref, format::Head head) {
     const bool is_live = head.type == format::Type::resource && (head.flags & format::kLive) != 0;
     any = any ||

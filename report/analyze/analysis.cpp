@@ -30,6 +30,21 @@ std::vector<SiteId> choose_sites(const Job& job, const std::vector<Finding>& fin
   return chosen;
 }
 
+// A pid in a pattern differs from run to run, even where all of this run's names share it.
+void generalize_pids(const Job& job, const MergedSite& site, std::string& pattern) {
+  const auto is_digit_at = [&](size_t at) {
+    return at < pattern.size() && std::isdigit(static_cast<unsigned char>(pattern[at])) != 0;
+  };
+  if (pattern.find('*') == std::string::npos) return;
+  for (const int process : site.processes) {
+    const std::string pid = std::to_string(job.family.processes[process].pid);
+    const size_t at = pattern.find(pid);
+    if (pid.size() > 1 && at != std::string::npos && !is_digit_at(at - 1) &&
+        !is_digit_at(at + pid.size()))
+      pattern.replace(at, pid.size(), "*");
+  }
+}
+
 Site describe_site(Job& job, const MergedSite& merged, int id) {
   constexpr size_t kExamples = 8;
   Site site;
@@ -46,6 +61,7 @@ Site describe_site(Job& job, const MergedSite& merged, int id) {
     if (std::ranges::count(site.names, *name) == 0) site.names.push_back(*name);
   }
   site.name_groups = group_names(names);
+  for (NameGroup& group : site.name_groups) generalize_pids(job, merged, group.pattern);
   site.stack = job.symbolizer.stack_of(merged.stack);
   site.blame = job.facts.blame(merged.stack);
   return site;

@@ -93,7 +93,7 @@ def test_no_memory_for_the_tables(tracer, build):
 
 def test_the_same_load_without_a_fault(tracer, build):
     result = tracer.preload(build(SOURCE), "none").expect(0)
-    report = tracer.report(result.folder, "--top", 10)
+    report = tracer.report(result.folder, "--top", 1)
     assert report.complete
     assert report.total("heap").count == ALL_BLOCKS
 
