@@ -78,6 +78,7 @@ std::vector<std::string> removal_of(const std::vector<const HeldSegment*>& segme
 
 std::vector<SiteId> by_weight(const std::map<SiteId, double>& weights) {
   std::vector<SiteId> sites;
+  sites.reserve(weights.size());
   for (const auto& [site, weight] : weights) sites.push_back(site);
   std::ranges::stable_sort(sites, std::greater(), [&](SiteId site) { return weights.at(site); });
   return sites;
@@ -100,6 +101,7 @@ std::vector<Suspects> gather_suspects(const Job& job) {
         .push_back(&cell);
   });
   std::vector<Suspects> suspects;
+  suspects.reserve(groups.size());
   for (auto& [key, group] : groups) suspects.push_back(std::move(group));
   return suspects;
 }
