@@ -20,7 +20,9 @@ ACQUIRED = f"{FILE}:{line_of(SOURCE, 'acquire').number}"
 def page_file(tmp_path_factory, torch_python):
     tracer = Tracer(tmp_path_factory.mktemp("page"))
     (tracer.folder / FOLDER).mkdir()
-    script = shutil.copy(PROGRAMS / SOURCE, tracer.folder / FOLDER / FILE)
+    # Relative, since the page abridges a long command.
+    script = f"{FOLDER}/{FILE}"
+    shutil.copy(PROGRAMS / SOURCE, tracer.folder / script)
     try:
         # Killed, since a job that ends by itself leaves the flame graph none of its leak.
         job = tracer.start_preloaded(torch_python, script, "leaky", 900, mode=None)
@@ -73,7 +75,7 @@ def test_the_verdict_comes_first(page):
 
 
 def test_names_stay_text(page):
-    assert f"{FOLDER}/{FILE}" in page.one("#command").text
+    assert f"{FILE} leaky" in page.one("#command").text
     assert any(ACQUIRED in text for text in page.texts("#flame-graph .own"))
     assert page.title.startswith("leakline")
     assert (len(page.all("script")), len(page.all("img"))) == (2, 0)
