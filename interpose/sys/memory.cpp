@@ -10,16 +10,56 @@ namespace {
 constexpr size_t kAlignment = 64;
 constexpr size_t kFirstChunk = size_t{1} << 20;
 constexpr size_t kLargestChunk = size_t{16} << 20;
+constexpr size_t kHugePage = size_t{2} << 20;
 constexpr uintptr_t kClaimed = 1;
 
 constinit std::array<Region, 8192> regions{};
 constinit std::atomic<size_t> regions_used = 0;
 
-struct alignas(kAlignment) Chunk {
-  std::atomic<size_t> used;
-  size_t bytes;
+class Arena {
+ public:
+  void* allocate(size_t bytes, int advice) {
+    bytes = round_up(bytes, kAlignment);
+    if (bytes > kFirstChunk / 2) return map(bytes, advice);
+    Chunk* chunk = current_.load(kAcquire);  // pairs with the exchange below
+    for (;;) {
+      if (chunk != nullptr) {
+        const size_t offset = chunk->used.fetch_add(bytes, kRelaxed);
+        if (offset + bytes <= chunk->bytes) return pointer_to(address_of(chunk) + offset);
+      }
+      size_t size = chunk == nullptr ? kFirstChunk : std::min(chunk->bytes * 4, kLargestChunk);
+      auto* fresh = static_cast<Chunk*>(map(size, advice));
+      if (fresh == nullptr) {
+        size = round_up(sizeof(Chunk) + bytes, 16 * arch::kPage);
+        fresh = static_cast<Chunk*>(map(size, advice));
+        if (fresh == nullptr) return nullptr;
+      }
+      fresh->used.store(sizeof(Chunk), kRelaxed);
+      fresh->bytes = size;
+      if (current_.compare_exchange_strong(chunk, fresh)) {
+        chunk = fresh;
+      } else {
+        unmap_region(fresh);
+      }
+    }
+  }
+
+ private:
+  struct alignas(kAlignment) Chunk {
+    std::atomic<size_t> used;
+    size_t bytes;
+  };
+
+  static void* map(size_t bytes, int advice) {
+    void* region = map_region(bytes, Lifetime::process);
+    if (region != nullptr && bytes >= 2 * kHugePage) call(SYS_madvise, region, bytes, advice);
+    return region;
+  }
+
+  std::atomic<Chunk*> current_ = nullptr;
 };
-LEAKLINE_PER_PROCESS std::atomic<Chunk*> current_chunk = nullptr;
+LEAKLINE_PER_PROCESS Arena sparse;
+LEAKLINE_PER_PROCESS Arena dense;
 
 void* remember(long mapped, size_t bytes, Lifetime lifetime) {
   if (mapped < 0) return nullptr;
@@ -70,37 +110,9 @@ void unmap_region(void* region) {
   }
 }
 
-[[gnu::noinline]] void* allocate(size_t bytes) {
-  bytes = round_up(bytes, kAlignment);
-  if (bytes > kFirstChunk / 2) return map_region(bytes, Lifetime::process);
-  Chunk* chunk = current_chunk.load(kAcquire);  // pairs with the exchange below
-  for (;;) {
-    if (chunk != nullptr) {
-      const size_t offset = chunk->used.fetch_add(bytes, kRelaxed);
-      if (offset + bytes <= chunk->bytes) return pointer_to(address_of(chunk) + offset);
-    }
-    size_t size = chunk == nullptr ? kFirstChunk : std::min(chunk->bytes * 2, kLargestChunk);
-    auto* fresh = static_cast<Chunk*>(map_region(size, Lifetime::process));
-    if (fresh == nullptr) {
-      size = round_up(sizeof(Chunk) + bytes, 16 * arch::kPage);
-      fresh = static_cast<Chunk*>(map_region(size, Lifetime::process));
-      if (fresh == nullptr) return nullptr;
-    }
-    fresh->used.store(sizeof(Chunk), kRelaxed);
-    fresh->bytes = size;
-    if (current_chunk.compare_exchange_strong(chunk, fresh)) {
-      chunk = fresh;
-    } else {
-      unmap_region(fresh);
-    }
-  }
-}
-
-void* allocate_dense(size_t bytes) {
-  constexpr size_t kHugePage = size_t{2} << 20;
-  void* memory = allocate(bytes);
-  if (memory != nullptr && bytes >= 2 * kHugePage) call(SYS_madvise, memory, bytes, MADV_HUGEPAGE);
-  return memory;
+[[gnu::noinline]] void* allocate(size_t bytes) { return sparse.allocate(bytes, MADV_NOHUGEPAGE); }
+[[gnu::noinline]] void* allocate_dense(size_t bytes) {
+  return dense.allocate(bytes, MADV_HUGEPAGE);
 }
 
 std::span<const Region> own_regions() { return {regions.data(), regions_used.load(kRelaxed)}; }

@@ -21,7 +21,8 @@ void unmap_region(void* region);
 // Zeroed, aligned to a cache line, never freed, and gone after fork. Null if there is no memory.
 void* allocate(size_t bytes);
 
-// For a large table that is used all over, where page faults and TLB misses would dominate.
+// The same for memory that is used all over. Beyond the first MiB it takes huge pages, since page
+// faults and TLB misses would dominate.
 void* allocate_dense(size_t bytes);
 
 template <class T>

@@ -1,12 +1,15 @@
 // A map from a block's address to 54 bits. Lock-free; may run in a signal handler.
 //
-// It is a radix table on the page, and inside a page a tree of cache lines that splits four ways
-// where blocks are dense. Entries never move and leave no tombstone, so it neither rehashes nor
-// decays, and an operation reads at most five lines below the page's entry.
+// It is a radix table on the page, and inside a page an array of cache lines that each cover a
+// range of it. When a line is full, the page gets a finer array for its new entries. Each line of
+// that leads on to the older line for its range until that has emptied, so an operation mostly
+// reads one line. Entries never move and leave no tombstone: it neither rehashes nor decays.
 //
 // Each address has one owner at a time: insert after the real allocation, take before the real
 // free. Addresses are multiples of 8.
 #pragma once
+
+#include <algorithm>
 
 #include "interpose/tables/sparse_array.h"
 
@@ -28,31 +31,31 @@ class BlockTable {
     if (has_key(page->first, key)) [[unlikely]]
       return replace(page->first, entry);
     // A dense page leaves its inline slot alone, which keeps the branches predictable.
-    if (page->line.load(kRelaxed) == nullptr && claim(page->first, entry)) return 0;
+    if (page->lines.load(kRelaxed).count() == 0 && claim(page->first, entry)) return 0;
     for (;;) {
-      Slot* vacant = nullptr;
-      std::atomic<Line*>* link = &page->line;
-      size_t siblings = 1;
-      for (int depth = 0; Line* line = link->load(kAcquire); ++depth) {
-        if (depth > 0) line += branch(key, depth - 1);
-        if (const unsigned found = matches(*line, key)) [[unlikely]]
-          return replace(line->slots[std::countr_zero(found)], entry);
-        // The deepest line has the most room, so this rarely depends on the ones above.
-        const unsigned empty = matches(*line, 0);
-        vacant = empty != 0 ? &line->slots[std::countr_zero(empty)] : vacant;
-        link = &line->children;
-        siblings = kFanOut;
+      const Lines lines = page->lines.load();
+      Line* line = lines.line_for(key);
+      if (Slot* stale = locate_and_prune(line, key)) [[unlikely]]
+        return replace(*stale, entry);
+      const unsigned empty = line == nullptr ? 0 : matches(*line, 0);
+      if (empty == 0) [[unlikely]] {
+        if (!refine(*page, lines, key)) return kNoMemory;
+        continue;
       }
-      if (vacant != nullptr && claim(*vacant, entry)) [[likely]]
+      Slot& slot = line->slots[std::countr_zero(empty)];
+      if (!claim(slot, entry)) continue;
+      // If the page was refined meanwhile, another thread may have found this line empty and
+      // pruned it. Both this load and the claim are sequentially consistent for that reason.
+      if (page->lines.load() == lines) [[likely]]
         return 0;
-      if (vacant == nullptr && get_or_make(*link, siblings) == nullptr) return kNoMemory;
+      slot.store(0, kRelaxed);
     }
   }
 
   // Lets the misses of an insert overlap with other work.
   void prefetch(uintptr_t address) const {
     const Page* page = pages_.find(address / arch::kPage);
-    if (page != nullptr) __builtin_prefetch(page->line.load(kRelaxed));
+    if (page != nullptr) __builtin_prefetch(page->lines.load(kRelaxed).line_for(key_of(address)));
   }
 
   // Removes the entry and returns its value, or 0.
@@ -73,12 +76,20 @@ class BlockTable {
   template <class Visit>
   void for_each(Visit visit) const {
     pages_.for_each([&](uint64_t number, const Page& page) {
-      const auto visit_slot = [&](const Slot& slot) {
-        const uint64_t entry = slot.load(kRelaxed);
-        if (entry != 0) visit(number * arch::kPage + entry % kOccupied * kGrain, entry >> kKeyBits);
+      const auto visit_entry = [&](uint64_t entry) {
+        visit(number * arch::kPage + entry % kPlaces * kGrain, entry >> kKeyBits);
       };
-      visit_slot(page.first);
-      if (const Line* line = page.line.load(kAcquire)) visit_tree(*line, visit_slot);
+      if (const uint64_t entry = page.first.load(kRelaxed)) visit_entry(entry);
+      const Lines lines = page.lines.load(kAcquire);
+      for (const Line& newest : std::span(lines.first(), lines.count())) {
+        for (const Line* line = &newest; line != nullptr; line = line->older.load(kRelaxed)) {
+          for (const Slot& slot : line->slots) {
+            const uint64_t entry = slot.load(kRelaxed);
+            // Several lines lead to an older one.
+            if (entry != 0 && lines.line_for(entry) == &newest) visit_entry(entry);
+          }
+        }
+      }
     });
   }
 
@@ -87,24 +98,39 @@ class BlockTable {
   using Slot = std::atomic<uint64_t>;
   static constexpr uint64_t kGrain = 8;
   static constexpr int kKeyBits = 10;
-  static constexpr uint64_t kOccupied = arch::kPage / kGrain;
-  static constexpr size_t kFanOut = 4;
+  static constexpr uint64_t kPlaces = arch::kPage / kGrain;
+  static constexpr size_t kSlots = 7;
 
   struct alignas(64) Line {
-    std::array<Slot, 7> slots;
-    std::atomic<Line*> children;
+    std::array<Slot, kSlots> slots;
+    std::atomic<Line*> older;
   };
+
+  // An array of lines, and its length above the address.
+  struct Lines {
+    uint64_t word;
+
+    [[nodiscard]] size_t count() const { return word >> arch::kAddressBits; }
+    [[nodiscard]] Line* first() const {
+      return pointer_to<Line>(word % (uint64_t{1} << arch::kAddressBits));
+    }
+    // Null if there are none.
+    [[nodiscard]] Line* line_for(uint64_t key) const {
+      return first() + key % kPlaces * count() / kPlaces;
+    }
+    bool operator==(const Lines&) const = default;
+  };
+
   // One slot inline, so that large or sampled blocks need no line.
   struct Page {
     Slot first;
-    std::atomic<Line*> line;
+    std::atomic<Lines> lines;
   };
 
-  static uint64_t key_of(uintptr_t address) { return kOccupied | address % arch::kPage / kGrain; }
-  // A line at depth 4 covers two addresses and so never fills.
-  static size_t branch(uint64_t key, int depth) { return (key << 1 >> (8 - 2 * depth)) % kFanOut; }
+  // The extra bit tells it from an empty slot.
+  static uint64_t key_of(uintptr_t address) { return kPlaces | address % arch::kPage / kGrain; }
   static bool has_key(const Slot& slot, uint64_t key) {
-    return slot.load(kRelaxed) % (2 * kOccupied) == key;
+    return slot.load(kRelaxed) % (2 * kPlaces) == key;
   }
 
   static uint64_t replace(Slot& slot, uint64_t entry) {
@@ -113,35 +139,69 @@ class BlockTable {
 
   static bool claim(Slot& slot, uint64_t entry) {
     uint64_t empty = 0;
-    return slot.load(kRelaxed) == 0 && slot.compare_exchange_strong(empty, entry, kRelaxed);
+    return slot.load(kRelaxed) == 0 && slot.compare_exchange_strong(empty, entry);
   }
 
   // A bit per slot. Without branches, since a block's place in its line is unpredictable.
   static unsigned matches(const Line& line, uint64_t key) {
-    return arch::match_words(&line, 2 * kOccupied - 1, key) % (1U << line.slots.size());
+    return arch::match_words(&line, 2 * kPlaces - 1, key) % (1U << kSlots);
   }
 
-  static Slot* locate(Page& page, uint64_t key) {
-    if (has_key(page.first, key)) return &page.first;
-    Line* line = page.line.load(kAcquire);  // pairs with get_or_make(), as does the load below
-    for (int depth = 0; line != nullptr; ++depth) {
-      if (const unsigned found = matches(*line, key)) return &line->slots[std::countr_zero(found)];
-      Line* children = line->children.load(kAcquire);
-      line = children == nullptr ? nullptr : children + branch(key, depth);
-    }
-    return nullptr;
+  static Slot* locate_in(Line& line, uint64_t key) {
+    const unsigned found = matches(line, key);
+    return found == 0 ? nullptr : &line.slots[std::countr_zero(found)];
   }
 
   [[nodiscard]] Slot* locate(uintptr_t address) const {
     Page* page = pages_.find(address / arch::kPage);
-    return page == nullptr ? nullptr : locate(*page, key_of(address));
+    if (page == nullptr) return nullptr;
+    const uint64_t key = key_of(address);
+    if (has_key(page->first, key)) return &page->first;
+    Line* line = page->lines.load(kAcquire).line_for(key);  // pairs with refine()
+    for (; line != nullptr; line = line->older.load(kRelaxed)) {
+      if (Slot* slot = locate_in(*line, key)) return slot;
+    }
+    return nullptr;
   }
 
-  template <class Visit>
-  static void visit_tree(const Line& line, const Visit& visit) {
-    for (const Slot& slot : line.slots) visit(slot);
-    const Line* children = line.children.load(kAcquire);
-    for (size_t i = 0; children != nullptr && i < kFanOut; ++i) visit_tree(children[i], visit);
+  // An older line takes no more entries, so once it is empty the chain can skip it for good.
+  static Slot* locate_and_prune(Line* line, uint64_t key) {
+    while (line != nullptr) {
+      if (Slot* slot = locate_in(*line, key)) return slot;
+      Line* older = line->older.load(kRelaxed);
+      if (older != nullptr && matches(*older, 0) == (1U << kSlots) - 1) {
+        older = older->older.load(kRelaxed);
+        line->older.store(older, kRelaxed);
+      }
+      line = older;
+    }
+    return nullptr;
+  }
+
+  // By how much to multiply the lines for blocks as dense as those of a full one. The rest of the
+  // page may be sparse, so it is never much. Lines of at most kSlots places never fill.
+  static size_t refinement(const Line& full, size_t count, uint64_t key) {
+    uint64_t low = key % kPlaces;
+    uint64_t high = low;
+    for (const Slot& slot : full.slots) {
+      const uint64_t entry = slot.load(kRelaxed);
+      if (entry == 0) continue;
+      low = std::min(low, entry % kPlaces);
+      high = std::max(high, entry % kPlaces);
+    }
+    return 2 * count * (high - low) >= kPlaces ? 2 : 3;
+  }
+
+  // False if there is no memory. The loser of a race wastes its lines, which is rare.
+  [[gnu::noinline]] static bool refine(Page& page, Lines old, uint64_t key) {
+    const size_t factor = old.count() == 0 ? 1 : refinement(*old.line_for(key), old.count(), key);
+    const size_t count = std::max<size_t>(old.count(), 1) * factor;
+    auto* fresh = static_cast<Line*>(sys::allocate_dense(count * sizeof(Line)));
+    if (fresh == nullptr) return false;
+    for (size_t index = 0; old.count() != 0 && index < count; ++index)
+      fresh[index].older.store(old.first() + index / factor, kRelaxed);
+    page.lines.compare_exchange_strong(old, {address_of(fresh) | count << arch::kAddressBits});
+    return true;
   }
 
   SparseArray<Page, arch::kAddressBits - 12, 12, 12> pages_;

@@ -80,6 +80,16 @@ TEST_CASE("endless churn does not grow the block table", "[tables]") {
   CHECK(contents_of(*table).size() == live.size());
 }
 
+TEST_CASE("the block table stays small whatever the blocks' size", "[tables]") {
+  constexpr uint64_t kBlocks = 400'000;
+  const uintptr_t stride = GENERATE(8, 16, 32, 48, 80, 112, 144, 208, 272, 400, 448, 528, 4112);
+  CAPTURE(stride);
+  const auto table = std::make_unique<BlockTable>();
+  const size_t before = own_resident_bytes();
+  for (uint64_t i = 0; i < kBlocks; ++i) table->insert(kHeap + i * stride, i + 1);
+  CHECK((own_resident_bytes() - before) / kBlocks < 40);
+}
+
 TEST_CASE("the block table holds 20 million blocks", "[tables]") {
   constexpr uint64_t kBlocks = 20'000'000;
   const auto address = [](uint64_t number) { return kHeap + number * 48; };
