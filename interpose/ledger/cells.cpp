@@ -1,17 +1,18 @@
 #include "interpose/ledger/cells.h"
 
+#include "interpose/ledger/attached.h"
 #include "interpose/ledger/history.h"
 #include "interpose/tables/hash.h"
-#include "interpose/tables/intern_index.h"
 
 namespace leakline::ledger {
+
+LEAKLINE_PER_PROCESS Attachments<kRefBits> attachments;
+
 namespace {
 
 // Threads beyond this many share cells, so that a site's size is bounded.
 constexpr Slot kStripes = 32;
 
-LEAKLINE_PER_PROCESS InternIndex cells;
-LEAKLINE_PER_PROCESS InternIndex notes;
 LEAKLINE_PER_PROCESS std::array<Ref, kKindCount> overflow_cells{};
 
 Tick interval_end(Tick now) { return format::interval_start(now) + format::interval_width(now); }
@@ -40,22 +41,27 @@ Ref overflow_cell(Kind kind) { return overflow_cells[index_of(kind)]; }
 Ref cell_for(Kind kind, uint16_t flags, format::NodeId stack, Slot slot, Tick now) {
   const uint64_t key =
       mix(index_of(kind) << 16 | flags, uint64_t{stack} << 16 << 16, slot % kStripes);
-  if (const auto known = static_cast<Ref>(cells.find(key))) return known;
+  const Ref known = find_attached(line_of(stack), key, format::Type::cell, [&](Ref ref) {
+    const Cell& cell = at<Cell>(ref);
+    return cell.stack == stack && kind_of(cell) == kind &&
+           (load_head(ref).flags & ~format::kCollected) == flags &&
+           cell.owner % kStripes == slot % kStripes;
+  });
+  if (known != 0) return known;
   const Ref ref = make_cell(kind, flags, stack, slot, now);
   if (ref == 0) return overflow_cell(kind);
-  if (!cells.insert(key, ref)) note_trouble(format::kNoMemory, ENOMEM);
+  attach(line_of(stack), key, ref);
   return ref;
 }
 
 format::Note* note_for(Ref cell) {
-  const uint64_t key = mix(0, cell);
-  auto ref = static_cast<Ref>(notes.find(key));
+  Ref ref = find_attached(cell, 0, format::Type::note, [](Ref /*note*/) { return true; });
   if (ref == 0) {
     ref = claim(sizeof(format::Note));
     if (ref == 0) return nullptr;
     at<format::Note>(ref).cell = cell;
     commit(ref, format::Type::note);
-    if (!notes.insert(key, ref)) note_trouble(format::kNoMemory, ENOMEM);
+    attach(cell, 0, ref);
   }
   return &at<format::Note>(ref);
 }

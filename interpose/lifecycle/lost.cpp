@@ -1,5 +1,7 @@
 #include "interpose/lifecycle/lost.h"
 
+#include <bitset>
+
 #include "interpose/lifecycle/address_space.h"
 #include "interpose/resources/heap.h"
 #include "interpose/resources/threads.h"
@@ -34,6 +36,11 @@ class Marker {
     heap::for_each_block([&](uintptr_t address, heap::Block block) {
       blocks_.push({{address, address + block.bytes}, block.cell, false});
     });
+    for (const Candidate& block : blocks()) {
+      const size_t first = block.span.begin / arch::kPage;
+      const size_t last = std::min(block.span.end / arch::kPage, first + used_pages_.size());
+      for (size_t page = first; page <= last; ++page) used_pages_[page % used_pages_.size()] = true;
+    }
     std::ranges::sort(blocks(), {}, [](const Candidate& block) { return block.span.begin; });
     if (!blocks().empty()) heap_ = {blocks().front().span.begin, blocks().back().span.end + 1};
   }
@@ -42,7 +49,8 @@ class Marker {
   [[nodiscard]] std::span<Candidate> blocks() const { return blocks_.items(); }
 
   void reach(uintptr_t address, bool from_allocator = false) {
-    if (!heap_.contains(address)) return;
+    if (!heap_.contains(address) || !used_pages_[address / arch::kPage % used_pages_.size()])
+      return;
     Candidate& block = *(first_after(address) - 1);
     if (block.reached || (!block.span.contains(address) && address != block.span.begin)) return;
     if (from_allocator && is_next_chunk(block, address)) return;
@@ -80,6 +88,8 @@ class Marker {
   Scratch<Candidate> blocks_;
   Scratch<Candidate*> pending_;
   Span heap_;
+  // Spares most words that point elsewhere a search.
+  std::bitset<size_t{1} << 18> used_pages_;
 };
 
 bool search(const arch::Registers& live, int caller) {

@@ -74,7 +74,7 @@ int64_t Event::capture_cost_ns() const {
   if (workspace_ == nullptr) return 0;
   const stack::Capture& capture = workspace_->capture;
   const auto frames = static_cast<int64_t>(capture.native.frames().size() + capture.managed_count);
-  return was_new_ ? 5000 + 60 * frames : 300 + 15 * frames;
+  return was_new_ ? 4000 + 50 * frames : 300 + 15 * frames;
 }
 
 // The GIL orders these updates, or else a lost one blurs a statistic.

@@ -87,7 +87,8 @@ void complete(stack::Capture& capture) {
   bool has_top_level = false;
   for (auto frame = native.rbegin(); frame != native.rend(); ++frame) {
     const auto add = [&](Location at) {
-      capture.add({at.function, at.line, frame->sp, Language::julia, 0});
+      capture.add(
+          {at.function, at.line, mix(mix(0, at.function), at.line), frame->sp, Language::julia, 0});
     };
     if (frame->generated) {
       passed_julia = true;

@@ -76,9 +76,10 @@ uint64_t collect(stack::Capture& capture) {
 
   uint64_t hash = 0;
   const auto add = [&](Handle method, int64_t bytecode) {
-    capture.add(
-        {address_of(method), static_cast<uintptr_t>(bytecode), native[0].sp, Language::jvm, 0});
-    hash = mix(hash ^ address_of(method), static_cast<uint64_t>(bytecode) << 48);
+    const auto position = static_cast<uintptr_t>(bytecode);
+    const uint64_t key = mix(address_of(method), position << 48);
+    capture.add({address_of(method), position, key, native[0].sp, Language::jvm, 0});
+    hash = mix(hash, key);
   };
   // The unused end of the capture is the buffer, since a Java thread's stack may be nearly full.
   constexpr size_t kBufferFrames =

@@ -109,9 +109,12 @@ stack::Location locate_method(const stack::ManagedFrame& frame) {
   for (const Line line : method->lines) {
     if (line.first_bytecode <= bytecode && line.first_bytecode > best.first_bytecode) best = line;
   }
-  const Path name(method->owner->name, '.', method->name);
-  return {stack::intern_function(Language::jvm, name, method->owner->file),
-          static_cast<uint32_t>(best.line)};
+  stack::Location location = {0, static_cast<uint32_t>(best.line)};
+  stack::name_aside([&] {
+    const Path name(method->owner->name, '.', method->name);
+    location.function = stack::intern_function(Language::jvm, name, method->owner->file);
+  });
+  return location;
 }
 
 }  // namespace leakline::jvm

@@ -21,6 +21,8 @@ using stack::ManagedFrame;
 using GetThreadState = uintptr_t();
 using Dealloc = void(void*);
 
+constexpr uintptr_t kReferenceTags = 3;
+
 constinit std::atomic<bool> recognised = false;
 constinit Layout layout{};
 constinit sys::ElfObject symbols;
@@ -33,7 +35,7 @@ constinit Dealloc* real_code_dealloc = nullptr;
 // A new code object usually gets the address of a dead one, so caches also key on this count.
 constinit std::array<std::atomic<uint32_t>, 8192> deaths_by_address{};
 constinit std::atomic<uint64_t> death_count = 0;
-LEAKLINE_PER_PROCESS LossyCache<13> locations;
+LEAKLINE_PER_PROCESS LossyCache<11> functions;
 
 struct alignas(64) ReaderCount {
   std::atomic<int> count;
@@ -79,13 +81,12 @@ bool is_entry_frame(uintptr_t frame) {
 
 // 0 for the frames that stand for no Python call.
 uintptr_t code_of(uintptr_t frame) {
-  constexpr uintptr_t kReferenceTags = 3;
   const uintptr_t code = peek(frame + layout.frame_code) & ~kReferenceTags;
   return !is_entry_frame(frame) && code != 0 && peek(code + layout.object_type) == code_type ? code
                                                                                              : 0;
 }
 
-stack::Witness witness_of(uintptr_t frame) {
+[[gnu::always_inline]] inline stack::Witness witness_of(uintptr_t frame) {
   // Before 3.11 the position is an int, and what follows it changes at other times.
   const uintptr_t position = peek(frame + layout.frame_position);
   return {frame, peek(frame + layout.frame_previous), peek(frame + layout.frame_code),
@@ -96,25 +97,27 @@ stack::Witness witness_of(uintptr_t frame) {
 bool is_unchanged(uintptr_t frame, const stack::Witnesses& seen) {
   if (seen.count == 0 || seen.frames[0].frame != frame || seen.epoch != death_count.load(kRelaxed))
     return false;
-  return std::all_of(seen.frames.begin(), seen.frames.begin() + seen.count,
-                     [](const stack::Witness& then) {
-                       const stack::Witness now = witness_of(then.frame);
-                       return ((now.previous ^ then.previous) | (now.code ^ then.code) |
-                               (now.position ^ then.position)) == 0;
-                     });
+  for (size_t index = 0; index < seen.count; ++index) {
+    const stack::Witness& then = seen.frames[index];
+    const stack::Witness now = witness_of(then.frame);
+    if (now.position != then.position || now.code != then.code || now.previous != then.previous)
+      return false;
+  }
+  return true;
 }
 
+// From the frames' own words, which spares a visit to each code object.
 uint64_t hash_frames(uintptr_t frame, stack::Witnesses& seen) {
   if (is_unchanged(frame, seen)) return seen.hash;
   seen.epoch = death_count.load(kRelaxed);
   uint64_t hash = 0;
   size_t count = 0;
   for (; frame != 0 && count < 2 * format::kMaxManagedFrames; ++count) {
-    const stack::Witness witness = witness_of(frame);
-    if (count < seen.frames.size()) seen.frames[count] = witness;
-    if (const uintptr_t code = code_of(frame))
-      hash = std::rotl(hash * 0x9E3779B97F4A7C15, 31) + key_of(code, position_of(frame, code));
-    frame = witness.previous;
+    const auto [self, previous, code, position] = witness_of(frame);
+    seen.frames[count % seen.frames.size()] = {self, previous, code, position};
+    hash =
+        std::rotl(hash * 0x9E3779B97F4A7C15, 31) + mix(key_of(code & ~kReferenceTags, 0), position);
+    frame = previous;
   }
   seen.count = count <= seen.frames.size() ? count : 0;
   return seen.hash = hash;
@@ -130,7 +133,8 @@ void add_frames(uintptr_t frame, uintptr_t cframe, Capture& capture) {
       capture.managed[unanchored].anchor = frame;
     const uintptr_t code = code_of(frame);
     if (code == 0) continue;
-    if (!capture.add({code, position_of(frame, code), cframe, Language::python, 0})) break;
+    const uintptr_t position = position_of(frame, code);
+    if (!capture.add({code, position, key_of(code, position), cframe, Language::python, 0})) break;
     const bool ends_run = layout.minor != 11 || peek<bool>(frame + layout.frame_entry);
     if (cframe != 0 && ends_run) cframe = peek(cframe + layout.cframe_previous);
   }
@@ -230,15 +234,11 @@ int line_of(const ManagedFrame& frame) {
                             : line_in_locations(table, first, position);
 }
 
-stack::Location locate(const ManagedFrame& frame) {
-  const uint64_t key = key_of(frame.code, frame.position);
-  if (const uint64_t known = locations.find(key)) return std::bit_cast<stack::Location>(known);
-  // A daemon thread's code may be gone by now.
-  if (is_finalizing()) return {};
+format::Ref intern_code(uintptr_t code) {
   Path name;
   Path file;
-  read_string(peek(frame.code + layout.code_name), name);
-  read_string(peek(frame.code + layout.code_file), file);
+  read_string(peek(code + layout.code_name), name);
+  read_string(peek(code + layout.code_file), file);
   // Before 3.9 the main script keeps the relative name that it was given.
   if (!file.empty() && !file.view().starts_with('/') && !file.view().starts_with('<')) {
     Path absolute;
@@ -246,9 +246,18 @@ stack::Location locate(const ManagedFrame& frame) {
     struct stat status {};
     if (sys::status_at(AT_FDCWD, absolute.c_str(), status) == 0) file = absolute;
   }
-  const stack::Location location = {stack::intern_function(Language::python, name, file),
-                                    static_cast<uint32_t>(std::max(line_of(frame), 0))};
-  if (location.function != 0) locations.insert(key, std::bit_cast<uint64_t>(location));
+  return stack::intern_function(Language::python, name, file);
+}
+
+stack::Location locate(const ManagedFrame& frame) {
+  // A daemon thread's code may be gone by now.
+  if (is_finalizing()) return {};
+  const uint64_t key = key_of(frame.code, 0);
+  stack::Location location = {static_cast<format::Ref>(functions.find(key)),
+                              static_cast<uint32_t>(std::max(line_of(frame), 0))};
+  if (location.function != 0) return location;
+  stack::name_aside([&] { location.function = intern_code(frame.code); });
+  if (location.function != 0) functions.insert(key, location.function);
   return location;
 }
 

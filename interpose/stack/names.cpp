@@ -6,9 +6,9 @@
 #include "interpose/format/settings.h"
 #include "interpose/ledger/file.h"
 #include "interpose/stack/rules.h"
-#include "interpose/stack/runtime.h"
 #include "interpose/sys/elf.h"
 #include "interpose/sys/files.h"
+#include "interpose/sys/side_stack.h"
 #include "interpose/tables/hash.h"
 #include "interpose/tables/intern_index.h"
 #include "interpose/tables/lossy_cache.h"
@@ -20,6 +20,7 @@ using format::Ref;
 
 LEAKLINE_PER_PROCESS InternIndex records_by_content;
 LEAKLINE_PER_PROCESS LossyCache<10> modules_by_load;
+LEAKLINE_PER_PROCESS LossyCache<13> locations;
 
 // Stores `fixed` and then each text with a NUL, unless an equal record is there already.
 template <class Record>
@@ -100,6 +101,14 @@ Ref record_module(const dl_find_object& found) {
 
 }  // namespace
 
+void name_aside(Callback<> task) {
+  const bool ran = sys::on_side_stack([&] {
+    const Muted muted;
+    task();
+  });
+  if (!ran) ledger::note_trouble(format::kNoMemory, ENOMEM);
+}
+
 ModuleRef module_at(uintptr_t address) {
   dl_find_object found;
   if (_dl_find_object(pointer_to(address), &found) != 0) return {};
@@ -107,10 +116,18 @@ ModuleRef module_at(uintptr_t address) {
   const uint64_t key = mix(unload_count(), address_of(found.dlfo_link_map), span.begin, span.end);
   auto ref = static_cast<Ref>(modules_by_load.find(key));
   if (ref == 0) {
-    ref = record_module(found);
+    name_aside([&] { ref = record_module(found); });
     if (ref != 0) modules_by_load.insert(key, ref);
   }
   return {span, found.dlfo_link_map->l_addr, ref};
+}
+
+Location location_of(const ManagedFrame& frame) {
+  auto location = std::bit_cast<Location>(locations.find(frame.key));
+  if (location.function != 0) return location;
+  location = runtime_of(frame.language)->locate(frame);
+  if (location.function != 0) locations.insert(frame.key, std::bit_cast<uint64_t>(location));
+  return location;
 }
 
 Ref intern_function(Language language, std::string_view name, std::string_view file) {

@@ -1,9 +1,9 @@
 // The modules and managed functions that frames refer to, each stored in the ledger once.
-// Lock-free; may run in a signal handler. Needs a side stack.
+// Lock-free; may run in a signal handler.
 #pragma once
 
-#include "interpose/format/ledger.h"
-#include "interpose/sys/raw.h"
+#include "interpose/stack/runtime.h"
+#include "interpose/sys/callback.h"
 
 namespace leakline::stack {
 
@@ -13,6 +13,11 @@ struct ModuleRef {
   format::Ref ref = 0;
 };
 ModuleRef module_at(uintptr_t address);
+
+Location location_of(const ManagedFrame& frame);
+
+// For work on names, which takes much stack and may call into a runtime.
+void name_aside(Callback<> task);
 
 // 0 if there is no room.
 format::Ref intern_function(Language language, std::string_view name, std::string_view file);

@@ -4,6 +4,7 @@
 
 #include <link.h>
 
+#include "interpose/ledger/stacks.h"
 #include "interpose/stack/walker.h"
 
 namespace leakline::stack {
@@ -11,6 +12,7 @@ namespace leakline::stack {
 struct ManagedFrame {
   uintptr_t code;      // the runtime's own handle of the function
   uintptr_t position;  // and of the place in it
+  uint64_t key;        // a hash that two frames share only if they share their location
   uintptr_t anchor;    // an address in the native frame that runs this one; 0 if unknown
   Language language;
   uint32_t host;  // that native frame's index, worked out later
@@ -32,22 +34,26 @@ struct Witnesses {
   std::array<Witness, 512> frames;
 };
 
-// The stack that the thread stored last, as far as each of its native frames.
+// The stack that the thread stored last.
 struct Trail {
+  // Where it stands at one of its native frames.
   struct Stop {
     uint64_t native_hash;
-    uint64_t path_hash;
+    size_t frames;
   };
   uint64_t managed_hash;
   size_t managed_depth;  // no managed frame lies further in
   size_t depth;
+  size_t size;
   std::array<Stop, format::kMaxNativeFrames> stops;
+  std::array<ledger::Frame, format::kMaxFrames> frames;
 };
 
 // One thread's stack at one event. Valid when zeroed.
 struct Capture {
   uint64_t last_hash;
   format::Ref last_cell;
+  uint64_t managed_hash;
   Walker native;
   Witnesses python;
   Trail trail;
@@ -75,7 +81,7 @@ struct Runtime {
   // Runs only for a stack that is new, on the host's stack. One of these two adds the frames. May
   // be null.
   void (*complete)(Capture&);
-  // Runs only for a stack that is new, on a side stack.
+  // Runs only for a frame that is new, on the host's stack.
   Location (*locate)(const ManagedFrame&);
   // A native frame in here is dropped for the managed frames that it runs.
   Span interpreter;

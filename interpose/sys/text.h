@@ -99,7 +99,7 @@ constexpr bool contains(std::string_view text, std::string_view part) {
 
 // Returns the text up to the next separator, and removes both.
 constexpr std::string_view take_field(std::string_view& text, char separator) {
-  const std::string_view field = before(text, text.find(separator));
+  const std::string_view field = before(text, std::ranges::find(text, separator) - text.begin());
   text = from(text, field.size() + 1);
   return field;
 }

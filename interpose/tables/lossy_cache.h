@@ -19,6 +19,8 @@ class LossyCache {
     return 0;
   }
 
+  void prefetch(uint64_t key) const { __builtin_prefetch(&sets_[index_of(key)]); }
+
   void insert(uint64_t key, uint64_t value) {
     const uint32_t count = inserted_.fetch_add(1, kRelaxed);
     if (count == kSmallSets) wide_mask_.store(sets_.size() - 1, kRelaxed);

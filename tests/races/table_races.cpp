@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "interpose/tables/attachments.h"
 #include "interpose/tables/block_table.h"
 #include "interpose/tables/free_list.h"
 #include "interpose/tables/hash.h"
@@ -105,6 +106,21 @@ void interned_values_are_published_while_the_index_grows() {
   expect(stored >= kKeys && stored < 2 * kKeys, "most keys are stored once");
 }
 
+void racing_attachments_are_all_found() {
+  constexpr uint32_t kEach = 20'000;
+  static Attachments<26> attachments;
+  std::vector<uint64_t> records(kThreads * kEach + 1);
+  on_all_threads([&](uint64_t thread) {
+    for (uint32_t step = 0; step < kEach; ++step) {
+      const auto item = static_cast<uint32_t>(step * kThreads + thread + 1);
+      const uint64_t key = records[item] = mix(3, item);
+      expect(attachments.attach(step / 16, key, item), "there is room for an attachment");
+      const auto has_key = [&](uint32_t other) { return records[other] == key; };
+      expect(attachments.find(step / 16, key, has_key) == item, "no attachment is lost");
+    }
+  });
+}
+
 void cache_never_mixes_two_writes() {
   static LossyCache<9> cache;
   std::atomic<uint64_t> hits = 0;
@@ -159,6 +175,7 @@ void free_list_gives_an_item_to_one_thread() {
 int main() {
   leakline::blocks_are_freed_by_other_threads();
   leakline::interned_values_are_published_while_the_index_grows();
+  leakline::racing_attachments_are_all_found();
   leakline::cache_never_mixes_two_writes();
   leakline::free_list_gives_an_item_to_one_thread();
 }

@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <memory>
+#include <random>
 #include <thread>
 #include <vector>
 
+#include "interpose/tables/attachments.h"
 #include "interpose/tables/free_list.h"
 #include "interpose/tables/hash.h"
 #include "interpose/tables/intern_index.h"
@@ -11,6 +13,28 @@
 
 namespace leakline {
 namespace {
+
+TEST_CASE("an attachment is found through its own owner and hash", "[tables]") {
+  constexpr uint32_t kItems = 20'000;
+  const uint32_t owners = GENERATE(1, 30, 20'000);
+  // Equal hashes make a long chain.
+  const uint64_t hashes = GENERATE(1000, UINT64_MAX);
+  std::mt19937_64 random(owners);
+  Attachments<26> attachments;
+  std::vector<std::pair<uint32_t, uint64_t>> places(kItems);
+  for (uint32_t item = 1; item < kItems; ++item) {
+    places[item] = {random() % owners, mix(0, random() % hashes)};
+    attachments.attach(places[item].first, places[item].second, item);
+  }
+  uint32_t wrong = 0;
+  for (uint32_t item = 1; item < kItems; ++item) {
+    const auto [owner, hash] = places[item];
+    const auto is_it = [&](uint32_t other) { return other == item; };
+    if (attachments.find(owner, hash, is_it) != item) ++wrong;
+    if (attachments.find(owner + 1, hash, is_it) != 0) ++wrong;
+  }
+  CHECK(wrong == 0);
+}
 
 TEST_CASE("the intern index keeps every entry as it grows", "[tables]") {
   constexpr uint64_t kKeys = 100'000;
