@@ -61,7 +61,9 @@ class Marker {
   void scan(Span span, bool from_allocator = false) {
     for (uintptr_t at = round_up(span.begin, sizeof at); at + sizeof at <= span.end;
          at += sizeof at) {
-      reach(peek(at), from_allocator);
+      const uintptr_t word = peek(at);
+      reach(word == int_type_ && word != 0 ? python::int_with_type_at(at, span) : word,
+            from_allocator);
     }
   }
 
@@ -88,6 +90,7 @@ class Marker {
   Scratch<Candidate> blocks_;
   Scratch<Candidate*> pending_;
   Span heap_;
+  uintptr_t int_type_ = python::int_type();
   // Spares most words that point elsewhere a search.
   std::bitset<size_t{1} << 18> used_pages_;
 };

@@ -29,6 +29,7 @@ constinit sys::ElfObject symbols;
 constinit Span interpreter;
 constinit Span evaluator;
 constinit uintptr_t code_type = 0;
+constinit uintptr_t long_type = 0;
 constinit GetThreadState* this_thread_state = nullptr;
 constinit Dealloc* real_code_dealloc = nullptr;
 
@@ -279,6 +280,7 @@ void recognise(const sys::ElfObject& object) {
   interpreter = sys::object_at(get_state);
   evaluator = object.extent("_PyEval_EvalFrameDefault");
   code_type = data("PyCode_Type");
+  long_type = data("PyLong_Type");
   this_thread_state = pointer_to<GetThreadState>(get_state);
   finalizing_word.store(pointer_to<uintptr_t>(data("_PyRuntime") + layout.runtime_finalizing));
   auto& dealloc = *pointer_to<Dealloc*>(code_type + layout.type_dealloc());
@@ -300,6 +302,26 @@ void bypass_pymalloc() {
 
 bool is_arena(uintptr_t pc, size_t bytes) {
   return interpreter.contains(pc) && bytes == (layout.minor <= 9 ? 256U << 10 : 1U << 20);
+}
+
+uintptr_t int_type() { return long_type; }
+
+uintptr_t int_with_type_at(uintptr_t word, Span memory) {
+  constexpr int kDigitBits = 30;
+  constexpr size_t kWord = sizeof word;
+  if (!memory.contains(word - layout.object_type) || !memory.contains(word + 2 * kWord + 3))
+    return 0;
+  // The allocator's link replaces a dead object's count of references. A free-threaded build has
+  // two counts, which are left at zero.
+  const uintptr_t references = layout.free_threaded
+                                   ? peek<uint32_t>(word - 12) + (peek(word - kWord) >> 2)
+                                   : peek(word - kWord);
+  if (references == 0 || references > 1U << 20) return 0;
+  const uintptr_t digits = peek(word + kWord) >> (layout.minor >= 12 ? 3 : 0);
+  const uintptr_t low = peek<uint32_t>(word + 2 * kWord);
+  if (digits == 1) return low;
+  if (digits != 2 || !memory.contains(word + 3 * kWord - 1)) return 0;
+  return uintptr_t{peek<uint32_t>(word + 2 * kWord + 4)} << kDigitBits | low;
 }
 
 [[gnu::noinline]] void wait_for_readers() {

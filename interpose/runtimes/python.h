@@ -15,6 +15,11 @@ void bypass_pymalloc();
 // Whether a mapping made from `pc` is one of pymalloc's arenas.
 bool is_arena(uintptr_t pc, size_t bytes);
 
+// An int holds an address in digits that no scan would take for one. Given a word that equals
+// int_type(), returns the value of the live int that it is the type of, or 0. Reads only `memory`.
+uintptr_t int_type();
+uintptr_t int_with_type_at(uintptr_t word, Span memory);
+
 enum class Phase : uint8_t { running, collecting, finalizing };
 extern std::atomic<const uintptr_t*> finalizing_word;
 extern std::atomic<const int*> collecting_flag;

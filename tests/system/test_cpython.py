@@ -97,3 +97,11 @@ def test_unknown_version_gives_native_frames(tracer, build):
     report = tracer.trace(build(source, "-rdynamic"))
     assert report.at(line_of(source, "leak"), "heap") == (1, 4321)
     assert report.warns_of("python")
+
+
+def test_an_address_in_an_int_is_not_lost(tracer, interpreter):
+    report = tracer.trace(interpreter, PROGRAMS / "python/handles.py")
+    (finding,) = report.findings
+    assert line_of("python/handles.py", "lost").matches(finding["blame"])
+    # A stale pointer may hide the last few.
+    assert 95 <= report.lost().count <= 100
