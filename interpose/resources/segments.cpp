@@ -105,6 +105,19 @@ Table::Map::iterator add(Event& event, const Sighting& segment, Ref cell) {
       .first;
 }
 
+// A pulse can come upon a new segment's descriptor before the call that makes it has returned.
+Table::Map::iterator add_again(Event& event, Table::Map::iterator unseen, const Sighting& segment,
+                               Ref cell) {
+  const int descriptors = std::exchange(unseen->second.descriptors, 0);
+  const int mappings = std::exchange(unseen->second.mappings, 0);
+  publish_or_forget(event, unseen);
+  const auto added = add(event, segment, cell);
+  if (added == held->end()) return added;
+  added->second.descriptors = descriptors;
+  added->second.mappings = mappings;
+  return added;
+}
+
 // Nothing if the name is gone. Where we cannot tell, the size on record.
 std::optional<int64_t> size_by_name(Key key, const format::Resource& record) {
   if (key.device == format::kSystemVDevice) {
@@ -156,7 +169,11 @@ Ref hold(Event& event, const Sighting& segment, Hold how, const CallSite* caller
   Ref cell = 0;
   locked([&] {
     auto found = held->find(segment.key);
-    if (found == held->end()) found = add(event, segment, site);
+    if (found == held->end()) {
+      found = add(event, segment, site);
+    } else if (segment.created && !found->second.created) {
+      found = add_again(event, found, segment, site);
+    }
     if (found == held->end()) return;
     cell = resource(found->second.record).cell;
     count_hold(found->second, how, 1);

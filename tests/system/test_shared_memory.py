@@ -4,7 +4,7 @@ import ctypes
 
 import pytest
 
-from harness import NOTHING, line_of
+from harness import NOTHING, PROGRAMS, line_of
 
 SOURCE = "calls/segments.c"
 SIZE = 65536
@@ -54,6 +54,12 @@ def test_released(play, scenario):
     report = play(scenario, "release").report
     assert report.complete
     assert report.total("shm") == NOTHING
+
+
+def test_a_pulse_inside_the_creating_call_takes_nothing_from_its_line(tracer, python):
+    report = tracer.trace(python, PROGRAMS / "python/semaphores.py")
+    assert report.at(line_of("python/semaphores.py", "lock"), "shm") == (100, 3200)
+    assert report.total("shm") == (100, 3200)
 
 
 def test_unlinked_from_outside_the_job(tracer, play):
