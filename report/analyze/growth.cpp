@@ -1,4 +1,5 @@
 // Which lines keep growing. trend.h judges one series; this decides which series to show it.
+#include "report/analyze/doubling.h"
 #include "report/analyze/evidence.h"
 #include "report/analyze/floors.h"
 
@@ -25,7 +26,8 @@ std::optional<Floors> floors_of(const Job& job, const CellsByProcess& cells) {
 }
 
 // A reservation's bytes are only address space, and heap blocks do not run out by number.
-std::optional<Growth> judge(const Floors& floors, const Cell& example, Thresholds thresholds) {
+std::optional<Growth> judge_trend(const Floors& floors, const Cell& example,
+                                  Thresholds thresholds) {
   const bool reserved = example.kind == Kind::mmap && (example.flags & format::kReserved) != 0;
   const bool bytes_first =
       example.kind == Kind::heap ||
@@ -39,6 +41,33 @@ std::optional<Growth> judge(const Floors& floors, const Cell& example, Threshold
       return Growth{*trend, measure};
   }
   return std::nullopt;
+}
+
+// From the last pulse before that time to the highest one after it.
+double resident_rise(const Job& job, int process, double seconds) {
+  double before = 0;
+  double highest = 0;
+  for (const format::Pulse& pulse : job.ledger_of(process)->pulses) {
+    if (pulse.tick * format::kTickSeconds <= seconds) {
+      before = pulse.anonymous;
+    } else if (pulse.tick <= job.holdings[process].end) {
+      highest = std::max<double>(highest, pulse.anonymous);
+    }
+  }
+  return highest - before;
+}
+
+std::optional<Growth> judge(const Job& job, const CellsByProcess& cells, const Floors& floors,
+                            Thresholds thresholds) {
+  const auto& [process, of_process] = *cells.begin();
+  const auto buffer = cells.size() == 1 && of_process.front()->kind == Kind::heap
+                          ? find_doubling(floors.series(Measure::bytes))
+                          : std::nullopt;
+  if (!buffer) return judge_trend(floors, *of_process.front(), thresholds);
+  if (buffer->trend.rise < static_cast<double>(thresholds.bytes) ||
+      !buffer->keeps_filling(resident_rise(job, process, buffer->last_step)))
+    return std::nullopt;
+  return Growth{buffer->trend, Measure::bytes};
 }
 
 // No floor of theirs ever got as high as a threshold, which is true of nearly every line.
@@ -114,8 +143,7 @@ void point_at_makers(const Job& job, const CellsByProcess& cells, std::map<SiteI
 std::optional<Evidence> examine(const Job& job, const Suspects& suspects,
                                 const CellsByProcess& cells, Thresholds thresholds) {
   const auto floors = is_too_small(cells, thresholds) ? std::nullopt : floors_of(job, cells);
-  const auto growth =
-      floors ? judge(*floors, *cells.begin()->second.front(), thresholds) : std::nullopt;
+  const auto growth = floors ? judge(job, cells, *floors, thresholds) : std::nullopt;
   if (!growth) return std::nullopt;
   std::map<SiteId, double> sites = rising_sites(job, cells, *growth);
   if (sites.empty()) return std::nullopt;

@@ -42,6 +42,16 @@ def test_exit_code(check, actions, status):
     assert bool(result.report.findings) == (status == 1)
 
 
+def test_a_vector_that_keeps_doubling_is_a_leak(tracer, build):
+    result = tracer.check(build("native/history.cpp"), 100).expect(1)
+    (finding,) = result.report.findings
+    assert line_of("native/history.cpp", "append").matches(finding["blame"])
+
+
+def test_a_vector_that_has_filled_is_not(tracer, build):
+    assert not tracer.check(build("native/history.cpp"), 65).expect(0).report.too_short
+
+
 def test_report_goes_to_stderr_for_a_command_and_stdout_for_a_folder(tracer, check):
     result = check("lose_weights")
     assert (str(WEIGHTS) in result.stderr, result.stdout) == (True, "")
