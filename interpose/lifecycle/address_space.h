@@ -27,6 +27,8 @@ class Scratch {
   void push(const T& item) {
     size_ < capacity_ ? void(items_[size_++] = item) : void(overflowed_ = true);
   }
+  // Only while it is new.
+  void fill_with_zeros() { size_ = capacity_; }
   T pop() { return items_[--size_]; }
   [[nodiscard]] std::span<T> items() const { return {items_, size_}; }
   [[nodiscard]] bool ok() const { return items_ != nullptr && !overflowed_; }
