@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from harness import PROGRAMS, line_of, wait_until
+from harness import PROGRAMS, Amount, environment, line_of, wait_until
 
 JAVA = "jvm/Frames.java"
 JULIA = "julia/frames.jl"
@@ -79,3 +79,20 @@ def test_julia_stress(tracer, julia, scale):
     result = tracer.preload(*command, timeout=seconds + 180)
     assert result.expect(0).stdout == "ok\n"
     assert result.report.blocks_at(line_of("julia/stress.jl", "witness"), 43208) == 1
+
+
+def test_unknown_jvm_gives_native_frames(tracer, libtensor):
+    sources = (PROGRAMS / JAVA, PROGRAMS / "jvm/Native.java")
+    tracer.untraced(environment("jdk-11", "javac"), "-d", ".", *sources).expect(0)
+    report = tracer.trace(environment("jdk-11", "java"), "Frames", env=libtensor)
+    assert Amount.of(report.sites_in("tensor.c", "heap")).bytes >= 20 * (10008 + 10032)
+    assert not report.sites_in("Frames.java", "heap")
+    assert report.warns_of("JVM")
+
+
+def test_unknown_julia_gives_native_frames(tracer, libtensor):
+    julia = [environment("julia-1.10", "julia"), "--startup-file=no"]
+    report = tracer.trace(*julia, PROGRAMS / JULIA, env=libtensor)
+    assert Amount.of(report.sites_in("tensor.c", "heap")) == (5, 5 * 10016)
+    assert not report.sites_in("frames.jl", "heap")
+    assert report.warns_of("Julia")
