@@ -51,6 +51,7 @@ Site describe_site(Job& job, const MergedSite& merged, int id) {
   site.id = id;
   site.kind = merged.kind;
   site.amount = merged.amount;
+  site.grown = merged.grown;
   site.exact = merged.exact;
   site.reserved = merged.reserved;
   site.processes.assign(merged.processes.begin(), merged.processes.end());

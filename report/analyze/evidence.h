@@ -28,6 +28,7 @@ struct Evidence {
   bool makes_segments = false;
   bool takes_memory = true;
   std::vector<Point> curve;
+  std::map<SiteId, double> shares;  // in proportion to each site's part of `amount`
 
   int64_t collections = 0;
   std::vector<std::string> removal;

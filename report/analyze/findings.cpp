@@ -192,6 +192,20 @@ Finding merge(const Job& job, const Group& group) {
   return finding;
 }
 
+void share_out_growth(Job& job, const Evidence& evidence) {
+  double whole = 0;
+  for (const auto& [id, share] : evidence.shares) whole += share;
+  for (const auto& [id, share] : evidence.shares) {
+    const auto part_of = [fraction = share / whole](int64_t amount) {
+      return std::llround(static_cast<double>(amount) * fraction);
+    };
+    Amount& grown = job.sites[id].grown;
+    // Several processes may hold the same segments.
+    if (evidence.kind != Kind::shm || grown.empty())
+      grown += {part_of(evidence.amount.count), part_of(evidence.amount.bytes)};
+  }
+}
+
 // The worst is the one that ends the job first. Streams have no limit, but mostly go with
 // descriptors.
 std::pair<double, int64_t> mildness(const Finding& finding) {
@@ -215,6 +229,7 @@ std::vector<Finding> find_leaks(Job& job, Thresholds thresholds) {
       job.suppressed[site.suppressed_by] += evidence.amount;
     return site.suppressed_by != nullptr;
   });
+  for (const Evidence& evidence : all) share_out_growth(job, evidence);
   std::vector<Finding> findings;
   for (const Group& group : group_by_cause(all)) findings.push_back(merge(job, group));
   std::ranges::stable_sort(findings, {}, mildness);

@@ -176,6 +176,7 @@ std::optional<Evidence> examine(const Job& job, const Suspects& suspects,
   evidence.blamed_stack = job.sites[by_weight(sites).front()].stack;
   if (suspects.kind == Kind::shm) point_at_makers(job, cells, sites);
   evidence.sites = by_weight(sites);
+  evidence.shares = std::move(sites);
   return evidence;
 }
 

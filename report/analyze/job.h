@@ -14,6 +14,7 @@ struct MergedSite {
   uint32_t stack = 0;  // of its largest cell
   int64_t largest_cell = -1;
   Amount amount;
+  Amount grown;  // its part of a finding's growth
   bool exact = true;
   std::set<int> processes;
   std::set<int> mappers;

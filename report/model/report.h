@@ -66,6 +66,7 @@ struct Site {
   int id = 0;  // index into Report::sites
   Kind kind = Kind::heap;
   Amount amount;  // a change, possibly negative, when Report::since is set
+  Amount grown;   // its part of a finding's growth, which may have been released since
   bool exact = true;
   bool reserved = false;  // PROT_NONE mappings: address space, not memory
   std::vector<int> processes;

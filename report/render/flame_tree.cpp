@@ -8,13 +8,18 @@
 namespace leakline {
 namespace {
 
+// A Python job mostly frees its leak as it ends, and that is what the user came to see.
+int64_t width_of(const Report& report, const Site& site) {
+  const int64_t held = weight_of(site.kind, site.amount);
+  return report.since ? held : std::max(held, weight_of(site.kind, site.grown));
+}
+
 struct Branch {
   FlameNode node;
   size_t depth = 0;
   std::vector<const Site*> sites;
 
-  void add(const Site* site) {
-    const int64_t weight = weight_of(site->kind, site->amount);
+  void add(const Site* site, int64_t weight) {
     node.weight += std::min(weight, INT64_MAX - node.weight);
     sites.push_back(site);
   }
@@ -27,8 +32,8 @@ std::vector<FlameNode> flame_tree(const Report& report, Kind kind,
                                   const std::function<bool(const FlameNode&)>& admit) {
   std::vector<Branch> waiting(1);
   for (const Site& site : report.sites) {
-    if (site.kind == kind && !site.reserved && weight_of(kind, site.amount) > 0) {
-      waiting.front().add(&site);
+    if (site.kind == kind && !site.reserved && width_of(report, site) > 0) {
+      waiting.front().add(&site, width_of(report, site));
     }
   }
   if (waiting.front().sites.empty()) return {};
@@ -45,7 +50,8 @@ std::vector<FlameNode> flame_tree(const Report& report, Kind kind,
     std::map<size_t, Branch> children;
     for (const Site* site : branch.sites) {
       if (branch.depth >= site->stack.size()) continue;
-      children[label_of(site->stack[site->stack.size() - 1 - branch.depth])].add(site);
+      children[label_of(site->stack[site->stack.size() - 1 - branch.depth])].add(
+          site, width_of(report, *site));
     }
     for (auto& [label, child] : children) {
       child.node.parent = nodes.size() - 1;

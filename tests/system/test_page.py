@@ -81,6 +81,19 @@ def test_names_stay_text(page):
     assert (len(page.all("script")), len(page.all("img"))) == (2, 0)
 
 
+def test_the_flame_graph_shows_a_leak_that_was_released_at_the_end(tracer, python, browser):
+    source = "cases/memmap_handles.py"
+    trace = tracer.check(python, PROGRAMS / source, "leaky", 80).expect(1).folder
+    assert tracer.report(trace).total("fd").count == 0
+    tracer.text(trace, "--format", "html", "-o", "report.html")
+    browser.open(tracer.folder / "report.html")
+    choose_kind(browser, "fd")
+    assert any(
+        str(line_of(source, "acquire")) in text for text in browser.texts("#flame-graph .own")
+    )
+    assert 60 <= int(browser.texts("#flame-graph div")[0].split()[2]) <= 80
+
+
 def test_switching_kind(page):
     for kind in ("fd", "heap", "shm"):
         choose_kind(page, kind)

@@ -34,7 +34,6 @@ function stackView(stack, open) {
   return view;
 }
 
-// Such as by the interpreter's shutdown, which frees what had grown until then.
 const isReleased = (origin) => origin.holdings.length === 0 && !report.since;
 
 function originView(origin, index, open) {
@@ -45,7 +44,7 @@ function originView(origin, index, open) {
     origin.source && element("pre", element("span.soft", String(origin.line)), origin.source),
     origin.callers && !open && element("p.soft", origin.callers),
     origin.holdings.map((text) => element("p", text)),
-    isReleased(origin) && element("p.soft", "Released since, so the flame graph does not show it."),
+    isReleased(origin) && element("p.soft", "Released since, as at the end of the loop or when the interpreter shuts down."),
     origin.stack.length > 0 && stackView(origin.stack, open));
 }
 
@@ -128,7 +127,7 @@ document.title = `leakline: ${report.headline}`;
 byId("headline").textContent = report.headline;
 byId("headline").className = findings.items.length ? "bad" : report.complete && !report.note ? "good" : "warn";
 byId("command").textContent = report.command;
-byId("flame-scope").textContent = report.since ? `of what was added since snapshot ${report.since}` : "of what is outstanding";
+byId("flame-scope").textContent = report.since ? `of what was added since snapshot ${report.since}` : "of what is outstanding, or leaked and was released later";
 
 const notices = warnings.items.map((text) => element("p", text));
 fill(byId("notices"), {}, [report.note && element("p.notice", report.note),
