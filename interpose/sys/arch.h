@@ -21,7 +21,8 @@ extern "C" {
 // Runs function(argument) with the stack pointer at `top`.
 void leakline_call_on_stack(void (*function)(void*), void* argument, void* top);
 // clone(2) that runs function(argument) on `top` and exits with its result.
-long leakline_clone(int (*function)(void*), void* argument, void* top, unsigned long flags);
+long leakline_clone(int (*function)(void*), void* argument, void* top, unsigned long flags,
+                    int* child_tid);
 // Stores the caller's registers, as they will be when this call returns.
 void leakline_save_registers(uintptr_t* registers);
 void leakline_return_from_signal();

@@ -20,6 +20,7 @@ begin leakline_clone
   mov %rsi, -8(%rdx)
   lea -16(%rdx), %rsi
   mov %rcx, %rdi
+  mov %r8, %r10
   mov $SYS_clone, %eax
   syscall
   test %rax, %rax

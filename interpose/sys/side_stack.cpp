@@ -1,6 +1,7 @@
 #include "interpose/sys/side_stack.h"
 
 #include <linux/close_range.h>
+#include <linux/futex.h>
 #include <sched.h>
 #include <sys/single_threaded.h>
 
@@ -53,6 +54,8 @@ class BorrowedStack {
 };
 
 // The caller sleeps until the new task has ended or called exec, so they can share its TLS.
+// A thread is awaited on a futex: CLONE_VFORK's wait cannot be stopped, so SIGSTOP or a debugger
+// that caught the thread would wait for the caller for ever.
 long run_in_clone(Task task, unsigned long flags) {
   const BorrowedStack stack;
   if (stack.top() == nullptr) return -ENOMEM;
@@ -60,7 +63,14 @@ long run_in_clone(Task task, unsigned long flags) {
     (*static_cast<Task*>(erased))();
     return 127;
   };
-  return leakline_clone(run, &task, stack.top(), flags | CLONE_VM | CLONE_VFORK);
+  const bool is_thread = (flags & CLONE_THREAD) != 0;
+  flags |= CLONE_VM | (is_thread ? CLONE_CHILD_CLEARTID : CLONE_VFORK);
+  int running = 1;
+  const long id = leakline_clone(run, &task, stack.top(), flags, &running);
+  // Pairs with the kernel's store as the thread ends.
+  while (is_thread && id > 0 && atomically(running).load(kAcquire) != 0)
+    call(SYS_futex, &running, FUTEX_WAIT, 1, nullptr);
+  return id;
 }
 
 bool has_spare_descriptors() {

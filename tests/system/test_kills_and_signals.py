@@ -1,5 +1,6 @@
 """SIGKILL at any moment, and snapshot signals without pause."""
 
+import os
 import random
 import signal
 import time
@@ -63,3 +64,15 @@ def test_signal_storm(tracer, build, scale):
         count, size = snapshot.at(line_of(STORM, "churn"), "heap")
         assert count in (0, 1, 2)
         assert size in (0, 1000, 2000)
+
+
+def test_sigstop_during_a_snapshot_stops_every_thread(tracer, build, scale):
+    job, chance = tracer.start_preloaded(build(STORM)), random.Random(0)
+    assert job.read_line() == "ready"
+    for _ in range(scale(60, 1000)):
+        job.signal(signal.SIGUSR1)
+        time.sleep(chance.uniform(0, 0.001))
+        job.signal(signal.SIGSTOP)
+        wait_until(lambda: os.waitid(os.P_PID, job.pid, os.WSTOPPED | os.WNOHANG), "the stop")
+        job.signal(signal.SIGCONT)
+    assert job.finish().expect(0).report.complete
