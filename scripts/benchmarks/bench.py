@@ -6,7 +6,8 @@ import os
 import shutil
 import statistics
 import subprocess
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Iterable, NamedTuple
 
@@ -119,6 +120,19 @@ class Bench:
                         raise
                     del costs[tool]
         return costs
+
+    def side_by_side(self, tools: list[str], command: list[str]) -> list[Cost]:
+        """Runs them all at once on one core, so that a noisy machine slows each alike."""
+
+        def run(tool: str) -> Cost:
+            own = replace(self, folder=self.folder / tool)
+            own.folder.mkdir(exist_ok=True)
+            own.program("measure")
+            os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # of this thread alone
+            return own.run(tool, command)
+
+        with ThreadPoolExecutor(len(tools)) as pool:
+            return list(pool.map(run, tools))
 
     def _measure(self, words: list[str]) -> Cost:
         figures = self.folder / "figures"

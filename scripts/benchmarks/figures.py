@@ -21,6 +21,10 @@ def _tools_to_compare(bench: Bench) -> list[str]:
     return list(dict.fromkeys(tools))
 
 
+def _spread(ratios: list[float]) -> tuple[str, str]:
+    return f"{statistics.median(ratios):.3f}x", f"{min(ratios):.2f} to {max(ratios):.2f}"
+
+
 def overhead(bench: Bench) -> None:
     """CPU time against the untraced run of the same round (jemalloc-prof: against jemalloc)"""
     tools = _tools_to_compare(bench)
@@ -41,12 +45,25 @@ def overhead(bench: Bench) -> None:
             ratios = [run.cpu / base.cpu for run, base in zip(runs, plain)]
             cost = median(runs)
             comparison = [
-                f"{statistics.median(ratios):.3f}x",
-                f"{min(ratios):.2f} to {max(ratios):.2f}",
+                *_spread(ratios),
                 megabytes(cost.memory - median(plain).memory),
                 megabytes(cost.disk),
             ]
             row(workload, tool, f"{cost.cpu:.2f} s", *(comparison if runs is not plain else ()))
+
+
+def paired(bench: Bench) -> None:
+    """CPU time against an untraced run that shares its core, which cancels a machine's noise"""
+    row("workload", "mode", "median ratio", "range")
+    for workload in bench.workloads:
+        try:
+            command = WORKLOADS[workload](bench)
+        except Missing as reason:
+            print(f"skipping {workload}: {reason}")
+            continue
+        for mode in bench.modes("auto"):
+            pairs = (bench.side_by_side(["untraced", mode], command) for _ in range(bench.rounds))
+            row(workload, mode, *_spread([traced.cpu / plain.cpu for plain, traced in pairs]))
 
 
 def blocks(bench: Bench) -> None:
@@ -126,4 +143,6 @@ def soak(bench: Bench) -> None:
             row(mode, f"{elapsed:.0f} s", *sizes, f"{pair:.1f} ns", f"{child:.0f} us")
 
 
-BENCHMARKS = {each.__name__: each for each in (overhead, blocks, disk, processes, report, soak)}
+BENCHMARKS = {
+    each.__name__: each for each in (overhead, paired, blocks, disk, processes, report, soak)
+}
