@@ -46,7 +46,7 @@ constexpr uint64_t weight(uint64_t bytes, uint64_t interval, uint64_t& state) {
 
 // Auto mode may spend a burst on captures, which lets small programs stay exact, and after that a
 // small share of the time that passes.
-inline constexpr int64_t kBurstNs = 48'000'000;
+inline constexpr int64_t kBurstNs = 32'000'000;
 inline constexpr int64_t kRunNsPerSpentNs = 400;
 
 // 0, meaning every block, until the burst is nearly spent. Then the interval rises as the balance
