@@ -21,6 +21,16 @@ def _tools_to_compare(bench: Bench) -> list[str]:
     return list(dict.fromkeys(tools))
 
 
+def _runnable_workloads(bench: Bench) -> Iterator[tuple[str, list[str]]]:
+    for workload in bench.workloads:
+        try:
+            command = WORKLOADS[workload](bench)
+        except Missing as reason:
+            print(f"skipping {workload}: {reason}")
+            continue
+        yield workload, command
+
+
 def _spread(ratios: list[float]) -> tuple[str, str]:
     return f"{statistics.median(ratios):.3f}x", f"{min(ratios):.2f} to {max(ratios):.2f}"
 
@@ -29,12 +39,7 @@ def overhead(bench: Bench) -> None:
     """CPU time against the untraced run of the same round (jemalloc-prof: against jemalloc)"""
     tools = _tools_to_compare(bench)
     row("workload", "tool", "CPU", "median ratio", "range", "extra memory", "disk")
-    for workload in bench.workloads:
-        try:
-            command = WORKLOADS[workload](bench)
-        except Missing as reason:
-            print(f"skipping {workload}: {reason}")
-            continue
+    for workload, command in _runnable_workloads(bench):
         usable = [tool for tool in tools if is_python(command) or not TOOLS[tool].python_options]
         costs = bench.interleave(usable, command)
         for tool in usable:
@@ -55,12 +60,7 @@ def overhead(bench: Bench) -> None:
 def paired(bench: Bench) -> None:
     """CPU time against an untraced run that shares its core, which cancels a machine's noise"""
     row("workload", "mode", "median ratio", "range")
-    for workload in bench.workloads:
-        try:
-            command = WORKLOADS[workload](bench)
-        except Missing as reason:
-            print(f"skipping {workload}: {reason}")
-            continue
+    for workload, command in _runnable_workloads(bench):
         for mode in bench.modes("auto"):
             pairs = (bench.side_by_side(["untraced", mode], command) for _ in range(bench.rounds))
             row(workload, mode, *_spread([traced.cpu / plain.cpu for plain, traced in pairs]))
