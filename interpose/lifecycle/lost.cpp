@@ -1,22 +1,18 @@
 #include "interpose/lifecycle/lost.h"
 
 #include "interpose/lifecycle/address_space.h"
-#include "interpose/resources/heap.h"
+#include "interpose/lifecycle/candidates.h"
+#include "interpose/resources/blocks.h"
+#include "interpose/resources/event.h"
 #include "interpose/resources/threads.h"
 #include "interpose/sys/side_stack.h"
 
 namespace leakline {
 namespace {
 
-struct Candidate {
-  Span span;
-  Ref cell;
-  bool reached;
-};
-
 size_t count_blocks() {
   size_t count = 0;
-  heap::for_each_block([&](uintptr_t /*address*/, heap::Block /*block*/) { ++count; });
+  blocks::for_each([&](uintptr_t /*address*/, blocks::Block /*block*/) { ++count; });
   return count;
 }
 
@@ -28,75 +24,6 @@ bool is_next_chunk(const Candidate& block, uintptr_t address) {
   return address == block.span.begin + chunk - 16;
 }
 
-// The recorded blocks in order of address.
-class Candidates {
- public:
-  explicit Candidates(size_t capacity)
-      : blocks_(capacity), slot_count_(std::bit_ceil(capacity)), by_page_(slot_count_) {
-    if (!ok()) return;
-    heap::for_each_block([&](uintptr_t address, heap::Block block) {
-      blocks_.push({{address, address + block.bytes}, block.cell, false});
-    });
-    sort_each_page();
-    by_page_.fill_with_zeros();
-    for (uint32_t index = 0; index < all().size(); ++index) index_pages_of(index);
-  }
-
-  [[nodiscard]] bool ok() const { return blocks_.ok() && by_page_.ok(); }
-  [[nodiscard]] std::span<Candidate> all() const { return blocks_.items(); }
-
-  // The block that starts at the address or holds it, or null.
-  [[nodiscard]] Candidate* find(uintptr_t address) const {
-    if (all().empty() || address < all().front().span.begin || address > all().back().span.end)
-      return nullptr;
-    const Range range = slot_of(address / arch::kPage);
-    const auto near = all().subspan(range.begin, range.end - range.begin);
-    const auto after = std::ranges::upper_bound(near, address, {}, start_of);
-    if (after == near.begin()) return nullptr;
-    Candidate& block = *(after - 1);
-    return block.span.contains(address) || address == block.span.begin ? &block : nullptr;
-  }
-
-  [[nodiscard]] std::span<Candidate>::iterator first_after(uintptr_t address) const {
-    return std::ranges::upper_bound(all(), address, {}, start_of);
-  }
-
- private:
-  // Covers the blocks that touch any of the pages that share a slot.
-  struct Range {
-    uint32_t begin;
-    uint32_t end;
-  };
-
-  static uintptr_t start_of(const Candidate& block) { return block.span.begin; }
-  [[nodiscard]] Range& slot_of(size_t page) const {
-    return by_page_.items()[page & (slot_count_ - 1)];
-  }
-
-  void sort_each_page() {
-    for (auto first = all().begin(); first != all().end();) {
-      const auto end = std::find_if(first, all().end(), [&](const Candidate& block) {
-        return page_of(block.span.begin) != page_of(first->span.begin);
-      });
-      std::ranges::sort(std::exchange(first, end), end, {}, start_of);
-    }
-  }
-
-  void index_pages_of(uint32_t index) {
-    const Span span = all()[index].span;
-    const size_t first = span.begin / arch::kPage;
-    const size_t last = std::min(span.end / arch::kPage, first + slot_count_);
-    for (size_t page = first; page <= last; ++page) {
-      Range& range = slot_of(page);
-      range = {range.end == 0 ? index : range.begin, index + 1};
-    }
-  }
-
-  Scratch<Candidate> blocks_;
-  size_t slot_count_;
-  Scratch<Range> by_page_;
-};
-
 class Marker {
  public:
   explicit Marker(size_t capacity) : candidates_(capacity), pending_(capacity) {}
@@ -104,7 +31,7 @@ class Marker {
   [[nodiscard]] bool ok() const { return candidates_.ok() && pending_.ok(); }
   [[nodiscard]] std::span<Candidate> blocks() const { return candidates_.all(); }
 
-  void reach(uintptr_t address, bool from_allocator = false) {
+  [[gnu::always_inline]] void reach(uintptr_t address, bool from_allocator = false) {
     Candidate* block = candidates_.find(address);
     if (block == nullptr || block->reached) return;
     if (from_allocator && is_next_chunk(*block, address)) return;

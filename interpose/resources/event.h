@@ -67,7 +67,7 @@ class Event {
   Event& operator=(const Event&) = delete;
 
   // The cell for the stack that starts at `caller`.
-  Ref site(Kind kind, CallSite caller, uint16_t flags = 0) {
+  Ref site(Kind kind, const CallSite& caller, uint16_t flags = 0) {
     if (workspace_ == nullptr) [[unlikely]]
       return ledger::overflow_cell(kind);
     const stack::Site found =
@@ -78,7 +78,7 @@ class Event {
     return found.cell;
   }
   // Only the native stack, outermost first.
-  std::span<const stack::NativeFrame> walk(CallSite caller) {
+  std::span<const stack::NativeFrame> walk(const CallSite& caller) {
     if (workspace_ == nullptr) return {};
     workspace_->capture.native.walk(caller);
     return workspace_->capture.native.frames();

@@ -28,7 +28,7 @@ HOT(void, free, (void* block), block)
 
 constinit std::atomic<bool> moved_break = false;
 
-void* recorded(void* block, size_t bytes, CallSite caller) {
+void* recorded(void* block, size_t bytes, const CallSite& caller) {
   heap::record(block, bytes, caller);
   return block;
 }
@@ -49,7 +49,7 @@ void* recorded(void* block, size_t bytes, CallSite caller) {
 
 // The new block is counted before the old one is dropped, or the site's floor would dip to zero.
 template <class Reallocate>
-void* move_record(void* old, size_t bytes, CallSite caller, Reallocate reallocate) {
+void* move_record(void* old, size_t bytes, const CallSite& caller, Reallocate reallocate) {
   const bool skipped = heap::skips(bytes);
   const heap::Block taken = heap::may_be_recorded(old) ? heap::take(old) : heap::Block{};
   void* block = reallocate();
@@ -62,7 +62,7 @@ void* move_record(void* old, size_t bytes, CallSite caller, Reallocate reallocat
   return move_record(old, bytes, arch::caller(), [&] { return real_realloc(old, bytes); });
 }
 
-void* maybe_recorded(void* block, size_t bytes, CallSite caller) {
+void* maybe_recorded(void* block, size_t bytes, const CallSite& caller) {
   return heap::skips(bytes) ? block : recorded(block, bytes, caller);
 }
 

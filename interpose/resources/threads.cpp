@@ -25,12 +25,14 @@ enum Claim : int64_t { kRunning = 1, kJoinable = 2, kBeingCreated = 4 };
 
 LEAKLINE_PER_PROCESS BlockTable joinable;
 LEAKLINE_PER_PROCESS BlockTable stacks;
+LEAKLINE_PER_PROCESS BlockTable records;  // by offset in the ledger
 constinit pthread_key_t end_key = 0;
 constinit bool has_end_key = false;
 
 void drop_claim(Ref ref, Claim claim) {
   if (ref == 0 || atomically(resource(ref).number).fetch_and(~claim) != claim) return;
   Event().remove(resource(ref).cell, {1, 0});
+  records.take(ref * format::kLine);
   ledger::retire(ref);
 }
 
@@ -71,6 +73,8 @@ int create_thread(const pthread_t* id, bool detached, Routine* routine, void* ar
   record.device = reinterpret_cast<uintptr_t>(routine);
   record.inode = address_of(argument);
   record.number = kRunning | kBeingCreated | (detached ? Claim{} : kJoinable);
+  if (records.insert(ref * format::kLine, ref) == BlockTable::kNoMemory)
+    ledger::note_trouble(format::kNoMemory, ENOMEM);
   {
     Event event;
     event.add(record.cell = event.site(Kind::thread, caller), {1, 0});
@@ -126,10 +130,7 @@ void for_each_stack(Callback<uintptr_t> visit) {
 }
 
 void for_each_argument(Callback<uintptr_t> visit) {
-  ledger::for_each_record([&](Ref ref, format::Head head) {
-    if (head.type != format::Type::resource ||
-        head.subtype != static_cast<uint8_t>(format::Role::thread))
-      return;
+  records.for_each([&](uintptr_t /*offset*/, uint64_t ref) {
     if (resource(ref).number != 0) visit(resource(ref).inode);
   });
 }

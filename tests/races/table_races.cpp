@@ -13,6 +13,7 @@
 #include "interpose/tables/hash.h"
 #include "interpose/tables/intern_index.h"
 #include "interpose/tables/lossy_cache.h"
+#include "interpose/tables/shadow_table.h"
 
 namespace leakline::sys {
 
@@ -82,6 +83,30 @@ void blocks_are_freed_by_other_threads() {
     ++live;
   });
   expect(live == kept + mailboxes.size(), "exactly the live blocks are listed");
+}
+
+// Neighbouring blocks belong to different threads, which so race to decide on each region.
+void neighbours_share_a_shadow() {
+  constexpr uint32_t kBlocks = 200'000;
+  constexpr uint32_t kStride = 80;
+  static ShadowTable table;
+  on_all_threads([&](uint64_t thread) {
+    for (auto number = static_cast<uint32_t>(thread + 1); number <= kBlocks; number += kThreads) {
+      const uintptr_t address = uintptr_t{number} * kStride;
+      if (!table.is_decided(address)) table.decide(address, true);
+      ShadowTable::Slot* slot = table.slot_for(address);
+      const ShadowTable::Entry entry = {number, number % kStride};
+      expect(ShadowTable::put(slot, address, entry).cell == 0, "a new block replaces nothing");
+      if (number % 2 == 0) expect(ShadowTable::take(slot, address) == entry, "it keeps its entry");
+    }
+  });
+  uint64_t live = 0;
+  table.for_each_in({0, uintptr_t{kBlocks + 1} * kStride}, [&](uintptr_t address, auto entry) {
+    expect(address == uintptr_t{entry.cell} * kStride && entry.bytes == entry.cell % kStride,
+           "a listed block has its entry");
+    ++live;
+  });
+  expect(live == kBlocks / 2, "exactly the live blocks are listed");
 }
 
 // The values point to plain data, as the library's point into the ledger.
@@ -174,6 +199,7 @@ void free_list_gives_an_item_to_one_thread() {
 
 int main() {
   leakline::blocks_are_freed_by_other_threads();
+  leakline::neighbours_share_a_shadow();
   leakline::interned_values_are_published_while_the_index_grows();
   leakline::racing_attachments_are_all_found();
   leakline::cache_never_mixes_two_writes();

@@ -5,6 +5,7 @@ import pytest
 from harness import ALLOCATORS, LIBRARY, NOTHING, line_of, over_allocator, system_library
 
 SOURCE = "calls/heap.cpp"
+PACKED = "native/packed.c"
 SIZES = {"malloc_zero": 0, "malloc_large": 64 << 20}
 MALLOCS = [
     "malloc",
@@ -65,6 +66,20 @@ def test_stack_starts_at_the_caller(tracer, build):
 def test_failed_calls_change_nothing(tracer, build):
     report = tracer.trace(build(SOURCE), "failures")
     assert report.at(line_of(SOURCE, "seed"), "heap") == report.total("heap") == (1, 128)
+
+
+@pytest.mark.parametrize("allocator", [None, *ALLOCATORS])
+def test_tightly_packed_blocks(tracer, build, allocator):
+    result = tracer.preload(build(PACKED), "mix", env=allocator and over_allocator(allocator))
+    kept = tuple(map(int, result.expect(0).stdout.split()))
+    assert result.report.at(line_of(PACKED, "packed"), "heap") == kept
+    assert not result.report.findings_at(line_of(PACKED, "packed"))
+
+
+def test_unseen_free_is_made_up_for_when_the_address_is_used_again(tracer, build):
+    report = tracer.trace(build(PACKED), "escape")
+    assert report.at(line_of(PACKED, "escaped"), "heap") == NOTHING
+    assert report.at(line_of(PACKED, "successor"), "heap") == (2, 520)
 
 
 @pytest.mark.parametrize("allocator", ALLOCATORS)

@@ -1,0 +1,155 @@
+#include "interpose/resources/blocks.h"
+
+#include "interpose/resources/event.h"
+#include "interpose/sys/linking.h"
+#include "interpose/tables/block_table.h"
+#include "interpose/tables/free_list.h"
+
+namespace leakline::blocks {
+
+LEAKLINE_PER_PROCESS std::array<uint8_t, size_t{1} << 20> filter{};
+LEAKLINE_PER_PROCESS uintptr_t filter_mask = 0;
+
+namespace {
+
+// A table entry is a cell and either a size or, for a sample or a huge block, a Wide's index.
+constexpr int kCellBits = 26;
+constexpr uint64_t kIsWide = uint64_t{1} << (BlockTable::kValueBits - kCellBits - 1);
+
+struct Wide {
+  uint64_t bytes;
+  uint32_t weight;
+  uint32_t next_free;
+};
+
+LEAKLINE_PER_PROCESS ShadowTable shadow;
+LEAKLINE_PER_PROCESS BlockTable table;
+LEAKLINE_PER_PROCESS SparseArray<Wide, 27, 10, 10> wides;
+LEAKLINE_PER_PROCESS FreeList free_wides;
+LEAKLINE_PER_PROCESS std::atomic<uint32_t> wide_count = 0;
+
+// Only exact mode has shadows.
+constinit size_t least_shadowed_bytes = SIZE_MAX;
+
+uint32_t& link_of(uint32_t index) { return wides.find(index)->next_free; }
+
+// 0 if there is no memory.
+uint64_t encode(Block block) {
+  if (block.weight == 1 && block.bytes < kIsWide) [[likely]]
+    return block.bytes << kCellBits | block.cell;
+  uint32_t index = free_wides.pop(link_of);
+  if (index == 0) index = wide_count.fetch_add(1, kRelaxed) + 1;
+  Wide* wide = wides.make(index);
+  if (wide == nullptr) return 0;
+  wide->bytes = block.bytes;
+  wide->weight = static_cast<uint32_t>(block.weight);
+  return (kIsWide | index) << kCellBits | block.cell;
+}
+
+Block decode(uint64_t value) {
+  const auto cell = static_cast<Ref>(value % (1U << kCellBits));
+  const uint64_t rest = value >> kCellBits;
+  if (rest < kIsWide) [[likely]]
+    return {cell, rest};
+  const Wide& wide = *wides.find(rest - kIsWide);
+  return {cell, wide.bytes, wide.weight};
+}
+
+Block decode_and_free(uint64_t value) {
+  const Block block = decode(value);
+  if (value >> kCellBits >= kIsWide) [[unlikely]]
+    free_wides.push((value >> kCellBits) - kIsWide, link_of);
+  return block;
+}
+
+// A counter that has saturated stays so.
+void count_in_filter(uintptr_t address, int change) {
+  if (filter_mask == 0) return;
+  auto counter = atomically(filter[address >> kFilterShift & filter_mask]);
+  for (uint8_t seen = counter.load(kRelaxed); seen != UINT8_MAX;) {
+    if (counter.compare_exchange_weak(seen, seen + change, kRelaxed)) return;
+  }
+}
+
+[[gnu::noinline]] std::optional<Block> insert_in_table(uintptr_t address, Block block) {
+  const uint64_t value = encode(block);
+  const uint64_t replaced = value == 0 ? BlockTable::kNoMemory : table.insert(address, value);
+  if (replaced == BlockTable::kNoMemory) return std::nullopt;
+  if (replaced == 0) count_in_filter(address, 1);
+  return decode_and_free(replaced);
+}
+
+// Shadows get a fixed allowance, and more only while they hold many blocks.
+[[gnu::noinline]] void decide_on_shadow(uintptr_t address) {
+  constexpr int64_t kAllowance = 16 << 20;
+  constexpr int64_t kBytesPerBlock = 12;
+  const int64_t blocks = process_totals()[index_of(Kind::heap)].count;
+  shadow.decide(address, std::cmp_less(shadow.bytes(), kAllowance + blocks * kBytesPerBlock));
+}
+
+// A shadow is worth its memory only around small blocks.
+ShadowTable::Slot* shadow_slot_for(uintptr_t address, size_t bytes) {
+  constexpr size_t kSmallBlock = 1024;
+  if (bytes < least_shadowed_bytes) return nullptr;
+  if (ShadowTable::Slot* slot = shadow.slot_for(address)) [[likely]]
+    return slot;
+  if (bytes > kSmallBlock || shadow.is_decided(address)) return nullptr;
+  decide_on_shadow(address);
+  return shadow.slot_for(address);
+}
+
+}  // namespace
+
+void configure(bool records_every_block) {
+  if (records_every_block) {
+    filter[0] = 1;
+    // glibc's chunks take at least 32 bytes, and other allocators' as few as 8.
+    least_shadowed_bytes = sys::landmarks.allocator.end == 0 ? 0 : ShadowTable::kGrain / 2 + 1;
+  } else {
+    filter_mask = filter.size() - 1;
+  }
+}
+
+Place place_for(const void* block, size_t bytes) {
+  ShadowTable::Slot* slot = shadow_slot_for(address_of(block), bytes);
+  slot != nullptr ? __builtin_prefetch(slot, 1) : table.prefetch(address_of(block));
+  return {address_of(block), slot};
+}
+
+std::optional<Block> insert(Place place, Block block) {
+  if (place.shadow_slot == nullptr || !ShadowTable::fits(block.cell, block.bytes))
+    return insert_in_table(place.address, block);
+  const ShadowTable::Entry stale = ShadowTable::put(
+      place.shadow_slot, place.address, {block.cell, static_cast<uint32_t>(block.bytes)});
+  return Block{stale.cell, stale.bytes};
+}
+
+Block take(const void* block) {
+  const uintptr_t address = address_of(block);
+  if (auto* slot = least_shadowed_bytes == SIZE_MAX ? nullptr : shadow.slot_for(address)) {
+    const ShadowTable::Entry entry = ShadowTable::take(slot, address);
+    if (entry.cell != 0) [[likely]]
+      return {entry.cell, entry.bytes};
+  }
+  const uint64_t value = table.take(address);
+  if (value == 0) return {};
+  count_in_filter(address, -1);
+  return decode_and_free(value);
+}
+
+void for_each(Callback<uintptr_t, Block> visit) {
+  uintptr_t visited = 0;
+  const auto visit_shadowed = [&](uintptr_t end) {
+    shadow.for_each_in({std::exchange(visited, end), end},
+                       [&](uintptr_t address, ShadowTable::Entry entry) {
+                         visit(address, {entry.cell, entry.bytes});
+                       });
+  };
+  table.for_each([&](uintptr_t address, uint64_t value) {
+    visit_shadowed(page_of(address));
+    visit(address, decode(value));
+  });
+  visit_shadowed(uintptr_t{1} << arch::kAddressBits);
+}
+
+}  // namespace leakline::blocks

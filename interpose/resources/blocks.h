@@ -1,0 +1,47 @@
+// The recorded heap blocks by address. Lock-free; may run in a signal handler.
+#pragma once
+
+#include "interpose/format/ledger.h"
+#include "interpose/sys/callback.h"
+#include "interpose/tables/shadow_table.h"
+
+namespace leakline::blocks {
+
+void configure(bool records_every_block);
+
+// Counts the recorded blocks by a few bits of their address. In exact mode the mask is 0 and the
+// first counter stays set, so that nothing needs counting.
+inline constexpr int kFilterShift = 9;
+extern std::array<uint8_t, size_t{1} << 20> filter;
+extern uintptr_t filter_mask;
+
+// The fast path of a release: false if the block is certainly not recorded.
+[[gnu::always_inline]] inline bool may_be_recorded(const void* block) {
+  return atomically(filter[address_of(block) >> kFilterShift & filter_mask]).load(kRelaxed) != 0;
+}
+
+struct Block {
+  format::Ref cell = 0;  // 0 if there is no such block
+  uint64_t bytes = 0;
+  uint64_t weight = 1;
+};
+
+struct Place {
+  uintptr_t address;
+  ShadowTable::Slot* shadow_slot;  // null if it is in the table
+};
+
+// Call early, so that the cache miss of insert() overlaps with other work.
+Place place_for(const void* block, size_t bytes);
+
+// Returns the block that it replaced, which happens when a free escaped the hooks. Nothing if
+// there is no memory.
+std::optional<Block> insert(Place place, Block block);
+
+// Removes the block's record.
+Block take(const void* block);
+
+// In order of page.
+void for_each(Callback<uintptr_t, Block> visit);
+
+}  // namespace leakline::blocks
