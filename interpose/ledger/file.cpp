@@ -20,6 +20,7 @@ using format::kLine;
 
 constexpr Ref kMaxLines = format::kMaxFileBytes / kLine;
 constexpr Ref kSmallestGrowth = (16 << 10) / kLine;
+constexpr Ref kBatchLines = (128 << 10) / kLine;
 constexpr Tick kRetryTicks = 64;
 
 LEAKLINE_PER_PROCESS Text<128> file_name = Text<128>::zeroed();
@@ -87,6 +88,14 @@ int reopen_and_extend(Ref needed) {
   retry_at.store(now() + kRetryTicks, kRelaxed);
   note_trouble(error == ENOMEM ? format::kNoMemory : format::kNoSpace, error);
   return false;
+}
+
+// A write fault on a file's page costs about four times as much as its share of this call. Before
+// Linux 5.14 the call fails, and the pages fault in one by one.
+[[gnu::noinline]] void populate_batch(Ref first) {
+  const Ref end = std::min(first + kBatchLines, usable_lines.load(kAcquire));
+  if (end > first)
+    sys::call(SYS_madvise, &at<char>(first), (end - first) * kLine, MADV_POPULATE_WRITE);
 }
 
 // A mapping keeps its open file, and so its lock, until exit, exec or SIGKILL. A reader can then
@@ -183,7 +192,13 @@ Ref claim(size_t bytes) {
     const bool won = atomically(at<Head>(ref)).compare_exchange_strong(found, mine);
     const Ref claimed = ref;
     used.compare_exchange_strong(ref, ref + (won ? taken : std::max<Ref>(found.lines, 1)));
-    if (won && taken == lines) return claimed;
+    if (!won) continue;
+    const Ref batch = (claimed + taken) / kBatchLines * kBatchLines;
+    if (batch > claimed) [[unlikely]]
+      populate_batch(batch);
+    // Later claims find their lines in the cache.
+    __builtin_prefetch(pointer_to(address_of(&at<Head>(claimed)) + 8 * kLine), 1);
+    if (taken == lines) return claimed;
   }
 }
 

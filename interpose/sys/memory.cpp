@@ -18,9 +18,9 @@ constinit std::atomic<size_t> regions_used = 0;
 
 class Arena {
  public:
-  void* allocate(size_t bytes, int advice) {
+  void* allocate(size_t bytes, bool is_dense) {
     bytes = round_up(bytes, kAlignment);
-    if (bytes > kFirstChunk / 2) return map(bytes, advice);
+    if (bytes > kFirstChunk / 2) return map(bytes, is_dense);
     Chunk* chunk = current_.load(kAcquire);  // pairs with the exchange below
     for (;;) {
       if (chunk != nullptr) {
@@ -28,10 +28,10 @@ class Arena {
         if (offset + bytes <= chunk->bytes) return pointer_to(address_of(chunk) + offset);
       }
       size_t size = chunk == nullptr ? kFirstChunk : std::min(chunk->bytes * 4, kLargestChunk);
-      auto* fresh = static_cast<Chunk*>(map(size, advice));
+      auto* fresh = static_cast<Chunk*>(map(size, is_dense));
       if (fresh == nullptr) {
         size = round_up(sizeof(Chunk) + bytes, 16 * arch::kPage);
-        fresh = static_cast<Chunk*>(map(size, advice));
+        fresh = static_cast<Chunk*>(map(size, is_dense));
         if (fresh == nullptr) return nullptr;
       }
       fresh->used.store(sizeof(Chunk), kRelaxed);
@@ -50,9 +50,10 @@ class Arena {
     size_t bytes;
   };
 
-  static void* map(size_t bytes, int advice) {
+  static void* map(size_t bytes, bool is_dense) {
     void* region = map_region(bytes, Lifetime::process);
-    if (region != nullptr && bytes >= 2 * kHugePage) call(SYS_madvise, region, bytes, advice);
+    if (region != nullptr && is_dense && bytes >= 2 * kHugePage)
+      call(SYS_madvise, region, bytes, MADV_HUGEPAGE);
     return region;
   }
 
@@ -110,10 +111,8 @@ void unmap_region(void* region) {
   }
 }
 
-[[gnu::noinline]] void* allocate(size_t bytes) { return sparse.allocate(bytes, MADV_NOHUGEPAGE); }
-[[gnu::noinline]] void* allocate_dense(size_t bytes) {
-  return dense.allocate(bytes, MADV_HUGEPAGE);
-}
+[[gnu::noinline]] void* allocate(size_t bytes) { return sparse.allocate(bytes, false); }
+[[gnu::noinline]] void* allocate_dense(size_t bytes) { return dense.allocate(bytes, true); }
 
 std::span<const Region> own_regions() { return {regions.data(), regions_used.load(kRelaxed)}; }
 

@@ -17,31 +17,42 @@ class Attachments {
   template <class IsWanted>
   uint32_t find(uint32_t owner, uint64_t hash, IsWanted is_wanted) const {
     const Links* links = links_.find(owner);
-    uint32_t item = links == nullptr ? 0 : links->root.load(kAcquire);  // pairs with attach()
-    for (; item != 0 && !is_wanted(item); hash = std::rotr(hash, 1))
-      item = links_.find(item)->below[hash % 2].load(kAcquire);
-    return item;
+    const uint32_t tag = tag_of(hash);
+    uint32_t found = links == nullptr ? 0 : links->root.load(kAcquire);  // pairs with attach()
+    for (; found != 0; hash = std::rotr(hash, 1)) {
+      const uint32_t item = found % kItems;
+      if (found - item == tag && is_wanted(item)) return item;
+      found = links_.find(item)->below[hash % 2].load(kAcquire);
+    }
+    return 0;
   }
 
   // An item is not 0, and is attached once. False if there is no memory.
   bool attach(uint32_t owner, uint64_t hash, uint32_t item) {
     Links* links = links_.make(owner);
     if (links == nullptr || links_.make(item) == nullptr) return false;
+    const uint32_t tagged = tag_of(hash) | item;
     for (Link* link = &links->root;; hash = std::rotr(hash, 1)) {
       uint32_t found = link->load(kAcquire);
-      if (found == 0 && link->compare_exchange_strong(found, item)) return true;
-      link = &links_.find(found)->below[hash % 2];
+      if (found == 0 && link->compare_exchange_strong(found, tagged)) return true;
+      link = &links_.find(found % kItems)->below[hash % 2];
     }
   }
 
  private:
+  // An item, below a few bits of its hash that spare most visits to a wrong one.
   using Link = std::atomic<uint32_t>;
   struct Links {
     Link root;
     std::array<Link, 2> below;
   };
 
-  SparseArray<Links, kNumberBits, 12, 7> links_;
+  static constexpr uint32_t kItems = 1U << kNumberBits;
+  static uint32_t tag_of(uint64_t hash) {
+    return static_cast<uint32_t>(hash >> 32) & ~(kItems - 1);
+  }
+
+  SparseArray<Links, kNumberBits, 12, 7, sys::allocate_dense> links_;
 };
 
 }  // namespace leakline

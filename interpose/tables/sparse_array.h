@@ -11,15 +11,16 @@ namespace leakline {
 // Returns what `link` points to, after giving it `count` zeroed items if it had none.
 // The loser of a race wastes its items, which is rare and bounded by the number of threads.
 template <class T>
-T* get_or_make(std::atomic<T*>& link, size_t count = 1) {
+T* get_or_make(std::atomic<T*>& link, size_t count, void* (*allocate)(size_t) = sys::allocate) {
   T* items = link.load(kAcquire);  // pairs with the exchange below
   if (items != nullptr) [[likely]]
     return items;
-  T* fresh = sys::allocate<T>(count);
+  auto* fresh = static_cast<T*>(allocate(count * sizeof(T)));
   return fresh != nullptr && link.compare_exchange_strong(items, fresh) ? fresh : items;
 }
 
-template <class T, int kIndexBits, int kLeafBits, int kBranchBits>
+template <class T, int kIndexBits, int kLeafBits, int kBranchBits,
+          void* (*kAllocateLeaf)(size_t) = sys::allocate>
 class SparseArray {
  public:
   // Null if nothing near `index` was ever made.
@@ -36,7 +37,7 @@ class SparseArray {
     if (index >> kIndexBits != 0) return nullptr;
     Link* branch = get_or_make(root_[index >> (kLeafBits + kBranchBits)], kBranchSize);
     if (branch == nullptr) return nullptr;
-    T* leaf = get_or_make(branch[(index >> kLeafBits) % kBranchSize], kLeafSize);
+    T* leaf = get_or_make(branch[(index >> kLeafBits) % kBranchSize], kLeafSize, kAllocateLeaf);
     return leaf == nullptr ? nullptr : leaf + index % kLeafSize;
   }
 
