@@ -1,13 +1,7 @@
 #include "interpose/runtimes/python.h"
 
-#include "interpose/runtimes/python_layout.h"
-#include "interpose/runtimes/python_lines.h"
-#include "interpose/stack/names.h"
-#include "interpose/stack/runtime.h"
-#include "interpose/sys/files.h"
+#include "interpose/runtimes/python_code.h"
 #include "interpose/sys/linking.h"
-#include "interpose/tables/hash.h"
-#include "interpose/tables/lossy_cache.h"
 
 namespace leakline::python {
 
@@ -19,43 +13,20 @@ namespace {
 using stack::Capture;
 using stack::ManagedFrame;
 using GetThreadState = uintptr_t();
-using Dealloc = void(void*);
 
 constexpr uintptr_t kReferenceTags = 3;
 
 constinit std::atomic<bool> recognised = false;
-constinit Layout layout{};
 constinit sys::ElfObject symbols;
 constinit Span interpreter;
 constinit Span evaluator;
-constinit uintptr_t code_type = 0;
 constinit uintptr_t long_type = 0;
 constinit GetThreadState* this_thread_state = nullptr;
-constinit Dealloc* real_code_dealloc = nullptr;
-
-// A new code object usually gets the address of a dead one, so caches also key on this count.
-constinit std::array<std::atomic<uint32_t>, 8192> deaths_by_address{};
-constinit std::atomic<uint64_t> death_count = 0;
-LEAKLINE_PER_PROCESS LossyCache<11> functions;
 
 struct alignas(64) ReaderCount {
   std::atomic<int> count;
 };
 LEAKLINE_PER_PROCESS std::array<ReaderCount, 16> readers{};
-
-std::atomic<uint32_t>& deaths_at(uintptr_t code) {
-  return deaths_by_address[(code >> 4 ^ code >> 17) % deaths_by_address.size()];
-}
-
-void dealloc_code(void* code) {
-  deaths_at(address_of(code)).fetch_add(1, kRelaxed);
-  death_count.fetch_add(1, kRelaxed);
-  real_code_dealloc(code);
-}
-
-uint64_t key_of(uintptr_t code, uintptr_t position) {
-  return mix(code ^ uint64_t{deaths_at(code).load(kRelaxed)} << 44, std::rotl(position, 24));
-}
 
 bool is_finalizing() {
   return __atomic_load_n(finalizing_word.load(kRelaxed), __ATOMIC_SEQ_CST) != 0;
@@ -83,45 +54,56 @@ bool is_entry_frame(uintptr_t frame) {
 // 0 for the frames that stand for no Python call.
 uintptr_t code_of(uintptr_t frame) {
   const uintptr_t code = peek(frame + layout.frame_code) & ~kReferenceTags;
-  return !is_entry_frame(frame) && code != 0 && peek(code + layout.object_type) == code_type ? code
-                                                                                             : 0;
+  if (code == 0 || is_entry_frame(frame)) return 0;
+  // Otherwise only a new location needs the object, which is seldom in the cache.
+  return layout.code_copies == 0 || is_code(code) ? code : 0;
 }
 
-[[gnu::always_inline]] inline stack::Witness witness_of(uintptr_t frame) {
-  // Before 3.11 the position is an int, and what follows it changes at other times.
-  const uintptr_t position = peek(frame + layout.frame_position);
-  return {frame, peek(frame + layout.frame_previous), peek(frame + layout.frame_code),
-          layout.minor <= 10 ? static_cast<uint32_t>(position) : position};
+// Stands for the code and the position in it. From 3.11 the position is an address in the code.
+template <bool kHasIndex>
+uintptr_t place_of(uintptr_t frame) {
+  if (!kHasIndex) return peek(frame + layout.frame_position);
+  return peek(frame + layout.frame_code) ^
+         std::rotr<uint64_t>(peek<uint32_t>(frame + layout.frame_position), 17);
 }
 
-// One call from Python makes many allocations. Checking needs no load to wait for another.
+// One call from Python makes many allocations. Checking needs no load to wait for another, yet
+// reads no frame before the link to it has held.
+template <bool kHasIndex>
 bool is_unchanged(uintptr_t frame, const stack::Witnesses& seen) {
-  if (seen.count == 0 || seen.frames[0].frame != frame || seen.epoch != death_count.load(kRelaxed))
-    return false;
-  for (size_t index = 0; index < seen.count; ++index) {
-    const stack::Witness& then = seen.frames[index];
-    const stack::Witness now = witness_of(then.frame);
-    if (now.position != then.position || now.code != then.code || now.previous != then.previous)
-      return false;
+  if (seen.frames[0].frame != frame || seen.epoch != dead_code_count()) return false;
+  const stack::Witness* then = seen.frames.data();
+#pragma GCC unroll 4
+  for (size_t left = seen.count; left != 0; --left, ++then) {
+    if (place_of<kHasIndex>(frame) != then->place) return false;
+    const uintptr_t previous = peek(frame + layout.frame_previous);
+    frame = arch::opaque(then[1].frame);
+    if (previous != then[1].frame) return false;
   }
   return true;
 }
 
 // From the frames' own words, which spares a visit to each code object.
-uint64_t hash_frames(uintptr_t frame, stack::Witnesses& seen) {
-  if (is_unchanged(frame, seen)) return seen.hash;
-  seen.epoch = death_count.load(kRelaxed);
+template <bool kHasIndex>
+[[gnu::noinline]] uint64_t hash_anew(uintptr_t frame, stack::Witnesses& seen) {
+  seen.epoch = dead_code_count();
   uint64_t hash = 0;
   size_t count = 0;
   for (; frame != 0 && count < 2 * format::kMaxManagedFrames; ++count) {
-    const auto [self, previous, code, position] = witness_of(frame);
-    seen.frames[count % seen.frames.size()] = {self, previous, code, position};
-    hash =
-        std::rotl(hash * 0x9E3779B97F4A7C15, 31) + mix(key_of(code & ~kReferenceTags, 0), position);
-    frame = previous;
+    const uintptr_t place = place_of<kHasIndex>(frame);
+    const uintptr_t code = peek(frame + layout.frame_code) & ~kReferenceTags;
+    seen.frames[count % seen.frames.size()] = {frame, place};
+    hash = mix(hash, place + life_of(code) * 0x9E3779B97F4A7C15);
+    frame = peek(frame + layout.frame_previous);
   }
-  seen.count = count <= seen.frames.size() ? count : 0;
+  seen.count = count;
+  seen.frames[count < seen.frames.size() ? count : 0] = {};
   return seen.hash = hash;
+}
+
+template <bool kHasIndex>
+uint64_t hash_frames(uintptr_t frame, stack::Witnesses& seen) {
+  return is_unchanged<kHasIndex>(frame, seen) ? seen.hash : hash_anew<kHasIndex>(frame, seen);
 }
 
 // Each run of the C evaluator leaves a mark on the C stack, which anchors its Python frames among
@@ -171,10 +153,11 @@ void read_as_counted_reader(const Capture& capture, Read read) {
   count.fetch_sub(1, kRelease);
 }
 
-uint64_t collect(Capture& capture) {
+[[gnu::flatten]] uint64_t collect(Capture& capture) {
   uint64_t hash = 0;
   read_as_counted_reader(capture, [&](uintptr_t frame, uintptr_t /*cframe*/) {
-    hash = hash_frames(frame, capture.python);
+    hash = layout.minor <= 10 ? hash_frames<true>(frame, capture.python)
+                              : hash_frames<false>(frame, capture.python);
   });
   return hash;
 }
@@ -196,70 +179,9 @@ void complete(Capture& capture) {
   if (layout.minor <= 9) anchor_by_evaluator(capture);
 }
 
-void append_utf8(Path& text, uint32_t letter) {
-  const auto byte = [&](uint32_t value) { text << static_cast<char>(value); };
-  // The low surrogates stand for a file name's undecodable bytes.
-  if (letter < 0x80 || (letter >= 0xdc80 && letter <= 0xdcff)) return byte(letter & 0xff);
-  const int trailing = letter < 0x800 ? 1 : letter < 0x10000 ? 2 : 3;
-  byte(0xff80 >> trailing | letter >> (6 * trailing));
-  for (int left = trailing - 1; left >= 0; --left) byte(0x80 | (letter >> (6 * left) & 63));
-}
-
-void read_string(uintptr_t string, Path& text) {
-  if (!sys::is_readable(string)) return;
-  // Free-threaded builds from 3.14 give `interned` a whole byte rather than two bits.
-  const int skipped = layout.free_threaded && layout.minor >= 14 ? 8 : 2;
-  const uint32_t state = peek<uint32_t>(string + layout.string_state) >> skipped;
-  const size_t width = state & 7;
-  const bool compact = (state & 8) != 0;
-  const bool ascii = (state & 16) != 0;
-  const size_t length = std::min<size_t>(peek(string + layout.string_length), PATH_MAX);
-  const uintptr_t data = !compact ? peek(string + layout.compact_size)
-                                  : string + (ascii ? layout.ascii_size : layout.compact_size);
-  if (width > 4 || !sys::is_readable(data) || !sys::is_readable(data + length * width)) return;
-  for (size_t index = 0; index < length; ++index) {
-    uint32_t letter = 0;
-    std::memcpy(&letter, pointer_to(data + index * width), width);
-    append_utf8(text, letter);
-  }
-}
-
-int line_of(const ManagedFrame& frame) {
-  const uintptr_t bytes = peek(frame.code + layout.code_lines);
-  const auto first = peek<int32_t>(frame.code + layout.code_first_line);
-  const LineTable table(pointer_to<uint8_t>(bytes + layout.bytes_data),
-                        peek(bytes + layout.bytes_size));
-  const auto position = static_cast<int64_t>(frame.position);
-  if (layout.minor <= 9) return line_in_lnotab(table, first, position);
-  return layout.minor == 10 ? line_in_linetable(table, first, position)
-                            : line_in_locations(table, first, position);
-}
-
-format::Ref intern_code(uintptr_t code) {
-  Path name;
-  Path file;
-  read_string(peek(code + layout.code_name), name);
-  read_string(peek(code + layout.code_file), file);
-  // Before 3.9 the main script keeps the relative name that it was given.
-  if (!file.empty() && !file.view().starts_with('/') && !file.view().starts_with('<')) {
-    Path absolute;
-    sys::make_absolute(file, absolute);
-    struct stat status {};
-    if (sys::status_at(AT_FDCWD, absolute.c_str(), status) == 0) file = absolute;
-  }
-  return stack::intern_function(Language::python, name, file);
-}
-
 stack::Location locate(const ManagedFrame& frame) {
   // A daemon thread's code may be gone by now.
-  if (is_finalizing()) return {};
-  const uint64_t key = key_of(frame.code, 0);
-  stack::Location location = {static_cast<format::Ref>(functions.find(key)),
-                              static_cast<uint32_t>(std::max(line_of(frame), 0))};
-  if (location.function != 0) return location;
-  stack::name_aside([&] { location.function = intern_code(frame.code); });
-  if (location.function != 0) functions.insert(key, location.function);
-  return location;
+  return is_finalizing() ? stack::Location{} : locate_in_code(frame.code, frame.position);
 }
 
 }  // namespace
@@ -279,13 +201,10 @@ void recognise(const sys::ElfObject& object) {
   symbols = object;
   interpreter = sys::object_at(get_state);
   evaluator = object.extent("_PyEval_EvalFrameDefault");
-  code_type = data("PyCode_Type");
+  watch_code_objects(data("PyCode_Type"));
   long_type = data("PyLong_Type");
   this_thread_state = pointer_to<GetThreadState>(get_state);
   finalizing_word.store(pointer_to<uintptr_t>(data("_PyRuntime") + layout.runtime_finalizing));
-  auto& dealloc = *pointer_to<Dealloc*>(code_type + layout.type_dealloc());
-  real_code_dealloc = dealloc;
-  atomically(dealloc).store(dealloc_code);
   stack::attach_runtime(Language::python, {collect, complete, locate, interpreter});
 }
 

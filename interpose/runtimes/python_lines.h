@@ -27,22 +27,45 @@ constexpr int line_in_linetable(LineTable table, int line, int64_t byte) {
   return line;
 }
 
+// The signed varint at `at`.
+constexpr int step_in_locations(LineTable table, size_t at) {
+  uint32_t step = 0;
+  for (size_t shift = 0; at < table.size() && shift < 24; ++at, shift += 6) {
+    step |= static_cast<uint32_t>(table[at] & 63) << shift;
+    if ((table[at] & 64) == 0) break;
+  }
+  return (step & 1) != 0 ? -static_cast<int>(step >> 1) : static_cast<int>(step >> 1);
+}
+
+// Where an entry starts, and what the ones before it add up to.
+struct LocationsCursor {
+  size_t at = 0;
+  int64_t instruction = 0;
+  int lines = 0;
+};
+
+// Resumes at `cursor` unless that is too far on, and leaves it at the instruction's entry.
+constexpr int resume_in_locations(LineTable table, int line, int64_t instruction,
+                                  LocationsCursor& cursor) {
+  if (cursor.instruction > instruction) cursor = {};
+  for (; cursor.at < table.size(); ++cursor.at) {
+    const uint8_t head = table[cursor.at];
+    if ((head & 0x80) == 0) continue;
+    const int form = (head >> 3) & 15;
+    int step = form >= 10 && form <= 12 ? form - 10 : 0;
+    if (form == 13 || form == 14) step = step_in_locations(table, cursor.at + 1);
+    const int64_t next = cursor.instruction + (head & 7) + 1;
+    if (next > instruction) return line + cursor.lines + step;
+    cursor.instruction = next;
+    cursor.lines += step;
+  }
+  return line + cursor.lines;
+}
+
 // From 3.11: entries that start with a byte whose top bit is set, and count in instructions.
 constexpr int line_in_locations(LineTable table, int line, int64_t instruction) {
-  for (size_t at = 0; at < table.size() && instruction >= 0; ++at) {
-    if ((table[at] & 0x80) == 0) continue;
-    const int form = (table[at] >> 3) & 15;
-    instruction -= (table[at] & 7) + 1;
-    if (form >= 10 && form <= 12) line += form - 10;
-    if (form != 13 && form != 14) continue;
-    uint32_t step = 0;
-    for (size_t next = at + 1, shift = 0; next < table.size() && shift < 24; ++next, shift += 6) {
-      step |= static_cast<uint32_t>(table[next] & 63) << shift;
-      if ((table[next] & 64) == 0) break;
-    }
-    line += (step & 1) != 0 ? -static_cast<int>(step >> 1) : static_cast<int>(step >> 1);
-  }
-  return line;
+  LocationsCursor cursor;
+  return resume_in_locations(table, line, instruction, cursor);
 }
 
 }  // namespace leakline::python

@@ -18,20 +18,17 @@ struct ManagedFrame {
   uint32_t host;  // that native frame's index, worked out later
 };
 
-// Words that a runtime's frames were read from, in the order of reading. While they all keep their
-// values, the frames are the same.
+// While each frame keeps its place in the code and its link to the next, the frames are the same.
 struct Witness {
   uintptr_t frame;
-  uintptr_t previous;
-  uintptr_t code;
-  uintptr_t position;
+  uintptr_t place;
 };
 
 struct Witnesses {
   uint64_t hash;
   uint64_t epoch;
   size_t count;
-  std::array<Witness, 512> frames;
+  std::array<Witness, 1024> frames;  // innermost first, and then a null frame
 };
 
 // The stack that the thread stored last.

@@ -57,6 +57,11 @@ def test_frames(tracer, interpreter):
     assert any("qsort" in name for name in names[names.index("compare") : names.index("sort")])
 
     assert [report.blocks_at(Line("generated.py", n), 10009) for n in range(1, 21)] == [1] * 20
+    long = [s for s in report.sites if s["bytes"] == 10010 * s["count"]]
+    lines = [python_frames(site["stack"])[0]["line"] for site in long]
+    assert sorted(lines) == list(range(2, 202))
+    assert report.blocks_at(line_of(FRAMES, "one_caller"), 1011) == 10_000
+    assert report.blocks_at(line_of(FRAMES, "other_caller"), 1011) == 20_000
 
 
 def test_shutdown_with_daemon_threads(tracer, build, scale, interpreter):

@@ -60,6 +60,20 @@ TEST_CASE("lines are read from CPython 3.13's table", "[python]") {
               starts, 128, 2);
 }
 
+TEST_CASE("resuming in a table gives the lines that starting over does", "[python]") {
+  std::mt19937 random(1);
+  for (int round = 0; round < 100; ++round) {
+    std::vector<uint8_t> table(200);
+    for (uint8_t& byte : table) byte = static_cast<uint8_t>(random());
+    LocationsCursor cursor;
+    for (int lookup = 0; lookup < 50; ++lookup) {
+      const auto instruction = static_cast<int64_t>(random() % 600);
+      REQUIRE(resume_in_locations(table, 7, instruction, cursor) ==
+              line_in_locations(table, 7, instruction));
+    }
+  }
+}
+
 TEST_CASE("code without a line keeps the line before it", "[python]") {
   CHECK(line_in_linetable(from_hex("020102800201"), 10, 2) == 11);
   CHECK(line_in_linetable(from_hex("020102800201"), 10, 4) == 12);

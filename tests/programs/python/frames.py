@@ -60,6 +60,27 @@ def short_lived_code():
         exec(compile("\n" * (line - 1) + "without_gil(10009)", "generated.py", "exec"))
 
 
+def long_code():
+    """Its loop goes back to lines before the last one that was looked up."""
+    body = "".join(f" if turn == {line % 2}: without_gil(10010)\n" for line in range(200))
+    exec(compile("for turn in range(2):\n" + body, "long.py", "exec"))
+
+
+def endless():
+    while True:
+        yield without_gil(1011)
+
+
+def two_callers():
+    """The innermost frame stays where it is, while its caller changes."""
+    blocks = endless()
+    for step in range(30000):
+        if step % 3 == 0:
+            next(blocks)  # @one_caller
+        else:
+            next(blocks)  # @other_caller
+
+
 outer()  # @module
 list(generator())
 asyncio.run(coroutine())
@@ -70,3 +91,5 @@ sort()
 größe()
 hot()
 short_lived_code()
+long_code()
+two_callers()

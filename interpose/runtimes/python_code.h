@@ -1,0 +1,30 @@
+// CPython's code objects: which one an address stands for, and its names and lines.
+// Lock-free; may run in a signal handler.
+#pragma once
+
+#include "interpose/runtimes/python_layout.h"
+#include "interpose/stack/runtime.h"
+#include "interpose/tables/hash.h"
+
+namespace leakline::python {
+
+// Of the interpreter that was recognised.
+extern Layout layout;
+
+// Wraps the type's destructor.
+void watch_code_objects(uintptr_t type);
+bool is_code(uintptr_t object);
+
+// How many have died so far.
+uint64_t dead_code_count();
+// A new code object usually gets the address of a dead one. This tells them apart.
+uint64_t life_of(uintptr_t code);
+
+inline uint64_t key_of(uintptr_t code, uintptr_t position) {
+  return mix(life_of(code), std::rotl(position, 24));
+}
+
+// `position` is in the unit of that version's line table. No location if it is no code object.
+stack::Location locate_in_code(uintptr_t code, uintptr_t position);
+
+}  // namespace leakline::python
