@@ -10,7 +10,8 @@ namespace leakline::ledger {
 inline constexpr int kRefBits = std::bit_width(format::kMaxFileBytes / format::kLine - 1);
 extern Attachments<kRefBits> attachments;
 
-constexpr Ref line_of(format::NodeId node) { return node / (format::kLine / sizeof(format::Node)); }
+inline constexpr format::NodeId kNodesPerLine = format::kLine / sizeof(format::Node);
+constexpr Ref line_of(format::NodeId node) { return node / kNodesPerLine; }
 
 // 0 if there is none. Racing threads may each attach an equal record, which a reader merges.
 template <class IsWanted>
@@ -20,8 +21,6 @@ Ref find_attached(Ref owner, uint64_t hash, format::Type type, IsWanted is_wante
 }
 
 // For a record that has been committed.
-inline void attach(Ref owner, uint64_t hash, Ref ref) {
-  if (!attachments.attach(owner, hash, ref)) note_trouble(format::kNoMemory, ENOMEM);
-}
+void attach(Ref owner, uint64_t hash, Ref ref);
 
 }  // namespace leakline::ledger

@@ -5,9 +5,6 @@
 #include "interpose/tables/hash.h"
 
 namespace leakline::ledger {
-
-LEAKLINE_PER_PROCESS Attachments<kRefBits> attachments;
-
 namespace {
 
 // Threads beyond this many share cells, so that a site's size is bounded.

@@ -10,8 +10,6 @@ using format::Node;
 using format::NodeId;
 using format::Nodes;
 
-constexpr NodeId kNodesPerLine = format::kLine / sizeof(Node);
-
 // The record's own head takes the first place.
 constexpr NodeId first_of_run(Ref ref) { return ref * kNodesPerLine + 1; }
 
@@ -55,13 +53,13 @@ bool add_run(Stack caller, std::span<Frame> frames) {
 
 }  // namespace
 
-bool intern_frames(Stack outer, std::span<Frame> frames) {
+Interned intern_frames(Stack outer, std::span<Frame> frames) {
   for (; !frames.empty(); frames = frames.subspan(1)) {
     const std::optional<Stack> known = find_callee(outer, frames.front());
-    if (!known) return add_run(outer, frames);
+    if (!known) return add_run(outer, frames) ? Interned::stored : Interned::no_room;
     frames.front().stack = outer = *known;
   }
-  return true;
+  return Interned::found;
 }
 
 }  // namespace leakline::ledger

@@ -22,8 +22,10 @@ struct Frame {
   Stack stack;  // that ends in this frame
 };
 
+enum class Interned : uint8_t { found, stored, no_room };
+
 // Sets the `stack` of each frame, storing those that are new. They run outermost first from
-// `outer`. False if there is no room.
-bool intern_frames(Stack outer, std::span<Frame> frames);
+// `outer`.
+Interned intern_frames(Stack outer, std::span<Frame> frames);
 
 }  // namespace leakline::ledger

@@ -31,6 +31,7 @@ Workspace* reuse_workspace(int self) {
     const bool unused = owner == 0 || sys::call(SYS_tgkill, process, owner, 0) == -ESRCH;
     if (unused && workspace->owner.compare_exchange_strong(owner, self, kAcquire)) {
       workspace->capture.native.forget_thread();
+      workspace->capture.repeats.forget_thread();
       return workspace;
     }
   }
@@ -73,7 +74,7 @@ Totals process_totals() {
 int64_t Event::capture_cost_ns() const {
   if (workspace_ == nullptr) return 0;
   const stack::Capture& capture = workspace_->capture;
-  const auto frames = static_cast<int64_t>(capture.native.frames().size() + capture.managed_count);
+  const auto frames = static_cast<int64_t>(capture.native_depth + capture.managed_count);
   return was_new_ ? 4000 + 50 * frames : 300 + 15 * frames;
 }
 

@@ -90,7 +90,7 @@ void complete(stack::Capture& capture) {
       capture.add(
           {at.function, at.line, mix(mix(0, at.function), at.line), frame->sp, Language::julia, 0});
     };
-    if (frame->generated) {
+    if (frame->is_generated()) {
       passed_julia = true;
       const auto* names = pointer_to<const Inlined>(names_by_pc.find(mix(0, frame->pc)));
       if (names == nullptr && may_ask) names = ask_julia(frame->pc);

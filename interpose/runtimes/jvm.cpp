@@ -67,7 +67,8 @@ bool was_called_by_jvm(const stack::Capture& capture) {
 
 uint64_t collect(stack::Capture& capture) {
   const auto native = capture.native.frames();
-  if (native.empty() || !native[0].generated || !alive.load(kRelaxed)) return 0;
+  if (!capture.is_walked || native.empty() || !native[0].is_generated() || !alive.load(kRelaxed))
+    return 0;
   const sys::ErrnoKept errno_kept;
   void* env = nullptr;
   if (vm.call(Invocation::get_env, &env, kNativeVersion) != 0) return 0;

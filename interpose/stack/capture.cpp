@@ -1,15 +1,12 @@
 #include "interpose/stack/capture.h"
 
-#include "interpose/stack/names.h"
-#include "interpose/stack/rules.h"
-#include "interpose/sys/linking.h"
+#include "interpose/stack/trail.h"
 #include "interpose/tables/hash.h"
 #include "interpose/tables/lossy_cache.h"
 
 namespace leakline::stack {
 namespace {
 
-using format::NodeId;
 using format::Ref;
 
 constexpr std::array<Language, 3> kManaged = {Language::python, Language::jvm, Language::julia};
@@ -17,122 +14,12 @@ constexpr std::array<Language, 3> kManaged = {Language::python, Language::jvm, L
 // Keyed by raw addresses, which are quick to hash but change as code is unloaded or recompiled.
 LEAKLINE_PER_PROCESS LossyCache<14> cells_by_raw_stack;
 
-// Writes a new stack over the trail, outermost first. As long as the two agree, nothing needs
-// naming or looking up.
-class Retrace {
- public:
-  Retrace(Trail& trail, size_t kept) : trail_(trail), size_(kept), shared_(kept) {}
-
-  void add(const NativeFrame& frame) {
-    const uint64_t key = frame.pc ^ unloads_ << arch::kAddressBits;
-    if (follows(key)) return;
-    if (!module_.span.contains(frame.pc - 1)) module_ = module_at(frame.pc - 1);
-    trail_.frames[size_++] = {key, frame.pc - module_.base, module_.ref, {}};
-  }
-
-  void add(const ManagedFrame& frame) {
-    if (follows(frame.key)) return;
-    const Location location = location_of(frame);
-    if (location.function != 0)
-      trail_.frames[size_++] = {frame.key, location.line, location.function, {}};
-  }
-
-  [[nodiscard]] size_t size() const { return size_; }
-
-  // Nothing if there is no room.
-  std::optional<NodeId> intern() {
-    const auto stack_of = [&](size_t size) {
-      return size == 0 ? ledger::Stack{} : trail_.frames[size - 1].stack;
-    };
-    const bool stored =
-        ledger::intern_frames(stack_of(shared_), {&trail_.frames[shared_], size_ - shared_});
-    trail_.size = stored ? size_ : 0;
-    return stored ? std::optional(stack_of(size_).node) : std::nullopt;
-  }
-
- private:
-  bool follows(uint64_t key) {
-    if (shared_ != size_ || size_ >= trail_.size || trail_.frames[size_].key != key) return false;
-    shared_ = ++size_;
-    return true;
-  }
-
-  Trail& trail_;
-  size_t size_;
-  size_t shared_;
-  uint64_t unloads_ = unload_count();
-  ModuleRef module_;
-};
-
-// Orders the managed frames innermost first across runtimes. One whose native frame is unknown,
-// as when the walk stopped short, goes outside all native frames, at index 0.
-void assign_hosts(Capture& capture) {
-  const auto native = capture.native.frames();
-  size_t host = native.size();
-  for (size_t i = 0; i < capture.managed_count; ++i) {
-    ManagedFrame frame = capture.managed[i];
-    if (i > 0 && frame.anchor < capture.managed[i - 1].anchor) host = native.size();
-    const auto holds_anchor = [&](size_t index) {
-      return frame.anchor == native[index].sp ||
-             (index > 0 && Span{native[index].sp, native[index - 1].sp}.contains(frame.anchor));
-    };
-    while (host > 0 && !holds_anchor(host - 1)) --host;
-    frame.host = host;
-    size_t place = i;
-    for (; place > 0 && capture.managed[place - 1].host < frame.host; --place) {
-      capture.managed[place] = capture.managed[place - 1];
-    }
-    capture.managed[place] = frame;
-  }
-}
-
-// The first `known` native frames are those of the trail, and hold all the managed frames.
-std::optional<NodeId> intern_stack(Capture& capture, size_t known) {
-  assign_hosts(capture);
-  const auto native = capture.native.frames();
-  Trail& trail = capture.trail;
-  Retrace path(trail, known == 0 ? 0 : trail.stops[known - 1].frames);
-  if (known == 0) trail.managed_depth = capture.managed_count == 0 ? 0 : capture.managed[0].host;
-  size_t managed = capture.managed_count;
-  const auto add_managed = [&](size_t host) {
-    while (managed > 0 && capture.managed[managed - 1].host == host)
-      path.add(capture.managed[--managed]);
-  };
-  add_managed(0);
-  for (size_t index = known; index < native.size(); ++index) {
-    const NativeFrame& frame = native[index];
-    const bool hosts = managed > 0 && capture.managed[managed - 1].host == index + 1;
-    const bool replaced =
-        hosts &&
-        (frame.generated ||
-         runtime_of(capture.managed[managed - 1].language)->interpreter.contains(frame.pc));
-    if (!replaced && !sys::landmarks.self.contains(frame.pc)) path.add(frame);
-    add_managed(index + 1);
-    trail.stops[index] = {frame.hash, path.size()};
-  }
-  const auto stack = path.intern();
-  trail.depth = stack ? native.size() : 0;
-  return stack;
-}
-
-// Most new stacks differ from the thread's last new one only in their innermost native frames.
-// The JVM's and Julia's frames are not all in the managed hash, so those start from the outside.
-size_t count_known_frames(const Capture& capture) {
-  const Trail& trail = capture.trail;
-  const uint32_t others =
-      attached_runtimes.load(kRelaxed) & ~(1U << static_cast<int>(Language::python));
-  if (capture.managed_hash != trail.managed_hash || others != 0) return 0;
-  const auto native = capture.native.frames();
-  size_t known = std::min(native.size(), trail.depth);
-  while (known > 0 && native[known - 1].hash != trail.stops[known - 1].native_hash) --known;
-  return known >= trail.managed_depth ? known : 0;
-}
-
-[[gnu::noinline]] uint64_t collect_managed(Capture& capture) {
+uint64_t collect_managed(Capture& capture) {
   uint64_t hash = 0;
   // A handler may have interrupted a runtime between two stores to its frames.
-  if (capture.native.crossed_signal()) return hash;
+  if (capture.is_walked && capture.native.crossed_signal()) return hash;
   const Muted muted;
+#pragma GCC unroll 3
   for (const Language language : kManaged) {
     if (const Runtime* runtime = runtime_of(language)) hash = mix(hash, runtime->collect(capture));
   }
@@ -149,41 +36,92 @@ void complete_managed(Capture& capture) {
   }
 }
 
-[[gnu::noinline]] Ref make_site(Capture& capture, SiteKey key, format::Tick now,
-                                uint64_t raw_hash) {
-  const size_t known = count_known_frames(capture);
+Ref make_site(Capture& capture, size_t known, SiteKey key, format::Tick now) {
   if (known == 0) complete_managed(capture);
-  capture.trail.managed_hash = capture.managed_hash;
-  const std::optional<NodeId> stack = intern_stack(capture, known);
-  const Ref overflow = ledger::overflow_cell(key.kind);
-  const Ref cell = stack ? ledger::cell_for(key.kind, key.flags, *stack, key.slot, now) : overflow;
-  if (cell != overflow) cells_by_raw_stack.insert(raw_hash, cell);
-  return cell;
+  const std::optional<format::NodeId> stack = intern_stack(capture, known);
+  capture.expects_new = capture.trail.was_stored_anew;
+  return stack ? ledger::cell_for(key.kind, key.flags, *stack, key.slot, now)
+               : ledger::overflow_cell(key.kind);
+}
+
+void remember(uint64_t hash, SiteKey key, Ref cell) {
+  if (cell != ledger::overflow_cell(key.kind)) cells_by_raw_stack.insert(hash, cell);
+}
+
+uint64_t hash_of(uint64_t native_hash, uint64_t managed_hash, SiteKey key) {
+  return mix(native_hash + managed_hash,
+             index_of(key.kind) << 32 | uint64_t{key.flags} << 16 | key.slot);
+}
+
+uint64_t walk(Capture& capture, const arch::CallSite& start) {
+  const uint64_t hash = capture.native.walk(start);
+  capture.is_walked = true;
+  capture.native_depth = capture.native.frames().size();
+  return hash;
+}
+
+[[gnu::noinline]] Site look_up(Capture& capture, const arch::CallSite& start, SiteKey key,
+                               format::Tick now, uint64_t hash, LastSite& last) {
+  auto cell = static_cast<Ref>(cells_by_raw_stack.find(hash));
+  if (cell == 0) {
+    if (!capture.is_walked) walk(capture, start);
+    cell = make_site(capture, count_known_frames(capture), key, now);
+    remember(hash, key, cell);
+    return {cell, true};
+  }
+  __builtin_prefetch(&ledger::at<ledger::Cell>(cell), 1);
+  last = {hash, cell};
+  return {cell, false};
+}
+
+[[gnu::noinline]] Site walk_to_site(Capture& capture, const arch::CallSite& start, SiteKey key,
+                                    format::Tick now) {
+  const uint64_t native_hash = walk(capture, start);
+  const bool expected_new = std::exchange(capture.expects_new, false);
+  if (!expected_new) capture.repeats.prefetch(capture.native);
+  if (attached_runtimes.load(kRelaxed) != 0) {
+    // The managed frames are mostly the last event's, and checking that hides the cache miss.
+    if (!expected_new) cells_by_raw_stack.prefetch(hash_of(native_hash, capture.managed_hash, key));
+    capture.managed_hash = collect_managed(capture);
+  }
+  const uint64_t hash = hash_of(native_hash, capture.managed_hash, key);
+  Site site = {capture.last_site.cell, false};
+  // New stacks come in long runs, as when a library loads, and are mostly never seen again. The
+  // ledger's recent records are nearer than the caches then.
+  if (const size_t known = expected_new ? count_known_frames(capture) : 0) {
+    site = {make_site(capture, known, key, now), capture.expects_new};
+    if (site.is_new) {
+      capture.repeats.lose_track();
+      return site;
+    }
+    remember(hash, key, site.cell);
+  } else if (hash != capture.last_site.hash) {
+    site = look_up(capture, start, key, now, hash, capture.last_site);
+  }
+  capture.repeats.learn(capture.native, site.is_new);
+  return site;
 }
 
 }  // namespace
 
-Site find_site(Capture& capture, arch::CallSite start, SiteKey key, format::Tick now) {
-  const uint64_t native_hash = capture.native.walk(start);
-  const auto hash_with = [&](uint64_t managed_hash) {
-    return mix(native_hash + managed_hash,
-               index_of(key.kind) << 32 | uint64_t{key.flags} << 16 | key.slot);
-  };
+Site find_site(Capture& capture, const arch::CallSite& start, SiteKey key, format::Tick now) {
+  capture.caller_pc = start.pc;
   capture.managed_count = 0;
+  Repeats::Stack* repeat = capture.expects_new ? nullptr : capture.repeats.recognise(start);
+  if (repeat == nullptr) return walk_to_site(capture, start, key, now);
+  capture.is_walked = false;
+  capture.native_depth = repeat->depth;
   if (attached_runtimes.load(kRelaxed) != 0) {
-    // The managed frames are mostly the last event's, and checking that hides the cache miss.
-    cells_by_raw_stack.prefetch(hash_with(capture.managed_hash));
+    const uint64_t likely = hash_of(repeat->hash, capture.managed_hash, key);
+    likely == repeat->site.hash
+        ? __builtin_prefetch(&ledger::at<ledger::Cell>(repeat->site.cell), 1)
+        : cells_by_raw_stack.prefetch(likely);
     capture.managed_hash = collect_managed(capture);
   }
-  const uint64_t hash = hash_with(capture.managed_hash);
-  if (hash == capture.last_hash) return {capture.last_cell, false};
-  const auto cell = static_cast<Ref>(cells_by_raw_stack.find(hash));
-  if (cell == 0) [[unlikely]]
-    return {make_site(capture, key, now, hash), true};
-  __builtin_prefetch(&ledger::at<ledger::Cell>(cell), 1);
-  capture.last_hash = hash;
-  capture.last_cell = cell;
-  return {cell, false};
+  const uint64_t hash = hash_of(repeat->hash, capture.managed_hash, key);
+  if (hash == repeat->site.hash) [[likely]]
+    return {repeat->site.cell, false};
+  return look_up(capture, start, key, now, hash, repeat->site);
 }
 
 }  // namespace leakline::stack

@@ -21,6 +21,6 @@ struct Site {
   bool is_new;  // to the cache, which makes it far dearer
 };
 
-Site find_site(Capture& capture, arch::CallSite start, SiteKey key, format::Tick now);
+Site find_site(Capture& capture, const arch::CallSite& start, SiteKey key, format::Tick now);
 
 }  // namespace leakline::stack

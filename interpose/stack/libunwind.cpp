@@ -24,13 +24,15 @@ struct Copy {
   decltype(unw_init_remote)* init;
   decltype(unw_step)* step;
   decltype(unw_get_reg)* get_register;
+  decltype(unw_reg_states_iterate)* visit_rows;
   SearchTable* search_table;
 };
 constinit std::array<Copy, 64> copies{};
 
 // To derive a rule we step through a made-up frame. Each register holds a marked value that no
-// address can equal, and a load from such a value returns it with kLoaded set. The caller's
-// registers then spell out how they were computed.
+// address can equal, and a load from such a value returns it with kLoaded set, or from that
+// with kLoadedTwice. The caller's registers then spell out how they were computed.
+constexpr uintptr_t kLoadedTwice = uintptr_t{1} << 59;
 constexpr uintptr_t kLoaded = uintptr_t{1} << 60;
 constexpr uintptr_t kMarked = uintptr_t{1} << 62;
 constexpr uintptr_t marked(int number) {
@@ -43,6 +45,7 @@ struct Walk {
   bool made_up = false;
   bool found_table = false;
   uintptr_t readable_page = 0;
+  uintptr_t first_made_up_load = 0;
 };
 
 int find_procedure(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t* info,
@@ -75,7 +78,9 @@ int access_memory(unw_addr_space_t, unw_word_t address, unw_word_t* value, int w
   auto& walk = *static_cast<Walk*>(context);
   if (write != 0) return -UNW_EINVAL;
   if (address >> arch::kAddressBits != 0) {
-    *value = (address & kLoaded) != 0 ? ~uintptr_t{0} : address | kLoaded;
+    if (walk.first_made_up_load == 0) walk.first_made_up_load = address;
+    const uintptr_t mark = (address & kLoaded) != 0 ? kLoadedTwice : kLoaded;
+    *value = (address & kLoadedTwice) != 0 ? ~uintptr_t{0} : address | mark;
     return walk.made_up ? 0 : -UNW_EINVAL;
   }
   if (!walk.made_up && page_of(address + 7) != walk.readable_page) {
@@ -132,6 +137,8 @@ bool load(Copy& copy) {
   copy.init = library->function<decltype(unw_init_remote)>(SYMBOL_OF(unw_init_remote));
   copy.step = library->function<decltype(unw_step)>(SYMBOL_OF(unw_step));
   copy.get_register = library->function<decltype(unw_get_reg)>(SYMBOL_OF(unw_get_reg));
+  copy.visit_rows =
+      library->function<decltype(unw_reg_states_iterate)>(SYMBOL_OF(unw_reg_states_iterate));
   copy.search_table = library->function<SearchTable>(SYMBOL_OF(UNW_OBJ(dwarf_search_unwind_table)));
   auto* create =
       library->function<decltype(unw_create_addr_space)>(SYMBOL_OF(unw_create_addr_space));
@@ -186,15 +193,46 @@ Rule read_rule(uintptr_t sp, uintptr_t pc, uintptr_t fp) {
           uses_sp ? Rule::from_sp : Rule::from_fp};
 }
 
+// What GCC makes of a function that aligns its stack for vectors and also has to reach its
+// arguments or call alloca. `slot` is the first address that the step loaded from.
+std::optional<Rule> read_realigned_rule(arch::CallSite caller, uintptr_t slot) {
+  const uintptr_t fp = marked(arch::kFramePointer);
+  const uintptr_t depth = fp - slot;
+  if (caller.sp != (slot | kLoaded) || caller.pc != ((caller.sp - 8) | kLoadedTwice) ||
+      caller.fp != (fp | kLoaded) || depth == 0 || depth > UINT8_MAX) {
+    return std::nullopt;
+  }
+  return Rule{-static_cast<int32_t>(depth), 0, Rule::realigned};
+}
+
+// The return addresses of the row that the cursor is in. One that ends the row is left out, since
+// a signal trampoline could start there.
+Span find_returns(const Copy& copy, unw_cursor_t cursor, uintptr_t pc) {
+  Span returns = {pc, pc};
+  const auto visit = [](void* erased, void* /*state*/, size_t, unw_word_t begin, unw_word_t end) {
+    auto& found = *static_cast<Span*>(erased);
+    if (!Span{begin, end}.contains(found.begin - 1)) return 0;
+    found = {begin + 1, end};
+    return -int{UNW_ESTOPUNWIND};
+  };
+  if (copy.visit_rows != nullptr) copy.visit_rows(&cursor, visit, &returns);
+  return returns;
+}
+
+bool is_signal_return(uintptr_t pc) {
+  return sys::is_readable(pc) && (page_of(pc + 8) == page_of(pc) || sys::is_readable(pc + 8)) &&
+         arch::is_signal_return(pointer_to(pc));
+}
+
 }  // namespace
 
 bool load_libunwind() { return load(copies[0]); }
 
-Rule derive_rule(uintptr_t pc) {
-  Rule rule;
-  if (sys::is_readable(pc) && sys::is_readable(pc + 8) && arch::is_signal_return(pointer_to(pc))) {
-    rule.kind = Rule::signal;
-    return rule;
+Row derive_row(uintptr_t pc) {
+  Row row;
+  if (is_signal_return(pc)) {
+    row.rule.kind = Rule::signal;
+    return row;
   }
   with_copy([&](const Copy& copy) {
     Walk walk{copy, {}, true};
@@ -203,20 +241,23 @@ Rule derive_rule(uintptr_t pc) {
     }
     walk.registers[arch::kProgramCounter] = pc - 1;  // the call, which may end its function
     unw_cursor_t cursor;
-    const int stepped = copy.init(&cursor, copy.space, &walk) == 0 ? copy.step(&cursor) : -1;
+    const bool started = copy.init(&cursor, copy.space, &walk) == 0;
+    if (started) row.returns = find_returns(copy, cursor, pc);
+    const int stepped = started ? copy.step(&cursor) : -1;
     arch::CallSite caller{};
     if (!walk.found_table) {
-      rule = kFramePointerRule;
+      row.rule = kFramePointerRule;
     } else if (stepped <= 0) {
-      rule.kind = stepped == 0 ? Rule::outermost : Rule::complex;
+      row.rule.kind = stepped == 0 ? Rule::outermost : Rule::complex;
     } else {
       copy.get_register(&cursor, UNW_REG_SP, &caller.sp);
       copy.get_register(&cursor, UNW_REG_IP, &caller.pc);
       copy.get_register(&cursor, arch::kFramePointer, &caller.fp);
-      rule = read_rule(caller.sp, caller.pc, caller.fp);
+      row.rule = read_realigned_rule(caller, walk.first_made_up_load)
+                     .value_or(read_rule(caller.sp, caller.pc, caller.fp));
     }
   });
-  return rule;
+  return row;
 }
 
 std::optional<arch::Registers> unwind_past(const arch::Registers& registers, Span pcs,

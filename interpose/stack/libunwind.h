@@ -17,6 +17,7 @@ struct Rule {
     from_sp,    // the caller's sp is sp + offset, with the return address just below it
     from_fp,    // likewise from fp
     outermost,  // there is no caller
+    realigned,  // the caller's sp is stored at fp + offset, and its fp at fp
     signal,     // the kernel's saved context is at sp
     complex,    // needs find_caller()
   };
@@ -31,8 +32,14 @@ inline constexpr Rule kFramePointerRule = {16, -16, Rule::from_fp};
 // False if the library is missing. Stacks then rest on frame pointers.
 bool load_libunwind();
 
+// A row of the unwind table.
+struct Row {
+  Span returns;  // the return addresses that it is known to hold for, possibly none
+  Rule rule;
+};
+
 // `pc` is a return address in a loaded object.
-Rule derive_rule(uintptr_t pc);
+Row derive_row(uintptr_t pc);
 
 // Unwinds from `registers` to the first frame whose call is in `pcs`, and at `sp` unless that is 0.
 // Returns the registers of its caller, of which only the callee-saved ones have values.

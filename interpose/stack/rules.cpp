@@ -1,5 +1,6 @@
 #include "interpose/stack/rules.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "interpose/sys/linking.h"
@@ -11,23 +12,6 @@ namespace {
 constinit LossyCache<14> rules;
 constinit std::atomic<uint64_t> unloads = 0;
 constinit std::atomic<bool> stop_at_generated = false;
-
-[[gnu::noinline]] Rule learn_rule(uintptr_t pc) {
-  Rule rule = kFramePointerRule;
-  // Generated code comes and goes unannounced, so its rule is not cached.
-  if (sys::object_at(pc - 1).end == 0) {
-    rule.generated = true;
-    if (stop_at_generated.load(kRelaxed)) rule.kind = Rule::unknown;
-    return rule;
-  }
-  sys::on_side_stack([&] {
-    const Rule derived = derive_rule(pc);
-    if (derived.kind == Rule::unknown) return;
-    rule = derived;
-    rules.insert(pc, std::bit_cast<uint64_t>(rule));
-  });
-  return rule;
-}
 
 // The usual rules again, a word each, since the large cache spreads a program's hot rules over too
 // many cache lines and pages. The word's index and its upper bits together spell out the pc.
@@ -63,15 +47,44 @@ class RecentRules {
 };
 constinit RecentRules recent_rules;
 
+[[gnu::noinline]] Rule learn_rule(uintptr_t pc, RecentRows& recent) {
+  Rule rule = kFramePointerRule;
+  // Generated code comes and goes unannounced, so its rule is not cached.
+  if (sys::object_at(pc - 1).end == 0) {
+    rule.generated = true;
+    if (stop_at_generated.load(kRelaxed)) rule.kind = Rule::unknown;
+    return rule;
+  }
+  sys::on_side_stack([&] {
+    const Row row = derive_row(pc);
+    if (row.rule.kind == Rule::unknown) return;
+    rule = row.rule;
+    recent.rows[recent.count++ % recent.rows.size()] = row;
+    rules.insert(pc, std::bit_cast<uint64_t>(rule));
+    recent_rules.insert(pc, rule);
+  });
+  return rule;
+}
+
+[[gnu::noinline]] Rule look_up_rule(uintptr_t pc, RecentRows& recent) {
+  rules.prefetch(pc);
+  const auto* row = std::ranges::find_if(
+      recent.rows, [&](const Row& candidate) { return candidate.returns.contains(pc); });
+  const Rule rule = row != recent.rows.end() ? row->rule : std::bit_cast<Rule>(rules.find(pc));
+  if (rule.kind == Rule::unknown) return learn_rule(pc, recent);
+  recent_rules.insert(pc, rule);
+  return rule;
+}
+
 }  // namespace
 
-Rule rule_for(uintptr_t pc) {
-  if (const Rule recent = recent_rules.find(pc); recent.kind != Rule::unknown) [[likely]]
+Rule rule_for(uintptr_t pc, RecentRows& recent_rows) {
+  const Rule recent = recent_rules.find(pc);
+  if (recent.kind != Rule::unknown) [[likely]]
     return recent;
-  const uint64_t cached = rules.find(pc);
-  if (cached == 0) return learn_rule(pc);
-  recent_rules.insert(pc, std::bit_cast<Rule>(cached));
-  return std::bit_cast<Rule>(cached);
+  // By its parts, or the compiler would also pack the usual rule into one register.
+  const auto [offset, fp_offset, kind, generated] = look_up_rule(pc, recent_rows);
+  return {offset, fp_offset, kind, generated};
 }
 
 void stop_walks_at_generated_code() { stop_at_generated.store(true, kRelaxed); }

@@ -16,9 +16,7 @@ uint32_t bit_of(Language language) { return 1U << static_cast<int>(language); }
 
 constinit std::atomic<uint32_t> attached_runtimes = 0;
 
-bool Capture::called_by_loader() const {
-  return !native.frames().empty() && sys::landmarks.loader.contains(native.frames().back().pc);
-}
+bool Capture::called_by_loader() const { return sys::landmarks.loader.contains(caller_pc); }
 
 void attach_runtime(Language language, const Runtime& runtime) {
   runtimes[static_cast<size_t>(language)] = runtime;

@@ -5,7 +5,7 @@
 #include <link.h>
 
 #include "interpose/ledger/stacks.h"
-#include "interpose/stack/walker.h"
+#include "interpose/stack/repeats.h"
 
 namespace leakline::stack {
 
@@ -42,19 +42,24 @@ struct Trail {
   size_t managed_depth;  // no managed frame lies further in
   size_t depth;
   size_t size;
+  bool was_stored_anew;
   std::array<Stop, format::kMaxNativeFrames> stops;
   std::array<ledger::Frame, format::kMaxFrames> frames;
 };
 
 // One thread's stack at one event. Valid when zeroed.
 struct Capture {
-  uint64_t last_hash;
-  format::Ref last_cell;
+  LastSite last_site;
   uint64_t managed_hash;
+  uintptr_t caller_pc;
+  size_t native_depth;
+  bool is_walked;    // or else it was recognised, and `native` holds an earlier stack
+  bool expects_new;  // the last stack was
+  size_t managed_count;
+  Repeats repeats;
   Walker native;
   Witnesses python;
   Trail trail;
-  size_t managed_count;
   std::array<ManagedFrame, format::kMaxManagedFrames> managed;  // innermost first
 
   bool add(ManagedFrame frame) {

@@ -1,31 +1,24 @@
 #include "interpose/stack/walker.h"
 
-#include "interpose/stack/rules.h"
 #include "interpose/tables/hash.h"
 
 namespace leakline::stack {
 namespace {
 
-constexpr uintptr_t kUsesFp = 1;
-constexpr uintptr_t kGenerated = 2;
-
-uintptr_t traits_of(const NativeFrame& frame) {
-  return (frame.uses_fp ? kUsesFp : 0) | (frame.generated ? kGenerated : 0);
-}
+constexpr uintptr_t kUsesFp = NativeFrame::kUsesFp;
+constexpr int kSpDepthShift = NativeFrame::kSpDepthShift;
 
 }  // namespace
 
-// The same pc and sp (and fp, where it matters) lead to the same caller's sp. So while each return
-// address further out is still in its place, the stack is the same. Returns the outermost frame
-// for which that holds.
+// The outermost frame up to which the stack is unchanged, given that `frame` is.
 const NativeFrame* Walker::last_unchanged(const NativeFrame* frame) const {
-#pragma GCC unroll 4
-  for (; frame != frames_.data(); --frame) {
-    const NativeFrame& caller = frame[-1];
-    if (peek(caller.sp - sizeof caller.pc) != caller.pc) break;
-    if (caller.checks_fp && peek(caller.fp_slot) != caller.fp) [[unlikely]]
-      break;
-  }
+  const auto holds = [](const StackWord& word) { return peek(word.address) == word.value; };
+  const StackWord* end = &words_[frame->words];
+  while (end >= &words_[4] && holds(end[-1]) && holds(end[-2]) && holds(end[-3]) && holds(end[-4]))
+    end -= 4;
+  while (end != words_.data() && holds(end[-1])) --end;
+  if (end == words_.data()) return frames_.data();
+  while (&words_[frame[-1].words] >= end) --frame;
   return frame;
 }
 
@@ -52,20 +45,19 @@ uint64_t Walker::store(size_t kept, const Step* end) {
   NativeFrame* frame = &frames_[kept];
   uint64_t hash = kept == 0 ? unloads_seen_ : frame[-1].hash;
   bool inherits_need = kept != 0 && frame[-1].needs_fp && frame[-1].fp_slot == 0;
+  // The first new frame is the one that matched an old one, and adds its own word again.
+  StackWord* word = &words_[kept == 0 ? 0 : frame->words - (frame->traits >> kSpDepthShift != 0)];
   for (; end != steps_.data(); ++frame) {
-    const Step& step = *--end;
-    const bool needs_fp = inherits_need || (step.traits & kUsesFp) != 0;
-    inherits_need = needs_fp && step.fp_slot == 0;
-    hash = mix(hash, step.pc);
-    *frame = {step.pc,
-              step.sp,
-              step.fp,
-              step.fp_slot,
-              hash,
-              (step.traits & kUsesFp) != 0,
-              needs_fp,
-              needs_fp && step.fp_slot != 0,
-              (step.traits & kGenerated) != 0};
+    const auto [pc, sp, fp, fp_slot, traits] = *--end;
+    if (traits >> kSpDepthShift != 0 && frame != frames_.data()) [[unlikely]]
+      *word++ = {fp - (traits >> kSpDepthShift), frame[-1].sp};
+    const bool needs_fp = inherits_need | ((traits & kUsesFp) != 0);
+    inherits_need = needs_fp & (fp_slot == 0);
+    hash = mix(hash, pc);
+    const auto words = static_cast<uint32_t>(word - words_.data());
+    *frame = {pc, sp, fp, fp_slot, hash, words, static_cast<uint16_t>(traits), needs_fp};
+    *word++ = {sp - sizeof pc, pc};
+    if (needs_fp != inherits_need) *word++ = {fp_slot, fp};
   }
   depth_ = frame - frames_.data();
   return hash;
@@ -73,7 +65,7 @@ uint64_t Walker::store(size_t kept, const Step* end) {
 
 // `old` is the previous walk's innermost frame that could be one of this stack's, or null.
 // `unchanged` is last_unchanged(old), if the walk starts at `old` and that is known.
-[[gnu::noinline, gnu::flatten]] uint64_t Walker::walk_anew(arch::CallSite start,
+[[gnu::noinline, gnu::flatten]] uint64_t Walker::walk_anew(const arch::CallSite& start,
                                                            const NativeFrame* old,
                                                            const NativeFrame* unchanged,
                                                            bool on_own_stack) {
@@ -89,13 +81,13 @@ uint64_t Walker::store(size_t kept, const Step* end) {
         old - frames_.data() <= last_step - step) {
       if (unchanged == nullptr) unchanged = last_unchanged(old);
       if (unchanged == frames_.data()) {
-        *step++ = {pc, sp, fp, fp_slot, traits_of(*old)};
+        *step++ = {pc, sp, fp, fp_slot, old->traits};
         reusable_ = is_regular;
         return store(old - frames_.data(), step);
       }
       // The outer part differs, but up to there the old frames spare us their rules.
       for (; old != unchanged; --old) {
-        *step++ = {pc, sp, fp, fp_slot, traits_of(*old)};
+        *step++ = {pc, sp, fp, fp_slot, old->traits};
         pc = old[-1].pc, sp = old[-1].sp, fp_slot = old[-1].fp_slot;
         if (fp_slot != 0) fp = peek(fp_slot);
       }
@@ -103,10 +95,18 @@ uint64_t Walker::store(size_t kept, const Step* end) {
       unchanged = nullptr;
     }
 
-    const Rule rule = rule_for(pc);
+    const Rule rule = rule_for(pc, rows_);
     const bool uses_fp = rule.kind == Rule::from_fp;
-    *step++ = {pc, sp, fp, fp_slot, (uses_fp ? kUsesFp : 0U) | (rule.generated ? kGenerated : 0U)};
-    if (!uses_fp && rule.kind != Rule::from_sp) [[unlikely]] {
+    *step++ = {pc, sp, fp, fp_slot,
+               (uses_fp ? kUsesFp : 0U) | (rule.generated ? NativeFrame::kGenerated : 0U)};
+    uintptr_t caller_sp = (uses_fp ? fp : sp) + rule.offset;
+    fp_slot = rule.fp_offset == 0 ? 0 : caller_sp + rule.fp_offset;
+    if (rule.kind == Rule::realigned) [[unlikely]] {
+      step[-1].traits = kUsesFp | static_cast<uintptr_t>(-rule.offset) << kSpDepthShift;
+      if (!memory_.is_readable(fp + rule.offset)) break;
+      caller_sp = peek(fp + rule.offset);
+      fp_slot = fp;
+    } else if (!uses_fp && rule.kind != Rule::from_sp) [[unlikely]] {
       // Only a stack that reached its true end can stand in for part of a later one.
       reusable_ = rule.kind == Rule::outermost && is_regular && memory_.is_own(sp);
       arch::CallSite frame = {pc, sp, fp};
@@ -115,8 +115,6 @@ uint64_t Walker::store(size_t kept, const Step* end) {
       is_regular = false;
       continue;
     }
-    const uintptr_t caller_sp = (uses_fp ? fp : sp) + rule.offset;
-    fp_slot = rule.fp_offset == 0 ? 0 : caller_sp + rule.fp_offset;
     if (caller_sp <= sp || !memory_.is_readable(caller_sp - sizeof sp)) break;
     if (fp_slot != 0 && !memory_.is_readable(fp_slot)) break;
     sp = caller_sp;
@@ -126,10 +124,11 @@ uint64_t Walker::store(size_t kept, const Step* end) {
   return store(0, step);
 }
 
-uint64_t Walker::walk(arch::CallSite start) {
+uint64_t Walker::walk(const arch::CallSite& start) {
   const bool on_own_stack = memory_.begin_walk(start.sp);
   const uint64_t unloads_now = unload_count();
   const bool same_code = std::exchange(unloads_seen_, unloads_now) == unloads_now;
+  if (!same_code) rows_ = {};
   const NativeFrame* old = reusable_ && on_own_stack && same_code ? &frames_[depth_ - 1] : nullptr;
   const bool same_start = old != nullptr && old->pc == start.pc && old->sp == start.sp &&
                           (!old->needs_fp || old->fp == start.fp);

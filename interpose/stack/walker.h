@@ -6,6 +6,7 @@
 #include <span>
 
 #include "interpose/format/ledger.h"
+#include "interpose/stack/rules.h"
 #include "interpose/stack/stack_memory.h"
 
 namespace leakline::stack {
@@ -16,20 +17,39 @@ struct NativeFrame {
   uintptr_t fp;
   uintptr_t fp_slot;  // where fp was read from; 0 if the frame further in left it unchanged
   uint64_t hash;      // of this frame and all further out
-  bool uses_fp;       // its own rule does
+  uint32_t words;     // how many StackWords the frames further out have
+  uint16_t traits;    // of its own rule
   bool needs_fp;      // the way outwards from here does
-  bool checks_fp;     // and fp was read from the stack
-  bool generated;     // in no loaded object
+
+  static constexpr uint16_t kUsesFp = 1;
+  static constexpr uint16_t kGenerated = 2;
+  // Above this: how far below fp the caller's sp is stored, or 0 if it is not.
+  static constexpr int kSpDepthShift = 8;
+
+  // In no loaded object.
+  [[nodiscard]] bool is_generated() const { return (traits & kGenerated) != 0; }
+};
+
+// A return address, or a saved fp or sp, that the walk depended on. The same pc and sp (and fp,
+// where it matters) lead to the same caller's sp. So while these words keep their values, a stack
+// with the same start is the same stack.
+struct StackWord {
+  uintptr_t address;
+  uintptr_t value;
 };
 
 // Belongs to one thread at a time, and is valid when zeroed.
 class Walker {
  public:
   // Returns a hash of the stack. It keeps the innermost kMaxNativeFrames frames.
-  uint64_t walk(arch::CallSite start);
+  uint64_t walk(const arch::CallSite& start);
 
   // Outermost first.
   [[nodiscard]] std::span<const NativeFrame> frames() const { return {frames_.data(), depth_}; }
+  // Outermost first. None unless the walk was regular, complete and on the thread's own stack.
+  [[nodiscard]] std::span<const StackWord> words() const {
+    return {words_.data(), reusable_ ? frames_[depth_ - 1].words : 0};
+  }
   [[nodiscard]] bool crossed_signal() const { return crossed_signal_; }
 
   void forget_thread() {
@@ -44,8 +64,8 @@ class Walker {
   };
 
   [[nodiscard]] const NativeFrame* last_unchanged(const NativeFrame* frame) const;
-  uint64_t walk_anew(arch::CallSite start, const NativeFrame* old, const NativeFrame* unchanged,
-                     bool on_own_stack);
+  uint64_t walk_anew(const arch::CallSite& start, const NativeFrame* old,
+                     const NativeFrame* unchanged, bool on_own_stack);
   bool step_irregular(arch::CallSite& frame, bool is_signal);
   uint64_t store(size_t kept, const Step* end);
 
@@ -54,7 +74,9 @@ class Walker {
   uint64_t unloads_seen_;
   bool reusable_;
   bool crossed_signal_;
+  RecentRows rows_;
   std::array<NativeFrame, format::kMaxNativeFrames> frames_;
+  std::array<StackWord, 3 * format::kMaxNativeFrames> words_;
   std::array<Step, format::kMaxNativeFrames> steps_;  // innermost first
 };
 

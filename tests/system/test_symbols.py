@@ -74,11 +74,12 @@ def test_deleted_binary(tracer, program):
     assert_unnamed(result.report)
 
 
-def test_libraries_that_were_closed_again(tracer, build):
+@pytest.mark.parametrize(("scenario", "leaks"), [("dlclose", 1), ("dlclose_hot", 20_000)])
+def test_libraries_that_were_closed_again(tracer, build, scenario, leaks):
     plugins = build.library(PLUGIN), build.library(PLUGIN, "-DSECOND")
-    report = tracer.trace(build(LOADER, "-rdynamic"), "dlclose", *plugins)
-    assert report.at(line_of(PLUGIN, "first"), "heap") == (1, 1111)
-    assert report.at(line_of(PLUGIN, "second"), "heap") == (1, 2222)
+    report = tracer.trace(build(LOADER, "-rdynamic"), scenario, *plugins)
+    assert report.at(line_of(PLUGIN, "first"), "heap") == (leaks, leaks * 1111)
+    assert report.at(line_of(PLUGIN, "second"), "heap") == (leaks, leaks * 2222)
 
 
 @pytest.mark.parametrize("lookup", ["dlsym", "dlvsym"])

@@ -1,12 +1,13 @@
 // A preload that walks the stack of every malloc twice, with our walker and with plain libunwind,
-// and prints at exit how many stacks and frames it compared and how many stacks differed.
+// and also tries to recognise it without a walk. At exit it prints how many stacks and frames it
+// compared, how many stacks it recognised and how many differed.
 #include <dlfcn.h>
 #include <unistd.h>
 
 #include <cstdio>
 
 #include "interpose/stack/libunwind.h"
-#include "interpose/stack/walker.h"
+#include "interpose/stack/repeats.h"
 #include "interpose/sys/linking.h"
 #include "interpose/sys/memory.h"
 
@@ -20,13 +21,21 @@ using Backtrace = int(void**, int);
 Backtrace* plain_backtrace = nullptr;
 std::atomic<long> stacks = 0;
 std::atomic<long> frames = 0;
+std::atomic<long> recognised = 0;
 std::atomic<long> differing = 0;
 LEAKLINE_PER_THREAD bool busy = false;
 LEAKLINE_PER_THREAD stack::Walker* walker = nullptr;
+LEAKLINE_PER_THREAD stack::Repeats repeats{};
 
 void compare(arch::CallSite caller) {
   if (walker == nullptr) walker = sys::allocate<stack::Walker>();
-  walker->walk(caller);
+  const stack::Repeats::Stack* repeat = repeats.recognise(caller);
+  const uint64_t hash = walker->walk(caller);
+  if (repeat == nullptr) {
+    repeats.learn(*walker, false);
+  } else {
+    ++(repeat->hash == hash ? recognised : differing);
+  }
   const auto ours = walker->frames();
   std::array<void*, format::kMaxNativeFrames> theirs;
   auto* const end = theirs.begin() + plain_backtrace(theirs.data(), theirs.size());
@@ -47,8 +56,8 @@ void compare(arch::CallSite caller) {
 }
 
 [[gnu::destructor]] void finish() {
-  dprintf(STDERR_FILENO, "compared %ld stacks, %ld frames, %ld differing\n", stacks.load(),
-          frames.load(), differing.load());
+  dprintf(STDERR_FILENO, "compared %ld stacks, %ld frames, %ld recognised, %ld differing\n",
+          stacks.load(), frames.load(), recognised.load(), differing.load());
 }
 
 }  // namespace

@@ -47,9 +47,10 @@ int main(int argc, char** argv) {
   if (is("deepbind")) through_plugin(argv[2], RTLD_NOW | RTLD_DEEPBIND);
   if (is("deepbind_lazy")) through_plugin(argv[2], RTLD_LAZY | RTLD_DEEPBIND);
   // The loader puts the second plugin where the first one was.
-  for (int i = 2; is("dlclose") && i < argc; i++) {
+  const int leaks = is("dlclose") ? 1 : is("dlclose_hot") ? 20000 : 0;
+  for (int i = 2; leaks > 0 && i < argc; i++) {
     void* plugin = load(argv[i], RTLD_NOW);
-    leak_in(plugin);
+    for (int leak = 0; leak < leaks; leak++) leak_in(plugin);
     MUST(!dlclose(plugin));
   }
 }
