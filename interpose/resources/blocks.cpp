@@ -7,8 +7,7 @@
 
 namespace leakline::blocks {
 
-LEAKLINE_PER_PROCESS std::array<uint8_t, size_t{1} << 20> filter{};
-LEAKLINE_PER_PROCESS uintptr_t filter_mask = 0;
+LEAKLINE_PER_PROCESS BlockFilter filter;
 
 namespace {
 
@@ -62,20 +61,11 @@ Block decode_and_free(uint64_t value) {
   return block;
 }
 
-// A counter that has saturated stays so.
-void count_in_filter(uintptr_t address, int change) {
-  if (filter_mask == 0) return;
-  auto counter = atomically(filter[address >> kFilterShift & filter_mask]);
-  for (uint8_t seen = counter.load(kRelaxed); seen != UINT8_MAX;) {
-    if (counter.compare_exchange_weak(seen, seen + change, kRelaxed)) return;
-  }
-}
-
 [[gnu::noinline]] std::optional<Block> insert_in_table(uintptr_t address, Block block) {
   const uint64_t value = encode(block);
   const uint64_t replaced = value == 0 ? BlockTable::kNoMemory : table.insert(address, value);
   if (replaced == BlockTable::kNoMemory) return std::nullopt;
-  if (replaced == 0) count_in_filter(address, 1);
+  if (replaced == 0) filter.add(address);
   return decode_and_free(replaced);
 }
 
@@ -102,11 +92,11 @@ ShadowTable::Slot* shadow_slot_for(uintptr_t address, size_t bytes) {
 
 void configure(bool records_every_block) {
   if (records_every_block) {
-    filter[0] = 1;
+    filter.hold_everything();
     // glibc's chunks take at least 32 bytes, and other allocators' as few as 8.
     least_shadowed_bytes = sys::landmarks.allocator.end == 0 ? 0 : ShadowTable::kGrain / 2 + 1;
   } else {
-    filter_mask = filter.size() - 1;
+    filter.start_counting();
   }
 }
 
@@ -133,7 +123,7 @@ Block take(const void* block) {
   }
   const uint64_t value = table.take(address);
   if (value == 0) return {};
-  count_in_filter(address, -1);
+  filter.remove(address);
   return decode_and_free(value);
 }
 

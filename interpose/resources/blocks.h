@@ -3,21 +3,18 @@
 
 #include "interpose/format/ledger.h"
 #include "interpose/sys/callback.h"
+#include "interpose/tables/block_filter.h"
 #include "interpose/tables/shadow_table.h"
 
 namespace leakline::blocks {
 
 void configure(bool records_every_block);
 
-// Counts the recorded blocks by a few bits of their address. In exact mode the mask is 0 and the
-// first counter stays set, so that nothing needs counting.
-inline constexpr int kFilterShift = 9;
-extern std::array<uint8_t, size_t{1} << 20> filter;
-extern uintptr_t filter_mask;
+extern BlockFilter filter;
 
 // The fast path of a release: false if the block is certainly not recorded.
 [[gnu::always_inline]] inline bool may_be_recorded(const void* block) {
-  return atomically(filter[address_of(block) >> kFilterShift & filter_mask]).load(kRelaxed) != 0;
+  return filter.may_hold(address_of(block));
 }
 
 struct Block {

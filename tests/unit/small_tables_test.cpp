@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "interpose/tables/attachments.h"
+#include "interpose/tables/block_filter.h"
 #include "interpose/tables/free_list.h"
 #include "interpose/tables/hash.h"
 #include "interpose/tables/intern_index.h"
@@ -34,6 +35,39 @@ TEST_CASE("an attachment is found through its own owner and hash", "[tables]") {
     if (attachments.find(owner + 1, hash, is_it) != 0) ++wrong;
   }
   CHECK(wrong == 0);
+}
+
+TEST_CASE("the filter never denies an address that it holds", "[tables]") {
+  // With the last stride they all share a byte, and saturate it.
+  const uintptr_t stride = GENERATE(8, 48, 4096, 1 << 29);
+  const unsigned percent_full = GENERATE(3, 90);
+  CAPTURE(stride, percent_full);
+  std::mt19937_64 random(stride);
+  const auto filter = std::make_unique<BlockFilter>();
+  filter->start_counting();
+  std::vector<bool> held(1000);
+  uint32_t denied = 0;
+  for (int step = 0; step < 50'000; ++step) {
+    const size_t place = random() % held.size();
+    if (held[place] && !filter->may_hold(place * stride)) ++denied;
+    const bool holds = random() % 100 < percent_full;
+    if (holds != held[place]) holds ? filter->add(place * stride) : filter->remove(place * stride);
+    held[place] = holds;
+  }
+  CHECK(denied == 0);
+}
+
+TEST_CASE("the filter denies a lone address's neighbours, and what was removed", "[tables]") {
+  const auto filter = std::make_unique<BlockFilter>();
+  filter->start_counting();
+  filter->add(4096);
+  CHECK_FALSE(filter->may_hold(4096 + 16));
+  filter->add(4096 + 32);
+  filter->remove(4096);
+  CHECK(filter->may_hold(4096 + 32));
+  filter->remove(4096 + 32);
+  CHECK_FALSE(filter->may_hold(4096));
+  CHECK_FALSE(filter->may_hold(4096 + 32));
 }
 
 TEST_CASE("the intern index keeps every entry as it grows", "[tables]") {
