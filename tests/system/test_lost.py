@@ -21,7 +21,9 @@ SCENARIOS = {
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_valgrind_agrees_with_the_table(tracer, build, scenario):
-    summary = tracer.untraced("valgrind", build(SOURCE), scenario).expect(0).stderr.replace(",", "")
+    # At Valgrind's usual low addresses, the loader's cycle counts can pass for pointers.
+    valgrind = ("valgrind", "--aspace-minaddr=0x200000000")
+    summary = tracer.untraced(*valgrind, build(SOURCE), scenario).expect(0).stderr.replace(",", "")
     found = re.findall(r"(?:definitely|indirectly) lost: (\d+) bytes in (\d+) blocks", summary)
     assert len(found) == 2
     assert Amount.of({"bytes": int(b), "count": int(n)} for b, n in found) == SCENARIOS[scenario]
