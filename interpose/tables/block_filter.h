@@ -14,7 +14,7 @@ class BlockFilter {
   void hold_everything() { bytes_[0] = kSaturated; }
 
   [[nodiscard, gnu::always_inline]] bool may_hold(uintptr_t address) const {
-    const uint8_t state = bytes_[index_of(address)].load(kRelaxed);
+    const uint8_t state = atomically(bytes_[index_of(address)]).load(kRelaxed);
     if (state == 0) [[likely]]
       return false;
     return state > kPlaces || state == alone(address);
@@ -44,14 +44,15 @@ class BlockFilter {
 
   template <class Next>
   void change(uintptr_t address, Next next) {
-    std::atomic<uint8_t>& byte = bytes_[index_of(address)];
+    const auto byte = atomically(bytes_[index_of(address)]);
     for (uint8_t seen = byte.load(kRelaxed); seen != kSaturated;) {
       if (byte.compare_exchange_weak(seen, next(seen), kRelaxed)) return;
     }
   }
 
   uintptr_t mask_ = 0;
-  std::array<std::atomic<uint8_t>, size_t{1} << 20> bytes_{};
+  // Plain bytes, since Clang will not construct this many atomics at compile time.
+  mutable std::array<uint8_t, size_t{1} << 20> bytes_{};
 };
 
 }  // namespace leakline
