@@ -6,12 +6,12 @@ import os
 import shutil
 import statistics
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Iterable, NamedTuple
 
 from .tools import LEAKLINE, MODES, ROOT, TOOLS, Missing
+from .turns import take_turns
 
 SOURCES = ROOT / "tests" / "programs" / "workloads"
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
@@ -121,30 +121,39 @@ class Bench:
                     del costs[tool]
         return costs
 
-    def side_by_side(self, tools: list[str], command: list[str]) -> list[Cost]:
-        """Runs them all at once on one core, so that a noisy machine slows each alike."""
-
-        def run(tool: str) -> Cost:
-            own = replace(self, folder=self.folder / tool)
+    def in_turns(self, tools: list[str], command: list[str]) -> list[list[Cost]]:
+        """Each round runs all the tools by turns, with shares that the round before has sized."""
+        benches = [replace(self, folder=self.folder / tool) for tool in tools]
+        for own in benches:
             own.folder.mkdir(exist_ok=True)
             own.program("measure")
-            os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # of this thread alone
-            return own.run(tool, command)
-
-        with ThreadPoolExecutor(len(tools)) as pool:
-            return list(pool.map(run, tools))
+        rounds: list[list[Cost]] = []
+        shares = [1.0] * len(tools)
+        for _ in range(1 + self.rounds):
+            commands = [own.under(tool, command) for own, tool in zip(benches, tools)]
+            jobs = [own._start(words, True) for own, words in zip(benches, commands)]
+            take_turns(jobs, shares)
+            rounds.append([own._cost_of(job) for own, job in zip(benches, jobs)])
+            shares = [cost.cpu for cost in rounds[-1]]
+        return rounds[1:]
 
     def _measure(self, words: list[str]) -> Cost:
-        figures = self.folder / "figures"
-        result = subprocess.run(
-            [self.program("measure"), str(figures), *words],
-            cwd=self.folder,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            errors="replace",
-        )
-        if result.returncode != 0:
-            raise Failed(f"status {result.returncode}: {' '.join(words)}\n{result.stdout[-2000:]}")
-        cpu, wall, memory = map(float, figures.read_text().split())
+        return self._cost_of(self._start(words))
+
+    def _start(self, words: list[str], own_group: bool = False) -> subprocess.Popen[bytes]:
+        with (self.folder / "output").open("w") as output:
+            return subprocess.Popen(
+                [self.program("measure"), str(self.folder / "figures"), *words],
+                cwd=self.folder,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=own_group,
+            )
+
+    def _cost_of(self, job: subprocess.Popen[bytes]) -> Cost:
+        if job.wait() != 0:
+            output = (self.folder / "output").read_text(errors="replace")
+            raise Failed(f"status {job.returncode}: {job.args!r}\n{output[-2000:]}")
+        cpu, wall, memory = map(float, (self.folder / "figures").read_text().split())
         return Cost(cpu, wall, memory, disk_use(self.trace))

@@ -58,11 +58,11 @@ def overhead(bench: Bench) -> None:
 
 
 def paired(bench: Bench) -> None:
-    """CPU time against an untraced run that shares its core, which cancels a machine's noise"""
+    """CPU time against an untraced run, the two taking turns to cancel the machine's noise"""
     row("workload", "mode", "median ratio", "range")
     for workload, command in _runnable_workloads(bench):
         for mode in bench.modes("auto"):
-            pairs = (bench.side_by_side(["untraced", mode], command) for _ in range(bench.rounds))
+            pairs = bench.in_turns(["untraced", mode], command)
             row(workload, mode, *_spread([traced.cpu / plain.cpu for plain, traced in pairs]))
 
 
