@@ -11,14 +11,13 @@
 
 namespace leakline::ledger {
 
-LEAKLINE_PER_PROCESS std::array<std::atomic<uintptr_t>, kChunkCount> chunk_bases{};
+LEAKLINE_PER_PROCESS decltype(bases) bases{};
 
 namespace {
 
 using format::Head;
 using format::kLine;
 
-constexpr Ref kMaxLines = format::kMaxFileBytes / kLine;
 constexpr Ref kSmallestGrowth = (16 << 10) / kLine;
 constexpr Ref kBatchLines = (128 << 10) / kLine;
 constexpr Tick kRetryTicks = 64;
@@ -30,6 +29,7 @@ LEAKLINE_PER_PROCESS std::atomic<Ref> usable_lines = 0;
 LEAKLINE_PER_PROCESS std::atomic<Tick> retry_at = 0;
 LEAKLINE_PER_PROCESS std::atomic<bool> told_user = false;
 
+constexpr size_t chunk_of(Ref ref) { return std::bit_width(ref >> kFirstChunkBits); }
 constexpr Ref chunk_begin(size_t chunk) {
   return chunk == 0 ? 0 : Ref{1} << (kFirstChunkBits + chunk - 1);
 }
@@ -46,21 +46,27 @@ void raise_to(Word&& word, Ref value) {
   for (Ref seen = word.load(kRelaxed); seen < value;) word.compare_exchange_weak(seen, value);
 }
 
-// Threads may do this at once: reserving is idempotent, and the loser of a race unmaps.
+// Maps the chunk if nobody has; the loser of a race unmaps. 0 if there is no memory.
+uintptr_t base_of_chunk(const sys::File& file, size_t chunk) {
+  auto& first_base = bases[chunk_begin(chunk) >> kFirstChunkBits];
+  uintptr_t base = first_base.load(kRelaxed);
+  if (base != 0) return base;
+  const size_t offset = chunk_begin(chunk) * kLine;
+  void* mapped = sys::map_file(file.fd(), offset, chunk_end(chunk) * kLine - offset);
+  if (mapped != nullptr && !first_base.compare_exchange_strong(base, address_of(mapped) - offset))
+    sys::unmap_region(mapped);
+  return first_base.load(kRelaxed);
+}
+
+// Threads may do this at once, since each step is idempotent.
 int extend(const sys::File& file, Ref lines) {
-  const size_t reserved = usable_lines.load(kRelaxed) * kLine;
-  if (lines * kLine <= reserved) return 0;
-  if (const int error = file.reserve(reserved, lines * kLine)) return error;
-  for (size_t chunk = 0; chunk <= chunk_of(lines - 1); ++chunk) {
-    if (chunk_bases[chunk].load(kRelaxed) != 0) continue;
-    const size_t offset = chunk_begin(chunk) * kLine;
-    const size_t bytes = chunk_end(chunk) * kLine - offset;
-    void* mapped = sys::map_file(file.fd(), offset, bytes);
-    if (mapped == nullptr) return ENOMEM;
-    uintptr_t none = 0;
-    if (!chunk_bases[chunk].compare_exchange_strong(none, address_of(mapped) - offset)) {
-      sys::unmap_region(mapped);
-    }
+  const Ref usable = usable_lines.load(kAcquire);
+  if (lines <= usable) return 0;
+  if (const int error = file.reserve(usable * kLine, lines * kLine)) return error;
+  for (Ref stretch = usable >> kFirstChunkBits; stretch << kFirstChunkBits < lines; ++stretch) {
+    const uintptr_t base = base_of_chunk(file, chunk_of(stretch << kFirstChunkBits));
+    if (base == 0) return ENOMEM;
+    bases[stretch].store(base, kRelaxed);
   }
   raise_to(atomically(header().reserved), lines);
   raise_to(usable_lines, lines);
@@ -196,8 +202,6 @@ Ref claim(size_t bytes) {
     const Ref batch = (claimed + taken) / kBatchLines * kBatchLines;
     if (batch > claimed) [[unlikely]]
       populate_batch(batch);
-    // Later claims find their lines in the cache.
-    __builtin_prefetch(pointer_to(address_of(&at<Head>(claimed)) + 8 * kLine), 1);
     if (taken == lines) return claimed;
   }
 }

@@ -10,18 +10,16 @@ namespace leakline::ledger {
 using format::Ref;
 using format::Tick;
 
-// The file is mapped in chunks that double in size, which keeps the address space small.
+// The file is mapped in chunks that double in size, which keeps the address space small. For each
+// stretch of the first chunk's size, this has its chunk's address less that chunk's offset.
 inline constexpr int kFirstChunkBits = 14;
-inline constexpr size_t kChunkCount = 13;
-constexpr size_t chunk_of(Ref ref) { return std::bit_width(ref >> kFirstChunkBits); }
-
-// Each chunk's address, less its offset in the file.
-extern std::array<std::atomic<uintptr_t>, kChunkCount> chunk_bases;
+inline constexpr Ref kMaxLines = format::kMaxFileBytes / format::kLine;
+extern std::array<std::atomic<uintptr_t>, (kMaxLines >> kFirstChunkBits)> bases;
 
 template <class Record>
 Record& at(Ref ref) {
-  // Whatever handed over `ref` also ordered the store of its chunk's base.
-  return *pointer_to<Record>(chunk_bases[chunk_of(ref)].load(kRelaxed) + ref * format::kLine);
+  // Whatever handed over `ref` also ordered the store of its base.
+  return *pointer_to<Record>(bases[ref >> kFirstChunkBits].load(kRelaxed) + ref * format::kLine);
 }
 
 inline format::Header& header() { return at<format::Header>(0); }
