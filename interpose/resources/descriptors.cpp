@@ -112,8 +112,28 @@ bool made_the_file(const struct stat& status, const Request& request) {
 // Descriptors above this are still recorded by the hooks, only not reconciled.
 using Numbers = std::bitset<size_t{1} << 17>;
 
+// From Linux 6.2 the folder's size is the number of open descriptors. If those on record and their
+// neighbours are that many, it needs no listing, nor the helper thread which that may take.
+std::optional<int> probe_open(Numbers& open) {
+  constexpr int kNeighbours = 4;
+  struct stat folder {};
+  if (sys::status_at(AT_FDCWD, "/proc/thread-self/fd", folder) != 0 || folder.st_size == 0)
+    return std::nullopt;
+  int count = 0;
+  int limit = 0;
+  const int end = std::min<int>(number_limit.load(kRelaxed) + kNeighbours, open.size());
+  for (int fd = 0; fd < end; ++fd) {
+    if ((fd >= limit + kNeighbours && record_of(fd) == 0) || !sys::is_open(fd)) continue;
+    open[fd] = true;
+    ++count;
+    limit = fd + 1;
+  }
+  return count == folder.st_size ? std::optional(limit) : std::nullopt;
+}
+
 // Returns one more than the highest. The list may include one of our own, closed again by now.
 int list_open(Numbers& open) {
+  if (const std::optional<int> limit = probe_open(open)) return *limit;
   const Text<48> ours("/proc/self/task/", sys::thread_id(), "/fd");
   int limit = 0;
   sys::with_private_descriptors([&] {

@@ -66,8 +66,9 @@ def test_deleted_file_counts_its_size(tracer, build):
     assert report.at(line_of(SOURCE, "open"), "fd") == (1, 5000)
 
 
-def test_raw_system_call_gives_a_site_without_a_stack(tracer, build):
-    (site,) = tracer.trace(build(SOURCE), "raw_open").sites
+@pytest.mark.parametrize("call", ["raw_open", "raw_dup_far"])
+def test_raw_system_call_gives_a_site_without_a_stack(tracer, build, call):
+    (site,) = tracer.trace(build(SOURCE), call).sites
     assert (site["kind"], site["count"], site["stack"]) == ("fd", 1, [])
     assert "data.bin" in site["names"][0]
 

@@ -100,6 +100,7 @@ static int acquire(void) {
   if (is("memfd_create")) return memfd_create("empty", 0);
   if (is("shm_open")) return shm_open(shm_name(""), O_RDWR | O_CREAT, 0600);
   if (is("raw_open")) return (int)syscall(SYS_openat, AT_FDCWD, kPath, O_RDONLY);
+  if (is("raw_dup_far")) return (int)syscall(SYS_dup2, file(), 500);
 
   struct Envelope envelope;
   struct msghdr* message = prepare(&envelope);
