@@ -84,7 +84,7 @@ int access_memory(unw_addr_space_t, unw_word_t address, unw_word_t* value, int w
     return walk.made_up ? 0 : -UNW_EINVAL;
   }
   if (!walk.made_up && page_of(address + 7) != walk.readable_page) {
-    if (!sys::is_readable(address) || !sys::is_readable(address + 7)) return -UNW_EINVAL;
+    if (!sys::is_readable({address, address + sizeof *value})) return -UNW_EINVAL;
     walk.readable_page = page_of(address);
   }
   *value = peek(address);
@@ -220,8 +220,9 @@ Span find_returns(const Copy& copy, unw_cursor_t cursor, uintptr_t pc) {
 }
 
 bool is_signal_return(uintptr_t pc) {
-  return sys::is_readable(pc) && (page_of(pc + 8) == page_of(pc) || sys::is_readable(pc + 8)) &&
-         arch::is_signal_return(pointer_to(pc));
+  const auto& code = arch::kSignalReturn;
+  return sys::is_readable({pc, pc + code.size()}) &&
+         std::equal(code.begin(), code.end(), pointer_to<uint8_t>(pc));
 }
 
 }  // namespace

@@ -121,12 +121,9 @@ inline unsigned match_words(const void* line, uint64_t mask, uint64_t key) {
   return _mm_movemask_epi8(_mm_packs_epi16(equal, _mm_setzero_si128()));
 }
 
-// Whether `pc` is where a signal handler returns to. The saved context is then on top of the stack.
-inline bool is_signal_return(const void* pc) {
-  constexpr std::array<uint8_t, 9> kCode = {0x48, 0xc7, 0xc0, SYS_rt_sigreturn, 0, 0,
-                                            0,    0x0f, 0x05};
-  return __builtin_memcmp(pc, kCode.data(), kCode.size()) == 0;
-}
+// The code that a signal handler returns to. The saved context is then on top of the stack.
+inline constexpr std::array<uint8_t, 9> kSignalReturn = {0x48, 0xc7, 0xc0, SYS_rt_sigreturn, 0, 0,
+                                                         0,    0x0f, 0x05};
 
 inline CallSite interrupted_at(const ucontext_t& context) {
   const auto& saved = context.uc_mcontext.gregs;

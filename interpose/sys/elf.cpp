@@ -129,8 +129,7 @@ std::span<const ElfW(Phdr)> program_headers(uintptr_t image) {
   const auto* header = pointer_to<ElfW(Ehdr)>(image);
   if (!is_readable(image) || std::memcmp(header->e_ident, ELFMAG, SELFMAG) != 0) return {};
   const uintptr_t first = image + header->e_phoff;
-  if (!is_readable(first) || !is_readable(first + header->e_phnum * sizeof(ElfW(Phdr)) - 1))
-    return {};
+  if (!is_readable({first, first + header->e_phnum * sizeof(ElfW(Phdr))})) return {};
   return {pointer_to<const ElfW(Phdr)>(first), header->e_phnum};
 }
 

@@ -21,10 +21,20 @@ const link_map* own_map() {
   return map;
 }
 
-const link_map* libc_map() {
+const link_map* map_named(std::string_view name) {
   const link_map* map = _r_debug.r_map;
-  while (map != nullptr && base_name(map->l_name) != "libc.so.6") map = map->l_next;
+  while (map != nullptr && base_name(map->l_name) != name) map = map->l_next;
   return map;
+}
+
+const link_map* libc_map() { return map_named("libc.so.6"); }
+
+// Every event reads the clock, so it skips libc's wrapper where it can.
+ReadClock* find_clock() {
+  const link_map* vdso = map_named("linux-vdso.so.1");
+  auto* direct =
+      vdso == nullptr ? nullptr : ElfObject(*vdso).function<ReadClock>("__vdso_clock_gettime");
+  return direct != nullptr ? direct : landmarks.libc_symbols.function<ReadClock>("clock_gettime");
 }
 
 // Objects that were loaded at start stay loaded, so the walk needs no lock.
@@ -70,7 +80,7 @@ void find_landmarks() {
   landmarks.main_thread = arch::thread_pointer();
   const uintptr_t malloc = find_next("malloc");
   if (!landmarks.libc.contains(malloc)) landmarks.allocator = object_at(malloc);
-  read_clock = landmarks.libc_symbols.function<ReadClock>("clock_gettime");
+  read_clock = find_clock();
 }
 
 bool is_shadowed(const char* name) {

@@ -96,6 +96,12 @@ inline bool is_readable(uintptr_t address) {
          call(SYS_rt_sigprocmask, -1, address & ~uintptr_t{7}, nullptr, 8) == -EINVAL;
 }
 
+// For a span that is no longer than a page, or that lies in one mapping if its ends do.
+inline bool is_readable(Span span) {
+  return is_readable(span.begin) &&
+         (page_of(span.end - 1) == page_of(span.begin) || is_readable(span.end - 1));
+}
+
 inline void pause_briefly() {
   constexpr timespec kPause = {0, 100'000};
   call(SYS_nanosleep, &kPause, nullptr);
@@ -105,7 +111,8 @@ constexpr int64_t nanoseconds(const timespec& time) {
   return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
 
-// libc's own function, since a preloaded stand-in such as faketime allocates. Set at start.
+// The kernel's or libc's own function, since a preloaded stand-in such as faketime allocates. Set
+// at start.
 using ReadClock = int(clockid_t, timespec*);
 extern ReadClock* read_clock;
 
