@@ -143,19 +143,25 @@ void read_thread(Read read) {
   read(frame, cframe);
 }
 
+// Finalization releases no memory while this runs, unless is_finalizing() says that it has begun.
 template <class Read>
-void read_as_counted_reader(const Capture& capture, Read read) {
-  // From 3.15 the thread state is a thread-local variable.
-  if (layout.minor >= 15 && capture.called_by_loader()) return;
+void as_counted_reader(Read read) {
   auto& count = readers[mix(0, arch::thread_pointer()) % readers.size()].count;
   count.fetch_add(1);  // ordered before the load in is_finalizing(); pairs with wait_for_readers()
-  read_thread(read);
+  read();
   count.fetch_sub(1, kRelease);
+}
+
+template <class Read>
+void read_frames(const Capture& capture, Read read) {
+  // From 3.15 the thread state is a thread-local variable.
+  if (layout.minor >= 15 && capture.called_by_loader()) return;
+  as_counted_reader([&] { read_thread(read); });
 }
 
 [[gnu::flatten]] uint64_t collect(Capture& capture) {
   uint64_t hash = 0;
-  read_as_counted_reader(capture, [&](uintptr_t frame, uintptr_t /*cframe*/) {
+  read_frames(capture, [&](uintptr_t frame, uintptr_t /*cframe*/) {
     hash = layout.minor <= 10 ? hash_frames<true>(frame, capture.python)
                               : hash_frames<false>(frame, capture.python);
   });
@@ -174,14 +180,18 @@ void anchor_by_evaluator(Capture& capture) {
 }
 
 void complete(Capture& capture) {
-  read_as_counted_reader(
-      capture, [&](uintptr_t frame, uintptr_t cframe) { add_frames(frame, cframe, capture); });
+  read_frames(capture,
+              [&](uintptr_t frame, uintptr_t cframe) { add_frames(frame, cframe, capture); });
   if (layout.minor <= 9) anchor_by_evaluator(capture);
 }
 
 stack::Location locate(const ManagedFrame& frame) {
-  // A daemon thread's code may be gone by now.
-  return is_finalizing() ? stack::Location{} : locate_in_code(frame.code, frame.position);
+  stack::Location location{};
+  as_counted_reader([&] {
+    // A daemon thread's code may be gone by now.
+    if (!is_finalizing()) location = locate_in_code(frame.code, frame.position);
+  });
+  return location;
 }
 
 }  // namespace

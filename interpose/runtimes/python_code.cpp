@@ -38,8 +38,17 @@ void append_utf8(Path& text, uint32_t letter) {
   for (int left = trailing - 1; left >= 0; --left) byte(0x80 | (letter >> (6 * left) & 63));
 }
 
-void read_string(uintptr_t string, Path& text) {
-  if (!sys::is_readable(string)) return;
+// The letters of a str, where they lie.
+struct Letters {
+  uintptr_t data = 0;
+  size_t length = 0;
+  size_t width = 1;
+  bool is_ascii = false;
+
+  [[nodiscard]] std::string_view ascii() const { return {pointer_to<char>(data), length}; }
+};
+
+Letters letters_of(uintptr_t string) {
   // Free-threaded builds from 3.14 give `interned` a whole byte rather than two bits.
   const int skipped = layout.free_threaded && layout.minor >= 14 ? 8 : 2;
   const uint32_t state = peek<uint32_t>(string + layout.string_state) >> skipped;
@@ -49,17 +58,13 @@ void read_string(uintptr_t string, Path& text) {
   const size_t length = std::min<size_t>(peek(string + layout.string_length), PATH_MAX);
   const uintptr_t data = !compact ? peek(string + layout.compact_size)
                                   : string + (ascii ? layout.ascii_size : layout.compact_size);
-  const auto is_readable = [&](uintptr_t at) {
-    return page_of(at) == page_of(string) || sys::is_readable(at);
-  };
-  if (width > 4 || !is_readable(data) || !is_readable(data + length * width)) return;
-  if (ascii) {
-    text << std::string_view(pointer_to<char>(data), length);
-    return;
-  }
-  for (size_t index = 0; index < length; ++index) {
+  return data == 0 || width > 4 ? Letters{} : Letters{data, length, width, ascii};
+}
+
+void write_utf8(Letters letters, Path& text) {
+  for (size_t index = 0; index < letters.length; ++index) {
     uint32_t letter = 0;
-    std::memcpy(&letter, pointer_to(data + index * width), width);
+    std::memcpy(&letter, pointer_to(letters.data + index * letters.width), letters.width);
     append_utf8(text, letter);
   }
 }
@@ -90,19 +95,35 @@ int line_of(uintptr_t code, int64_t position) {
                                  : far_line_of(code, table, first, position);
 }
 
-format::Ref intern_code(uintptr_t code) {
+// Before 3.9 the main script keeps the relative name that it was given.
+bool is_relative(std::string_view file) {
+  return !file.empty() && !file.starts_with('/') && !file.starts_with('<');
+}
+
+// Needs a side stack.
+format::Ref intern_converted(Letters name_letters, Letters file_letters) {
   Path name;
   Path file;
-  read_string(peek(code + layout.code_name), name);
-  read_string(peek(code + layout.code_file), file);
-  // Before 3.9 the main script keeps the relative name that it was given.
-  if (!file.empty() && !file.view().starts_with('/') && !file.view().starts_with('<')) {
+  write_utf8(name_letters, name);
+  write_utf8(file_letters, file);
+  if (is_relative(file)) {
     Path absolute;
     sys::make_absolute(file, absolute);
     struct stat status {};
     if (sys::status_at(AT_FDCWD, absolute.c_str(), status) == 0) file = absolute;
   }
   return stack::intern_function(Language::python, name, file);
+}
+
+format::Ref intern_code(uintptr_t code) {
+  const Letters name = letters_of(peek(code + layout.code_name));
+  const Letters file = letters_of(peek(code + layout.code_file));
+  // A side stack costs two system calls, and an import names thousands of functions.
+  if (name.is_ascii && file.is_ascii && !is_relative(file.ascii()))
+    return stack::intern_function(Language::python, name.ascii(), file.ascii());
+  format::Ref function = 0;
+  stack::name_aside([&] { function = intern_converted(name, file); });
+  return function;
 }
 
 }  // namespace
@@ -130,7 +151,7 @@ stack::Location locate_in_code(uintptr_t code, uintptr_t position) {
   stack::Location location = {static_cast<format::Ref>(functions.find(key)),
                               static_cast<uint32_t>(std::max(line, 0))};
   if (location.function != 0) return location;
-  stack::name_aside([&] { location.function = intern_code(code); });
+  location.function = intern_code(code);
   if (location.function != 0) functions.insert(key, location.function);
   return location;
 }

@@ -25,6 +25,7 @@ inline uint64_t key_of(uintptr_t code, uintptr_t position) {
 }
 
 // `position` is in the unit of that version's line table. No location if it is no code object.
+// A frame of the calling thread has to keep the code alive.
 stack::Location locate_in_code(uintptr_t code, uintptr_t position);
 
 }  // namespace leakline::python
