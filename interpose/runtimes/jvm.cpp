@@ -67,8 +67,7 @@ bool was_called_by_jvm(const stack::Capture& capture) {
 
 uint64_t collect(stack::Capture& capture) {
   const auto native = capture.native.frames();
-  if (!capture.is_walked || native.empty() || !native[0].is_generated() || !alive.load(kRelaxed))
-    return 0;
+  if (native.empty() || !native[0].is_generated() || !alive.load(kRelaxed)) return 0;
   const sys::ErrnoKept errno_kept;
   void* env = nullptr;
   if (vm.call(Invocation::get_env, &env, kNativeVersion) != 0) return 0;

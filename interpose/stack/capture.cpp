@@ -17,7 +17,7 @@ LEAKLINE_PER_PROCESS LossyCache<14> cells_by_raw_stack;
 uint64_t collect_managed(Capture& capture) {
   uint64_t hash = 0;
   // A handler may have interrupted a runtime between two stores to its frames.
-  if (capture.is_walked && capture.native.crossed_signal()) return hash;
+  if (capture.native.crossed_signal()) return hash;
   const Muted muted;
 #pragma GCC unroll 3
   for (const Language language : kManaged) {
@@ -36,12 +36,13 @@ void complete_managed(Capture& capture) {
   }
 }
 
-Ref make_site(Capture& capture, size_t known, SiteKey key, format::Tick now) {
+// It is new if its stack was to the ledger.
+Site make_site(Capture& capture, size_t known, SiteKey key, format::Tick now) {
   if (known == 0) complete_managed(capture);
-  const std::optional<format::NodeId> stack = intern_stack(capture, known);
-  capture.expects_new = capture.trail.was_stored_anew;
-  return stack ? ledger::cell_for(key.kind, key.flags, *stack, key.slot, now)
-               : ledger::overflow_cell(key.kind);
+  const auto [stack, outcome] = intern_stack(capture, known);
+  capture.expects_new = outcome == ledger::Interned::stored;
+  if (outcome == ledger::Interned::no_room) return {ledger::overflow_cell(key.kind), false};
+  return {ledger::cell_for(key.kind, key.flags, stack, key.slot, now), capture.expects_new};
 }
 
 void remember(uint64_t hash, SiteKey key, Ref cell) {
@@ -55,7 +56,6 @@ uint64_t hash_of(uint64_t native_hash, uint64_t managed_hash, SiteKey key) {
 
 uint64_t walk(Capture& capture, const arch::CallSite& start) {
   const uint64_t hash = capture.native.walk(start);
-  capture.is_walked = true;
   capture.native_depth = capture.native.frames().size();
   return hash;
 }
@@ -64,8 +64,8 @@ uint64_t walk(Capture& capture, const arch::CallSite& start) {
                                format::Tick now, uint64_t hash, LastSite& last) {
   auto cell = static_cast<Ref>(cells_by_raw_stack.find(hash));
   if (cell == 0) {
-    if (!capture.is_walked) walk(capture, start);
-    cell = make_site(capture, count_known_frames(capture), key, now);
+    if (capture.native.frames().empty()) walk(capture, start);
+    cell = make_site(capture, count_known_frames(capture), key, now).cell;
     remember(hash, key, cell);
     return {cell, true};
   }
@@ -89,7 +89,7 @@ uint64_t walk(Capture& capture, const arch::CallSite& start) {
   // New stacks come in long runs, as when a library loads, and are mostly never seen again. The
   // ledger's recent records are nearer than the caches then.
   if (const size_t known = expected_new ? count_known_frames(capture) : 0) {
-    site = {make_site(capture, known, key, now), capture.expects_new};
+    site = make_site(capture, known, key, now);
     if (site.is_new) {
       capture.repeats.lose_track();
       return site;
@@ -109,7 +109,7 @@ Site find_site(Capture& capture, const arch::CallSite& start, SiteKey key, forma
   capture.managed_count = 0;
   Repeats::Stack* repeat = capture.expects_new ? nullptr : capture.repeats.recognise(start);
   if (repeat == nullptr) return walk_to_site(capture, start, key, now);
-  capture.is_walked = false;
+  capture.native.skip_walk();
   capture.native_depth = repeat->depth;
   if (attached_runtimes.load(kRelaxed) != 0) {
     const uint64_t likely = hash_of(repeat->hash, capture.managed_hash, key);

@@ -36,15 +36,20 @@ struct Trail {
   // Where it stands at one of its native frames.
   struct Stop {
     uint64_t native_hash;
-    size_t frames;
+    uint32_t frames;
+    uint32_t managed;  // how many managed frames lie there or further out
   };
   uint64_t managed_hash;
-  size_t managed_depth;  // no managed frame lies further in
+  uint32_t managed_count;
   size_t depth;
   size_t size;
-  bool was_stored_anew;
   std::array<Stop, format::kMaxNativeFrames> stops;
   std::array<ledger::Frame, format::kMaxFrames> frames;
+  std::array<uint64_t, format::kMaxManagedFrames> managed_keys;  // outermost first
+
+  [[nodiscard]] Stop stop_after(size_t native_frames) const {
+    return native_frames == 0 ? Stop{} : stops[native_frames - 1];
+  }
 };
 
 // One thread's stack at one event. Valid when zeroed.
@@ -53,7 +58,6 @@ struct Capture {
   uint64_t managed_hash;
   uintptr_t caller_pc;
   size_t native_depth;
-  bool is_walked;    // or else it was recognised, and `native` holds an earlier stack
   bool expects_new;  // the last stack was
   size_t managed_count;
   Repeats repeats;

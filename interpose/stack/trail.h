@@ -1,5 +1,5 @@
 // Stores a capture's stack in the ledger. Most new stacks differ from the thread's last new one,
-// its trail, only in their innermost native frames. Lock-free; may run in a signal handler.
+// its trail, only in their innermost frames. Lock-free; may run in a signal handler.
 #pragma once
 
 #include "interpose/stack/runtime.h"
@@ -10,7 +10,10 @@ namespace leakline::stack {
 // Otherwise 0, and the capture needs its managed frames.
 size_t count_known_frames(const Capture& capture);
 
-// Nothing if there is no room.
-std::optional<format::NodeId> intern_stack(Capture& capture, size_t known);
+struct InternedStack {
+  format::NodeId node;
+  ledger::Interned outcome;
+};
+InternedStack intern_stack(Capture& capture, size_t known);
 
 }  // namespace leakline::stack

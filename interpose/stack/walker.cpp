@@ -134,7 +134,10 @@ uint64_t Walker::walk(const arch::CallSite& start) {
                           (!old->needs_fp || old->fp == start.fp);
   const NativeFrame* unchanged = same_start ? last_unchanged(old) : nullptr;
   // A loop calls from the very same stack again and again.
-  return unchanged == frames_.data() ? old->hash : walk_anew(start, old, unchanged, on_own_stack);
+  const uint64_t hash =
+      unchanged == frames_.data() ? old->hash : walk_anew(start, old, unchanged, on_own_stack);
+  shown_ = depth_;
+  return hash;
 }
 
 }  // namespace leakline::stack

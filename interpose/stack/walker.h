@@ -44,8 +44,14 @@ class Walker {
   // Returns a hash of the stack. It keeps the innermost kMaxNativeFrames frames.
   uint64_t walk(const arch::CallSite& start);
 
+  // For an event whose stack is known without a walk. Until the next one there are no frames.
+  void skip_walk() {
+    shown_ = 0;
+    crossed_signal_ = false;
+  }
+
   // Outermost first.
-  [[nodiscard]] std::span<const NativeFrame> frames() const { return {frames_.data(), depth_}; }
+  [[nodiscard]] std::span<const NativeFrame> frames() const { return {frames_.data(), shown_}; }
   // Outermost first. None unless the walk was regular, complete and on the thread's own stack.
   [[nodiscard]] std::span<const StackWord> words() const {
     return {words_.data(), reusable_ ? frames_[depth_ - 1].words : 0};
@@ -71,6 +77,7 @@ class Walker {
 
   StackMemory memory_;
   size_t depth_;
+  size_t shown_;
   uint64_t unloads_seen_;
   bool reusable_;
   bool crossed_signal_;

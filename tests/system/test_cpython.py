@@ -1,5 +1,9 @@
 """Python frames, from one library, on every CPython version."""
 
+import json
+from collections import Counter
+from itertools import groupby
+
 import pytest
 
 from harness import PROGRAMS, Line, environment, line_of
@@ -62,6 +66,23 @@ def test_frames(tracer, interpreter):
     assert sorted(lines) == list(range(2, 202))
     assert report.blocks_at(line_of(FRAMES, "one_caller"), 1011) == 10_000
     assert report.blocks_at(line_of(FRAMES, "other_caller"), 1011) == 20_000
+
+
+def lines_and_calls_through_c(stack):
+    for is_python, frames in groupby(reversed(stack), lambda frame: frame["language"] == "python"):
+        if is_python:
+            yield from (frame["line"] for frame in frames)
+        elif any("libffi" in (frame["module"] or "") for frame in frames):
+            yield 0
+
+
+def test_stacks_that_share_outer_frames(tracer, interpreter):
+    result = tracer.preload(interpreter, PROGRAMS / "python/chains.py").expect(0)
+    found = Counter()
+    for site in result.report.sites:
+        if site["kind"] == "heap" and site["bytes"] == 10011 * site["count"]:
+            found[tuple(lines_and_calls_through_c(site["stack"]))] += site["count"]
+    assert found == Counter(map(tuple, json.loads(result.stdout)))
 
 
 def test_shutdown_with_daemon_threads(tracer, build, scale, interpreter):
