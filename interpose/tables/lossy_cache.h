@@ -1,7 +1,9 @@
 // A cache of fixed size from one nonzero word to another. Wait-free; may run in a signal handler.
 // The key is stored xored with a scramble of the value, so two racing writers leave an entry that
-// matches no key. Small programs stay in its first pages, and so start with few page faults.
+// matches no key. It spreads out only as it fills, which spares page faults and cache misses.
 #pragma once
+
+#include <algorithm>
 
 #include "interpose/sys/raw.h"
 
@@ -23,7 +25,9 @@ class LossyCache {
 
   void insert(uint64_t key, uint64_t value) {
     const uint32_t count = inserted_.fetch_add(1, kRelaxed);
-    if (count == kSmallSets) wide_mask_.store(sets_.size() - 1, kRelaxed);
+    // Most entries are then in the wrong set, and have to be inserted again.
+    if (count == kSmallSets) wide_mask_.fetch_or(kMediumSets - 1, kRelaxed);
+    if (count == kMediumSets * 4) wide_mask_.fetch_or(sets_.size() - 1, kRelaxed);
     auto& ways = sets_[index_of(key)].ways;
     Entry* chosen = &ways[count % ways.size()];
     for (size_t way = ways.size(); way-- > 0;) {
@@ -47,6 +51,7 @@ class LossyCache {
 
  private:
   static constexpr uint32_t kSmallSets = 256;
+  static constexpr uint32_t kMediumSets = std::min(2048, 1 << kSetBits);
 
   struct Entry {
     std::atomic<uint64_t> sealed_key;

@@ -108,6 +108,21 @@ TEST_CASE("the cache forgets entries but never mistakes one", "[tables]") {
   CHECK(hits_among(1, 19'000) == kept);
 }
 
+TEST_CASE("the cache grows to hold what keeps being asked for", "[tables]") {
+  const uint64_t keys = GENERATE(200, 2000, 20'000);
+  const auto cache = std::make_unique<LossyCache<14>>();
+  uint64_t misses = 0;
+  for (int round = 0; round < 4; ++round) {
+    misses = 0;
+    for (uint64_t key = 1; key <= keys; ++key) {
+      if (cache->find(mix(0, key)) == key) continue;
+      cache->insert(mix(0, key), key);
+      ++misses;
+    }
+  }
+  CHECK(misses < keys / 20);
+}
+
 TEST_CASE("the free list is a stack", "[tables]") {
   std::array<uint32_t, 4> links{};
   const auto link_of = [&](uint32_t index) -> uint32_t& { return links.at(index); };
