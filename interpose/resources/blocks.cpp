@@ -27,10 +27,17 @@ LEAKLINE_PER_PROCESS SparseArray<Wide, 27, 10, 10> wides;
 LEAKLINE_PER_PROCESS FreeList free_wides;
 LEAKLINE_PER_PROCESS std::atomic<uint32_t> wide_count = 0;
 
-// Only exact mode has shadows.
-constinit size_t least_shadowed_bytes = SIZE_MAX;
+// Shadows get a fixed allowance, and more only while they hold many blocks.
+struct ShadowBudget {
+  int64_t allowance;
+  int64_t per_block;
+};
+constexpr ShadowBudget kBudgetForEveryBlock = {16 << 20, 12};
+constexpr ShadowBudget kBudgetForBurst = {6 * ShadowTable::kShadowBytes, 0};
+constinit ShadowBudget budget{};
+constinit size_t least_shadowed_bytes = 0;
 
-uint32_t& link_of(uint32_t index) { return wides.find(index)->next_free; }
+uint32_t& link_of(uint32_t index) { return wides[index].next_free; }
 
 // 0 if there is no memory.
 uint64_t encode(Block block) {
@@ -50,7 +57,7 @@ Block decode(uint64_t value) {
   const uint64_t rest = value >> kCellBits;
   if (rest < kIsWide) [[likely]]
     return {cell, rest};
-  const Wide& wide = *wides.find(rest - kIsWide);
+  const Wide& wide = wides[rest - kIsWide];
   return {cell, wide.bytes, wide.weight};
 }
 
@@ -69,12 +76,11 @@ Block decode_and_free(uint64_t value) {
   return decode_and_free(replaced);
 }
 
-// Shadows get a fixed allowance, and more only while they hold many blocks.
-[[gnu::noinline]] void decide_on_shadow(uintptr_t address) {
-  constexpr int64_t kAllowance = 16 << 20;
-  constexpr int64_t kBytesPerBlock = 12;
+[[gnu::noinline]] ShadowTable::Slot* decide_on_shadow(uintptr_t address) {
   const int64_t blocks = process_totals()[index_of(Kind::heap)].count;
-  shadow.decide(address, std::cmp_less(shadow.bytes(), kAllowance + blocks * kBytesPerBlock));
+  shadow.decide(address,
+                std::cmp_less(shadow.bytes(), budget.allowance + blocks * budget.per_block));
+  return shadow.slot_for(address);
 }
 
 // A shadow is worth its memory only around small blocks.
@@ -83,25 +89,20 @@ ShadowTable::Slot* shadow_slot_for(uintptr_t address, size_t bytes) {
   if (bytes < least_shadowed_bytes) return nullptr;
   if (ShadowTable::Slot* slot = shadow.slot_for(address)) [[likely]]
     return slot;
-  if (bytes > kSmallBlock || shadow.is_decided(address)) return nullptr;
-  decide_on_shadow(address);
-  return shadow.slot_for(address);
+  return bytes > kSmallBlock || shadow.is_decided(address) ? nullptr : decide_on_shadow(address);
 }
 
 }  // namespace
 
 void configure(bool records_every_block) {
-  if (records_every_block) {
-    filter.hold_everything();
-    // glibc's chunks take at least 32 bytes, and other allocators' as few as 8.
-    least_shadowed_bytes = sys::landmarks.allocator.end == 0 ? 0 : ShadowTable::kGrain / 2 + 1;
-  } else {
-    filter.start_counting();
-  }
+  records_every_block ? filter.hold_everything() : filter.start_counting();
+  budget = records_every_block ? kBudgetForEveryBlock : kBudgetForBurst;
+  // glibc's chunks take at least 32 bytes, and other allocators' as few as 8.
+  least_shadowed_bytes = sys::landmarks.allocator.end == 0 ? 0 : ShadowTable::kGrain / 2 + 1;
 }
 
-Place place_for(const void* block, size_t bytes) {
-  ShadowTable::Slot* slot = shadow_slot_for(address_of(block), bytes);
+Place place_for(const void* block, size_t bytes, bool is_sample) {
+  ShadowTable::Slot* slot = is_sample ? nullptr : shadow_slot_for(address_of(block), bytes);
   slot != nullptr ? __builtin_prefetch(slot, 1) : table.prefetch(address_of(block));
   return {address_of(block), slot};
 }
@@ -111,15 +112,18 @@ std::optional<Block> insert(Place place, Block block) {
     return insert_in_table(place.address, block);
   const ShadowTable::Entry stale = ShadowTable::put(
       place.shadow_slot, place.address, {block.cell, static_cast<uint32_t>(block.bytes)});
+  filter.add(place.address);  // a stale block may have had another address
   return Block{stale.cell, stale.bytes};
 }
 
 Block take(const void* block) {
   const uintptr_t address = address_of(block);
-  if (auto* slot = least_shadowed_bytes == SIZE_MAX ? nullptr : shadow.slot_for(address)) {
+  if (auto* slot = shadow.slot_for(address)) {
     const ShadowTable::Entry entry = ShadowTable::take(slot, address);
-    if (entry.cell != 0) [[likely]]
+    if (entry.cell != 0) [[likely]] {
+      filter.remove(address);
       return {entry.cell, entry.bytes};
+    }
   }
   const uint64_t value = table.take(address);
   if (value == 0) return {};

@@ -28,8 +28,9 @@ struct Place {
   ShadowTable::Slot* shadow_slot;  // null if it is in the table
 };
 
-// Call early, so that the cache miss of insert() overlaps with other work.
-Place place_for(const void* block, size_t bytes);
+// Call early, so that the cache miss of insert() overlaps with other work. Only a sample may have a
+// weight above 1.
+Place place_for(const void* block, size_t bytes, bool is_sample);
 
 // Returns the block that it replaced, which happens when a free escaped the hooks. Nothing if
 // there is no memory.

@@ -84,15 +84,15 @@ void configure(Mode chosen_mode, uint64_t chosen_interval) {
     if (state == Tracing::off) countdown = UINT64_MAX;
     return;
   }
-  const blocks::Place place = blocks::place_for(address, bytes);
+  const blocks::Place place = blocks::place_for(address, bytes, interval != 0);
   Event event;
   event.mark_in_malloc();
   const Block block =
       interval == 0 ? Block{event.site(Kind::heap, caller), bytes} : sample(event, bytes, caller);
   if (insert(event, place, block)) event.add(block.cell, amount_of(block));
   if (mode == Mode::exact) return;
-  restart_countdown(mode == Mode::sampled ? longest_interval
-                                          : spend(event.capture_cost_ns(), event.now()));
+  const int64_t cost_ns = event.capture_cost_ns() + sampling::cold_cost_ns(block.weight);
+  restart_countdown(mode == Mode::sampled ? longest_interval : spend(cost_ns, event.now()));
 }
 
 void drop(Block taken) {
@@ -107,7 +107,7 @@ void drop(Block taken) {
 void put_back(const void* address, Block taken) {
   if (taken.cell == 0) return;
   Event event;
-  if (!insert(event, blocks::place_for(address, taken.bytes), taken))
+  if (!insert(event, blocks::place_for(address, taken.bytes, taken.weight != 1), taken))
     event.add(taken.cell, -amount_of(taken));
 }
 

@@ -42,9 +42,14 @@ void* recorded(void* block, size_t bytes, const CallSite& caller) {
   return recorded(real_calloc(count, size), count * size, arch::caller());
 }
 
-[[gnu::noinline]] void recorded_free(void* block) {
-  heap::release(block);
+// The allocator's work hides the cache miss on the block's cell.
+[[gnu::noinline, gnu::flatten]] void recorded_free(void* block) {
+  before_memory_release();
+  const heap::Block taken = heap::take(block);
+  if (taken.cell == 0) return real_free(block);
+  __builtin_prefetch(&ledger::at<ledger::Cell>(taken.cell), 1);
   real_free(block);
+  heap::drop(taken);
 }
 
 // The new block is counted before the old one is dropped, or the site's floor would dip to zero.

@@ -22,7 +22,7 @@ class Attachments {
     for (; found != 0; hash = std::rotr(hash, 1)) {
       const uint32_t item = found % kItems;
       if (found - item == tag && is_wanted(item)) return item;
-      found = links_.find(item)->below[hash % 2].load(kAcquire);
+      found = links_[item].below[hash % 2].load(kAcquire);
     }
     return 0;
   }
@@ -35,7 +35,7 @@ class Attachments {
     for (Link* link = &links->root;; hash = std::rotr(hash, 1)) {
       uint32_t found = link->load(kAcquire);
       if (found == 0 && link->compare_exchange_strong(found, tagged)) return true;
-      link = &links_.find(found % kItems)->below[hash % 2];
+      link = &links_[found % kItems].below[hash % 2];
     }
   }
 

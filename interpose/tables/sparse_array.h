@@ -32,6 +32,12 @@ class SparseArray {
     return leaf == nullptr ? nullptr : leaf + index % kLeafSize;
   }
 
+  // For an item that was made.
+  T& operator[](uint64_t index) const {
+    const Link* branch = root_[index >> (kLeafBits + kBranchBits)].load(kAcquire);
+    return branch[(index >> kLeafBits) % kBranchSize].load(kAcquire)[index % kLeafSize];
+  }
+
   // Null if there is no memory.
   T* make(uint64_t index) {
     if (index >> kIndexBits != 0) return nullptr;

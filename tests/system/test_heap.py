@@ -76,8 +76,16 @@ def test_tightly_packed_blocks(tracer, build, allocator):
     assert not result.report.findings_at(line_of(PACKED, "packed"))
 
 
-def test_unseen_free_is_made_up_for_when_the_address_is_used_again(tracer, build):
-    report = tracer.trace(build(PACKED), "escape")
+@pytest.mark.parametrize("allocator", [None, *ALLOCATORS])
+def test_samples_among_the_first_exact_blocks_are_all_freed(tracer, build, allocator):
+    env = allocator and over_allocator(allocator)
+    report = tracer.trace(build(PACKED), "release", mode="auto", env=env)
+    assert report.at(line_of(PACKED, "packed"), "heap") == NOTHING
+
+
+@pytest.mark.parametrize("mode", ["exact", "auto"])
+def test_unseen_free_is_made_up_for_when_the_address_is_used_again(tracer, build, mode):
+    report = tracer.trace(build(PACKED), "escape", mode=mode)
     assert report.at(line_of(PACKED, "escaped"), "heap") == NOTHING
     assert report.at(line_of(PACKED, "successor"), "heap") == (2, 520)
 

@@ -1,5 +1,6 @@
 // Blocks of every small size side by side, freed and made again at random. Prints the count and the
-// bytes of those that it keeps. `escape` instead frees a block where no hook sees it.
+// bytes of those that it keeps. `release` then frees them too, and `escape` instead frees a block
+// where no hook sees it.
 #include "scenario.h"
 
 void __libc_free(void* block);
@@ -30,6 +31,7 @@ int main(int argc, char** argv) {
   }
   size_t bytes = 0;
   for (int i = 0; i < kBlocks; i++) bytes += sizes[i];
+  for (int i = 0; is("release") && i < kBlocks; i++) free(blocks[i]);
   char line[64];
   return write(1, line, snprintf(line, sizeof line, "%d %zu\n", kBlocks, bytes)) < 0;
 }
