@@ -13,13 +13,11 @@ target_include_directories(preload SYSTEM PRIVATE ${LIBUNWIND_INCLUDE_DIR})
 target_compile_definitions(preload PRIVATE LEAKLINE_LIBUNWIND="${LIBUNWIND_LIBRARY}")
 target_compile_options(preload PRIVATE $<$<COMPILE_LANGUAGE:CXX>:
   # The hooks rely on tail calls, whatever the build type.
-  -O2
+  -O3
   # Exceptions and cancellation pass through the hooks, but never start in them.
   -fno-exceptions -fno-rtti -fno-threadsafe-statics -fasynchronous-unwind-tables
   # The program may pass null where libc's headers say that it does not.
   -fno-delete-null-pointer-checks
-  # A wide load has to wait for the narrow stores that it spans.
-  -fno-tree-slp-vectorize
   -fno-strict-aliasing -fno-plt -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS -ffunction-sections>)
 # Of libstdc++ only std::map's rebalancing is linked in, and nothing of it is exported.
 target_link_options(preload PRIVATE
