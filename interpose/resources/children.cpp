@@ -29,15 +29,25 @@ void release(Ref ref) {
   ledger::retire(ref);
 }
 
+// Asks the kernel only when the page changes.
+class PageCheck {
+ public:
+  bool is_readable(const void* pointer) {
+    const uintptr_t page = page_of(address_of(pointer));
+    return page != 0 && (page == std::exchange(last_page_, page) || sys::is_readable(page));
+  }
+
+ private:
+  uintptr_t last_page_ = 0;
+};
+
 // The lists are the host's, and a call with a bad pointer must fail rather than crash.
 template <class Visit>
 void for_each_string(const char* const* list, Visit visit) {
-  uintptr_t checked_page = 0;
-  const auto is_readable = [&](const void* pointer) {
-    const uintptr_t page = page_of(address_of(pointer));
-    return page != 0 && (page == std::exchange(checked_page, page) || sys::is_readable(page));
-  };
-  for (; is_readable(list) && is_readable(*list); ++list) visit(std::string_view(*list));
+  PageCheck pointers;
+  PageCheck strings;
+  for (; pointers.is_readable(list) && strings.is_readable(*list); ++list)
+    visit(std::string_view(*list));
 }
 
 bool carries_preload(const char* const* environment) {
