@@ -41,6 +41,13 @@ uint64_t fingerprint_of(const Stack& stack, uintptr_t fp) {
   return ((lanes[0] * kLaneBase + lanes[1]) * kLaneBase + lanes[2]) * kLaneBase + lanes[3];
 }
 
+bool starts_at(const Stack& stack, const arch::CallSite& start) {
+  return stack.sp == start.sp && stack.pc == start.pc;
+}
+
+// The walker's hash is of the return addresses alone.
+uint64_t key_of(const NativeFrame& start) { return start.hash + start.sp; }
+
 void prefetch_stack(const Stack& stack) {
   for (size_t line = 0; line < 3; ++line)
     __builtin_prefetch(pointer_to(address_of(&stack) + line * format::kLine));
@@ -50,7 +57,7 @@ void prefetch_stack(const Stack& stack) {
 
 // A stack's id is its offset in units. Stack 0 stays zeroed, and so matches nothing.
 struct Repeats::Store {
-  std::array<Id, 16384> ids_by_key;  // under the walker's hash plus sp, and under the fingerprint
+  std::array<Id, 16384> ids_by_key;  // under key_of(), and under the fingerprint
   std::array<Latest, 1024> ids_by_start;
   std::array<std::array<char, kUnit>, kUnits> units;
 };
@@ -69,14 +76,13 @@ Repeats::Latest& Repeats::latest_from(uintptr_t pc, uintptr_t sp) const {
 // from another line of some function. Otherwise 0.
 Repeats::Id Repeats::check(Id guess, const arch::CallSite& start) {
   // With the same sp, every place is on this thread's own stack and so can be read.
-  if (at(guess).sp != start.sp || at(guess).pc != start.pc) return 0;
+  if (!starts_at(at(guess), start)) return 0;
   const uint64_t fingerprint = fingerprint_of(at(guess), start.fp);
   const Id id = fingerprint == at(guess).fingerprint ? guess : id_for(fingerprint);
   const Stack& stack = at(id);
-  const bool holds = id == guess ? fingerprint == stack.fingerprint
-                                 : fingerprint == stack.fingerprint && stack.sp == start.sp &&
-                                       stack.pc == start.pc &&
-                                       fingerprint_of(stack, start.fp) == fingerprint;
+  const bool holds =
+      fingerprint == stack.fingerprint &&
+      (id == guess || (starts_at(stack, start) && fingerprint_of(stack, start.fp) == fingerprint));
   wasted_checks_ = std::max(wasted_checks_ + (holds ? -kChecksPerWalk : 1), 0);
   return holds ? id : 0;
 }
@@ -162,7 +168,7 @@ void Repeats::learn(const Walker& walker, bool is_new) {
     store_ = sys::allocate<Store>();
   if (store_ == nullptr) return forget_thread();
   const NativeFrame& start = walker.frames().back();
-  Id& id = id_for(start.hash + start.sp);
+  Id& id = id_for(key_of(start));
   if (at(id).hash != start.hash || at(id).sp != start.sp) {
     if (is_new) return;
     id = add(walker);
@@ -175,8 +181,7 @@ void Repeats::learn(const Walker& walker, bool is_new) {
 
 void Repeats::prefetch(const Walker& walker) const {
   if (store_ == nullptr || is_resting() || walker.words().empty()) return;
-  const NativeFrame& start = walker.frames().back();
-  __builtin_prefetch(&at(id_for(start.hash + start.sp)));
+  __builtin_prefetch(&at(id_for(key_of(walker.frames().back()))));
 }
 
 void Repeats::forget_thread() {
