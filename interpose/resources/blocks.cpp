@@ -112,7 +112,7 @@ std::optional<Block> insert(Place place, Block block) {
     return insert_in_table(place.address, block);
   const ShadowTable::Entry stale = ShadowTable::put(
       place.shadow_slot, place.address, {block.cell, static_cast<uint32_t>(block.bytes)});
-  filter.add(place.address);  // a stale block may have had another address
+  filter.add(place.address);  // even over a stale block, which may have had another address
   return Block{stale.cell, stale.bytes};
 }
 

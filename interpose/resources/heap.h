@@ -27,7 +27,7 @@ LEAKLINE_PER_THREAD inline uint64_t countdown = 0;
 void record(const void* block, size_t bytes, const CallSite& caller);
 void release(const void* block);
 
-// realloc uses take() before the real call, and then drops the record or puts it back.
+// free and realloc use take() before the real call, and then drop the record or put it back.
 void drop(Block taken);
 void put_back(const void* block, Block taken);
 

@@ -49,7 +49,7 @@ constexpr uint64_t weight(uint64_t bytes, uint64_t interval, uint64_t& state) {
 inline constexpr int64_t kBurstNs = 32'000'000;
 inline constexpr int64_t kRunNsPerSpentNs = 400;
 
-// What a capture costs in addition when it is one of many, and so finds our data out of the cache.
+// What a sample of one block in many adds, since it finds our code and data out of the cache.
 constexpr int64_t cold_cost_ns(uint64_t weight) { return weight >= 16 ? 700 : 0; }
 
 // 0, meaning every block, until the burst is nearly spent. Then the interval rises as the balance

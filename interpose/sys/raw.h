@@ -96,7 +96,7 @@ inline bool is_readable(uintptr_t address) {
          call(SYS_rt_sigprocmask, -1, address & ~uintptr_t{7}, nullptr, 8) == -EINVAL;
 }
 
-// For a span that is no longer than a page, or that lies in one mapping if its ends do.
+// Checks only its ends.
 inline bool is_readable(Span span) {
   return is_readable(span.begin) &&
          (page_of(span.end - 1) == page_of(span.begin) || is_readable(span.end - 1));
