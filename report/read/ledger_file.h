@@ -30,6 +30,7 @@ struct StackNode {
   uint32_t caller = 0;  // an earlier node
   uint32_t source = 0;
   uint64_t place = 0;
+  bool operator==(const StackNode&) const = default;
 };
 
 struct Cell {

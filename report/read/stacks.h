@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <unordered_map>
 
 #include "report/read/ledger_file.h"
 
@@ -17,18 +16,14 @@ class Stacks {
   [[nodiscard]] const std::vector<Source>& sources() const { return sources_; }
 
  private:
-  struct Key {
-    uint64_t caller_and_source;
-    uint64_t place;
-    bool operator==(const Key&) const = default;
-  };
-  struct Hash {
-    size_t operator()(const Key& key) const;
-  };
+  uint32_t& slot_for(const StackNode& node);
+  void reserve_index(size_t nodes);
 
   std::vector<StackNode> nodes_ = {{}};
   std::vector<Source> sources_ = {{}};
-  std::unordered_map<Key, uint32_t, Hash> node_index_;
+  // Open addressing over nodes_, with 0 for empty. Allocating for each of a million nodes would
+  // take a third of the report's time.
+  std::vector<uint32_t> node_index_;
   std::map<Source, uint32_t> source_index_ = {{{}, 0}};
 };
 
