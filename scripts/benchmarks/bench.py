@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import os
 import shutil
+import signal
 import statistics
 import subprocess
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Iterable, NamedTuple
+from typing import Callable, Iterable, NamedTuple
 
 from .tools import LEAKLINE, MODES, ROOT, TOOLS, Missing
-from .turns import take_turns
 
 SOURCES = ROOT / "tests" / "programs" / "workloads"
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 _ENVIRONMENTS = Path(os.environ.get("LEAKLINE_ENVS") or _CACHE / "leakline" / "envs")
+
+
+Schedule = Callable[["list[subprocess.Popen[bytes]]", "list[float]"], None]
 
 
 class Failed(Exception):
@@ -121,8 +124,10 @@ class Bench:
                     del costs[tool]
         return costs
 
-    def in_turns(self, tools: list[str], command: list[str]) -> list[list[Cost]]:
-        """Each round runs all the tools by turns, with shares that the round before has sized."""
+    def together(
+        self, tools: list[str], command: list[str], schedule: Schedule
+    ) -> list[list[Cost]]:
+        """Each round runs all the tools, and tells the schedule their times in the round before."""
         benches = [replace(self, folder=self.folder / tool) for tool in tools]
         for own in benches:
             own.folder.mkdir(exist_ok=True)
@@ -132,7 +137,12 @@ class Bench:
         for _ in range(1 + self.rounds):
             commands = [own.under(tool, command) for own, tool in zip(benches, tools)]
             jobs = [own._start(words, True) for own, words in zip(benches, commands)]
-            take_turns(jobs, shares)
+            try:
+                schedule(jobs, shares)
+            finally:
+                for job in jobs:
+                    if job.poll() is None:
+                        os.killpg(job.pid, signal.SIGKILL)
             rounds.append([own._cost_of(job) for own, job in zip(benches, jobs)])
             shares = [cost.cpu for cost in rounds[-1]]
         return rounds[1:]

@@ -6,8 +6,9 @@ import statistics
 import subprocess
 from typing import Iterator
 
-from .bench import Bench, Failed, disk_use, median, megabytes, row
+from .bench import Bench, Failed, Schedule, disk_use, median, megabytes, row
 from .tools import TOOLS, Missing
+from .turns import swap_cores, take_turns
 from .workloads import WORKLOADS, is_python, python
 
 
@@ -57,13 +58,22 @@ def overhead(bench: Bench) -> None:
             row(workload, tool, f"{cost.cpu:.2f} s", *(comparison if runs is not plain else ()))
 
 
-def paired(bench: Bench) -> None:
-    """CPU time against an untraced run, the two taking turns to cancel the machine's noise"""
+def _compare_together(bench: Bench, schedule: Schedule) -> None:
     row("workload", "mode", "median ratio", "range")
     for workload, command in _runnable_workloads(bench):
         for mode in bench.modes("auto"):
-            pairs = bench.in_turns(["untraced", mode], command)
+            pairs = bench.together(["untraced", mode], command, schedule)
             row(workload, mode, *_spread([traced.cpu / plain.cpu for plain, traced in pairs]))
+
+
+def paired(bench: Bench) -> None:
+    """CPU time against an untraced run, the two taking turns on the whole machine"""
+    _compare_together(bench, take_turns)
+
+
+def swapped(bench: Bench) -> None:
+    """CPU time against an untraced run, the two at once on a core each, which they keep swapping"""
+    _compare_together(bench, swap_cores)
 
 
 def blocks(bench: Bench) -> None:
@@ -144,5 +154,6 @@ def soak(bench: Bench) -> None:
 
 
 BENCHMARKS = {
-    each.__name__: each for each in (overhead, paired, blocks, disk, processes, report, soak)
+    each.__name__: each
+    for each in (overhead, paired, swapped, blocks, disk, processes, report, soak)
 }
