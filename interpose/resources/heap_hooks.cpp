@@ -42,11 +42,15 @@ void* recorded(void* block, size_t bytes, const CallSite& caller) {
   return recorded(real_calloc(count, size), count * size, arch::caller());
 }
 
-// The allocator's work hides the cache miss on the block's cell.
 [[gnu::noinline, gnu::flatten]] void recorded_free(void* block) {
   before_memory_release();
   const heap::Block taken = heap::take(block);
-  if (taken.cell == 0) return real_free(block);
+  if (taken.cell == 0 || taken.bytes >= arch::kPage) {
+    // First, so that a pulse which rides on it finds the block's pages still resident.
+    heap::drop(taken);
+    return real_free(block);
+  }
+  // The allocator's work hides the cache miss on the cell.
   __builtin_prefetch(&ledger::at<ledger::Cell>(taken.cell), 1);
   real_free(block);
   heap::drop(taken);
