@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "report/base/usage_error.h"
 #include "report/read/trace.h"
 #include "report/render/printable.h"
 
@@ -57,7 +58,7 @@ std::optional<Baseline> Baseline::load(const fs::path& folder) {
         size = std::max(size, entry.at("size").get<int64_t>());
       }
     } catch (const std::exception& why) {
-      throw std::runtime_error("cannot read " + path.string() + ": " + why.what());
+      throw UsageError("cannot read " + path.string() + ": " + why.what());
     }
   }
   return baseline;

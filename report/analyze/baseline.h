@@ -14,7 +14,7 @@ class Baseline {
   Baseline() = default;
   explicit Baseline(const Report& report);
 
-  // Nothing if the folder has no saved findings. Throws std::runtime_error, naming the file.
+  // Nothing if the folder has no saved findings. Throws UsageError, naming the file.
   static std::optional<Baseline> load(const fs::path& folder);
   // Keeps what was saved for that job before. A folder that cannot be written is left as it is.
   void save(const fs::path& folder, uint64_t job) const;

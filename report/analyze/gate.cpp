@@ -1,5 +1,6 @@
 #include "report/analyze/gate.h"
 
+#include "report/base/usage_error.h"
 #include "report/model/units.h"
 #include "report/render/describe.h"
 
@@ -40,7 +41,7 @@ Budget parse_budget(const std::string& text) {
   const auto* kind =
       std::ranges::find(kKinds, text.substr(0, equals), [](Kind known) { return name_of(known); });
   if (kind == kKinds.end() || equals == text.size()) {
-    throw std::runtime_error(
+    throw UsageError(
         "--limit " + text +
         ": expected KIND=N, where KIND is heap, mmap, shm, fd, stream, thread or child");
   }
@@ -48,8 +49,8 @@ Budget parse_budget(const std::string& text) {
   const auto most = parse_size(value);
   const bool has_unit = value.find_first_not_of("0123456789") != std::string::npos;
   if (!most || (has_unit && *kind > Kind::fd)) {
-    throw std::runtime_error("--limit " + text + ": expected a count" +
-                             (*kind > Kind::fd ? "" : ", or a size such as 2G"));
+    throw UsageError("--limit " + text + ": expected a count" +
+                     (*kind > Kind::fd ? "" : ", or a size such as 2G"));
   }
   return {*kind, has_unit || *kind == Kind::heap, *most};
 }

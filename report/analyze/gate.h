@@ -14,7 +14,7 @@ struct Budget {
   int64_t most;
 };
 
-// Reads fd=100 or heap=2G. Throws std::runtime_error.
+// Reads fd=100 or heap=2G. Throws UsageError.
 Budget parse_budget(const std::string& text);
 
 Verdict judge(const Job& job, const Report& report, const std::vector<Budget>& budgets,

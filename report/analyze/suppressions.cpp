@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <system_error>
 
+#include "report/base/usage_error.h"
 #include "report/render/printable.h"
 
 namespace leakline {
@@ -153,12 +154,12 @@ void Suppressions::add_file(const std::string& path) {
   while (file.read(block.data(), block.size()).gcount() > 0) {
     contents.append(block.data(), static_cast<size_t>(file.gcount()));
     if (contents.size() > kLargestFile) {
-      throw std::runtime_error(printable(path) + ": too large for a suppressions file");
+      throw UsageError(printable(path) + ": too large for a suppressions file");
     }
   }
   if (!file.eof()) {
     const std::string reason = std::generic_category().message(errno);
-    throw std::runtime_error(printable(path) + ": cannot read suppressions: " + reason);
+    throw UsageError(printable(path) + ": cannot read suppressions: " + reason);
   }
   add_text(contents, path);
 }
@@ -175,8 +176,7 @@ void Suppressions::add_text(std::string_view contents, const std::string& origin
     try {
       if (!line.empty()) added.push_back(parse_rule(line));
     } catch (const std::invalid_argument& error) {
-      throw std::runtime_error(printable(origin) + ':' + std::to_string(number) + ": " +
-                               error.what());
+      throw UsageError(printable(origin) + ':' + std::to_string(number) + ": " + error.what());
     }
   }
   rules_.insert(rules_.end(), added.begin(), added.end());

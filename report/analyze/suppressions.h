@@ -34,7 +34,7 @@ bool matches_pattern(std::string_view pattern, std::string_view text);
 class Suppressions {
  public:
   void add_built_in();
-  // These two throw std::runtime_error, naming the file and the line, and then add no rule.
+  // These two throw UsageError, naming the file and the line, and then add no rule.
   void add_file(const std::string& path);
   void add_text(std::string_view contents, const std::string& origin);
 

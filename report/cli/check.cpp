@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "report/analyze/gate.h"
+#include "report/base/usage_error.h"
 #include "report/cli/log.h"
 #include "report/cli/run.h"
 #include "report/render/junit.h"
@@ -38,14 +39,13 @@ void add_launch_failures(const Job& job, const LaunchOptions& launch, int status
 int check(const CheckOptions& options, LaunchOptions launch, const AnalysisOptions& analysis) {
   const bool launches = !launch.command.empty();
   if (launches == !options.folders.empty())
-    throw std::runtime_error("check takes either trace folders, or -- and a command");
+    throw UsageError("check takes either trace folders, or -- and a command");
   if (!launches &&
       (launch.pytest || launch.python_objects || !launch.mode.empty() || !launch.folder.empty())) {
-    throw std::runtime_error("--pytest, --python-objects, --mode and -o need a command after --");
+    throw UsageError("--pytest, --python-objects, --mode and -o need a command after --");
   }
   if (launch.mode.empty()) launch.mode = "exact";
-  if (launch.pytest && launch.mode != "exact")
-    throw std::runtime_error("--pytest needs exact mode");
+  if (launch.pytest && launch.mode != "exact") throw UsageError("--pytest needs exact mode");
   std::vector<Budget> budgets;
   std::ranges::transform(options.limits, std::back_inserter(budgets), parse_budget);
   Session session(analysis);

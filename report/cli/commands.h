@@ -1,4 +1,4 @@
-// The subcommands. Each returns the exit status, or throws std::runtime_error for status 2.
+// The subcommands. Each returns the exit status, or throws.
 // main.cpp fills in their options, so that only it compiles the option parser.
 #pragma once
 

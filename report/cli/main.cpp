@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 
+#include "report/base/usage_error.h"
 #include "report/cli/commands.h"
 #include "report/cli/log.h"
 #include "report/model/units.h"
@@ -169,7 +170,7 @@ int dispatch(std::vector<std::string> arguments) {
   } catch (const CLI::Success& asked) {
     return app.exit(asked);
   } catch (const CLI::ParseError& error) {
-    throw std::runtime_error(std::string(error.what()) + "; see leakline --help");
+    throw UsageError(std::string(error.what()) + "; see leakline --help");
   }
 
   if (*report_app) return report(report_options, analysis);
@@ -182,10 +183,10 @@ int dispatch(std::vector<std::string> arguments) {
   }
   const std::vector<std::string> rest = run_app->remaining();
   if (!rest.empty() && (rest[0].starts_with('-') || !launch.command.empty()))
-    throw std::runtime_error("run does not know " + rest[0] + "; see leakline run --help");
+    throw UsageError("run does not know " + rest[0] + "; see leakline run --help");
   if (launch.command.empty()) launch.command = rest;
   if (launch.command.empty())
-    throw std::runtime_error("run needs a command, as in: leakline run -- python train.py");
+    throw UsageError("run needs a command, as in: leakline run -- python train.py");
   return run(launch, analysis);
 }
 
@@ -201,8 +202,11 @@ int main(int count, char** arguments) {
   }
   try {
     return leakline::cli::dispatch({arguments + 1, arguments + count});
-  } catch (const std::exception& error) {
+  } catch (const leakline::UsageError& error) {
     leakline::cli::log_error(error.what());
     return leakline::cli::kWrongUsage;
+  } catch (const std::exception& error) {
+    leakline::cli::log_error(error.what());
+    return leakline::cli::kCannotJudge;
   }
 }

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "report/base/usage_error.h"
 #include "report/cli/session.h"
 #include "report/render/folded.h"
 #include "report/render/html.h"
@@ -11,11 +12,11 @@ namespace leakline::cli {
 int report(const ReportOptions& options, const AnalysisOptions& analysis) {
   const Selection& selection = options.selection;
   if (selection.at && selection.since && *selection.since > *selection.at) {
-    throw std::runtime_error("--since must not name a later snapshot than --at");
+    throw UsageError("--since must not name a later snapshot than --at");
   }
   const bool to_stdout = options.output.empty() || options.output == "-";
   if (options.format == "pprof" && to_stdout && isatty(STDOUT_FILENO) != 0) {
-    throw std::runtime_error("a pprof profile is binary; name a file with -o");
+    throw UsageError("a pprof profile is binary; name a file with -o");
   }
   Session session(analysis);
   const auto job = session.read(selection);

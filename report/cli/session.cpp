@@ -9,6 +9,7 @@
 #include "interpose/format/settings.h"
 #include "report/analyze/analysis.h"
 #include "report/analyze/baseline.h"
+#include "report/base/usage_error.h"
 #include "report/cli/job_environment.h"
 #include "report/render/printable.h"
 
@@ -73,8 +74,9 @@ void write_output(const std::string& path, const std::function<void(std::ostream
   const bool to_file = !path.empty() && path != "-";
   std::ofstream file;
   if (to_file) file.open(path, std::ios::binary);
+  if (to_file && !file) throw UsageError("cannot write " + path + ": " + std::strerror(errno));
   std::ostream& out = to_file ? file : std::cout;
-  if (out) write(out);
+  write(out);
   if (!out.flush())
     throw std::system_error(errno, std::generic_category(),
                             "cannot write " + (to_file ? path : "the output"));

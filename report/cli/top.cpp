@@ -4,6 +4,7 @@
 #include <cmath>
 #include <iostream>
 
+#include "report/base/usage_error.h"
 #include "report/cli/session.h"
 #include "report/cli/terminal.h"
 #include "report/model/units.h"
@@ -154,7 +155,7 @@ int top(const std::string& target, double interval, const AnalysisOptions& analy
   View view(folder, style);
   view.add(take_sample(session, folder));
   if (isatty(STDOUT_FILENO) == 0)
-    throw std::runtime_error("top needs a terminal; for a script, use leakline report");
+    throw UsageError("top needs a terminal; for a script, use leakline report");
 
   const std::string keys = "s: snapshot   q: quit";
   std::string status = keys;

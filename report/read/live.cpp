@@ -10,6 +10,7 @@
 #include <map>
 
 #include "interpose/format/settings.h"
+#include "report/base/usage_error.h"
 
 namespace leakline {
 namespace {
@@ -157,12 +158,11 @@ bool is_alive(const format::Identity& knower, int pid) {
 
 fs::path folder_of_process(int pid) {
   const std::string name = std::to_string(pid);
-  if (!fs::exists("/proc/" + name))
-    throw std::runtime_error("there is no process or folder " + name);
+  if (!fs::exists("/proc/" + name)) throw UsageError("there is no process or folder " + name);
   auto ledger = mapped_ledger(pid);
   std::ifstream children("/proc/" + name + "/task/" + name + "/children");
   for (int child = 0; !ledger && children >> child;) ledger = mapped_ledger(child);
-  if (!ledger) throw std::runtime_error("process " + name + " is not traced, or is not yours");
+  if (!ledger) throw UsageError("process " + name + " is not traced, or is not yours");
   const std::string folder = parse_ledger(read_regular_file(*ledger)).folder;
   return folder.empty() ? ledger->parent_path() : fs::path(folder);
 }

@@ -26,7 +26,7 @@ LiveLedger read_ledger(const fs::path& path);
 // Whether that pid means the same here as to the process that knew it, and is still in use.
 bool is_alive(const format::Identity& knower, int pid);
 
-// The trace folder of a process, or of the job that it runs. Throws std::runtime_error.
+// The trace folder of a process, or of the job that it runs. Throws UsageError.
 fs::path folder_of_process(int pid);
 
 }  // namespace leakline

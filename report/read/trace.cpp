@@ -1,6 +1,7 @@
 #include "report/read/trace.h"
 
 #include "interpose/format/settings.h"
+#include "report/base/usage_error.h"
 
 namespace leakline {
 namespace {
@@ -61,7 +62,7 @@ void require_snapshot(const Trace& trace, std::optional<int> number) {
     return;
   std::string message = "there is no snapshot " + std::to_string(*number);
   if (!trace.problems.empty()) message += "; " + trace.problems.front();
-  throw std::runtime_error(message);
+  throw UsageError(message);
 }
 
 }  // namespace
@@ -74,7 +75,10 @@ std::vector<fs::path> files_in(const fs::path& folder, std::string_view suffix) 
     if (entry->path().native().ends_with(suffix)) paths.push_back(entry->path());
   }
   if (error && error != std::errc::not_a_directory) {
-    throw std::runtime_error("cannot read the folder " + folder.string() + ": " + error.message());
+    const std::string message =
+        "cannot read the folder " + folder.string() + ": " + error.message();
+    if (error == std::errc::no_such_file_or_directory) throw UsageError(message);
+    throw std::runtime_error(message);
   }
   std::ranges::sort(paths);
   return paths;
@@ -98,9 +102,8 @@ Trace read_trace(const Selection& selection) {
   for (const fs::path& folder : selection.folders) {
     const std::vector<fs::path> ledgers = files_in(folder, format::kLedgerSuffix);
     if (ledgers.empty()) {
-      throw std::runtime_error(folder.string() + (fs::is_directory(folder)
-                                                      ? " holds no leakline trace"
-                                                      : " is not a trace folder"));
+      throw UsageError(folder.string() + (fs::is_directory(folder) ? " holds no leakline trace"
+                                                                   : " is not a trace folder"));
     }
     std::map<uint64_t, Captured> captured;
     read_snapshots(folder, selection, captured, trace);
@@ -127,8 +130,7 @@ Trace read_trace(const Selection& selection) {
       }
     }
   }
-  if (trace.images.empty() && trace.problems.empty())
-    throw std::runtime_error("the job left no trace");
+  if (trace.images.empty() && trace.problems.empty()) throw UsageError("the job left no trace");
   require_snapshot(trace, selection.at);
   require_snapshot(trace, selection.since);
   return trace;

@@ -32,7 +32,7 @@ struct Trace {
   std::vector<std::string> problems;  // each makes the trace incomplete
 };
 
-// Throws std::runtime_error if there is no such folder or snapshot, or nothing to read.
+// Throws UsageError if there is no such folder or snapshot, or nothing to read.
 Trace read_trace(const Selection& selection);
 
 // The files in `folder` whose names end in `suffix`, in order.

@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include "report/base/usage_error.h"
+
 namespace leakline {
 namespace {
 
@@ -50,7 +52,7 @@ int save_snapshot(const fs::path& folder, std::optional<uint64_t> job) {
                      serialize_snapshot(live.ledger, flags, live.elapsed_ns));
     if (live.running) update_copy(path, live.ledger);
   });
-  if (!snapshot) throw std::runtime_error(folder.string() + " holds no leakline trace");
+  if (!snapshot) throw UsageError(folder.string() + " holds no leakline trace");
   return snapshot->first;
 }
 

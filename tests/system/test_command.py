@@ -44,6 +44,12 @@ def test_wrong_usage(tracer, arguments):
     assert tracer.cli(*arguments.split()).expect(2).stderr
 
 
+def test_failed_output_is_not_wrong_usage(tracer, build):
+    folder = tracer.preload(build(SOURCE)).folder
+    assert "No space" in tracer.cli("report", folder, "-o", "/dev/full").expect(3).stderr
+    assert "missing/out" in tracer.cli("report", folder, "-o", "missing/out").expect(2).stderr
+
+
 def test_snapshot_of_an_untraced_process(tracer):
     job = tracer.start("cat")
     assert str(job.pid) in tracer.cli("snapshot", job.pid).expect(2).stderr
