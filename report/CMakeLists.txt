@@ -28,7 +28,7 @@ function(add_folders target)
 endfunction()
 
 add_library(leakline_report STATIC embedded.cpp)
-add_folders(leakline_report model read symbolize analyze render)
+add_folders(leakline_report base model read symbolize analyze render)
 target_include_directories(leakline_report SYSTEM PUBLIC ${PROTOZERO_INCLUDE_DIR})
 # Designated initializers leave out the members whose defaults will do.
 target_compile_options(leakline_report PUBLIC -Wno-missing-field-initializers)

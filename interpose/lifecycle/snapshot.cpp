@@ -1,5 +1,6 @@
 #include "interpose/lifecycle/snapshot.h"
 
+#include "interpose/format/shell_word.h"
 #include "interpose/format/snapshot.h"
 #include "interpose/ledger/folder.h"
 #include "interpose/lifecycle/pulse.h"
@@ -114,10 +115,9 @@ void save_and_announce() {
   if (previous_number != 0) title << ", with the change since snapshot " << previous_number;
   console::say(title);
   say_totals(totals, previous_number == 0 ? nullptr : &previous_totals);
-  const std::string_view quote =
-      folder.find_first_of(" \t&;()<>|$*?#") == std::string_view::npos ? "" : "'";
-  console::say(console::Line("for the stacks: leakline report ", quote, folder, quote, " --at ",
-                             highest_number_seen));
+  console::Line advice("for the stacks: leakline report ");
+  format::write_shell_word(folder, [&](char letter) { advice << letter; });
+  console::say(advice << " --at " << highest_number_seen);
   previous_totals = totals;
   previous_number = highest_number_seen;
 }

@@ -89,7 +89,7 @@ LEAKLINE_EXPORT int forkpty(int* master, char* name, const termios* settings,
                             const winsize* size) noexcept {
   const pid_t pid =
       fork_with(true, arch::caller(), [&] { return REAL(forkpty)(master, name, settings, size); });
-  if (pid > 0) descriptors::opened_file(*master, "", descriptors::Request(0), arch::caller());
+  if (pid > 0) descriptors::opened_file(*master, "", descriptors::Request(), arch::caller());
   return pid;
 }
 

@@ -41,7 +41,7 @@ void received(msghdr& message, CallSite caller) {
        part = CMSG_NXTHDR(&message, part)) {
     if (part->cmsg_level != SOL_SOCKET || part->cmsg_type != SCM_RIGHTS) continue;
     for (size_t at = 0; CMSG_LEN(at + sizeof(int)) <= part->cmsg_len; at += sizeof(int)) {
-      opened_file(peek<int>(address_of(CMSG_DATA(part)) + at), "", Request(0), caller);
+      opened_file(peek<int>(address_of(CMSG_DATA(part)) + at), "", Request(), caller);
     }
   }
 }
@@ -71,7 +71,7 @@ MAKES("fanotify", fanotify_init, (unsigned flags, unsigned file_flags) noexcept,
 MAKES("pidfd", pidfd_open, (pid_t pid, unsigned flags) noexcept, pid, flags)
 
 LEAKLINE_EXPORT int pidfd_getfd(int process, int fd, unsigned flags) noexcept {
-  return opened_file(REAL(pidfd_getfd)(process, fd, flags), "", Request(0), arch::caller());
+  return opened_file(REAL(pidfd_getfd)(process, fd, flags), "", Request(), arch::caller());
 }
 
 LEAKLINE_EXPORT int signalfd(int fd, const sigset_t* signals, int flags) noexcept {
@@ -95,7 +95,7 @@ LEAKLINE_EXPORT int openpty(int* master, int* terminal, char* name, const termio
                             const winsize* size) noexcept {
   const int result = REAL(openpty)(master, terminal, name, settings, size);
   if (result != 0) return result;
-  for (const int fd : {*master, *terminal}) opened_file(fd, "", Request(0), arch::caller());
+  for (const int fd : {*master, *terminal}) opened_file(fd, "", Request(), arch::caller());
   return result;
 }
 

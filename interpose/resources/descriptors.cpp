@@ -104,9 +104,8 @@ void install_unseen(Event& event, int fd, Ref cell, const struct stat& status) {
 }
 
 bool made_the_file(const struct stat& status, const Request& request) {
-  if ((request.flags & O_TMPFILE) == O_TMPFILE) return true;
-  if ((request.flags & O_CREAT) == 0) return false;
-  return (request.flags & O_EXCL) != 0 || segments::was_created_since(status, request.began);
+  return request.makes_file &&
+         !(request.may_race && segments::has_known_maker(segments::key_of(status)));
 }
 
 // Descriptors above this are still recorded by the hooks, only not reconciled.
@@ -185,8 +184,12 @@ void reconcile_one(Event& event, int fd, bool listed) {
 
 }  // namespace
 
-Request::Request(int open_flags) : flags(open_flags) {
-  if ((flags & (O_CREAT | O_EXCL)) == O_CREAT && is_tracing()) began = segments::file_clock();
+Request::Request(int open_flags, const char* path, int folder)
+    : makes_file((open_flags & O_CREAT) != 0 || (open_flags & O_TMPFILE) == O_TMPFILE),
+      may_race((open_flags & (O_CREAT | O_EXCL)) == O_CREAT) {
+  // Only a look beforehand tells the job's own file from one that it must not advise removing.
+  struct stat status {};
+  if (may_race && is_tracing()) makes_file = sys::status_at(folder, path, status) == -ENOENT;
 }
 
 int opened_file(int fd, const char* path, Request request, CallSite caller) {
@@ -227,7 +230,7 @@ int duplicated(int fd, int original, CallSite caller) {
   if (fd < 0 || fd == original || !is_recording()) return fd;
   const Ref source = record_of(original);
   if (source == 0) {
-    opened_file(fd, "", Request(0), caller);
+    opened_file(fd, "", Request(), caller);
   } else {
     format::Resource& record = resource(source);
     Description description = {

@@ -11,9 +11,11 @@ inline bool is_recording() { return leakline::is_recording() && !this_thread.in_
 
 // How a file was asked for. Made before the real call.
 struct Request {
-  explicit Request(int open_flags);
-  int flags;
-  int64_t began = 0;
+  // For a call that always makes a new file, or never does.
+  constexpr explicit Request(bool creates = false) : makes_file(creates) {}
+  Request(int open_flags, const char* path, int folder = AT_FDCWD);
+  bool makes_file;
+  bool may_race = false;  // with another process that makes the same file
 };
 // A relative or empty `path` is looked up.
 int opened_file(int fd, const char* path, Request request, CallSite caller);

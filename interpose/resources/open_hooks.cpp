@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "interpose/resources/descriptors.h"
+#include "interpose/resources/segments.h"
 #include "interpose/sys/linking.h"
 
 extern "C" {
@@ -23,7 +24,7 @@ namespace {
 using descriptors::opened_file;
 using descriptors::Request;
 
-constexpr int kMakesNewFile = O_CREAT | O_EXCL;
+constexpr Request kMakesNewFile(true);
 
 // The mode is there only if the flags call for it.
 mode_t mode_argument(int flags, va_list arguments) {
@@ -34,31 +35,33 @@ mode_t mode_argument(int flags, va_list arguments) {
 
 #define SPREAD(...) __VA_ARGS__
 
-#define OPEN(name, parameters, ...)                                                          \
+#define OPEN(name, folder, parameters, ...)                                                  \
   LEAKLINE_EXPORT int name(SPREAD parameters, int flags, ...) {                              \
     va_list rest;                                                                            \
     va_start(rest, flags);                                                                   \
     const mode_t mode = mode_argument(flags, rest);                                          \
     va_end(rest);                                                                            \
-    const Request request(flags);                                                            \
+    const Request request(flags, path, folder);                                              \
     return opened_file(REAL(name)(__VA_ARGS__, flags, mode), path, request, arch::caller()); \
   }
-OPEN(open, (const char* path), path)
-OPEN(open64, (const char* path), path)
-OPEN(openat, (int folder, const char* path), folder, path)
-OPEN(openat64, (int folder, const char* path), folder, path)
+OPEN(open, AT_FDCWD, (const char* path), path)
+OPEN(open64, AT_FDCWD, (const char* path), path)
+OPEN(openat, folder, (int folder, const char* path), folder, path)
+OPEN(openat64, folder, (int folder, const char* path), folder, path)
 
-#define OPEN_WITH(flags, path, name, parameters, ...)                           \
+#define OPEN_WITH(asked, path, name, parameters, ...)                           \
   LEAKLINE_EXPORT int name parameters {                                         \
-    const Request request(flags);                                               \
+    const Request request = asked;                                              \
     return opened_file(REAL(name)(__VA_ARGS__), path, request, arch::caller()); \
   }
-OPEN_WITH(flags, path, __open_2, (const char* path, int flags), path, flags)
-OPEN_WITH(flags, path, __open64_2, (const char* path, int flags), path, flags)
-OPEN_WITH(flags, path, __openat_2, (int folder, const char* path, int flags), folder, path, flags)
-OPEN_WITH(flags, path, __openat64_2, (int folder, const char* path, int flags), folder, path, flags)
-OPEN_WITH(O_CREAT, path, creat, (const char* path, mode_t mode), path, mode)
-OPEN_WITH(O_CREAT, path, creat64, (const char* path, mode_t mode), path, mode)
+OPEN_WITH(Request(), path, __open_2, (const char* path, int flags), path, flags)
+OPEN_WITH(Request(), path, __open64_2, (const char* path, int flags), path, flags)
+OPEN_WITH(Request(), path, __openat_2, (int folder, const char* path, int flags), folder, path,
+          flags)
+OPEN_WITH(Request(), path, __openat64_2, (int folder, const char* path, int flags), folder, path,
+          flags)
+OPEN_WITH(Request(O_CREAT, path), path, creat, (const char* path, mode_t mode), path, mode)
+OPEN_WITH(Request(O_CREAT, path), path, creat64, (const char* path, mode_t mode), path, mode)
 
 OPEN_WITH(kMakesNewFile, path, mkstemp, (char* path), path)
 OPEN_WITH(kMakesNewFile, path, mkstemp64, (char* path), path)
@@ -70,13 +73,14 @@ OPEN_WITH(kMakesNewFile, path, mkostemps, (char* path, int suffix, int flags), p
 OPEN_WITH(kMakesNewFile, path, mkostemps64, (char* path, int suffix, int flags), path, suffix,
           flags)
 
-OPEN_WITH(0, "", open_by_handle_at, (int mount, file_handle* handle, int flags), mount, handle,
-          flags)
-OPEN_WITH(flags, "", shm_open, (const char* name, int flags, mode_t mode), name, flags, mode)
+OPEN_WITH(Request(), "", open_by_handle_at, (int mount, file_handle* handle, int flags), mount,
+          handle, flags)
+OPEN_WITH(Request(flags, segments::shm_path("", name).c_str()), "", shm_open,
+          (const char* name, int flags, mode_t mode), name, flags, mode)
 OPEN_WITH(kMakesNewFile, "", memfd_create, (const char* name, unsigned flags) noexcept, name, flags)
-OPEN_WITH(0, "", posix_openpt, (int flags), flags)
+OPEN_WITH(Request(), "", posix_openpt, (int flags), flags)
 
-LEAKLINE_EXPORT int getpt() { return opened_file(REAL(getpt)(), "", Request(0), arch::caller()); }
+LEAKLINE_EXPORT int getpt() { return opened_file(REAL(getpt)(), "", Request(), arch::caller()); }
 
 LEAKLINE_EXPORT mqd_t mq_open(const char* name, int flags, ...) noexcept {
   va_list rest;
@@ -84,7 +88,7 @@ LEAKLINE_EXPORT mqd_t mq_open(const char* name, int flags, ...) noexcept {
   const mode_t mode = mode_argument(flags & O_CREAT, rest);
   auto* attributes = (flags & O_CREAT) != 0 ? va_arg(rest, mq_attr*) : nullptr;
   va_end(rest);
-  return opened_file(REAL(mq_open)(name, flags, mode, attributes), "", Request(0), arch::caller());
+  return opened_file(REAL(mq_open)(name, flags, mode, attributes), "", Request(), arch::caller());
 }
 
 }  // namespace leakline

@@ -17,11 +17,8 @@
 namespace leakline {
 namespace {
 
-using ShmPath = Text<NAME_MAX + 16>;
-
-ShmPath shm_path(std::string_view prefix, std::string_view name) {
-  return ShmPath("/dev/shm/", prefix, from(name, name.find_first_not_of('/')));
-}
+using segments::shm_path;
+using segments::ShmPath;
 
 // A name that a call may remove. Made before the call, while the name still leads to the file.
 class Doomed {

@@ -154,11 +154,10 @@ bool is_in_shm(const struct stat& status, std::string_view path) {
   return S_ISREG(status.st_mode) && is_in_shm(status.st_dev, path);
 }
 
-// Truncating an old file moves its other times, but not that of its last access.
-bool was_created_since(const struct stat& status, int64_t began) {
+bool has_known_maker(Key key) {
   bool known = false;
-  locked([&] { known = ledger::find_origin(status.st_dev, status.st_ino).has_value(); });
-  return !known && sys::nanoseconds(status.st_atim) >= began;
+  locked([&] { known = ledger::find_origin(key.device, key.inode).has_value(); });
+  return known;
 }
 
 Ref hold(Event& event, const Sighting& segment, Hold how, const CallSite* caller) {

@@ -5,6 +5,7 @@
 #include <compare>
 
 #include "interpose/resources/event.h"
+#include "interpose/sys/text.h"
 
 namespace leakline::segments {
 
@@ -29,10 +30,14 @@ void find_shm_device();
 bool is_in_shm(uint64_t device, std::string_view path);
 bool is_in_shm(const struct stat& status, std::string_view path);
 
-// A file's time of creation is at least this, if it is made from now on.
-inline int64_t file_clock() { return sys::now_ns(CLOCK_REALTIME_COARSE); }
-// Tells whether a call with O_CREAT but not O_EXCL made the file.
-bool was_created_since(const struct stat& status, int64_t began);
+using ShmPath = Text<NAME_MAX + 16>;
+// Where glibc keeps the object that shm_open or, with the prefix "sem.", sem_open calls `name`.
+inline ShmPath shm_path(std::string_view prefix, std::string_view name) {
+  return ShmPath("/dev/shm/", prefix, from(name, name.find_first_not_of('/')));
+}
+
+// Whether some process of the job has said that it made this segment.
+bool has_known_maker(Key key);
 
 // Returns the cell that counts the segment in this process, or 0. No `caller` means no stack.
 Ref hold(Event& event, const Sighting& segment, Hold how, const CallSite* caller);

@@ -28,10 +28,10 @@ LEAKLINE_PER_PROCESS BlockTable streams;
 int descriptor_of(const FILE* stream) { return stream == nullptr ? -1 : stream->_fileno; }
 int descriptor_of(DIR* folder) { return folder == nullptr ? -1 : dirfd(folder); }
 
-Request request_for(const char* mode) {
+Request request_for(const char* path, const char* mode) {
   const std::string_view letters = before(mode, std::string_view(mode).find(','));
   const bool creates = letters.starts_with('w') || letters.starts_with('a');
-  return Request(creates ? O_CREAT | (contains(letters, "x") ? O_EXCL : 0) : 0);
+  return Request(creates ? O_CREAT | (contains(letters, "x") ? O_EXCL : 0) : 0, path);
 }
 
 // A stream from popen keeps the cell of its child in `origin_cell`.
@@ -82,7 +82,7 @@ int close_stream(int (*real)(Stream*), Stream* stream, CallSite caller) {
 
 FILE* reopen(decltype(freopen)* real, const char* path, const char* mode, FILE* stream,
              CallSite caller) {
-  const Request request = request_for(mode);
+  const Request request = request_for(path, mode);
   const Closing closing(descriptor_of(stream));
   // stdin, stdout and stderr were never acquired, and reopening them acquires nothing.
   const bool standard = stream == stdin || stream == stdout || stream == stderr;
@@ -96,26 +96,26 @@ FILE* reopen(decltype(freopen)* real, const char* path, const char* mode, FILE* 
 
 }  // namespace
 
-#define FILE_HOOKS(suffix)                                                                    \
-  LEAKLINE_EXPORT FILE* fopen##suffix(const char* path, const char* mode) {                   \
-    const Request request = request_for(mode);                                                \
-    return opened_with_file(REAL(fopen##suffix)(path, mode), path, request, arch::caller());  \
-  }                                                                                           \
-  LEAKLINE_EXPORT FILE* freopen##suffix(const char* path, const char* mode, FILE* stream) {   \
-    return reopen(REAL(freopen##suffix), path, mode, stream, arch::caller());                 \
-  }                                                                                           \
-  LEAKLINE_EXPORT FILE* tmpfile##suffix() {                                                   \
-    return opened_with_file(REAL(tmpfile##suffix)(), "", Request(O_TMPFILE), arch::caller()); \
+#define FILE_HOOKS(suffix)                                                                   \
+  LEAKLINE_EXPORT FILE* fopen##suffix(const char* path, const char* mode) {                  \
+    const Request request = request_for(path, mode);                                         \
+    return opened_with_file(REAL(fopen##suffix)(path, mode), path, request, arch::caller()); \
+  }                                                                                          \
+  LEAKLINE_EXPORT FILE* freopen##suffix(const char* path, const char* mode, FILE* stream) {  \
+    return reopen(REAL(freopen##suffix), path, mode, stream, arch::caller());                \
+  }                                                                                          \
+  LEAKLINE_EXPORT FILE* tmpfile##suffix() {                                                  \
+    return opened_with_file(REAL(tmpfile##suffix)(), "", Request(true), arch::caller());     \
   }
 FILE_HOOKS()
 FILE_HOOKS(64)
 
 LEAKLINE_EXPORT FILE* setmntent(const char* path, const char* mode) noexcept {
-  return opened_with_file(REAL(setmntent)(path, mode), path, Request(0), arch::caller());
+  return opened_with_file(REAL(setmntent)(path, mode), path, Request(), arch::caller());
 }
 
 LEAKLINE_EXPORT DIR* opendir(const char* path) {
-  return opened_with_file(REAL(opendir)(path), path, Request(0), arch::caller());
+  return opened_with_file(REAL(opendir)(path), path, Request(), arch::caller());
 }
 
 LEAKLINE_EXPORT FILE* fdopen(int fd, const char* mode) noexcept {

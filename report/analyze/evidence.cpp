@@ -5,7 +5,6 @@
 
 #include "interpose/format/settings.h"
 #include "report/analyze/floors.h"
-#include "report/analyze/names.h"
 
 namespace leakline {
 namespace {
@@ -40,38 +39,6 @@ bool kept_losing(const Job& job, int process, const std::vector<const Cell*>& ce
   const auto trend =
       find_growth(floors.series(Measure::count), static_cast<double>(thresholds.count) / 2);
   return trend && static_cast<double>(lost) >= trend->rise / 4;
-}
-
-std::string shell_quoted(std::string_view word) {
-  std::string text = "'";
-  for (const char letter : word) text += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return text + "'";
-}
-
-// A pattern could match other jobs' files, so it is only offered for too many names to list.
-std::vector<std::string> removal_of(const std::vector<const HeldSegment*>& segments) {
-  constexpr std::string_view kSystemV = "sysv:";
-  constexpr size_t kMostListed = 3;
-  std::vector<std::string> paths;
-  std::string ids;
-  for (const HeldSegment* held : segments) {
-    held->path.starts_with(kSystemV) ? void(ids += " -m " + held->path.substr(kSystemV.size()))
-                                     : paths.push_back(held->path);
-  }
-  std::vector<std::string> commands;
-  if (paths.size() > kMostListed) {
-    const std::vector<NameGroup> groups = group_names(std::exchange(paths, {}));
-    std::ranges::transform(groups, std::back_inserter(paths), &NameGroup::pattern);
-  }
-  const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || std::strchr("/._-+:*", letter) != nullptr;
-  };
-  std::string files;
-  for (const std::string& path : paths)
-    files += " " + (std::ranges::all_of(path, is_plain) ? path : shell_quoted(path));
-  if (!files.empty()) commands.push_back("rm" + files);
-  if (!ids.empty()) commands.push_back("ipcrm" + ids);
-  return commands;
 }
 
 }  // namespace
@@ -178,14 +145,14 @@ std::vector<Evidence> find_left_behind(const Job& job, Thresholds thresholds) {
   }
   std::vector<Evidence> found;
   for (const auto& [line, segments] : by_line) {
-    Evidence evidence{.reason = Reason::left_behind,
-                      .kind = Kind::shm,
-                      .line = line,
-                      .removal = removal_of(segments)};
+    Evidence evidence{.reason = Reason::left_behind, .kind = Kind::shm, .line = line};
     std::map<SiteId, double> weights;
     for (const HeldSegment* held : segments) {
       evidence.amount += {1, held->segment.bytes};
       evidence.processes.insert(held->maker->first);
+      evidence.leftovers.push_back(
+          {held->segment.host, held->path, held->device, held->inode,
+           shares_our_pids(job.ledger_of(held->maker->first)->header.identity)});
       weights[held->segment.site] += static_cast<double>(held->segment.bytes + 1);
     }
     evidence.sites = by_weight(weights);

@@ -31,7 +31,7 @@ struct Evidence {
   std::map<SiteId, double> shares;  // in proportion to each site's part of `amount`
 
   int64_t collections = 0;
-  std::vector<std::string> removal;
+  std::vector<Leftover> leftovers;
   std::string test;
 };
 

@@ -183,8 +183,7 @@ Finding merge(const Job& job, const Group& group) {
     if (evidence->reason == Reason::cycle)
       finding.piled_bytes = std::max(finding.piled_bytes, evidence->amount.bytes);
     finding.collections = std::max(finding.collections, evidence->collections);
-    finding.removal.insert(finding.removal.end(), evidence->removal.begin(),
-                           evidence->removal.end());
+    std::ranges::copy(evidence->leftovers, std::back_inserter(finding.leftovers));
   }
   std::ranges::sort(finding.reasons);
   finding.processes.assign(processes.begin(), processes.end());

@@ -27,6 +27,8 @@ struct MergedSite {
 struct HeldSegment {
   Segment segment;  // its `site` is a SiteId
   std::string path;
+  uint64_t device = 0;
+  uint64_t inode = 0;
   std::vector<std::pair<int, Ref>> cells;  // by process, the cells that count it
   std::optional<std::pair<int, Ref>> maker;
   double made = 0;

@@ -10,6 +10,8 @@ void add_record(const Job& job, const Process& process, const Resource& record,
   Segment& segment = held.segment;
   // A forked child that only inherited the segment knows least about it.
   if (held.path.empty() || record.has(format::kCreated)) held.path = record.name;
+  held.device = record.device;
+  held.inode = record.inode;
   segment.host = process.host;
   segment.bytes = std::max(segment.bytes, record.bytes);
   segment.named = segment.named || record.has(format::kNamed);

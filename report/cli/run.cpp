@@ -7,6 +7,7 @@
 #include <iostream>
 
 #include "interpose/format/settings.h"
+#include "report/base/shell.h"
 #include "report/cli/job_environment.h"
 #include "report/cli/log.h"
 #include "report/render/describe.h"
@@ -53,7 +54,8 @@ Outcome launch_with_snapshots(const LaunchOptions& options, Session& session) {
             "  (" + describe_amount(kind, amount - (*previous)[index_of(kind)], exact, true) + ")";
       log_note(line);
     }
-    log_note("for the stacks: leakline report " + at.folders.front().string() + " --at " + number);
+    log_note("for the stacks: leakline report " + shell_quoted(at.folders.front().native()) +
+             " --at " + number);
     previous = totals;
   });
 }

@@ -11,6 +11,7 @@
 #include "report/analyze/baseline.h"
 #include "report/base/usage_error.h"
 #include "report/cli/job_environment.h"
+#include "report/cli/removal.h"
 #include "report/render/printable.h"
 
 namespace leakline::cli {
@@ -47,6 +48,7 @@ std::unique_ptr<Job> Session::read(const Selection& selection) {
 
 Report Session::analyze(Job& job, size_t default_top) {
   Report report = leakline::analyze(job, options_.thresholds, options_.top.value_or(default_top));
+  advise_on_removal(report);
   if (std::exchange(progress_shown_, false)) std::cerr << kClearLine << std::flush;
   return report;
 }

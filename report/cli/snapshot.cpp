@@ -1,5 +1,6 @@
 #include <ostream>
 
+#include "report/base/shell.h"
 #include "report/cli/session.h"
 #include "report/read/writers.h"
 #include "report/render/printable.h"
@@ -11,7 +12,7 @@ int snapshot(const std::string& target) {
   const int number = save_snapshot(folder);
   write_output("", [&](std::ostream& out) {
     out << "snapshot " << number << " saved; for the stacks: leakline report "
-        << printable(folder.string()) << " --at " << number << '\n';
+        << printable(shell_quoted(folder.native())) << " --at " << number << '\n';
   });
   return 0;
 }

@@ -95,6 +95,15 @@ constexpr std::string_view name_of(Reason reason) {
   return kNames[static_cast<size_t>(reason)];
 }
 
+// A named shared-memory object that outlived its job.
+struct Leftover {
+  std::string host;
+  std::string path;  // or "sysv:ID"
+  uint64_t device = 0;
+  uint64_t inode = 0;
+  bool shares_our_ids = false;  // its maker's System V ids mean the same to us
+};
+
 struct Finding {
   std::vector<Reason> reasons;
   std::vector<Kind> kinds;  // the leading kind first
@@ -115,7 +124,8 @@ struct Finding {
 
   Amount lost;
   Amount left_behind;
-  std::vector<std::string> removal;  // shell commands that remove what was left behind
+  std::vector<Leftover> leftovers;
+  std::vector<std::string> removal;  // shell commands that remove them
   int64_t piled_bytes = 0;           // cycle: the most that one collection released
   int64_t collections = 0;
 

@@ -17,12 +17,6 @@ namespace {
 
 constexpr int64_t kNsPerSecond = 1'000'000'000;
 
-bool shares_our_pids(const format::Identity& identity) {
-  struct stat ours {};
-  return identity.boot == own_boot() && stat("/proc/self/ns/pid", &ours) == 0 &&
-         ours.st_ino == identity.pid_namespace;
-}
-
 // A process does this for itself in its hooks, so only an idle one needs it from us.
 void reconcile_descriptors(Ledger& ledger) {
   struct Open {
@@ -101,6 +95,12 @@ uint64_t own_boot() {
     return format::hash_text(id);
   }();
   return boot;
+}
+
+bool shares_our_pids(const format::Identity& identity) {
+  struct stat ours {};
+  return identity.boot == own_boot() && stat("/proc/self/ns/pid", &ours) == 0 &&
+         ours.st_ino == identity.pid_namespace;
 }
 
 int64_t clock_ns(clockid_t clock) {

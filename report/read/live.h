@@ -9,6 +9,8 @@ namespace leakline {
 
 // The hash that ledgers written on this machine, since it last started, carry.
 uint64_t own_boot();
+// Whether the process ran on this machine and in our pid namespace.
+bool shares_our_pids(const format::Identity& identity);
 int64_t clock_ns(clockid_t clock);
 
 // A process holds a lock on its ledger for as long as it lives.

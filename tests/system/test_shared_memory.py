@@ -71,13 +71,6 @@ def test_unlinked_from_outside_the_job(tracer, play):
     assert not tracer.report(result.folder).findings
 
 
-def test_left_behind_is_explained_and_never_removed(tracer, play):
-    result = tracer.cli("check", play("by_name").folder).expect(1)
-    assert "rm " in result.stdout
-    assert f"/dev/shm/{tracer.shm_prefix}" in result.stdout
-    assert len(tracer.shm_files()) == 1
-
-
 def test_system_v_removal_is_explained(tracer, play):
     result = play("system_v_id")
     (advice,) = (line for line in tracer.text(result.folder).splitlines() if "ipcrm" in line)

@@ -97,7 +97,7 @@ inline Report trainer(const std::string& script = "/src/train.py") {
   finding.limit = "/dev/shm full";
   finding.curve = climb(0, 126.0 * kMiB);
   finding.grown = finding.left_behind = {504, 126 * kMiB};
-  finding.removal = {"rm /dev/shm/job_4121_data_*_0"};
+  finding.removal = {"rm /dev/shm/job_4121_data_7_0"};
   report.explanations = {{1, Cause::copy_on_write, 80 * kMiB}};
   report.suppressed = {{"name:__KMP_REGISTERED_LIB_*", true, {2, 2048}}};
   return report;
