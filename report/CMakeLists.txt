@@ -3,6 +3,7 @@ pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(spdlog REQUIRED)
+find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
 
@@ -38,7 +39,7 @@ add_executable(leakline)
 add_folders(leakline cli)
 target_compile_definitions(leakline PRIVATE
   LEAKLINE_VERSION="${PROJECT_VERSION}" LEAKLINE_LIBDIR="${CMAKE_INSTALL_LIBDIR}")
-target_link_libraries(leakline PRIVATE leakline_report CLI11::CLI11 spdlog::spdlog)
+target_link_libraries(leakline PRIVATE leakline_report CLI11::CLI11 spdlog::spdlog Threads::Threads)
 # An RPATH rather than a RUNPATH, so that it also serves the libraries that a tarball carries.
 target_link_options(leakline PRIVATE LINKER:--disable-new-dtags)
 set_target_properties(leakline PROPERTIES INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}/leakline")

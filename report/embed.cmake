@@ -1,4 +1,4 @@
-# Writes OUTPUT, which defines embedded_file() for FILES, given relative to this folder.
+# Writes OUTPUT, which defines embedded_files() for FILES, given relative to this folder.
 set(entries "")
 foreach(path IN LISTS FILES)
   file(READ ${CMAKE_CURRENT_LIST_DIR}/${path} text)
@@ -6,11 +6,9 @@ foreach(path IN LISTS FILES)
 endforeach()
 file(WRITE ${OUTPUT} "#include \"report/embedded.h\"
 
-#include <map>
-
-std::string_view leakline::embedded_file(std::string_view path) {
+const std::map<std::string_view, std::string_view>& leakline::embedded_files() {
   static const std::map<std::string_view, std::string_view> files = {
 ${entries}  };
-  return files.at(path);
+  return files;
 }
 ")

@@ -1,11 +1,12 @@
 // Files that the build copies into the command, so that an install is two files.
 #pragma once
 
+#include <map>
 #include <string_view>
 
 namespace leakline {
 
-// By its path under report/. Throws std::out_of_range if there is none.
-std::string_view embedded_file(std::string_view path);
+// The contents of each, by its path under report/.
+const std::map<std::string_view, std::string_view>& embedded_files();
 
 }  // namespace leakline

@@ -46,7 +46,7 @@ _leakline_value() {
 
 _leakline() {
   local subcommand=${COMP_WORDS[1]} previous=${COMP_WORDS[COMP_CWORD - 1]} options index
-  local symbols="--sysroot --debug-dir" launch="--output --mode --python-objects"
+  local symbols="--sysroot --debug-dir --debuginfod" launch="--output --mode --python-objects"
   local analysis="--top --verbose --suppressions --no-builtin-suppressions --min-bytes --min-count"
   COMPREPLY=()
   if ((COMP_CWORD == 1)); then

@@ -12,7 +12,7 @@ namespace leakline::format {
 
 using Magic = std::array<char, 8>;
 inline constexpr Magic kLedgerMagic = {'L', 'K', 'L', 'N', 'L', 'D', 'G', 'R'};
-inline constexpr uint32_t kVersion = 1;
+inline constexpr uint32_t kVersion = 2;
 inline constexpr std::string_view kLedgerSuffix = ".ledger";
 
 // Records start and end on cache lines, so that threads do not share the counters' lines.
@@ -48,6 +48,7 @@ enum Trouble : uint32_t {
   kLostChild = 1U << 5,  // a forked child could not make its ledger
   kLibcUnpatched = 1U << 6,
   kFolderGone = 1U << 7,
+  kOtherNamespace = 1U << 8,  // the program called dlmopen
 };
 
 enum Trait : uint32_t {
@@ -121,6 +122,7 @@ enum class Type : uint8_t {
   note,
   resource,
   pulses,
+  lost_share,
 };
 
 struct alignas(8) Head {
@@ -235,6 +237,15 @@ struct Note {
   float pile;
   uint32_t collected_count;
   uint32_t count_after_collection;
+};
+
+// Some of a cell's lost blocks, which can be reached from the lost blocks of each of these cells.
+struct LostShare {  // followed by those cells
+  Head head;
+  Ref cell;
+  uint32_t holder_count;
+  int64_t count;
+  int64_t bytes;
 };
 
 enum class Role : uint8_t {

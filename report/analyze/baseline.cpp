@@ -38,10 +38,35 @@ std::map<Baseline::Key, int64_t> Baseline::measure(const Report& report, const F
   return sizes;
 }
 
-Baseline::Baseline(const Report& report) {
+std::map<Baseline::Key, Baseline::Size> Baseline::measure(const Report& report) {
+  std::map<Key, Size> sizes;
+  std::map<Key, std::set<uint64_t>> jobs;
   for (const Finding& finding : report.findings) {
-    for (const auto& [key, size] : measure(report, finding)) sizes_[key] += size;
+    for (const auto& [key, size] : measure(report, finding)) {
+      for (const int process : finding.processes) jobs[key].insert(report.processes[process].job);
+      sizes[key] = {sizes[key].sum + size, std::max<size_t>(jobs[key].size(), 1)};
+    }
   }
+  return sizes;
+}
+
+// What that many jobs had at most, taking the largest again where there were fewer.
+double Baseline::largest_sum(std::vector<Size> sizes, size_t jobs) {
+  const auto each = [](Size size) {
+    return static_cast<double>(size.sum) / static_cast<double>(size.jobs);
+  };
+  std::ranges::sort(sizes, std::greater(), each);
+  double sum = 0;
+  for (const Size size : sizes) {
+    const size_t taken = std::min(size.jobs, jobs);
+    sum += each(size) * static_cast<double>(taken);
+    jobs -= taken;
+  }
+  return sum + each(sizes.front()) * static_cast<double>(jobs);
+}
+
+Baseline::Baseline(const Report& report) {
+  for (const auto& [key, size] : measure(report)) sizes_[key].push_back(size);
 }
 
 std::optional<Baseline> Baseline::load(const fs::path& folder) {
@@ -53,9 +78,9 @@ std::optional<Baseline> Baseline::load(const fs::path& folder) {
         throw Unreadable("it has a newer format; upgrade leakline to read it");
       if (!baseline) baseline.emplace();
       for (const auto& entry : saved.at("findings")) {
-        int64_t& size = baseline->sizes_[{entry.at("function"), entry.at("file"),
-                                          entry.at("reason"), entry.at("unit")}];
-        size = std::max(size, entry.at("size").get<int64_t>());
+        baseline
+            ->sizes_[{entry.at("function"), entry.at("file"), entry.at("reason"), entry.at("unit")}]
+            .push_back({entry.at("size"), std::max<size_t>(entry.value("jobs", 1U), 1)});
       }
     } catch (const std::exception& why) {
       throw UsageError("cannot read " + path.string() + ": " + why.what());
@@ -66,12 +91,15 @@ std::optional<Baseline> Baseline::load(const fs::path& folder) {
 
 void Baseline::save(const fs::path& folder, uint64_t job) const {
   nlohmann::json entries = nlohmann::json::array();
-  for (const auto& [key, size] : sizes_) {
-    entries.push_back({{"function", key[0]},
-                       {"file", key[1]},
-                       {"reason", key[2]},
-                       {"unit", key[3]},
-                       {"size", size}});
+  for (const auto& [key, sizes] : sizes_) {
+    for (const Size size : sizes) {
+      entries.push_back({{"function", key[0]},
+                         {"file", key[1]},
+                         {"reason", key[2]},
+                         {"unit", key[3]},
+                         {"size", size.sum},
+                         {"jobs", size.jobs}});
+    }
   }
   try {
     write_whole_file(folder / ("job-" + std::to_string(job) + std::string(kSuffix)),
@@ -82,14 +110,15 @@ void Baseline::save(const fs::path& folder, uint64_t job) const {
 }
 
 std::vector<size_t> Baseline::regressions(const Report& report) const {
-  const Baseline now(report);
+  const std::map<Key, Size> sizes_now = measure(report);
   std::vector<size_t> indexes;
   for (size_t index = 0; index < report.findings.size(); ++index) {
     const bool regressed =
         std::ranges::any_of(measure(report, report.findings[index]), [&](const auto& entry) {
           const auto known = sizes_.find(entry.first);
-          return known == sizes_.end() || static_cast<double>(now.sizes_.at(entry.first)) >
-                                              1.25 * static_cast<double>(known->second);
+          const Size now = sizes_now.at(entry.first);
+          return known == sizes_.end() ||
+                 static_cast<double>(now.sum) > 1.25 * largest_sum(known->second, now.jobs);
         });
     if (regressed) indexes.push_back(index);
   }

@@ -25,9 +25,17 @@ class Baseline {
  private:
   // Function, file name, reason and unit.
   using Key = std::array<std::string, 4>;
-  static std::map<Key, int64_t> measure(const Report& report, const Finding& finding);
+  // The sum over some jobs. A folder has a job for each rank that was traced by itself.
+  struct Size {
+    int64_t sum = 0;
+    size_t jobs = 1;
+  };
 
-  std::map<Key, int64_t> sizes_;
+  static std::map<Key, int64_t> measure(const Report& report, const Finding& finding);
+  static std::map<Key, Size> measure(const Report& report);
+  static double largest_sum(std::vector<Size> sizes, size_t jobs);
+
+  std::map<Key, std::vector<Size>> sizes_;
 };
 
 }  // namespace leakline

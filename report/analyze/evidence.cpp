@@ -33,7 +33,7 @@ bool has_own_code(const Job& job, const Ledger& ledger) {
 bool kept_losing(const Job& job, int process, const std::vector<const Cell*>& cells, int64_t lost,
                  Thresholds thresholds) {
   if (lost < thresholds.count) return false;
-  Floors floors(job, process);
+  Floors floors(job, process, outlived_teardown(job, process) ? Life::whole : Life::until_teardown);
   for (const Cell* cell : cells) floors.add(*cell);
   if (floors.seconds() < kShortestRun) return job.facts.blame(cells.front()->stack).has_value();
   const auto trend =

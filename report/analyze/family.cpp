@@ -33,15 +33,32 @@ struct Launch {
   bool has_ledger = false;
 };
 
+// The program and then its arguments.
+std::vector<std::string> words_of(const Resource& launch) {
+  std::vector<std::string> words;
+  std::istringstream name(launch.name);
+  for (std::string word; std::getline(name, word, format::kArgumentSeparator);)
+    words.push_back(word);
+  return words;
+}
+
 const Identity& identity_of(const Member& member) { return member.image->ledger.header.identity; }
 
 double seconds_of(int64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
+
+// A new process has a moment before its ledger exists.
+bool is_starting(const Identity& parent, int pid, Tick started) {
+  const double age = seconds_of(clock_ns(CLOCK_MONOTONIC) - parent.start_monotonic_ns) -
+                     started * format::kTickSeconds;
+  return age < 2 && is_alive(parent, pid);
+}
 
 // Empty if we cannot tell, as for a program on another machine.
 std::string why_preload_fails(const std::string& program) {
   struct stat status {};
   if (!program.starts_with('/') || stat(program.c_str(), &status) != 0 || !S_ISREG(status.st_mode))
     return "";
+  if (program.find("/valgrind/") != std::string::npos) return "it runs under Valgrind";
   if ((status.st_mode & (S_ISUID | S_ISGID)) != 0) return "it is setuid";
   try {
     const std::string start = read_regular_file(program, 4096);
@@ -75,6 +92,8 @@ class Builder {
         if (!launch.has_ledger) add_without_ledger(launch);
       }
     }
+    for (size_t index = 0; index < trace.images.size(); ++index)
+      add_starting_forks(members_[index]);
   }
 
   std::deque<Member>& members() { return members_; }
@@ -86,6 +105,7 @@ class Builder {
     Member& member = members_.emplace_back();
     member.image = &image;
     Process& process = member.process;
+    process.job = self.job;
     process.host = ledger.host;
     process.pid = self.pid;
     if (self.rank >= 0) process.rank = self.rank;
@@ -124,6 +144,39 @@ class Builder {
     member.parent = old.parent;
   }
 
+  // system and popen do not tell the pid, so their shells are known by their commands. The name of
+  // a launch may have been cut short.
+  Launch* shell_launch_of(const Member& member) {
+    const std::vector<std::string>& command = member.process.command;
+    if (command.size() < 3 || command[1] != "-c") return nullptr;
+    Launch* found = nullptr;
+    for (Launch& launch : launches_[place_of(member.image->ledger, 0)]) {
+      if (launch.has_ledger || launch.seconds > member.process.started) continue;
+      std::vector<std::string> words = words_of(*launch.record);
+      words.resize(4);
+      if (!command.back().starts_with(words.back())) continue;
+      if (launch.launcher->process.pid == identity_of(member).parent_pid) return &launch;
+      found = &launch;  // which may have ended before the shell asked for its parent
+    }
+    return found;
+  }
+
+  void add_starting_forks(Member& parent) {
+    const Ledger& ledger = parent.image->ledger;
+    for (const Resource& record : ledger.resources) {
+      const auto pid = static_cast<int>(record.number);
+      if (record.role() != format::Role::child || !record.has(format::kLive) ||
+          record.origin_cell != 0 || !by_place_[place_of(ledger, pid)].empty() ||
+          parent.image->running || !is_starting(identity_of(parent), pid, record.tick))
+        continue;
+      Member& member = members_.emplace_back();
+      member.parent = &parent;
+      member.process = {
+          .host = ledger.host, .pid = pid, .rank = parent.process.rank, .command = ledger.command};
+      member.process.started = member.process.ended = parent.process.ended;
+    }
+  }
+
   void link(Member& member) {
     const Identity& self = identity_of(member);
     if (self.forked_from != 0) {
@@ -138,6 +191,7 @@ class Builder {
                         candidate.seconds <= member.process.started;
       if (fits && (launch == nullptr || candidate.seconds >= launch->seconds)) launch = &candidate;
     }
+    if (launch == nullptr) launch = shell_launch_of(member);
     if (launch != nullptr) launch->has_ledger = true;
     Member* old = predecessor(member, self.pid);
     // exec by a raw system call leaves no launch.
@@ -159,11 +213,9 @@ class Builder {
     process.pid = static_cast<int>(record.number);
     process.rank = launcher.process.rank;
     process.started = process.ended = std::max(launch.seconds, launcher.process.started + 1e-6);
-    std::istringstream words(record.name);
-    std::string program;
-    std::getline(words, program, format::kArgumentSeparator);
-    for (std::string word; std::getline(words, word, format::kArgumentSeparator);)
-      process.command.push_back(word);
+    process.command = words_of(record);
+    const std::string program = process.command.empty() ? "" : process.command.front();
+    if (!process.command.empty()) process.command.erase(process.command.begin());
     member.parent = &launcher;
     if (is_exec) succeed(member, launcher);
 
@@ -172,12 +224,9 @@ class Builder {
                               : why_preload_fails(program);
     process.state = State::untraced;
     if (!member.why_untraced.empty()) return;
-    // A program that can be traced has a moment before its ledger exists.
-    const Identity& self = identity_of(launcher);
-    const double age = seconds_of(clock_ns(CLOCK_MONOTONIC) - self.start_monotonic_ns) -
-                       record.tick * format::kTickSeconds;
     if (record.bytes != 0) process.state = State::killed;
-    if (age < 1 && is_alive(self, process.pid)) process.state = State::running;
+    const int owner = process.pid != 0 ? process.pid : launcher.process.pid;
+    if (is_starting(identity_of(launcher), owner, record.tick)) process.state = State::running;
   }
 
   std::deque<Member> members_;
@@ -192,7 +241,7 @@ class Complaints {
   void add(const std::string& what, const Process& process) {
     Entry& entry = entries_[what];
     if (entry.count++ == 0)
-      entry.first = "pid " + std::to_string(process.pid) + " (" +
+      entry.first = (process.pid == 0 ? "a process" : "pid " + std::to_string(process.pid)) + " (" +
                     (process.command.empty() ? "?" : process.command[0]) + ")";
   }
   [[nodiscard]] std::vector<std::string> sentences() const {
@@ -224,6 +273,8 @@ void complain_of_ledger(const Member& member, Complaints& problems, Complaints& 
       {format::kHeapHidden,
        "the heap is not traced, because the program or an earlier preload defines malloc; "
        "put libleakline.so first in LD_PRELOAD"},
+      {format::kOtherNamespace,
+       "libraries that were loaded by dlmopen have a libc of their own, and are not traced"},
       {format::kScanFailed, "the search for lost blocks could not run"},
       {format::kLostChild, "a forked child could not make its ledger, and ran untraced"},
       {format::kFolderGone,
@@ -274,6 +325,9 @@ Family build_family(Trace& trace, const Suppressions& suppressions) {
                                   : member->why_untraced;
       if (excuse == nullptr) problems.add("untraced, because " + why, process);
     }
+    if (process.state == State::running &&
+        suppressions.match_untraced(joined(process.command, " ")) == nullptr)
+      family.unfinished.push_back(process.id);
     family.processes.push_back(process);
     family.images.push_back(member->image);
     if (member->image == nullptr) continue;

@@ -12,6 +12,7 @@ struct Family {
   std::vector<SnapshotMark> snapshots;
   std::vector<std::string> problems;  // each makes the trace incomplete
   std::vector<std::string> warnings;
+  std::vector<int> unfinished;       // the running processes that no rule excuses
   std::vector<const Rule*> excuses;  // a rule for each untraced process that one excused
 };
 

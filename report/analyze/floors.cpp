@@ -4,10 +4,15 @@
 
 namespace leakline {
 
-Floors::Floors(const Job& job, int process) {
-  const format::Header& header = job.ledger_of(process)->header;
-  const Tick end =
-      std::min(job.holdings[process].end, header.teardown == 0 ? UINT32_MAX : header.teardown);
+bool outlived_teardown(const Job& job, int process) {
+  const double teardown = job.ledger_of(process)->header.teardown;
+  return teardown != 0 &&
+         (job.holdings[process].end - teardown) * format::kTickSeconds >= kShortestRun;
+}
+
+Floors::Floors(const Job& job, int process, Life life) {
+  const Tick teardown = life == Life::whole ? 0 : job.ledger_of(process)->header.teardown;
+  const Tick end = std::min(job.holdings[process].end, teardown == 0 ? UINT32_MAX : teardown);
   width_ = format::interval_width(end);
   const size_t count = end / width_;
   seconds_ = static_cast<double>(count * width_) * format::kTickSeconds;

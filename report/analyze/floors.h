@@ -8,10 +8,16 @@ namespace leakline {
 
 enum class Measure : uint8_t { count, bytes };
 
+// How much of a process's life is judged. A runtime's shutdown frees much, and is usually the end.
+enum class Life : uint8_t { until_teardown, whole };
+
+// Whether the process went on for long enough after that shutdown to leak.
+bool outlived_teardown(const Job& job, int process);
+
 class Floors {
  public:
-  // The life ends at the moment reported, or where the runtime began to shut down.
-  Floors(const Job& job, int process);
+  // Either life ends at the moment reported, if that is earlier.
+  Floors(const Job& job, int process, Life life = Life::until_teardown);
 
   void add(const Cell& cell);
   // Stretches another process's life over this one's intervals, as if it had run afterwards.

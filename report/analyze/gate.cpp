@@ -62,16 +62,25 @@ Verdict judge(const Job& job, const Report& report, const std::vector<Budget>& b
   for (const Budget& budget : budgets) {
     if (const auto sentence = overrun(job, budget)) verdict.over_budget.push_back(*sentence);
   }
+  std::set<int> unfinished(job.family.unfinished.begin(), job.family.unfinished.end());
   for (const int id : commands_of(job)) {
     const Process& process = report.processes[id];
     // No rule excuses the command itself.
-    if (process.state == State::untraced) {
+    if (process.state == State::running) {
+      unfinished.insert(id);
+    } else if (process.state == State::untraced) {
       verdict.cannot_judge.push_back("the command was not traced: " + describe_process(report, id));
     } else if (process.state == State::killed || process.exit_status.value_or(0) != 0) {
       verdict.cannot_judge.push_back("the command failed: " + describe_process(report, id) + " " +
                                      describe_state(process));
     }
   }
+  if (!unfinished.empty()) {
+    verdict.cannot_judge.push_back(
+        "still running: " + describe_process(report, *unfinished.begin()) +
+        (unfinished.size() > 1 ? " and " + std::to_string(unfinished.size() - 1) + " more" : ""));
+  }
+  verdict.unjudged_tests = job.trace.tests.unjudged;
   if (!report.complete)
     verdict.cannot_judge.push_back("the trace is incomplete: " + report.warnings.front());
   return verdict;

@@ -14,10 +14,10 @@ struct Growth {
 };
 
 // The sum over those processes whose lives have a shape, on the intervals of the first of them.
-std::optional<Floors> floors_of(const Job& job, const CellsByProcess& cells) {
+std::optional<Floors> floors_of(const Job& job, const CellsByProcess& cells, Life life) {
   std::optional<Floors> sum;
   for (const auto& [process, of_process] : cells) {
-    Floors floors(job, process);
+    Floors floors(job, process, life);
     if (!floors.has_shape()) continue;
     for (const Cell* cell : of_process) floors.add(*cell);
     sum ? sum->pool(floors) : void(sum = floors);
@@ -99,14 +99,14 @@ std::map<SiteId, CellsByProcess> split_by_site(const Job& job, const CellsByProc
 // The sites that the line's growth comes from. Those that grow by themselves will do if they
 // account for most of it, which keeps a healthy stack that shares the line out of the finding.
 std::map<SiteId, double> rising_sites(const Job& job, const CellsByProcess& cells,
-                                      const Growth& growth) {
+                                      const Growth& growth, Life life) {
   std::map<SiteId, double> rising;
   std::map<SiteId, double> growing;
   double grown = 0;
   for (auto& [site, of_site] : split_by_site(job, cells)) {
     // With every process of the line, so that the intervals are the same.
     for (const auto& [process, all] : cells) of_site.try_emplace(process);
-    const Series series = floors_of(job, of_site)->series(growth.measure);
+    const Series series = floors_of(job, of_site, life)->series(growth.measure);
     const double rise = rise_over(series, growth.trend);
     if (rise <= 0) continue;
     rising[site] = rise;
@@ -141,11 +141,11 @@ void point_at_makers(const Job& job, const CellsByProcess& cells, std::map<SiteI
 }
 
 std::optional<Evidence> examine(const Job& job, const Suspects& suspects,
-                                const CellsByProcess& cells, Thresholds thresholds) {
-  const auto floors = is_too_small(cells, thresholds) ? std::nullopt : floors_of(job, cells);
+                                const CellsByProcess& cells, Life life, Thresholds thresholds) {
+  const auto floors = is_too_small(cells, thresholds) ? std::nullopt : floors_of(job, cells, life);
   const auto growth = floors ? judge(job, cells, *floors, thresholds) : std::nullopt;
   if (!growth) return std::nullopt;
-  std::map<SiteId, double> sites = rising_sites(job, cells, *growth);
+  std::map<SiteId, double> sites = rising_sites(job, cells, *growth, life);
   if (sites.empty()) return std::nullopt;
 
   Evidence evidence{
@@ -158,7 +158,7 @@ std::optional<Evidence> examine(const Job& job, const Suspects& suspects,
   evidence.bytes_per_second = bytes / seconds;
   evidence.curve =
       curve_of(floors->series(growth->measure), job.family.processes[cells.begin()->first].started,
-               Floors(job, cells.begin()->first).seconds());
+               Floors(job, cells.begin()->first, life).seconds());
   evidence.curve.resize(growth->trend.last + 1);  // the teardown is no part of it
   evidence.takes_memory = false;
   for (const auto& [process, of_process] : cells) {
@@ -187,7 +187,9 @@ std::vector<Evidence> find_growing(const Job& job, const Suspects& suspects,
   std::vector<Evidence> found;
   if (is_too_small(suspects.cells, thresholds)) return found;
   const auto try_cells = [&](const CellsByProcess& cells) {
-    auto evidence = examine(job, suspects, cells, thresholds);
+    auto evidence = examine(job, suspects, cells, Life::until_teardown, thresholds);
+    if (!evidence && outlived_teardown(job, cells.begin()->first))
+      evidence = examine(job, suspects, cells, Life::whole, thresholds);
     if (evidence) found.push_back(std::move(*evidence));
     return evidence.has_value();
   };

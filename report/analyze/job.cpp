@@ -21,6 +21,7 @@ Job::Job(const Selection& chosen, const Suppressions& suppressions, Binaries& bi
   }
   segments = count(holdings, true);
   suppress(suppressions);
+  excuse_blocks_of_suppressed();
 }
 
 const Ledger* Job::ledger_of(int process) const {
@@ -143,6 +144,26 @@ void Job::suppress(const Suppressions& suppressions) {
     if (held.suppressed_by == nullptr) continue;
     site.suppressed += {1, held.segment.bytes};
     suppressed[held.suppressed_by] += {1, held.segment.bytes};
+  }
+}
+
+// As in LeakSanitizer, a suppressed block is a root, so what it points to is not lost.
+void Job::excuse_blocks_of_suppressed() {
+  for (int process = 0; process < std::ssize(family.images); ++process) {
+    if (family.images[process] == nullptr) continue;
+    const auto rule_for = [&](Ref cell) {
+      const auto site = site_at(process, cell);
+      return site ? sites[*site].suppressed_by : nullptr;
+    };
+    for (Cell& cell : family.images[process]->ledger.cells) {
+      for (const LostShare& share : cell.lost_shares) {
+        const auto holder = std::ranges::find_if(share.holders, rule_for);
+        if (holder == share.holders.end() || rule_for(cell.ref) != nullptr) continue;
+        cell.lost += -share.amount;
+        suppressed[rule_for(*holder)] += share.amount;
+        sites[*site_at(process, cell.ref)].suppressed += share.amount;
+      }
+    }
   }
 }
 

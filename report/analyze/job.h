@@ -81,6 +81,7 @@ class Job {
   void leave_out_unmatched(std::vector<Holding>& before);
   std::vector<HeldSegment> count(const std::vector<Holding>& moment, bool is_current);
   void suppress(const Suppressions& suppressions);
+  void excuse_blocks_of_suppressed();
 };
 
 }  // namespace leakline

@@ -22,7 +22,7 @@ const Pulse* pulse_at(const std::vector<Pulse>& pulses, double seconds) {
 
 void explain_process(const Job& job, int process, std::vector<Explanation>& explanations) {
   const Ledger& ledger = *job.ledger_of(process);
-  Floors mapped(job, process);
+  Floors mapped(job, process, outlived_teardown(job, process) ? Life::whole : Life::until_teardown);
   if (ledger.pulses.empty() || !mapped.has_shape()) return;
   for (const Cell& cell : ledger.cells) {
     if (cell.kind == Kind::mmap && (cell.flags & (format::kReserved | format::kFileBacked)) == 0)

@@ -77,7 +77,7 @@ LineKey StackFacts::line_key(uint32_t stack) const {
   const auto& nodes = stacks_.nodes();
   const uint32_t telling = facts.managed_node;
   if (telling == 0) return facts.folded;
-  return mix(0, nodes[telling].source, nodes[telling].place);
+  return hash_of(nodes[telling].source, nodes[telling].place);
 }
 
 uint64_t StackFacts::site_key(uint32_t stack, Kind kind) const {

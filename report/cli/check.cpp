@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <iostream>
+#include <thread>
 
 #include "report/analyze/gate.h"
 #include "report/base/usage_error.h"
@@ -19,6 +20,18 @@ Baseline read_baseline(Session& session, const std::string& folder) {
   const Report report = session.analyze(*job, 1);
   for (const std::string& warning : report.warnings) log_warning("in the baseline, " + warning);
   return Baseline(report);
+}
+
+// A process that the command has left running gets some time, since it cannot be judged before.
+std::unique_ptr<Job> read_once_ended(Session& session, const Selection& selection) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(5);
+  for (;;) {
+    auto job = session.read(selection);
+    const auto left = deadline - std::chrono::steady_clock::now();
+    if (job->family.unfinished.empty() || left.count() <= 0) return job;
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    wait_for_stragglers(selection, left);
+  }
 }
 
 // What only the launcher can know.
@@ -60,13 +73,14 @@ int check(const CheckOptions& options, LaunchOptions launch, const AnalysisOptio
   try {
     const Outcome outcome =
         launches ? launch_with_snapshots(launch, session) : Outcome{{options.folders, {}, {}, {}}};
-    const auto job = session.read(outcome.selection);
+    const auto job =
+        launches ? read_once_ended(session, outcome.selection) : session.read(outcome.selection);
     report = session.analyze(*job);
     save_findings(*job, report);
     verdict = judge(*job, report, budgets, baseline);
     add_launch_failures(*job, launch, outcome.status, verdict);
     render_text(report, style, out);
-  } catch (const std::runtime_error& why) {
+  } catch (const std::exception& why) {
     if (!launches) throw;
     verdict.cannot_judge.emplace_back(why.what());
   }

@@ -14,6 +14,7 @@ struct AnalysisOptions {
   bool no_built_in_suppressions = false;
   Thresholds thresholds;
   SearchPaths paths;
+  bool debuginfod = false;
   std::optional<size_t> top;
   bool verbose = false;
 };

@@ -13,6 +13,8 @@ namespace {
 
 constexpr std::string_view kLibrary = "libleakline.so";
 
+std::map<std::string, std::string> hidden_variables;
+
 void set(const char* name, const std::string& value) { setenv(name, value.c_str(), 1); }
 
 void prepend(const char* name, const std::string& value, char separator) {
@@ -53,8 +55,9 @@ void add_pytest_plugin(const fs::path& folder, uint64_t job) {
   fs::create_directories(package);
   fs::permissions(package.parent_path(), fs::perms::owner_all);
   fs::permissions(package, fs::perms::owner_all);
-  for (const std::string name : {"__init__.py", "tracer.py", "verdict.py"}) {
-    write_whole_file(package / name, embedded_file("pytest/leakline_pytest/" + name));
+  for (const auto& [path, contents] : embedded_files()) {
+    if (path.starts_with("pytest/"))
+      write_whole_file(package / fs::path(path).filename(), contents);
   }
   prepend("PYTHONPATH", package.parent_path(), ':');
   prepend("PYTEST_PLUGINS", package.filename(), ',');
@@ -67,24 +70,36 @@ std::string variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+bool is_quiet() { return format::parse_switch(variable(format::kQuietVariable)).value_or(false); }
+
+void hide_from_ourselves(const std::string& name) {
+  if (const char* value = std::getenv(name.c_str())) hidden_variables[name] = value;
+  unsetenv(name.c_str());
+}
+
+void restore_hidden_variables() {
+  for (const auto& [name, value] : hidden_variables) set(name.c_str(), value);
+}
+
 fs::path make_trace_folder(const std::string& requested) {
   const std::string wanted = requested.empty() ? variable(format::kOutVariable) : requested;
   // Inside a traced job the variable names that job's folder.
   const bool is_new =
       wanted.empty() || (requested.empty() && !variable(format::kJobVariable).empty());
   const std::string stem = "leakline-" + std::to_string(getpid());
-  fs::path folder = fs::absolute(is_new ? stem : wanted).lexically_normal();
+  std::error_code error;
+  fs::path folder = fs::absolute(is_new ? stem : wanted, error).lexically_normal();
+  if (error) throw NoTraceFolder(error, "cannot write a trace in the current folder");
   if (!folder.has_filename()) folder = folder.parent_path();
-  std::error_code ignored;
-  fs::create_directories(folder.parent_path(), ignored);
+  fs::create_directories(folder.parent_path(), error);
   for (int attempt = 2; mkdir(folder.c_str(), 0700) != 0; ++attempt) {
     if (errno == EEXIST && is_new) {
       folder.replace_filename(stem + "-" + std::to_string(attempt));
     } else if (errno == EEXIST && access((folder / ".").c_str(), W_OK | X_OK) == 0) {
       break;
     } else {
-      throw std::system_error(errno, std::generic_category(),
-                              "cannot write a trace in " + folder.string());
+      throw NoTraceFolder(errno, std::generic_category(),
+                          "cannot write a trace in " + folder.string());
     }
   }
   return folder;

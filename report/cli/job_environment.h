@@ -8,7 +8,18 @@ namespace leakline::cli {
 // Empty if it is not set.
 std::string variable(const char* name);
 
-// Returns its absolute path.
+bool is_quiet();
+
+// Unsets a variable, but not for a command that we start.
+void hide_from_ourselves(const std::string& name);
+// For the process that is about to become that command.
+void restore_hidden_variables();
+
+struct NoTraceFolder : std::system_error {
+  using std::system_error::system_error;
+};
+
+// Returns its absolute path. Throws NoTraceFolder.
 fs::path make_trace_folder(const std::string& requested);
 
 // Sets the variables in our own environment, for the command to inherit.

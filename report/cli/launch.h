@@ -1,6 +1,7 @@
 // Runs a command under the library, passing on its input, output, signals and status.
 #pragma once
 
+#include <chrono>
 #include <functional>
 
 #include "report/cli/commands.h"
@@ -12,15 +13,12 @@ struct Outcome {
   int status = 0;       // as from wait
 };
 
-// Its message is for the user, and `status` is what a shell would give.
-struct CannotStart : std::runtime_error {
-  CannotStart(const std::string& message, int shell_status)
-      : std::runtime_error(message), status(shell_status) {}
-  int status;
-};
-
-// Calls on_snapshot(selection) with each snapshot that the signal asks for.
+// Calls on_snapshot(selection), on another thread, with each snapshot that the signal asks for.
+// Throws NoTraceFolder or CannotStart.
 Outcome launch(const LaunchOptions& options,
                const std::function<void(const Selection&)>& on_snapshot);
+
+// Waits at most that long for the processes that outlive the command, and gathers their ledgers.
+void wait_for_stragglers(const Selection& job, std::chrono::steady_clock::duration patience);
 
 }  // namespace leakline::cli

@@ -9,7 +9,7 @@ namespace leakline::cli {
 namespace {
 
 void log(spdlog::level::level_enum level, std::string_view message) {
-  static spdlog::logger logger("leakline", std::make_shared<spdlog::sinks::stderr_sink_st>());
+  spdlog::logger logger("leakline", std::make_shared<spdlog::sinks::stderr_sink_mt>());
   logger.set_pattern(level == spdlog::level::info ? "%n: %v" : "%n: %l: %v");
   logger.log(level, printable(message));
 }

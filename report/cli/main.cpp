@@ -38,6 +38,8 @@ void add_symbol_options(CLI::App& app, AnalysisOptions& options) {
       ->check(CLI::ExistingDirectory.description(""))
       ->allow_extra_args(false)
       ->type_name("DIR");
+  app.add_flag("--debuginfod", options.debuginfod,
+               "Ask the servers in DEBUGINFOD_URLS for missing debug files");
 }
 
 void add_analysis_options(CLI::App& app, AnalysisOptions& options) {
@@ -194,11 +196,14 @@ int dispatch(std::vector<std::string> arguments) {
 }  // namespace leakline::cli
 
 int main(int count, char** arguments) {
-  // The library starts the report with every signal blocked.
+  // The library starts the report with every signal blocked. A snapshot signal to the job's process
+  // group should not end it, but the user's signals should.
   if (count > 1 && std::string_view(arguments[1]) == "report") {
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, nullptr);
+    sigset_t users;
+    sigemptyset(&users);
+    for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGTSTP})
+      sigaddset(&users, number);
+    sigprocmask(SIG_UNBLOCK, &users, nullptr);
   }
   try {
     return leakline::cli::dispatch({arguments + 1, arguments + count});

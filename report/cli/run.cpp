@@ -6,16 +6,14 @@
 
 #include <iostream>
 
-#include "interpose/format/settings.h"
 #include "report/base/shell.h"
 #include "report/cli/job_environment.h"
 #include "report/cli/log.h"
+#include "report/cli/supervisor.h"
 #include "report/render/describe.h"
 
 namespace leakline::cli {
 namespace {
-
-bool is_quiet() { return format::parse_switch(variable(format::kQuietVariable)).value_or(false); }
 
 // Whoever waits for us should see what they would have seen of the command.
 int pass_on(int status) {
@@ -23,12 +21,7 @@ int pass_on(int status) {
   const int number = WTERMSIG(status);
   const rlimit no_core{};
   setrlimit(RLIMIT_CORE, &no_core);
-  static_cast<void>(signal(number, SIG_DFL));
-  sigset_t only;
-  sigemptyset(&only);
-  sigaddset(&only, number);
-  sigprocmask(SIG_UNBLOCK, &only, nullptr);
-  static_cast<void>(raise(number));
+  take_default_action(number);
   return 128 + number;
 }
 
@@ -64,7 +57,14 @@ int run(const LaunchOptions& options, const AnalysisOptions& analysis) {
   Session session(analysis);
   Outcome outcome;
   try {
-    outcome = launch_with_snapshots(options, session);
+    try {
+      outcome = launch_with_snapshots(options, session);
+    } catch (const NoTraceFolder& why) {
+      if (!is_quiet())
+        log_warning(std::string(why.what()) +
+                    "; the job runs untraced. Name another folder with -o");
+      become(options.command);
+    }
   } catch (const CannotStart& why) {
     log_error(why.what());
     return why.status;
@@ -74,7 +74,7 @@ int run(const LaunchOptions& options, const AnalysisOptions& analysis) {
     const Report report = session.analyze(*job);
     save_findings(*job, report);
     if (!is_quiet()) render_text(report, session.style_for(STDERR_FILENO), std::cerr);
-  } catch (const std::runtime_error& why) {
+  } catch (const std::exception& why) {
     log_error(why.what());
   }
   return pass_on(outcome.status);

@@ -27,6 +27,7 @@ Session::Session(const AnalysisOptions& options, bool show)
     : options_(options), binaries_(options.paths, [this, show](std::string_view binary) {
         if (show) show_progress(binary);
       }) {
+  if (!options.debuginfod) hide_from_ourselves("DEBUGINFOD_URLS");  // libdw has no other switch
   for (const std::string& path : options.suppression_files) suppressions_.add_file(path);
   if (!options.no_built_in_suppressions) suppressions_.add_built_in();
 }

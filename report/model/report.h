@@ -43,6 +43,7 @@ struct Process {
   int id = 0;  // index into Report::processes
   std::optional<int> parent;
   std::optional<int> replaces;  // the image that called exec
+  uint64_t job = 0;             // 0 when it has no ledger
   std::string host;
   int pid = 0;  // 0 when unknown
   std::optional<int> rank;

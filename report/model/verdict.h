@@ -7,11 +7,18 @@
 
 namespace leakline {
 
+// A test that passed and left something, but that the pytest plugin could not run again.
+struct UnjudgedTest {
+  std::string test;
+  std::string why;
+};
+
 struct Verdict {
   // Indexes into Report::findings. The findings not listed are known from the baseline.
   std::vector<size_t> failing;
   std::vector<std::string> over_budget;   // a sentence for each budget that was exceeded
   std::vector<std::string> cannot_judge;  // a sentence for each reason
+  std::vector<UnjudgedTest> unjudged_tests;
 
   // A leak that was found counts even where the rest cannot be judged.
   [[nodiscard]] int exit_code() const {

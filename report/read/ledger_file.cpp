@@ -93,7 +93,7 @@ class Parser {
     while (ref < ledger_.header.used) {
       const auto head = read_as<format::Head>(bytes_, ref * kLine);
       const std::string_view record = record_at(ref, head.type);
-      if (record.empty() || head.type > Type::pulses) return damaged_at(ref);
+      if (record.empty() || head.type > Type::lost_share) return damaged_at(ref);
       const auto body = record.substr(sizeof head);
       const bool intact =
           !is_immutable(head.type) ||
@@ -103,7 +103,7 @@ class Parser {
     }
     // A running process may be adding records, but nothing else belongs in the unused end.
     const auto next = read_as<format::Head>(bytes_, ref * kLine);
-    if (next.type > Type::pulses) damaged_at(ref);
+    if (next.type > Type::lost_share) damaged_at(ref);
   }
 
   bool read_record(Ref ref, format::Head head, std::string_view record) {
@@ -122,6 +122,8 @@ class Parser {
         return ledger_.resources.back().role() <= format::Role::child;
       case Type::pulses:
         return read_pulses(record);
+      case Type::lost_share:
+        return read_lost_share(record);
       default:
         return true;
     }
@@ -218,6 +220,18 @@ class Parser {
     cell->collected_bytes = plausible(note.collected_bytes);
     cell->released_bytes = plausible(note.released_bytes);
     cell->largest_pile = static_cast<int64_t>(plausible(note.largest_pile));
+    return true;
+  }
+
+  bool read_lost_share(std::string_view record) {
+    const auto stored = read_as<format::LostShare>(record);
+    Cell* cell = ledger_.cell(stored.cell);
+    if (cell == nullptr || stored.holder_count > (record.size() - sizeof stored) / sizeof(Ref))
+      return false;
+    LostShare share{{plausible(stored.count), plausible(stored.bytes)}, {}};
+    for (size_t i = 0; i < stored.holder_count; ++i)
+      share.holders.push_back(read_as<Ref>(record, sizeof stored + i * sizeof(Ref)));
+    cell->lost_shares.push_back(std::move(share));
     return true;
   }
 

@@ -33,6 +33,12 @@ struct StackNode {
   bool operator==(const StackNode&) const = default;
 };
 
+// Some of a cell's lost blocks, which can be reached from the lost blocks of each of the holders.
+struct LostShare {
+  Amount amount;
+  std::vector<Ref> holders;
+};
+
 struct Cell {
   Ref ref = 0;
   Kind kind = Kind::heap;
@@ -43,6 +49,7 @@ struct Cell {
   std::vector<format::Step> steps;  // its floor, in order of time
   Ref cause = 0;
   Amount lost;
+  std::vector<LostShare> lost_shares;
   int64_t collections = 0;
   int64_t collected_bytes = 0;
   int64_t released_bytes = 0;

@@ -77,15 +77,6 @@ void check_names(Ledger& ledger) {
   }
 }
 
-std::optional<fs::path> mapped_ledger(int pid) {
-  std::ifstream maps("/proc/" + std::to_string(pid) + "/maps");
-  for (std::string line; std::getline(maps, line);) {
-    if (line.ends_with(format::kLedgerSuffix) && line.find('/') != std::string::npos)
-      return line.substr(line.find('/'));
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 uint64_t own_boot() {
@@ -154,6 +145,15 @@ LiveLedger read_ledger(const fs::path& path) {
 
 bool is_alive(const format::Identity& knower, int pid) {
   return pid > 0 && shares_our_pids(knower) && (kill(pid, 0) == 0 || errno == EPERM);
+}
+
+std::optional<fs::path> mapped_ledger(int pid) {
+  std::ifstream maps("/proc/" + std::to_string(pid) + "/maps");
+  for (std::string line; std::getline(maps, line);) {
+    if (line.ends_with(format::kLedgerSuffix) && line.find('/') != std::string::npos)
+      return line.substr(line.find('/'));
+  }
+  return std::nullopt;
 }
 
 fs::path folder_of_process(int pid) {

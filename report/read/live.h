@@ -28,6 +28,9 @@ LiveLedger read_ledger(const fs::path& path);
 // Whether that pid means the same here as to the process that knew it, and is still in use.
 bool is_alive(const format::Identity& knower, int pid);
 
+// The ledger that a process has mapped, unless it has none or the file was deleted.
+std::optional<fs::path> mapped_ledger(int pid);
+
 // The trace folder of a process, or of the job that it runs. Throws UsageError.
 fs::path folder_of_process(int pid);
 

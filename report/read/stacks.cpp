@@ -9,7 +9,7 @@ namespace leakline {
 
 // The slot of an equal node, or else the empty one where it belongs.
 uint32_t& Stacks::slot_for(const StackNode& node) {
-  for (size_t at = mix(0, uint64_t{node.caller} << 32 | node.source, node.place);; ++at) {
+  for (size_t at = hash_of(uint64_t{node.caller} << 32 | node.source, node.place);; ++at) {
     uint32_t& slot = node_index_[at & (node_index_.size() - 1)];
     if (slot == 0 || nodes_[slot] == node) return slot;
   }

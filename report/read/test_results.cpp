@@ -17,6 +17,8 @@ void read_test_results(const fs::path& folder, TestResults& results,
         const auto process = entry.at("process").get<uint64_t>();
         const auto cells = entry.value("cells", std::vector<Ref>());
         results.cells[process].insert(cells.begin(), cells.end());
+        if (entry.contains("unjudged"))
+          results.unjudged.push_back({entry.at("unjudged"), entry.at("why")});
         if (!entry.contains("test")) continue;
         results.leaks.push_back({entry.at("test"),
                                  process,

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "report/model/verdict.h"
 #include "report/read/ledger_file.h"
 
 namespace leakline {
@@ -19,6 +20,7 @@ struct TestLeak {
 
 struct TestResults {
   std::vector<TestLeak> leaks;
+  std::vector<UnjudgedTest> unjudged;
   // For each process that ran the plugin, the cells that it has judged, one way or the other.
   std::map<uint64_t, std::set<Ref>> cells;
 };

@@ -7,7 +7,7 @@ namespace leakline {
 
 // In page.html, {{data}} stands for the report and {{NAME}} for the file NAME beside it.
 void render_html(const Report& report, std::ostream& out, const std::string& sysroot) {
-  std::string_view page = embedded_file("render/html/page.html");
+  std::string_view page = embedded_files().at("render/html/page.html");
   for (size_t open = page.find("{{"); open != std::string_view::npos; open = page.find("{{")) {
     const size_t close = page.find("}}", open);
     const std::string name(page.substr(open + 2, close - open - 2));
@@ -15,7 +15,7 @@ void render_html(const Report& report, std::ostream& out, const std::string& sys
     if (name == "data") {
       out << page_data(report, sysroot);
     } else {
-      out << embedded_file("render/html/" + name);
+      out << embedded_files().at("render/html/" + name);
     }
     page.remove_prefix(close + 2);
   }

@@ -65,6 +65,9 @@ std::vector<Case> cases_of(const Report& report, const Verdict& verdict) {
   for (const std::string& reason : verdict.cannot_judge) {
     cases.push_back({"can be judged", "error", printable(reason), printable(reason)});
   }
+  for (const auto& [test, why] : verdict.unjudged_tests) {
+    cases.push_back({printable(test), "skipped", "not judged: " + printable(why), ""});
+  }
   if (verdict.exit_code() == 0) cases.push_back({"no new leaks", "", "", ""});
 
   // Some CI systems show only one of the cases that share a name.

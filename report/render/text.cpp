@@ -246,6 +246,9 @@ void render_verdict(const Report& report, const Verdict& verdict, const TextStyl
   for (const std::string& reason : verdict.cannot_judge) {
     out << "cannot judge: " << printable(reason) << '\n';
   }
+  for (const auto& [test, why] : verdict.unjudged_tests) {
+    out << "not judged: " << printable(test) << ": " << printable(why) << '\n';
+  }
 
   out << "leakline check: ";
   const auto leaks = static_cast<int64_t>(verdict.failing.size());
@@ -261,6 +264,8 @@ void render_verdict(const Report& report, const Verdict& verdict, const TextStyl
   } else {
     out << paint(style, Ink::green, "PASSED");
     if (report.too_short) out << " (too short to judge growth)";
+    if (!verdict.unjudged_tests.empty())
+      out << " (" << counted(std::ssize(verdict.unjudged_tests), "test", "tests") << " not judged)";
   }
   out << '\n';
 }

@@ -52,6 +52,21 @@ std::string hex(std::string_view bytes) {
   return text;
 }
 
+bool has_debug_section(Elf* elf) {
+  size_t names = 0;
+  if (elf == nullptr || elf_getshdrstrndx(elf, &names) != 0) return false;
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
+    GElf_Shdr header;
+    const char* name = gelf_getshdr(section, &header) == nullptr
+                           ? nullptr
+                           : elf_strptr(elf, names, header.sh_name);
+    if (name != nullptr && header.sh_type != SHT_NOBITS &&
+        std::string_view(name).ends_with("debug_info"))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Binary::Binary(const Source& module, const SearchPaths& paths) {
@@ -76,9 +91,13 @@ Binary::Binary(const Source& module, const SearchPaths& paths) {
     found = found || open(root / name, module, false) ||
             open((root / name).concat(".debug"), module, false);
   }
-  if (!found) return;
+  if (!found) {
+    problem_ += ", so its frames show as offsets";
+    return;
+  }
   problem_.clear();
   index();
+  check_debug_information();
 }
 
 bool Binary::open(const std::string& path, const Source& module, bool is_original) {
@@ -127,6 +146,32 @@ void Binary::index() {
   std::ranges::sort(units_, {}, &Range<Dwarf_Die>::begin);
 }
 
+void Binary::check_debug_information() {
+  if (!units_.empty() || dwfl_module_getdwarf(module_, &dwarf_bias_) != nullptr) return;
+  const std::string why = dwfl_errmsg(-1);
+  const char* debug_file = nullptr;
+  dwfl_module_info(module_, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr, &debug_file);
+  if (debug_file != nullptr || has_debug_section(dwfl_module_getelf(module_, &elf_bias_))) {
+    problem_ = "has debug information that this libdw cannot read (" + why +
+               "), so its frames have no lines; if it is compressed with zstd, run objcopy "
+               "--decompress-debug-sections on it";
+  }
+}
+
+// With -gsplit-dwarf a unit keeps only its lines, and its functions are in a .dwo file.
+Dwarf_Die Binary::split_part_of(Dwarf_Die unit) {
+  uint8_t type = 0;
+  Dwarf_Die split{};
+  if (dwarf_cu_info(unit.cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr) != 0 ||
+      type != DW_UT_skeleton)
+    return unit;
+  if (split.cu != nullptr) return split;
+  problem_ =
+      "has split debug information whose .dwo file is missing or cannot be read, so "
+      "inlined code may show the wrong line";
+  return unit;
+}
+
 template <class Item>
 const Item* Binary::find(const std::vector<Range<Item>>& sorted, uint64_t address) {
   const auto after = std::ranges::upper_bound(sorted, address, {}, &Range<Item>::begin);
@@ -159,7 +204,7 @@ void Binary::add_functions(Dwarf_Die parent, std::vector<Range<Dwarf_Die>>& rang
 
 // Outermost first.
 std::vector<Dwarf_Die> Binary::functions_at(Dwarf_Die unit, uint64_t address) {
-  const auto [entry, added] = functions_by_unit_.try_emplace(dwarf_dieoffset(&unit));
+  const auto [entry, added] = functions_by_unit_.try_emplace(unit.cu);
   if (added) {
     add_functions(unit, entry->second, 0);
     std::ranges::sort(entry->second, {}, &Range<Dwarf_Die>::begin);
@@ -194,7 +239,8 @@ std::vector<Frame> Binary::frames_at(uint64_t return_address) {
   Dwarf_Files* files = nullptr;
   dwarf_getsrcfiles(&unit, &files, nullptr);
   std::vector<Frame> frames;
-  for (auto chain = functions_at(unit, call - dwarf_bias_); !chain.empty(); chain.pop_back()) {
+  for (auto chain = functions_at(split_part_of(unit), call - dwarf_bias_); !chain.empty();
+       chain.pop_back()) {
     frame.inlined = chain.size() > 1;
     frame.function = function_name(chain.back(), frame.inlined ? "" : symbol);
     frames.push_back(frame);

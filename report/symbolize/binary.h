@@ -21,7 +21,7 @@ class Binary {
   // Accepts only the very build that was traced.
   Binary(const Source& module, const SearchPaths& paths);
 
-  // Why there are no names, if there are none.
+  // What keeps its frames from having names or lines, as far as they have been asked for.
   [[nodiscard]] const std::string& problem() const { return problem_; }
 
   // The frames that the call before `return_address` stands for, innermost first. At least one.
@@ -41,6 +41,8 @@ class Binary {
 
   bool open(const std::string& path, const Source& module, bool is_original);
   void index();
+  void check_debug_information();
+  Dwarf_Die split_part_of(Dwarf_Die unit);
   std::vector<Dwarf_Die> functions_at(Dwarf_Die unit, uint64_t address);
 
   std::string debug_path_;
@@ -52,7 +54,7 @@ class Binary {
   Dwarf_Addr dwarf_bias_ = 0;
   std::vector<Range<const char*>> symbols_;
   std::vector<Range<Dwarf_Die>> units_;
-  std::map<Dwarf_Off, std::vector<Range<Dwarf_Die>>> functions_by_unit_;
+  std::map<const Dwarf_CU*, std::vector<Range<Dwarf_Die>>> functions_by_unit_;
   std::string problem_;
 };
 

@@ -87,7 +87,7 @@ bool Ownership::is_installed(std::string_view path) const {
          contains_any(normal,
                       {"/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3",
                        "/include/c++/", "/share/julia/", "/.julia/packages/", "/.julia/artifacts/",
-                       "/.cargo/registry/", "/opt/spack/"}) ||
+                       "/.cargo/registry/", "/opt/spack/", "/leakline_pytest/"}) ||
          std::ranges::any_of(runtime_folders_,
                              [&](const std::string& folder) { return normal.starts_with(folder); });
 }

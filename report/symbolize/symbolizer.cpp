@@ -35,8 +35,7 @@ std::vector<Frame> Symbolizer::resolve(const StackNode& node) {
   if (source.path.starts_with('/') && !source.path.ends_with("/linux-vdso.so.1")) {
     Binary& binary = binaries_[source];
     frames = binary.frames_at(node.place);
-    if (!binary.problem().empty())
-      warnings_.insert(source.path + " " + binary.problem() + ", so its frames show as offsets");
+    if (!binary.problem().empty()) warnings_.insert(source.path + " " + binary.problem());
   }
   for (Frame& frame : frames) {
     frame.module = source.path;

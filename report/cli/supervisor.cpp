@@ -1,0 +1,213 @@
+#include "report/cli/supervisor.h"
+
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "interpose/format/settings.h"
+#include "report/cli/job_environment.h"
+#include "report/cli/process_status.h"
+
+namespace leakline::cli {
+namespace {
+
+// How far apart the signals may arrive that one sender sends to each of the job's processes.
+constexpr std::chrono::milliseconds kSpread(100);
+
+constexpr auto kInGroup = static_cast<size_t>(Witness::Group::ours);
+constexpr auto kOutside = static_cast<size_t>(Witness::Group::its_own);
+
+bool is_stop(int number) { return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU; }
+
+CannotStart cannot_start(const std::string& program, int error) {
+  return {"cannot run " + program + ": " + std::strerror(error), error == ENOENT ? 127 : 126};
+}
+
+// Returns why it failed. Unlike posix_spawn, execvp runs a script that lacks "#!".
+int execute(const std::vector<std::string>& command) {
+  std::vector<char*> arguments;
+  arguments.reserve(command.size() + 1);
+  for (const std::string& argument : command)
+    arguments.push_back(const_cast<char*>(argument.c_str()));
+  arguments.push_back(nullptr);
+  restore_hidden_variables();
+  execvp(arguments[0], arguments.data());
+  return errno;
+}
+
+std::shared_ptr<std::atomic<bool>> make_shared_flag() {
+  using Flag = std::atomic<bool>;
+  void* page =
+      mmap(nullptr, sizeof(Flag), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) throw std::bad_alloc();
+  return {new (page) Flag(false), [](Flag* flag) { munmap(flag, sizeof *flag); }};
+}
+
+// A stopped process can neither notice that its job was continued nor pass on the SIGSTOP that
+// stopped it, so a witness does both.
+void keep_in_step(pid_t supervisor, pid_t job, const std::atomic<bool>& stopped_for_job) {
+  if (!is_stopped(supervisor) || is_stopped(job)) return;
+  if (stopped_for_job) {
+    kill(supervisor, SIGCONT);
+  } else if (is_stopped(supervisor)) {
+    kill(job, SIGSTOP);
+    if (!is_stopped(supervisor)) kill(job, SIGCONT);
+  }
+}
+
+}  // namespace
+
+void become(const std::vector<std::string>& command) {
+  throw cannot_start(command[0], execute(command));
+}
+
+Supervisor::Supervisor(const std::vector<std::string>& command)
+    : stopped_for_job_(make_shared_flag()) {
+  // A fault of our own still ends us, since the kernel unblocks the signal for that.
+  sigfillset(&signals_);
+  sigset_t mask;
+  sigprocmask(SIG_BLOCK, &signals_, &mask);
+  const auto on_child_end = signal(SIGCHLD, SIG_DFL);
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw cannot_start(command[0], errno);
+  const Descriptor channel(ends[0]);
+  const pid_t self = getpid();
+  int error = 0;
+  if ((job_ = fork()) == 0) {
+    // SIGKILL is the one signal that we cannot pass on.
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    // A signal that came before the witnesses are there would reach the command twice.
+    if (getppid() != self || read(ends[1], &error, sizeof error) <= 0) _exit(126);
+    static_cast<void>(signal(SIGCHLD, on_child_end));
+    sigprocmask(SIG_SETMASK, &mask, nullptr);
+    error = execute(command);
+    _exit(write(ends[1], &error, sizeof error) > 0 ? 127 : 126);
+  }
+  error = errno;
+  close(ends[1]);
+  if (job_ < 0) throw cannot_start(command[0], error);
+  witnesses_[kInGroup].emplace(Witness::Group::ours, signals_, command);
+  witnesses_[kOutside].emplace(Witness::Group::its_own, signals_, command,
+                               [this, self] { keep_in_step(self, job_, *stopped_for_job_); });
+  if (write(channel.get(), &error, sizeof error) <= 0 ||
+      read(channel.get(), &error, sizeof error) <= 0)
+    return;
+  waitpid(job_, nullptr, 0);
+  throw cannot_start(command[0], error);
+}
+
+int Supervisor::wait(int snapshot_signal, const std::function<void()>& on_snapshot_signal) {
+  const Descriptor received(signalfd(-1, &signals_, SFD_NONBLOCK | SFD_CLOEXEC));
+  for (;;) {
+    // Before the witnesses' reports, so that one report covers all that the kernel merged into it.
+    for (signalfd_siginfo info{}; read(received.get(), &info, sizeof info) > 0;) {
+      const auto sender = static_cast<pid_t>(info.ssi_pid);
+      // SIGPIPE from our own writes names us as its sender.
+      if (info.ssi_signo == SIGCHLD || sender == getpid() || sender == witnesses_[kOutside]->pid())
+        continue;
+      hold(info);
+      if (std::cmp_equal(info.ssi_signo, snapshot_signal) &&
+          (sender != job_ || !listens_for(job_, snapshot_signal)))
+        on_snapshot_signal();
+    }
+    const Clock::time_point now = Clock::now();
+    hear_witnesses(!held_.empty() && held_.front().due <= now);
+    for (; !held_.empty() && held_.front().due <= now; held_.pop_front())
+      pass_on(held_.front(), snapshot_signal);
+    if (const std::optional<int> status = reap()) return *status;
+    stop_like_the_job();
+
+    std::array<pollfd, 3> sources = {{{received.get(), POLLIN, 0},
+                                      {witnesses_[kInGroup]->descriptor(), POLLIN, 0},
+                                      {witnesses_[kOutside]->descriptor(), POLLIN, 0}}};
+    const auto left = held_.empty() ? std::chrono::seconds(60) : held_.front().due - Clock::now();
+    poll(sources.data(), sources.size(),
+         std::max<int>(std::chrono::ceil<std::chrono::milliseconds>(left).count(), 0));
+  }
+}
+
+void Supervisor::hold(const signalfd_siginfo& info) {
+  const Clock::time_point now = Clock::now();
+  Held held = {
+      {static_cast<int>(info.ssi_signo), static_cast<pid_t>(info.ssi_pid)}, {}, now + kSpread};
+  if (info.ssi_code == SI_QUEUE) held.value = std::bit_cast<sigval>(info.ssi_ptr);
+  for (size_t witness = 0; witness < early_.size(); ++witness) {
+    std::erase_if(early_[witness], [&](const auto& entry) { return entry.second < now; });
+    held.witnessed[witness] = early_[witness].erase(held.what) != 0;
+  }
+  // As in the kernel, a stop and a continue cancel whichever of them is still pending.
+  std::erase_if(held_, [&](const Held& other) {
+    return (held.what.signal == SIGCONT && is_stop(other.what.signal)) ||
+           (is_stop(held.what.signal) && other.what.signal == SIGCONT);
+  });
+  held_.push_back(held);
+}
+
+void Supervisor::hear_witnesses(bool up_to_now) {
+  for (size_t witness = 0; witness < witnesses_.size(); ++witness) {
+    for (const Sighting seen : witnesses_[witness]->sightings(up_to_now)) {
+      bool is_early = true;
+      for (Held& held : held_) {
+        if (held.what == seen && !std::exchange(held.witnessed[witness], true)) is_early = false;
+      }
+      if (is_early) early_[witness][seen] = Clock::now() + kSpread;
+    }
+  }
+}
+
+void Supervisor::pass_on(const Held& held, int snapshot_signal) const {
+  const int number = held.what.signal;
+  const pid_t group = getpgid(job_);
+  if (held.witnessed[kOutside] || (held.witnessed[kInGroup] && group == getpgrp())) return;
+  if (number == snapshot_signal) {
+    if (listens_for(job_, number))
+      sigqueue(job_, number, {.sival_int = format::kForwardedSignalValue});
+  } else if (held.value) {
+    sigqueue(job_, number, *held.value);
+  } else {
+    // Without us, the group that the job has made for itself would be the one that was signalled.
+    kill(held.witnessed[kInGroup] && group == job_ ? -job_ : job_, number);
+  }
+}
+
+std::optional<int> Supervisor::reap() {
+  std::optional<int> jobs_status;
+  int status = 0;
+  for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+    if (pid == job_) jobs_status = status;
+  }
+  return jobs_status;
+}
+
+void Supervisor::stop_like_the_job() {
+  sigset_t pending;
+  sigpending(&pending);
+  const auto continues = [](const Held& held) { return held.what.signal == SIGCONT; };
+  if (sigismember(&pending, SIGCONT) == 1 || std::ranges::any_of(held_, continues)) return;
+  siginfo_t stop{};
+  if (waitid(P_PID, job_, &stop, WSTOPPED | WNOHANG) != 0 || stop.si_code != CLD_STOPPED) return;
+  *stopped_for_job_ = true;
+  take_default_action(stop.si_status);
+  *stopped_for_job_ = false;
+}
+
+void take_default_action(int number) {
+  static_cast<void>(signal(number, SIG_DFL));
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, number);
+  // While it is blocked it merges with one that is pending, so we stop only once.
+  kill(getpid(), number);
+  pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
+  pthread_sigmask(SIG_BLOCK, &only, nullptr);
+}
+
+}  // namespace leakline::cli

@@ -1,0 +1,68 @@
+// Stands in for the job towards whoever started us. The job gets each signal once, we stop when it
+// does, and as pid 1 we wait for orphans.
+#pragma once
+
+#include <sys/signalfd.h>
+
+#include <atomic>
+#include <chrono>
+#include <deque>
+#include <map>
+#include <memory>
+
+#include "report/cli/witness.h"
+
+namespace leakline::cli {
+
+// Its message is for the user, and `status` is what a shell would give.
+struct CannotStart : std::runtime_error {
+  CannotStart(const std::string& message, int shell_status)
+      : std::runtime_error(message), status(shell_status) {}
+  int status;
+};
+
+// Replaces this process with the command. Throws CannotStart.
+[[noreturn]] void become(const std::vector<std::string>& command);
+
+// Stops or ends this process as the signal would, though it is blocked. Does nothing in pid 1.
+void take_default_action(int number);
+
+class Supervisor {
+ public:
+  // Starts the command, which needs the caller to have one thread. Signals stay blocked afterwards.
+  // Throws CannotStart.
+  explicit Supervisor(const std::vector<std::string>& command);
+
+  [[nodiscard]] pid_t job() const { return job_; }
+
+  // Returns the job's status, as from wait. Calls `on_snapshot_signal`, which must not block, each
+  // time that someone asks for a snapshot.
+  int wait(int snapshot_signal, const std::function<void()>& on_snapshot_signal);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  // A signal that we hold back until we know whether the job has got it too.
+  struct Held {
+    Sighting what;
+    std::optional<sigval> value;
+    Clock::time_point due;
+    std::array<bool, 2> witnessed{};
+  };
+
+  void hold(const signalfd_siginfo& info);
+  void hear_witnesses(bool up_to_now);
+  void pass_on(const Held& held, int snapshot_signal) const;
+  std::optional<int> reap();
+  void stop_like_the_job();
+
+  sigset_t signals_{};
+  pid_t job_ = 0;
+  std::shared_ptr<std::atomic<bool>> stopped_for_job_;  // shared with a witness
+  std::array<std::optional<Witness>, 2> witnesses_;     // by Witness::Group
+  // Until when each sighting that came before our own signal still counts.
+  std::array<std::map<Sighting, Clock::time_point>, 2> early_;
+  std::deque<Held> held_;
+};
+
+}  // namespace leakline::cli
