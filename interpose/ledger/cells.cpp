@@ -37,7 +37,7 @@ Ref overflow_cell(Kind kind) { return overflow_cells[index_of(kind)]; }
 
 Ref cell_for(Kind kind, uint16_t flags, format::NodeId stack, Slot slot, Tick now) {
   const uint64_t key =
-      mix(index_of(kind) << 16 | flags, uint64_t{stack} << 16 << 16, slot % kStripes);
+      hash_of(uint64_t{stack} << 32 | slot % kStripes << 24 | index_of(kind) << 16 | flags);
   const Ref known = find_attached(line_of(stack), key, format::Type::cell, [&](Ref ref) {
     const Cell& cell = at<Cell>(ref);
     return cell.stack == stack && kind_of(cell) == kind &&

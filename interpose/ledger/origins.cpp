@@ -45,7 +45,7 @@ Set* set_for(uint64_t key, bool may_create) {
 }  // namespace
 
 void announce_origin(uint64_t device, uint64_t inode, Origin origin) {
-  const uint64_t key = mix(mix(0, device), inode);
+  const uint64_t key = hash_of(device, inode);
   Set* set = set_for(key, true);
   if (set == nullptr) return;
   const auto now = static_cast<uint32_t>(sys::now_ns() / 1'000'000);
@@ -56,7 +56,7 @@ void announce_origin(uint64_t device, uint64_t inode, Origin origin) {
 }
 
 std::optional<Origin> find_origin(uint64_t device, uint64_t inode) {
-  const uint64_t key = mix(mix(0, device), inode);
+  const uint64_t key = hash_of(device, inode);
   const Set* set = set_for(key, false);
   if (set == nullptr) return std::nullopt;
   for (const Entry entry : *set) {

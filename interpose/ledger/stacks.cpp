@@ -18,7 +18,7 @@ bool is_callee(NodeId id, Stack caller, const Frame& frame) {
   return node.place == frame.place && node.source == frame.source && node.caller == caller.node;
 }
 
-uint64_t hash_of(Stack caller, const Frame& frame) {
+uint64_t callee_hash(Stack caller, const Frame& frame) {
   return mix(uint64_t{caller.node} << 32 | frame.source, frame.place * 0x9E3779B97F4A7C15);
 }
 
@@ -26,7 +26,7 @@ std::optional<Stack> find_callee(Stack caller, const Frame& frame) {
   if (caller.node != caller.last_of_run && is_callee(caller.node + 1, caller, frame))
     return Stack{caller.node + 1, caller.last_of_run};
   const Ref ref =
-      find_attached(line_of(caller.node), hash_of(caller, frame), format::Type::nodes,
+      find_attached(line_of(caller.node), callee_hash(caller, frame), format::Type::nodes,
                     [&](Ref run) { return is_callee(first_of_run(run), caller, frame); });
   if (ref == 0) return std::nullopt;
   const auto count = static_cast<NodeId>(at<Nodes>(ref).count);
@@ -47,7 +47,7 @@ bool add_run(Stack caller, std::span<Frame> frames) {
     frame.stack = {first + index, last};
   }
   commit(ref, format::Type::nodes);
-  attach(line_of(caller.node), hash_of(caller, frames.front()), ref);
+  attach(line_of(caller.node), callee_hash(caller, frames.front()), ref);
   return true;
 }
 

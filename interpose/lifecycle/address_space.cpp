@@ -4,6 +4,7 @@
 #include "interpose/resources/mappings.h"
 #include "interpose/resources/segments.h"
 #include "interpose/resources/threads.h"
+#include "interpose/sys/guarded_reader.h"
 #include "interpose/sys/linking.h"
 
 namespace leakline {
@@ -13,8 +14,8 @@ namespace {
 bool is_glibc_heap(const sys::MapsEntry& entry) {
   constexpr uintptr_t kAlignment = uintptr_t{64} << 20;
   if (!entry.name.empty() || !entry.writable || entry.span.begin % kAlignment != 0) return false;
-  const uintptr_t arena = peek(entry.span.begin);
-  const uintptr_t accessible = peek(entry.span.begin + 3 * sizeof arena);
+  const uintptr_t arena = sys::GuardedReader::word_at(entry.span.begin);
+  const uintptr_t accessible = sys::GuardedReader::word_at(entry.span.begin + 3 * sizeof arena);
   return arena % kAlignment < 128 && arena >= kAlignment &&
          accessible == entry.span.end - entry.span.begin;
 }
@@ -99,7 +100,8 @@ void AddressSpace::drop_ended_threads(const StoppedThreads& others) {
     const bool is_live =
         descriptor == arch::thread_pointer() ||
         std::ranges::count(others.threads(), descriptor, &StoppedThread::descriptor) != 0;
-    if (!is_live && area_at(descriptor) != nullptr && peek(descriptor) == descriptor)
+    if (!is_live && area_at(descriptor) != nullptr &&
+        sys::GuardedReader::word_at(descriptor) == descriptor)
       drop_below(descriptor, descriptor);
   });
 }
@@ -144,7 +146,9 @@ void AddressSpace::for_each_written(Span span, Callback<Span> visit) {
 void AddressSpace::for_each_written_page(const Area& area, Span span, Callback<Span> visit) {
   constexpr uint64_t kPresentOrSwapped = uint64_t{3} << 62;
   constexpr uint64_t kOfAFile = uint64_t{1} << 61;
+  constexpr uint64_t kGuardRegion = uint64_t{1} << 58;
   std::array<uint64_t, 1024> entries;
+  Span run;
   for (uintptr_t page = page_of(span.begin); page < span.end;) {
     const size_t count =
         std::min(entries.size(), (span.end - page + arch::kPage - 1) / arch::kPage);
@@ -152,12 +156,16 @@ void AddressSpace::for_each_written_page(const Area& area, Span span, Callback<S
     const bool known = sys::call(SYS_pread64, page_map_.fd(), entries.data(), bytes,
                                  page / arch::kPage * sizeof entries[0]) == bytes;
     for (size_t i = 0; i < count; ++i, page += arch::kPage) {
-      const bool written = known ? (entries[i] & kPresentOrSwapped) != 0 &&
-                                       (area.writable || (entries[i] & kOfAFile) == 0)
-                                 : (area.writable || area.anonymous) && sys::is_readable(page);
-      if (written) visit({std::max(page, span.begin), std::min(page + arch::kPage, span.end)});
+      const bool written =
+          known ? (entries[i] & kPresentOrSwapped) != 0 &&
+                      (entries[i] & (kGuardRegion | (area.writable ? 0 : kOfAFile))) == 0
+                : area.writable || area.anonymous;
+      if (!written) continue;
+      if (run.end != page) visit(std::exchange(run, {std::max(page, span.begin), 0}));
+      run.end = std::min(page + arch::kPage, span.end);
     }
   }
+  visit(run);
 }
 
 }  // namespace leakline

@@ -1,6 +1,6 @@
 // Which of the process's memory the search for lost blocks reads, and which of that holds roots.
 // Anything that we cannot place counts as a root, so an error hides a leak and never invents one.
-// Needs with_private_descriptors(), and the other threads stopped.
+// Needs with_private_descriptors(), a sys::GuardedReader, and the other threads stopped.
 #pragma once
 
 #include "interpose/lifecycle/stopped_threads.h"
@@ -51,7 +51,7 @@ class AddressSpace {
   // inside, and are no roots.
   void for_each_root(Callback<Span, bool> visit);
 
-  // Visits the parts of `span` that can be read and may have been written.
+  // Visits the parts of `span` that may have been written.
   void for_each_written(Span span, Callback<Span> visit);
 
  private:

@@ -12,6 +12,7 @@ struct Candidate {
   Span span;
   format::Ref cell;
   bool reached;
+  uint16_t holders = 0;  // for a lost block, the set of cells whose lost blocks lead to it
 };
 
 // The recorded blocks in order of address.

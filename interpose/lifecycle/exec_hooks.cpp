@@ -7,6 +7,7 @@
 #include "interpose/ledger/folder.h"
 #include "interpose/ledger/resources.h"
 #include "interpose/resources/children.h"
+#include "interpose/resources/signal_shield.h"
 #include "interpose/sys/linking.h"
 #include "interpose/sys/side_stack.h"
 
@@ -20,7 +21,8 @@ void copy_out_if_elsewhere() {
 }
 
 template <class Exec>
-int exec_with(const char* path, Strings arguments, Strings environment, Exec real) {
+int exec_with(const char* path, bool searches_path, Strings arguments, Strings environment,
+              Exec real) {
   const Ref launch = children::note_launch(sys::process_id(), path, arguments, environment);
   const bool is_ours = launch != 0 && !this_thread.in_vfork_child;
   if (this_thread.in_vfork_child) children::vfork_launch = launch;
@@ -28,6 +30,7 @@ int exec_with(const char* path, Strings arguments, Strings environment, Exec rea
     atomically(ledger::header().last_event).store(ledger::now(), kRelaxed);
     copy_out_if_elsewhere();
   }
+  const signal_shield::Raised shield({path, searches_path, environment});
   const int result = real();
   children::vfork_launch = 0;
   ledger::retire(launch);
@@ -36,12 +39,12 @@ int exec_with(const char* path, Strings arguments, Strings environment, Exec rea
 }
 
 int exec_path(const char* path, Strings arguments, Strings environment) {
-  return exec_with(path, arguments, environment,
+  return exec_with(path, false, arguments, environment,
                    [&] { return REAL(execve)(path, arguments, environment); });
 }
 
 int exec_searching(const char* file, Strings arguments, Strings environment) {
-  return exec_with(file, arguments, environment,
+  return exec_with(file, true, arguments, environment,
                    [&] { return REAL(execvpe)(file, arguments, environment); });
 }
 
@@ -79,13 +82,16 @@ LEAKLINE_EXPORT int execvp(const char* file, Strings arguments) noexcept {
 }
 
 LEAKLINE_EXPORT int fexecve(int fd, Strings arguments, Strings environment) noexcept {
-  return exec_with("", arguments, environment,
+  return exec_with("", false, arguments, environment,
                    [&] { return REAL(fexecve)(fd, arguments, environment); });
 }
 
 LEAKLINE_EXPORT int execveat(int folder, const char* path, Strings arguments, Strings environment,
                              int flags) noexcept {
-  return exec_with(path, arguments, environment,
+  // Our notes take a relative path to start from the current folder.
+  const bool is_plain =
+      folder == AT_FDCWD || (sys::is_readable(address_of(path)) && path[0] == '/');
+  return exec_with(is_plain ? path : "", false, arguments, environment,
                    [&] { return REAL(execveat)(folder, path, arguments, environment, flags); });
 }
 

@@ -9,6 +9,7 @@
 #include "interpose/sys/files.h"
 #include "interpose/sys/linking.h"
 #include "interpose/sys/side_stack.h"
+#include "interpose/sys/signals.h"
 
 namespace leakline {
 namespace {
@@ -56,9 +57,7 @@ bool run_command(int output) {
   // If the program ignores SIGCHLD, this still waits but learns no status.
   int status = 0;
   sys::call(SYS_wait4, pid, &status, __WALL, nullptr);
-  const uint64_t child_signal = 1U << (SIGCHLD - 1);
-  const timespec at_once{};
-  sys::call(SYS_rt_sigtimedwait, &child_signal, nullptr, &at_once, sizeof child_signal);
+  sys::discard_pending(sys::signal_bit(SIGCHLD));
   return status == 0;
 }
 

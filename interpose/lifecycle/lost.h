@@ -1,5 +1,4 @@
-// The search, at exit, for heap blocks that nothing points to. It is conservative: any word that
-// holds an address inside a block keeps it. Blocks; needs a side stack.
+// The search, at exit, for heap blocks that nothing points to. Blocks; needs a side stack.
 #pragma once
 
 #include "interpose/sys/arch.h"

@@ -86,11 +86,11 @@ int64_t measure_copy_on_write() {
 }
 
 void read_resident() {
-  Text<4096> status;
-  sys::read_file("/proc/thread-self/status", status);
-  latest.anonymous = bytes_after(status, "RssAnon:");
-  latest.file = bytes_after(status, "RssFile:");
-  latest.shared = bytes_after(status, "RssShmem:");
+  sys::for_each_line("/proc/thread-self/status", [](std::string_view line) {
+    if (line.starts_with("RssAnon:")) latest.anonymous = bytes_after(line, ":");
+    if (line.starts_with("RssFile:")) latest.file = bytes_after(line, ":");
+    if (line.starts_with("RssShmem:")) latest.shared = bytes_after(line, ":");
+  });
 }
 
 // When it is full, every other one goes and the spacing doubles.

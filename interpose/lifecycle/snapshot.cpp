@@ -2,6 +2,7 @@
 
 #include "interpose/format/shell_word.h"
 #include "interpose/format/snapshot.h"
+#include "interpose/format/snapshot_rate.h"
 #include "interpose/ledger/folder.h"
 #include "interpose/lifecycle/pulse.h"
 #include "interpose/resources/event.h"
@@ -12,6 +13,8 @@ namespace leakline {
 namespace {
 
 LEAKLINE_PER_PROCESS sys::Lock one_at_a_time;
+LEAKLINE_PER_PROCESS format::SnapshotRate rate;
+LEAKLINE_PER_PROCESS bool told_of_rate = false;
 LEAKLINE_PER_PROCESS Totals previous_totals{};
 LEAKLINE_PER_PROCESS int previous_number = 0;
 constinit int highest_number_seen = 0;
@@ -126,6 +129,13 @@ void save_and_announce() {
 
 void take_snapshot() {
   if (this_thread.in_vfork_child || !is_tracing()) return;
+  bool admitted = false;
+  one_at_a_time.run([&] {
+    admitted = rate.admits(sys::now_ns());
+    if (!admitted && !std::exchange(told_of_rate, true))
+      console::say(format::SnapshotRate::kExceeded);
+  });
+  if (!admitted) return;
   take_pulse_now();
   one_at_a_time.run([] { save_and_announce(); });
 }

@@ -6,7 +6,7 @@
 
 namespace leakline {
 
-// Saves the next numbered snapshot and tells the user.
+// Saves the next numbered snapshot and tells the user, unless there have been too many of late.
 void take_snapshot();
 
 // One line for each kind. Needs a side stack.

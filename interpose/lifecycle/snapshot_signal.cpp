@@ -2,7 +2,9 @@
 
 #include "interpose/format/settings.h"
 #include "interpose/lifecycle/snapshot.h"
+#include "interpose/resources/children.h"
 #include "interpose/resources/event.h"
+#include "interpose/resources/signal_shield.h"
 #include "interpose/sys/linking.h"
 
 extern "C" sighandler_t bsd_signal(int, sighandler_t) noexcept;
@@ -22,8 +24,21 @@ constinit std::atomic<const Action*> host_action = host_actions.data();
 
 int set_host_action(const Action& action);
 
-bool was_forwarded(const siginfo_t& info) {
-  return info.si_code == SI_QUEUE && info.si_value.sival_int == format::kForwardedSignalValue;
+// This process, or one that runs the same program because one of them forked the other.
+bool is_same_program(int pid) {
+  if (pid == sys::process_id()) return true;
+  if (this_thread.in_vfork_child || !is_tracing()) return false;
+  const format::Identity& self = ledger::header().identity;
+  return (self.forked_from != 0 && pid == self.parent_pid) || children::is_forked_child(pid);
+}
+
+// A program that listens for the signal may use it among its own threads, timers and workers.
+bool asks_for_snapshot(const siginfo_t& info, bool program_listens) {
+  if (info.si_code == SI_QUEUE && info.si_value.sival_int == format::kForwardedSignalValue)
+    return false;
+  const bool was_sent =
+      info.si_code == SI_USER || info.si_code == SI_QUEUE || info.si_code == SI_TKILL;
+  return !program_listens || (was_sent && !is_same_program(info.si_pid));
 }
 
 void on_signal(int number, siginfo_t* info, void* context) {
@@ -32,7 +47,7 @@ void on_signal(int number, siginfo_t* info, void* context) {
   const bool has_handler = action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
   if (has_handler && (action.sa_flags & SA_RESETHAND) != 0) set_host_action({});
   // A program that chains to the handler that it found may pass no details.
-  if (!sys::is_readable(address_of(info)) || !was_forwarded(*info)) take_snapshot();
+  if (!sys::is_readable(address_of(info)) || asks_for_snapshot(*info, has_handler)) take_snapshot();
   if (has_handler) handler(number, info, context);
 }
 
@@ -45,8 +60,13 @@ void tell_ledger(bool has_handler) {
 
 int set_host_action(const Action& action) {
   // An ignored signal must not interrupt anything, and stays ignored across exec.
-  if (action.sa_handler == SIG_IGN || this_thread.in_vfork_child)
-    return REAL(sigaction)(snapshot_signal, &action, nullptr);
+  if (action.sa_handler == SIG_IGN) return REAL(sigaction)(snapshot_signal, &action, nullptr);
+  if (this_thread.in_vfork_child) {
+    // Our variables are the parent's, so this child gets a handler that needs none.
+    Action own = action;
+    if (own.sa_handler == SIG_DFL) own.sa_handler = [](int /*number*/) {};
+    return REAL(sigaction)(snapshot_signal, &own, nullptr);
+  }
   Action& stored = host_actions[(next_action.fetch_add(1, kRelaxed) + 1) % host_actions.size()];
   stored = action;
   host_action.store(&stored, kRelease);
@@ -78,20 +98,18 @@ sighandler_t set_handler(SetHandler* real, int number, sighandler_t handler) {
 
 // A program that blocks the signal and waits for it, as Julia does, runs no handler.
 int after_wait(int number, const siginfo_t& info) {
-  if (number == snapshot_signal && number > 0 && !was_forwarded(info)) take_snapshot();
+  if (number == snapshot_signal && number > 0 && asks_for_snapshot(info, true)) take_snapshot();
   return number;
 }
 
-void note_wait(const sigset_t* signals) {
-  if (snapshot_signal != 0 && sys::is_readable(address_of(signals)) &&
-      sigismember(signals, snapshot_signal) == 1) {
-    tell_ledger(true);
-  }
+bool includes_snapshot_signal(const sigset_t* signals) {
+  return snapshot_signal != 0 && sys::is_readable(address_of(signals)) &&
+         sigismember(signals, snapshot_signal) == 1;
 }
 
 template <class Wait>
 int wait_with(const sigset_t* signals, siginfo_t* info_out, Wait real) {
-  note_wait(signals);
+  if (includes_snapshot_signal(signals)) tell_ledger(true);
   siginfo_t own_info{};
   siginfo_t* info = info_out != nullptr ? info_out : &own_info;
   return after_wait(real(info), *info);
@@ -101,7 +119,9 @@ int wait_with(const sigset_t* signals, siginfo_t* info_out, Wait real) {
 
 void take_over_signal(int number) {
   snapshot_signal = number;
-  if (number != 0) set_host_action(get_host_action());
+  if (number == 0) return;
+  set_host_action(get_host_action());
+  signal_shield::lower(number);
 }
 
 LEAKLINE_EXPORT int sigaction(int number, const Action* action, Action* previous) noexcept {
@@ -133,10 +153,14 @@ LEAKLINE_EXPORT int sigtimedwait(const sigset_t* signals, siginfo_t* info, const
 }
 
 LEAKLINE_EXPORT int sigwait(const sigset_t* signals, int* number) {
-  note_wait(signals);
-  const int error = REAL(sigwait)(signals, number);
-  if (error == 0) after_wait(*number, {});
-  return error;
+  if (!includes_snapshot_signal(signals)) return REAL(sigwait)(signals, number);
+  // Only sigwaitinfo tells who sent the signal.
+  int received = -1;
+  do received = sigwaitinfo(signals, nullptr);
+  while (received < 0 && errno == EINTR);
+  if (received < 0) return errno;
+  *number = received;
+  return 0;
 }
 
 }  // namespace leakline

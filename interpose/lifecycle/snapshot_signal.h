@@ -4,7 +4,7 @@
 
 namespace leakline {
 
-// 0 for none.
+// 0 for none. May be repeated.
 void take_over_signal(int number);
 
 }  // namespace leakline

@@ -17,6 +17,7 @@
 #include "interpose/resources/mappings.h"
 #include "interpose/resources/process_events.h"
 #include "interpose/resources/threads.h"
+#include "interpose/runtimes/python_memory.h"
 #include "interpose/stack/libunwind.h"
 #include "interpose/sys/console.h"
 #include "interpose/sys/files.h"
@@ -115,8 +116,18 @@ int prepare_program() {
   return error != 0 ? error : open_ledger();
 }
 
+// Valgrind takes every call to malloc for itself, and would report our probes of memory as the
+// program's errors.
+bool runs_under_valgrind() {
+  return contains(environment::variable("LD_PRELOAD"), "/vgpreload_core-");
+}
+
 bool start_program() {
   sys::find_landmarks();
+  if (runs_under_valgrind()) {
+    settings.signal = 0;
+    return false;
+  }
   advise_on_per_process_state(MADV_NOHUGEPAGE);
   advise_on_per_process_state(MADV_WIPEONFORK);
   int error = ENOMEM;
@@ -131,10 +142,12 @@ bool start_program() {
   for (const link_map* object = _r_debug.r_map; object != nullptr; object = object->l_next) {
     stack::recognise_runtime(*object);
   }
+  stack::make_runtimes_permanent();
   return true;
 }
 
 bool start_child() {
+  if (ledger::folders().live.empty()) return false;
   this_thread = {};
   children::vfork_launch = 0;
   locks_are_sound = false;
@@ -181,8 +194,8 @@ void publish_job() {
   if (!tracing.compare_exchange_strong(state, Tracing::starting)) return false;
   next_pulse.store(UINT32_MAX, kRelaxed);
   bool started = false;
+  const bool is_child = std::exchange(program_started, true);
   sys::on_side_stack([&] {
-    const bool is_child = std::exchange(program_started, true);
     started = is_child ? start_child() : start_program();
     if (!started) return;
     heap::configure(settings.mode, settings.interval);
@@ -191,6 +204,8 @@ void publish_job() {
     schedule_first_pulse();
   });
   tracing.store(started ? Tracing::on : Tracing::off, kRelease);
+  // Before any other library's constructor can start a thread that inherits the signal mask.
+  if (!is_child) take_over_signal(settings.signal);
   return started;
 }
 

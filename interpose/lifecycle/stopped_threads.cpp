@@ -4,22 +4,15 @@
 
 #include "interpose/sys/files.h"
 #include "interpose/sys/memory.h"
+#include "interpose/sys/signals.h"
 
 namespace leakline {
 namespace {
 
 constexpr int kSignal = 33;  // SIGSETXID
-constexpr unsigned long kHasRestorer = 0x04000000;
 constexpr size_t kMostThreads = 1 << 16;
 
-struct KernelAction {
-  void (*handler)(int, siginfo_t*, void*);
-  unsigned long flags;
-  void (*restorer)();
-  uint64_t mask;
-};
-
-LEAKLINE_PER_PROCESS KernelAction glibc_action{};
+LEAKLINE_PER_PROCESS sys::KernelAction glibc_action{};
 LEAKLINE_PER_PROCESS StoppedThread* table = nullptr;
 LEAKLINE_PER_PROCESS std::atomic<size_t> count = 0;
 LEAKLINE_PER_PROCESS std::atomic<int> released = 0;
@@ -34,8 +27,7 @@ StoppedThread* find(int id) {
 void on_signal(int number, siginfo_t* info, void* erased) {
   StoppedThread* self = find(sys::thread_id());
   if (self == nullptr || !self->expected.exchange(false)) {
-    if (sys::is_readable(reinterpret_cast<uintptr_t>(glibc_action.handler)))
-      glibc_action.handler(number, info, erased);
+    if (glibc_action.has_handler()) glibc_action.handler(number, info, erased);
     return;
   }
   auto& context = *static_cast<ucontext_t*>(erased);
@@ -78,10 +70,8 @@ bool has_settled(const StoppedThread& thread) {
 
 bool install() {
   table = sys::allocate<StoppedThread>(kMostThreads);
-  const KernelAction ours = {on_signal, SA_SIGINFO | SA_RESTART | SA_ONSTACK | kHasRestorer,
-                             leakline_return_from_signal, ~uint64_t{0}};
-  return table != nullptr &&
-         sys::call(SYS_rt_sigaction, kSignal, &ours, &glibc_action, sizeof ours.mask) == 0;
+  const auto ours = sys::KernelAction::calling(on_signal, SA_RESTART | SA_ONSTACK);
+  return table != nullptr && sys::exchange_action(kSignal, &ours, &glibc_action);
 }
 
 }  // namespace

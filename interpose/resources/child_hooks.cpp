@@ -12,7 +12,9 @@
 #include "interpose/resources/children.h"
 #include "interpose/resources/descriptors.h"
 #include "interpose/resources/process_events.h"
+#include "interpose/resources/signal_shield.h"
 #include "interpose/sys/linking.h"
+#include "interpose/sys/text.h"
 
 namespace leakline {
 namespace {
@@ -26,20 +28,60 @@ pid_t fork_with(bool resets_locks, CallSite caller, Fork real) {
   return pid;
 }
 
-int spawn_with(decltype(posix_spawn)* real, pid_t* pid_out, const char* path,
-               const posix_spawn_file_actions_t* actions, const posix_spawnattr_t* attributes,
-               char* const* arguments, char* const* environment, CallSite caller) {
+// A file action may change the folder, and so which program a relative path names.
+bool may_depend_on_folder(const signal_shield::Program& program) {
+  if (!sys::is_readable(address_of(program.path))) return true;
+  return program.path[0] != '/' && (!program.searches_path || contains(program.path, "/"));
+}
+
+// `real(attributes, pid)` starts the program, sets the pid and returns 0 or an errno value.
+template <class Spawn>
+int spawn_with(signal_shield::Program program, const posix_spawn_file_actions_t* actions,
+               const posix_spawnattr_t* attributes, char* const* arguments, CallSite caller,
+               Spawn real) {
   const Ref cell = children::site(caller);
   const format::Tick began = cell == 0 ? 0 : ledger::now();
+  posix_spawnattr_t shielded;
+  if (actions == nullptr || !may_depend_on_folder(program))
+    attributes = signal_shield::add_to(attributes, program, shielded);
   pid_t pid = 0;
-  const int error = real(&pid, path, actions, attributes, arguments, environment);
-  if (error != 0) return error;
-  if (pid_out != nullptr) *pid_out = pid;
-  if (cell == 0) return 0;
-  const Ref launch = children::note_launch(pid, path, arguments, environment);
+  const int error = real(attributes, pid);
+  if (error != 0 || cell == 0) return error;
+  const Ref launch = children::note_launch(pid, program.path, arguments, program.environment);
   if (launch != 0) ledger::resource(launch).tick = began;
   children::started(pid, cell, launch);
   return 0;
+}
+
+int spawn_for_pid(decltype(posix_spawn)* real, pid_t* pid_out, signal_shield::Program program,
+                  const posix_spawn_file_actions_t* actions, const posix_spawnattr_t* attributes,
+                  char* const* arguments, CallSite caller) {
+  return spawn_with(program, actions, attributes, arguments, caller,
+                    [&](const posix_spawnattr_t* used, pid_t& pid) {
+                      const int error = real(&pid, program.path, actions, used, arguments,
+                                             const_cast<char* const*>(program.environment));
+                      if (error == 0 && pid_out != nullptr) *pid_out = pid;
+                      return error;
+                    });
+}
+
+// glibc 2.39 added these, with the parameters of posix_spawn.
+int spawn_for_descriptor(decltype(posix_spawn)* real, int* fd, signal_shield::Program program,
+                         const posix_spawn_file_actions_t* actions,
+                         const posix_spawnattr_t* attributes, char* const* arguments,
+                         CallSite caller) {
+  if (real == nullptr) return ENOSYS;
+  return spawn_with(program, actions, attributes, arguments, caller,
+                    [&](const posix_spawnattr_t* used, pid_t& pid) {
+                      int own_fd = -1;
+                      const int error = real(&own_fd, program.path, actions, used, arguments,
+                                             const_cast<char* const*>(program.environment));
+                      if (error != 0) return error;
+                      pid = children::pid_of_descriptor(own_fd);
+                      fd != nullptr ? * fd = descriptors::opened(own_fd, "pidfd", caller)
+                                    : sys::call(SYS_close, own_fd);
+                      return 0;
+                    });
 }
 
 // The caller may not want the status, but we do.
@@ -113,22 +155,41 @@ LEAKLINE_EXPORT int clone(int (*routine)(void*), void* stack, int flags, void* a
 }
 
 // The old versions run a script without "#!" through the shell, and the new ones refuse it.
-#define SPAWN(alias, name, separator, version)                                             \
-  LEAKLINE_VERSIONED(alias, name separator version)                                        \
-  int alias(pid_t* pid, const char* path, const posix_spawn_file_actions_t* actions,       \
-            const posix_spawnattr_t* attributes, char* const* arguments,                   \
-            char* const* environment) {                                                    \
-    return spawn_with(REAL_AS(decltype(::posix_spawn), name, version), pid, path, actions, \
-                      attributes, arguments, environment, arch::caller());                 \
+#define SPAWN(alias, name, searches, separator, version)                                \
+  LEAKLINE_VERSIONED(alias, name separator version)                                     \
+  int alias(pid_t* pid, const char* path, const posix_spawn_file_actions_t* actions,    \
+            const posix_spawnattr_t* attributes, char* const* arguments,                \
+            char* const* environment) {                                                 \
+    return spawn_for_pid(REAL_AS(decltype(::posix_spawn), name, version), pid,          \
+                         {path, searches, environment}, actions, attributes, arguments, \
+                         arch::caller());                                               \
   }
-SPAWN(versioned_spawn, "posix_spawn", "@@", "GLIBC_2.15")
-SPAWN(versioned_spawnp, "posix_spawnp", "@@", "GLIBC_2.15")
-SPAWN(versioned_old_spawn, "posix_spawn", "@", "GLIBC_2.2.5")
-SPAWN(versioned_old_spawnp, "posix_spawnp", "@", "GLIBC_2.2.5")
+SPAWN(versioned_spawn, "posix_spawn", false, "@@", "GLIBC_2.15")
+SPAWN(versioned_spawnp, "posix_spawnp", true, "@@", "GLIBC_2.15")
+SPAWN(versioned_old_spawn, "posix_spawn", false, "@", "GLIBC_2.2.5")
+SPAWN(versioned_old_spawnp, "posix_spawnp", true, "@", "GLIBC_2.2.5")
+
+#define PIDFD_SPAWN(name, searches)                                                              \
+  LEAKLINE_EXPORT int name(int* fd, const char* path, const posix_spawn_file_actions_t* actions, \
+                           const posix_spawnattr_t* attributes, char* const* arguments,          \
+                           char* const* environment) {                                           \
+    return spawn_for_descriptor(REAL_AS(decltype(::posix_spawn), #name, ""), fd,                 \
+                                {path, searches, environment}, actions, attributes, arguments,   \
+                                arch::caller());                                                 \
+  }
+PIDFD_SPAWN(pidfd_spawn, false)
+PIDFD_SPAWN(pidfd_spawnp, true)
 
 LEAKLINE_EXPORT int system(const char* command) {
-  children::ran_shell(command);
-  return REAL(system)(command);
+  const Ref launch = children::note_shell(command);
+  // The shield stays up until the command ends, which the program's own handler must not wait for.
+  const bool may_shield = launch != 0 && !ledger::has_trait(format::kOwnSignalHandler);
+  const signal_shield::Raised shield({may_shield ? "/bin/sh" : "", false, environ});
+  const int status = REAL(system)(command);
+  if (status == -1) ledger::retire(launch);
+  if (status != -1 && launch != 0 && WIFSIGNALED(status))
+    ledger::resource(launch).bytes = WTERMSIG(status);
+  return status;
 }
 
 LEAKLINE_EXPORT pid_t wait(int* status) { return wait_with(status, REAL(wait)); }

@@ -4,7 +4,8 @@
 #include <unistd.h>
 
 #include "interpose/ledger/resources.h"
-#include "interpose/sys/linking.h"
+#include "interpose/resources/launched_program.h"
+#include "interpose/sys/files.h"
 #include "interpose/sys/side_stack.h"
 #include "interpose/sys/text.h"
 #include "interpose/tables/sparse_array.h"
@@ -29,38 +30,6 @@ void release(Ref ref) {
   ledger::retire(ref);
 }
 
-// Asks the kernel only when the page changes.
-class PageCheck {
- public:
-  bool is_readable(const void* pointer) {
-    const uintptr_t page = page_of(address_of(pointer));
-    return page != 0 && (page == std::exchange(last_page_, page) || sys::is_readable(page));
-  }
-
- private:
-  uintptr_t last_page_ = 0;
-};
-
-// The lists are the host's, and a call with a bad pointer must fail rather than crash.
-template <class Visit>
-void for_each_string(const char* const* list, Visit visit) {
-  PageCheck pointers;
-  PageCheck strings;
-  for (; pointers.is_readable(list) && strings.is_readable(*list); ++list)
-    visit(std::string_view(*list));
-}
-
-bool carries_preload(const char* const* environment) {
-  bool preloads = false;
-  bool has_folder = false;
-  for_each_string(environment, [&](std::string_view entry) {
-    preloads = preloads || (entry.starts_with("LD_PRELOAD=") &&
-                            contains(entry, base_name(sys::landmarks.own_path)));
-    has_folder = has_folder || entry.starts_with("LEAKLINE_OUT=");
-  });
-  return preloads && has_folder;
-}
-
 }  // namespace
 
 Ref site(CallSite caller) {
@@ -74,6 +43,7 @@ void started(int pid, Ref cell, Ref launch) {
   resource(ref).cell = cell;
   resource(ref).number = pid;
   resource(ref).origin_cell = launch;
+  resource(ref).tick = ledger::now();
   ledger::publish(ref);
   Event().add(cell, {1, 0});
   release(entry->exchange(ref));
@@ -104,23 +74,38 @@ Ref note_launch(int pid, const char* path, const char* const* arguments,
   sys::on_side_stack([&] {
     Text<1024> command;
     const std::array<const char*, 2> program = {path, nullptr};
-    for_each_string(program.data(), [&](std::string_view text) { command << text; });
-    for_each_string(arguments,
-                    [&](std::string_view text) { command << format::kArgumentSeparator << text; });
+    launched::for_each_string(program.data(), [&](std::string_view text) { command << text; });
+    launched::for_each_string(
+        arguments, [&](std::string_view text) { command << format::kArgumentSeparator << text; });
     ref = ledger::new_resource(format::Role::launch, command);
     if (ref == 0) return;
     resource(ref).number = pid;
     resource(ref).tick = ledger::now();
-    ledger::publish(ref, carries_preload(environment) ? 0 : format::kNoPreload);
+    ledger::publish(ref, launched::carries_preload(environment) ? 0 : format::kNoPreload);
   });
   return ref;
 }
 
-void ran_shell(const char* command) {
-  // With the preload, the shell makes a ledger and answers for its own children.
-  if (command == nullptr || !is_tracing() || carries_preload(environ)) return;
+Ref note_shell(const char* command) {
   const std::array<const char*, 4> arguments = {"sh", "-c", command, nullptr};
-  note_launch(0, "/bin/sh", arguments.data(), environ);
+  return command == nullptr ? 0 : note_launch(0, "/bin/sh", arguments.data(), environ);
+}
+
+int pid_of_descriptor(int fd) {
+  const Text<64> path("/proc/self/task/", sys::thread_id(), "/fdinfo/", fd);
+  uint64_t pid = 0;
+  sys::with_private_descriptors([&] {
+    Text<1024> details;
+    sys::read_file(path.c_str(), details);
+    pid = sys::number_after(details, "\nPid:").value_or(0);
+  });
+  return static_cast<int>(pid);
+}
+
+bool is_forked_child(int pid) {
+  const auto* entry = pid <= 0 ? nullptr : by_pid.find(pid);
+  const Ref ref = entry == nullptr ? 0 : entry->load(kRelaxed);
+  return ref != 0 && resource(ref).origin_cell == 0;
 }
 
 }  // namespace leakline::children

@@ -12,6 +12,11 @@ Ref site(CallSite caller);
 void started(int pid, Ref cell, Ref launch);
 void reaped(int pid, int killing_signal);
 
+// The process that a pidfd stands for, or 0.
+int pid_of_descriptor(int fd);
+// Whether that is an outstanding child that was not started to run another program.
+bool is_forked_child(int pid);
+
 // Finds children that ended without a hook, as under SA_NOCLDWAIT.
 void reconcile();
 
@@ -20,7 +25,7 @@ void reconcile();
 Ref note_launch(int pid, const char* path, const char* const* arguments,
                 const char* const* environment);
 // For system and popen, which do not tell the pid.
-void ran_shell(const char* command);
+Ref note_shell(const char* command);
 
 // The launch that a vfork child of this thread made.
 LEAKLINE_PER_THREAD inline Ref vfork_launch = 0;

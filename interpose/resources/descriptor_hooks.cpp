@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 #include <sys/fanotify.h>
 #include <sys/inotify.h>
+#include <sys/mount.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/timerfd.h>
@@ -69,6 +70,12 @@ MAKES("inotify", inotify_init, () noexcept)
 MAKES("inotify", inotify_init1, (int flags) noexcept, flags)
 MAKES("fanotify", fanotify_init, (unsigned flags, unsigned file_flags) noexcept, flags, file_flags)
 MAKES("pidfd", pidfd_open, (pid_t pid, unsigned flags) noexcept, pid, flags)
+MAKES("mount", fsopen, (const char* type, unsigned flags) noexcept, type, flags)
+MAKES("mount", fsmount, (int fd, unsigned flags, unsigned attributes) noexcept, fd, flags,
+      attributes)
+MAKES("mount", fspick, (int folder, const char* path, unsigned flags) noexcept, folder, path, flags)
+MAKES("mount", open_tree, (int folder, const char* path, unsigned flags) noexcept, folder, path,
+      flags)
 
 LEAKLINE_EXPORT int pidfd_getfd(int process, int fd, unsigned flags) noexcept {
   return opened_file(REAL(pidfd_getfd)(process, fd, flags), "", Request(), arch::caller());

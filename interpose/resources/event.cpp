@@ -79,8 +79,8 @@ int64_t Event::capture_cost_ns() const {
 }
 
 // The GIL orders these updates, or else a lost one blurs a statistic.
-[[gnu::noinline]] void Event::note_release(Ref ref, Amount amount, python::Phase phase) const {
-  if (phase == python::Phase::finalizing) {
+[[gnu::noinline]] void Event::note_release(Ref ref, Amount amount, stack::Phase phase) const {
+  if (phase == stack::Phase::finalizing) {
     format::Tick none = 0;
     if (atomically(ledger::header().teardown).load(kRelaxed) != 0) return;
     atomically(ledger::header().teardown).compare_exchange_strong(none, std::max(now_, 1U));
@@ -88,7 +88,7 @@ int64_t Event::capture_cost_ns() const {
   }
   format::Note* note = ledger::note_for(ref);
   if (note == nullptr) return;
-  if (phase == python::Phase::running) {
+  if (phase != stack::Phase::collecting) {
     note->released_bytes += amount.bytes;
     return;
   }
@@ -110,6 +110,11 @@ int64_t Event::capture_cost_ns() const {
   auto last_event = atomically(ledger::header().last_event);
   if (now_ < last_event.load(kRelaxed)) return;
   last_event.store(now_, kRelaxed);
+  // A runtime that has started again was not the end of the process after all.
+  auto teardown = atomically(ledger::header().teardown);
+  if (teardown.load(kRelaxed) != 0 && next_pulse.load(kRelaxed) != UINT32_MAX &&
+      stack::runtime_phase() == stack::Phase::running)
+    teardown.store(0, kRelaxed);
   if (now_ >= next_pulse.load(kRelaxed) && !this_thread.in_vfork_child)
     take_pulse(now_, in_malloc_);
 }

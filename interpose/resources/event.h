@@ -2,8 +2,8 @@
 // interrupted another hook.
 #pragma once
 
-#include "interpose/runtimes/python.h"
 #include "interpose/stack/capture.h"
+#include "interpose/stack/runtime_access.h"
 
 namespace leakline {
 
@@ -94,8 +94,8 @@ class Event {
 
   void remove(Ref ref, Amount amount) {
     add(ref, -amount);
-    const python::Phase phase = python::phase();
-    if (phase != python::Phase::running ||
+    const stack::Phase phase = stack::runtime_phase();
+    if (phase > stack::Phase::running ||
         ledger::has_flag(ledger::at<ledger::Cell>(ref), format::kCollected)) [[unlikely]] {
       note_release(ref, amount, phase);
     }
@@ -111,7 +111,7 @@ class Event {
   [[nodiscard]] ledger::Slot slot() const {
     return workspace_ == nullptr ? ledger::kNoSlot : workspace_->slot;
   }
-  void note_release(Ref ref, Amount amount, python::Phase phase) const;
+  void note_release(Ref ref, Amount amount, stack::Phase phase) const;
   void on_new_tick() const;
 
   Workspace* workspace_;
@@ -123,10 +123,6 @@ class Event {
 // Whether a call that acquires something is the program's, and so to be recorded.
 inline bool is_recording() { return !stack::Muted::active && is_tracing(); }
 
-// Called before memory goes back to the system or the allocator.
-inline void before_memory_release() {
-  if (python::phase() == python::Phase::finalizing) [[unlikely]]
-    python::wait_for_readers();
-}
+using stack::before_memory_release;
 
 }  // namespace leakline

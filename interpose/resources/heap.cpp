@@ -75,6 +75,7 @@ void configure(Mode chosen_mode, uint64_t chosen_interval) {
   longest_interval = chosen_interval;
   countdown = interval = random_state = 0;
   blocks::configure(mode == Mode::exact);
+  stack::spread_reader_counts(mode == Mode::exact);
 }
 
 [[gnu::flatten]] void record(const void* address, size_t bytes, const CallSite& caller) {
@@ -112,7 +113,7 @@ void put_back(const void* address, Block taken) {
 }
 
 void correct_size(const void* address, size_t bytes) {
-  const Block taken = may_be_recorded(address) ? take(address) : Block{};
+  const Block taken = blocks::may_be_recorded(address) ? take(address) : Block{};
   if (taken.cell == 0) return;
   const Block corrected = {taken.cell, bytes, taken.weight};
   Event().add(taken.cell, amount_of(corrected) - amount_of(taken));

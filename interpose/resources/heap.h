@@ -8,7 +8,6 @@
 namespace leakline::heap {
 
 using blocks::Block;
-using blocks::may_be_recorded;
 using blocks::take;
 
 void configure(format::Mode mode, uint64_t longest_interval);
@@ -21,6 +20,11 @@ LEAKLINE_PER_THREAD inline uint64_t countdown = 0;
   if (bytes >= countdown) return false;
   countdown -= bytes;
   return true;
+}
+
+// The fast path of a release: false if the real call is all that it takes.
+[[gnu::always_inline]] inline bool watches_release(const void* block) {
+  return blocks::may_be_recorded(block) || stack::may_have_readers();
 }
 
 // For each allocation that skips() did not pass over, whether or not it succeeded.

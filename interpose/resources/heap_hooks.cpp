@@ -60,7 +60,8 @@ void* recorded(void* block, size_t bytes, const CallSite& caller) {
 template <class Reallocate>
 void* move_record(void* old, size_t bytes, const CallSite& caller, Reallocate reallocate) {
   const bool skipped = heap::skips(bytes);
-  const heap::Block taken = heap::may_be_recorded(old) ? heap::take(old) : heap::Block{};
+  before_memory_release();
+  const heap::Block taken = heap::watches_release(old) ? heap::take(old) : heap::Block{};
   void* block = reallocate();
   if (!skipped) heap::record(block, bytes, caller);
   block == nullptr&& bytes != 0 ? heap::put_back(old, taken) : heap::drop(taken);
@@ -96,16 +97,30 @@ LEAKLINE_EXPORT void* calloc(size_t count, size_t size) noexcept {
 }
 
 LEAKLINE_EXPORT void* realloc(void* old, size_t bytes) noexcept {
-  if (!heap::may_be_recorded(old) && heap::skips(bytes)) [[likely]]
+  if (!heap::watches_release(old) && heap::skips(bytes)) [[likely]]
     return real_realloc(old, bytes);
   return recorded_realloc(old, bytes);
 }
 
 LEAKLINE_EXPORT void free(void* block) noexcept {
-  if (!heap::may_be_recorded(block)) [[likely]]
+  if (!heap::watches_release(block)) [[likely]]
     return real_free(block);
   recorded_free(block);
 }
+
+// C23 added these. Where only another allocator than the one that serves malloc has them, or none
+// has, the block goes to free.
+#define FREE_SIZED(name, parameters, ...)                                                 \
+  LEAKLINE_EXPORT void name parameters noexcept {                                         \
+    auto* real = REAL_AS(void parameters, #name, "");                                     \
+    if (real == nullptr || (sys::landmarks.allocator.end != 0 && !bypasses_malloc(real))) \
+      return free(block);                                                                 \
+    if (heap::watches_release(block)) heap::release(block);                               \
+    real(__VA_ARGS__);                                                                    \
+  }
+FREE_SIZED(free_sized, (void* block, size_t bytes), block, bytes)
+FREE_SIZED(free_aligned_sized, (void* block, size_t alignment, size_t bytes), block, alignment,
+           bytes)
 
 LEAKLINE_EXPORT int posix_memalign(void** block, size_t alignment, size_t bytes) noexcept {
   const int error = REAL(posix_memalign)(block, alignment, bytes);

@@ -44,6 +44,7 @@ LEAKLINE_EXPORT void* mremap(void* old, size_t old_bytes, size_t bytes, int flag
   va_start(rest, flags);
   void* target = (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
   va_end(rest);
+  before_memory_release();
   const mappings::Ticket ticket = mappings::take_ticket();
   void* address = REAL(mremap)(old, old_bytes, bytes, flags, target);
   if (address == MAP_FAILED) return address;

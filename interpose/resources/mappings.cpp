@@ -96,7 +96,7 @@ void mapped(Span pages, int protection, int fd, CallSite caller) {
 
   const uint16_t flags =
       (protection == PROT_NONE ? format::kReserved : 0) | (fd >= 0 ? format::kFileBacked : 0) |
-      (fd < 0 && python::is_arena(caller.pc, pages.end - pages.begin) ? format::kArena : 0);
+      (fd < 0 && stack::is_runtime_arena(pages.end - pages.begin) ? format::kArena : 0);
   mapping.cell = event.site(Kind::mmap, caller, flags);
   const Ref file = descriptors::record_of(fd);
   if (file != 0 && ledger::has_flag(resource(file), format::kSegment)) {

@@ -48,7 +48,7 @@ template <class... Rest>
                                                Rest... rest) {
   if (real == nullptr) [[unlikely]]
     return free(block);
-  if (sys::landmarks.allocator.end != 0 && heap::may_be_recorded(block)) heap::release(block);
+  if (sys::landmarks.allocator.end != 0 && heap::watches_release(block)) heap::release(block);
   real(block, rest...);
 }
 

@@ -1,5 +1,6 @@
 // Calls that open a file by name. libc's own calls bypass the hooks, so each variant needs one.
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <mqueue.h>
 #include <sys/mman.h>
 
@@ -79,6 +80,19 @@ OPEN_WITH(Request(flags, segments::shm_path("", name).c_str()), "", shm_open,
           (const char* name, int flags, mode_t mode), name, flags, mode)
 OPEN_WITH(kMakesNewFile, "", memfd_create, (const char* name, unsigned flags) noexcept, name, flags)
 OPEN_WITH(Request(), "", posix_openpt, (int flags), flags)
+
+// A program that refers to it weakly finds ours even where glibc, before 2.43, has none.
+LEAKLINE_EXPORT int openat2(int folder, const char* path, const open_how* how, size_t size) {
+  auto* real = REAL_AS(int(int, const char*, const open_how*, size_t), "openat2", "");
+  if (real == nullptr) {
+    errno = ENOSYS;
+    return -1;
+  }
+  const Request request(sys::is_readable(address_of(how)) ? static_cast<int>(how->flags) : 0, path,
+                        folder);
+  // Its flags can make even an absolute path start from `folder`, so the name is looked up.
+  return opened_file(real(folder, path, how, size), "", request, arch::caller());
+}
 
 LEAKLINE_EXPORT int getpt() { return opened_file(REAL(getpt)(), "", Request(), arch::caller()); }
 

@@ -197,7 +197,7 @@ Ref hold_again(Key key, Hold how) {
 void release(Event& event, Key key, Hold how) {
   change_held(key, [&](auto found) {
     count_hold(found->second, how, -1);
-    if (how == Hold::mapping && python::phase() == python::Phase::finalizing)
+    if (how == Hold::mapping && stack::runtime_phase() == stack::Phase::finalizing)
       found->second.mapped_to_the_end = true;
     publish_or_forget(event, found);
   });

@@ -10,6 +10,7 @@
 #include "interpose/resources/children.h"
 #include "interpose/resources/descriptors.h"
 #include "interpose/resources/process_events.h"
+#include "interpose/resources/signal_shield.h"
 #include "interpose/sys/console.h"
 #include "interpose/sys/linking.h"
 #include "interpose/sys/text.h"
@@ -147,8 +148,10 @@ FMEMOPEN(versioned_fmemopen, "@@", "GLIBC_2.22")
 FMEMOPEN(versioned_old_fmemopen, "@", "GLIBC_2.2.5")
 
 LEAKLINE_EXPORT FILE* popen(const char* command, const char* mode) {
+  const Ref launch = children::note_shell(command);
+  const signal_shield::Raised shield({"/bin/sh", false, environ});
   FILE* stream = REAL(popen)(command, mode);
-  if (stream != nullptr) children::ran_shell(command);
+  if (stream == nullptr) ledger::retire(launch);
   descriptors::opened(descriptor_of(stream), "pipe", arch::caller());
   return opened(stream, arch::caller(), true);
 }

@@ -71,13 +71,13 @@ const Inlined* ask_julia(uintptr_t pc) {
     std::free(frame.file);
   }
   std::free(frames);
-  if (names != nullptr) names_by_pc.insert(mix(0, pc), address_of(names));
+  if (names != nullptr) names_by_pc.insert(hash_of(pc), address_of(names));
   return names;
 }
 
 // Compiled frames are in the native stack's hash already.
 uint64_t collect(stack::Capture& /*capture*/) {
-  return mix(address_of(*top_level_file), static_cast<uint64_t>(*top_level_line) << 48);
+  return hash_of(address_of(*top_level_file), *top_level_line);
 }
 
 void complete(stack::Capture& capture) {
@@ -88,11 +88,11 @@ void complete(stack::Capture& capture) {
   for (auto frame = native.rbegin(); frame != native.rend(); ++frame) {
     const auto add = [&](Location at) {
       capture.add(
-          {at.function, at.line, mix(mix(0, at.function), at.line), frame->sp, Language::julia, 0});
+          {at.function, at.line, hash_of(at.function, at.line), frame->sp, Language::julia, 0});
     };
     if (frame->is_generated()) {
       passed_julia = true;
-      const auto* names = pointer_to<const Inlined>(names_by_pc.find(mix(0, frame->pc)));
+      const auto* names = pointer_to<const Inlined>(names_by_pc.find(hash_of(frame->pc)));
       if (names == nullptr && may_ask) names = ask_julia(frame->pc);
       if (names == nullptr) continue;
       std::ranges::for_each(std::span(format::tail_of<Location>(names), names->count), add);
@@ -130,7 +130,9 @@ void recognise(const sys::ElfObject& object) {
       get_function_info == nullptr || top_level_file == nullptr) {
     return stack::note_unknown_runtime(Language::julia);
   }
-  stack::attach_runtime(Language::julia, {collect, complete, locate, {}});
+  stack::attach_runtime(
+      Language::julia,
+      {collect, complete, locate, {}, address_of(top_level_line), [] { recognised = false; }});
 }
 
 }  // namespace leakline::julia

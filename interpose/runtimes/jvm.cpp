@@ -77,7 +77,7 @@ uint64_t collect(stack::Capture& capture) {
   uint64_t hash = 0;
   const auto add = [&](Handle method, int64_t bytecode) {
     const auto position = static_cast<uintptr_t>(bytecode);
-    const uint64_t key = mix(address_of(method), position << 48);
+    const uint64_t key = hash_of(address_of(method), position);
     capture.add({address_of(method), position, key, native[0].sp, Language::jvm, 0});
     hash = mix(hash, key);
   };
@@ -170,7 +170,8 @@ int32_t create_vm(void** created, void** env_address, void* arguments) {
   if (env.call(Native::push_local_frame, kLocalReferences) != 0) return result;
   if (join(env)) {
     stack::stop_walks_at_generated_code();
-    stack::attach_runtime(Language::jvm, {collect, nullptr, locate_method, {}});
+    stack::attach_runtime(
+        Language::jvm, {collect, nullptr, locate_method, {}, library.begin, [] { alive = false; }});
   }
   env.call<Handle>(Native::pop_local_frame, nullptr);
   return result;

@@ -97,12 +97,12 @@ void remember_methods(Interface<Tool> tool, Handle type) {
   for (Handle id : ids.items()) {
     const Method* method = owner == nullptr ? nullptr : copy_method(tool, id, owner);
     if (method == nullptr) return ledger::note_trouble(format::kNoMemory, ENOMEM);
-    writing.run([&] { methods.insert(mix(0, address_of(id)), address_of(method)); });
+    writing.run([&] { methods.insert(hash_of(address_of(id)), address_of(method)); });
   }
 }
 
 stack::Location locate_method(const stack::ManagedFrame& frame) {
-  const auto* method = pointer_to<const Method>(methods.find(mix(0, frame.code)));
+  const auto* method = pointer_to<const Method>(methods.find(hash_of(frame.code)));
   if (method == nullptr) return {};
   const int32_t bytecode = std::max(static_cast<int32_t>(frame.position), 0);
   Line best = {-1, 0};

@@ -1,36 +1,21 @@
 #include "interpose/runtimes/python.h"
 
 #include "interpose/runtimes/python_code.h"
+#include "interpose/runtimes/python_memory.h"
+#include "interpose/runtimes/python_state.h"
 #include "interpose/sys/linking.h"
 
 namespace leakline::python {
-
-constinit std::atomic<const uintptr_t*> finalizing_word = nullptr;
-constinit std::atomic<const int*> collecting_flag = nullptr;
 
 namespace {
 
 using stack::Capture;
 using stack::ManagedFrame;
-using GetThreadState = uintptr_t();
 
 constexpr uintptr_t kReferenceTags = 3;
 
 constinit std::atomic<bool> recognised = false;
-constinit sys::ElfObject symbols;
-constinit Span interpreter;
 constinit Span evaluator;
-constinit uintptr_t long_type = 0;
-constinit GetThreadState* this_thread_state = nullptr;
-
-struct alignas(64) ReaderCount {
-  std::atomic<int> count;
-};
-LEAKLINE_PER_PROCESS std::array<ReaderCount, 16> readers{};
-
-bool is_finalizing() {
-  return __atomic_load_n(finalizing_word.load(kRelaxed), __ATOMIC_SEQ_CST) != 0;
-}
 
 // The place in the bytecode, in the unit of that version's line table.
 uintptr_t position_of(uintptr_t frame, uintptr_t code) {
@@ -125,38 +110,19 @@ void add_frames(uintptr_t frame, uintptr_t cframe, Capture& capture) {
 
 // Calls read(frame, cframe) with the innermost of each, if this thread is running Python.
 template <class Read>
-void read_thread(Read read) {
-  const uintptr_t thread = is_finalizing() ? 0 : this_thread_state();
+void read_frames(const Capture& capture, Read read) {
+  // From 3.15 the thread state is a thread-local variable.
+  if (layout.minor >= 15 && capture.called_by_loader()) return;
+  const uintptr_t thread = is_finalizing() ? 0 : running_thread_state(capture.native);
   if (thread == 0) return;
-  const uintptr_t owner = peek(thread + Layout::kThreadInterpreter);
   const uintptr_t cframe = layout.thread_cframe == 0 ? 0 : peek(thread + layout.thread_cframe);
   uintptr_t frame = layout.thread_frame == 0 ? 0 : peek(thread + layout.thread_frame);
   // If finalization has not begun by now, the state was not yet freed or poisoned when we read it.
   if (is_finalizing()) return;
   if (layout.thread_frame == 0 && cframe != 0) frame = peek(cframe + layout.cframe_frame);
   if (frame == 0 || is_finalizing()) return;
-  if (collecting_flag.load(kRelaxed) == nullptr) {
-    const uintptr_t runtime =
-        address_of(finalizing_word.load(kRelaxed)) - layout.runtime_finalizing;
-    collecting_flag.store(pointer_to<int>(find_collecting_flag(layout, runtime, owner)), kRelaxed);
-  }
+  find_collector();
   read(frame, cframe);
-}
-
-// Finalization releases no memory while this runs, unless is_finalizing() says that it has begun.
-template <class Read>
-void as_counted_reader(Read read) {
-  auto& count = readers[mix(0, arch::thread_pointer()) % readers.size()].count;
-  count.fetch_add(1);  // ordered before the load in is_finalizing(); pairs with wait_for_readers()
-  read();
-  count.fetch_sub(1, kRelease);
-}
-
-template <class Read>
-void read_frames(const Capture& capture, Read read) {
-  // From 3.15 the thread state is a thread-local variable.
-  if (layout.minor >= 15 && capture.called_by_loader()) return;
-  as_counted_reader([&] { read_thread(read); });
 }
 
 [[gnu::flatten]] uint64_t collect(Capture& capture) {
@@ -186,12 +152,8 @@ void complete(Capture& capture) {
 }
 
 stack::Location locate(const ManagedFrame& frame) {
-  stack::Location location{};
-  as_counted_reader([&] {
-    // A daemon thread's code may be gone by now.
-    if (!is_finalizing()) location = locate_in_code(frame.code, frame.position);
-  });
-  return location;
+  // A daemon thread's code may be gone by now.
+  return is_finalizing() ? stack::Location{} : locate_in_code(frame.code, frame.position);
 }
 
 }  // namespace
@@ -208,57 +170,23 @@ void recognise(const sys::ElfObject& object) {
   const auto found = find_layout(object);
   if (!found) return stack::note_unknown_runtime(Language::python);
   layout = *found;
-  symbols = object;
-  interpreter = sys::object_at(get_state);
   evaluator = object.extent("_PyEval_EvalFrameDefault");
   watch_code_objects(data("PyCode_Type"));
-  long_type = data("PyLong_Type");
-  this_thread_state = pointer_to<GetThreadState>(get_state);
-  finalizing_word.store(pointer_to<uintptr_t>(data("_PyRuntime") + layout.runtime_finalizing));
-  stack::attach_runtime(Language::python, {collect, complete, locate, interpreter});
-}
-
-void bypass_pymalloc() {
-  // A free-threaded collector finds objects through its own allocator.
-  if (interpreter.end == 0 || layout.free_threaded) return;
-  enum Domain { kRaw, kMemory, kObjects };
-  std::array<void*, 5> allocator{};
-  symbols.function<void(Domain, void*)>("PyMem_GetAllocator")(kRaw, allocator.data());
-  for (const Domain domain : {kMemory, kObjects}) {
-    symbols.function<void(Domain, void*)>("PyMem_SetAllocator")(domain, allocator.data());
-  }
-}
-
-bool is_arena(uintptr_t pc, size_t bytes) {
-  return interpreter.contains(pc) && bytes == (layout.minor <= 9 ? 256U << 10 : 1U << 20);
-}
-
-uintptr_t int_type() { return long_type; }
-
-uintptr_t int_with_type_at(uintptr_t word, Span memory) {
-  constexpr int kDigitBits = 30;
-  constexpr size_t kWord = sizeof word;
-  if (!memory.contains(word - layout.object_type) || !memory.contains(word + 2 * kWord + 3))
-    return 0;
-  // The allocator's link replaces a dead object's count of references. A free-threaded build has
-  // two counts, which are left at zero.
-  const uintptr_t references = layout.free_threaded
-                                   ? peek<uint32_t>(word - 12) + (peek(word - kWord) >> 2)
-                                   : peek(word - kWord);
-  if (references == 0 || references > 1U << 20) return 0;
-  const uintptr_t digits = peek(word + kWord) >> (layout.minor >= 12 ? 3 : 0);
-  const uintptr_t low = peek<uint32_t>(word + 2 * kWord);
-  if (digits == 1) return low;
-  if (digits != 2 || !memory.contains(word + 3 * kWord - 1)) return 0;
-  return uintptr_t{peek<uint32_t>(word + 2 * kWord + 4)} << kDigitBits | low;
-}
-
-[[gnu::noinline]] void wait_for_readers() {
-  // The interpreter that owns the flag is about to go.
-  collecting_flag.store(nullptr, kRelaxed);
-  for (const ReaderCount& reader : readers) {
-    sys::wait_until([&] { return reader.count.load() == 0; }, 100'000'000);
-  }
+  find_state(object, data("_PyRuntime"));
+  watch_arenas(object);
+  const auto detach = [] {
+    forget_code_objects();
+    recognised = false;
+  };
+  stack::attach_runtime(Language::python, {collect,
+                                           complete,
+                                           locate,
+                                           sys::object_at(get_state),
+                                           get_state,
+                                           detach,
+                                           phase,
+                                           is_arena,
+                                           {data("PyLong_Type"), int_with_type_at}});
 }
 
 }  // namespace leakline::python

@@ -135,13 +135,18 @@ void watch_code_objects(uintptr_t type) {
   atomically(dealloc).store(dealloc_code);
 }
 
+void forget_code_objects() {
+  for (auto& deaths : deaths_by_address) deaths.fetch_add(1, kRelaxed);
+  death_count.fetch_add(1, kRelaxed);
+}
+
 bool is_code(uintptr_t object) { return peek(object + layout.object_type) == code_type; }
 
 uint64_t dead_code_count() { return death_count.load(kRelaxed); }
 
 uint64_t life_of(uintptr_t code) {
   const uint64_t deaths = deaths_at(code).load(kRelaxed);
-  return code ^ deaths << 44;
+  return code + deaths * 0xd1342543de82ef95;
 }
 
 stack::Location locate_in_code(uintptr_t code, uintptr_t position) {

@@ -13,6 +13,8 @@ extern Layout layout;
 
 // Wraps the type's destructor.
 void watch_code_objects(uintptr_t type);
+// For an interpreter that is unloaded, which frees its code objects without that destructor.
+void forget_code_objects();
 bool is_code(uintptr_t object);
 
 // How many have died so far.
@@ -21,7 +23,7 @@ uint64_t dead_code_count();
 uint64_t life_of(uintptr_t code);
 
 inline uint64_t key_of(uintptr_t code, uintptr_t position) {
-  return mix(life_of(code), std::rotl(position, 24));
+  return hash_of(life_of(code), position);
 }
 
 // `position` is in the unit of that version's line table. No location if it is no code object.

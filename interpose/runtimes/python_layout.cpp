@@ -115,14 +115,12 @@ std::optional<Layout> find_layout(const sys::ElfObject& python) {
   return layout;
 }
 
-uintptr_t find_collecting_flag(const Layout& layout, uintptr_t runtime, uintptr_t interpreter) {
-  if (layout.collecting != 0) return interpreter + layout.collecting;
+size_t find_collecting_offset(uintptr_t owner) {
   // Three generations are followed by a pointer to the first, and the flag is a fixed way on.
   constexpr size_t kGenerations = 72;
   constexpr size_t kPointerToFlag = 104;
-  const uintptr_t owner = layout.minor == 8 ? runtime : interpreter;
   for (uintptr_t at = owner + kGenerations; at < owner + 1024; at += sizeof at) {
-    if (peek(at) == at - kGenerations) return at + kPointerToFlag;
+    if (peek(at) == at - kGenerations) return at + kPointerToFlag - owner;
   }
   return 0;
 }

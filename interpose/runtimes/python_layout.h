@@ -41,15 +41,14 @@ struct Layout {
   size_t ascii_size = 48;
   size_t compact_size = 72;
 
-  // The same in every version.
-  static constexpr size_t kThreadInterpreter = 16;
   [[nodiscard]] size_t type_dealloc() const { return type_name + 24; }
 };
 
 // Nothing for a version or a build that we do not know.
 std::optional<Layout> find_layout(const sys::ElfObject& python);
 
-// The cycle collector's `collecting` flag, or 0. Before 3.13 it moves between patch releases.
-uintptr_t find_collecting_flag(const Layout& layout, uintptr_t runtime, uintptr_t interpreter);
+// The offset of the cycle collector's `collecting` flag in a running interpreter's state, which in
+// 3.8 is the runtime's; 0 if it is not found. Before 3.13 it moves between patch releases.
+size_t find_collecting_offset(uintptr_t owner);
 
 }  // namespace leakline::python

@@ -5,8 +5,16 @@
 #include "interpose/sys/elf.h"
 
 namespace leakline::stack {
+namespace {
+
+LEAKLINE_PER_THREAD bool is_paused = false;
+
+}  // namespace
+
+void pause_recognition(bool pauses) { is_paused = pauses; }
 
 void recognise_runtime(const link_map& object) {
+  if (is_paused) return;
   const Muted muted;
   const sys::ElfObject symbols(object);
   python::recognise(symbols);

@@ -1,5 +1,6 @@
 #include "interpose/stack/capture.h"
 
+#include "interpose/stack/runtime_access.h"
 #include "interpose/stack/trail.h"
 #include "interpose/tables/hash.h"
 #include "interpose/tables/lossy_cache.h"
@@ -21,7 +22,8 @@ uint64_t collect_managed(Capture& capture) {
   const Muted muted;
 #pragma GCC unroll 3
   for (const Language language : kManaged) {
-    if (const Runtime* runtime = runtime_of(language)) hash = mix(hash, runtime->collect(capture));
+    if ((capture.runtimes & bit_of(language)) != 0)
+      hash = mix(hash, runtime_of(language).collect(capture));
   }
   return hash;
 }
@@ -29,10 +31,10 @@ uint64_t collect_managed(Capture& capture) {
 void complete_managed(Capture& capture) {
   if (capture.native.crossed_signal()) return;
   for (const Language language : kManaged) {
-    const Runtime* runtime = runtime_of(language);
-    if (runtime == nullptr || runtime->complete == nullptr) continue;
+    const Runtime& runtime = runtime_of(language);
+    if ((capture.runtimes & bit_of(language)) == 0 || runtime.complete == nullptr) continue;
     const Muted muted;
-    runtime->complete(capture);
+    runtime.complete(capture);
   }
 }
 
@@ -49,7 +51,7 @@ void remember(uint64_t hash, SiteKey key, Ref cell) {
   if (cell != ledger::overflow_cell(key.kind)) cells_by_raw_stack.insert(hash, cell);
 }
 
-uint64_t hash_of(uint64_t native_hash, uint64_t managed_hash, SiteKey key) {
+uint64_t site_hash(uint64_t native_hash, uint64_t managed_hash, SiteKey key) {
   return mix(native_hash + managed_hash,
              index_of(key.kind) << 32 | uint64_t{key.flags} << 16 | key.slot);
 }
@@ -79,12 +81,13 @@ uint64_t walk(Capture& capture, const arch::CallSite& start) {
   const uint64_t native_hash = walk(capture, start);
   const bool expected_new = std::exchange(capture.expects_new, false);
   if (!expected_new) capture.repeats.prefetch(capture.native);
-  if (attached_runtimes.load(kRelaxed) != 0) {
+  if (capture.runtimes != 0) {
     // The managed frames are mostly the last event's, and checking that hides the cache miss.
-    if (!expected_new) cells_by_raw_stack.prefetch(hash_of(native_hash, capture.managed_hash, key));
+    if (!expected_new)
+      cells_by_raw_stack.prefetch(site_hash(native_hash, capture.managed_hash, key));
     capture.managed_hash = collect_managed(capture);
   }
-  const uint64_t hash = hash_of(native_hash, capture.managed_hash, key);
+  const uint64_t hash = site_hash(native_hash, capture.managed_hash, key);
   Site site = {capture.last_site.cell, false};
   // New stacks come in long runs, as when a library loads, and are mostly never seen again. The
   // ledger's recent records are nearer than the caches then.
@@ -105,20 +108,23 @@ uint64_t walk(Capture& capture, const arch::CallSite& start) {
 }  // namespace
 
 Site find_site(Capture& capture, const arch::CallSite& start, SiteKey key, format::Tick now) {
+  const RuntimeAccess access;
+  capture.runtimes = access.languages();
+  if (capture.runtimes == 0) capture.managed_hash = 0;
   capture.caller_pc = start.pc;
   capture.managed_count = 0;
   Repeats::Stack* repeat = capture.expects_new ? nullptr : capture.repeats.recognise(start);
   if (repeat == nullptr) return walk_to_site(capture, start, key, now);
   capture.native.skip_walk();
   capture.native_depth = repeat->depth;
-  if (attached_runtimes.load(kRelaxed) != 0) {
-    const uint64_t likely = hash_of(repeat->hash, capture.managed_hash, key);
+  if (capture.runtimes != 0) {
+    const uint64_t likely = site_hash(repeat->hash, capture.managed_hash, key);
     likely == repeat->site.hash
         ? __builtin_prefetch(&ledger::at<ledger::Cell>(repeat->site.cell), 1)
         : cells_by_raw_stack.prefetch(likely);
     capture.managed_hash = collect_managed(capture);
   }
-  const uint64_t hash = hash_of(repeat->hash, capture.managed_hash, key);
+  const uint64_t hash = site_hash(repeat->hash, capture.managed_hash, key);
   if (hash == repeat->site.hash) [[likely]]
     return {repeat->site.cell, false};
   return look_up(capture, start, key, now, hash, repeat->site);

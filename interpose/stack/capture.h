@@ -7,9 +7,6 @@
 
 namespace leakline::stack {
 
-// A bit per Language, so that a native program pays one load for all of them.
-extern std::atomic<uint32_t> attached_runtimes;
-
 struct SiteKey {
   Kind kind;
   uint16_t flags;

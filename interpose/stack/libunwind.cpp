@@ -117,11 +117,13 @@ uintptr_t import(std::string_view name) {
       name == "munmap") {
     return as_address(succeed);
   }
-  if (name.starts_with("pipe") || name == "open" || name == "close" || name == "read") {
+  // Only the features that we leave alone call these: local unwinding and compressed debug data.
+  if (name.starts_with("pipe") || name == "open" || name == "close" || name == "read" ||
+      name.starts_with("lzma_") || name == "uncompress" || name.ends_with("_setcontext") ||
+      name == "__tls_get_addr") {
     return as_address(fail);
   }
-  const uintptr_t address = sys::landmarks.libc_symbols.address(name);
-  return address != 0 ? address : as_address(fail);
+  return sys::landmarks.libc_symbols.address(name);
 }
 
 bool load(Copy& copy) {
@@ -144,7 +146,9 @@ bool load(Copy& copy) {
       library->function<decltype(unw_create_addr_space)>(SYMBOL_OF(unw_create_addr_space));
   auto* set_caching =
       library->function<decltype(unw_set_caching_policy)>(SYMBOL_OF(unw_set_caching_policy));
-  if (copy.search_table == nullptr || create == nullptr) return false;
+  if (copy.init == nullptr || copy.step == nullptr || copy.get_register == nullptr ||
+      copy.search_table == nullptr || create == nullptr || set_caching == nullptr)
+    return false;
   unw_accessors_t accessors{};
   accessors.find_proc_info = find_procedure;
   accessors.put_unwind_info = [](unw_addr_space_t, unw_proc_info_t*, void*) {};

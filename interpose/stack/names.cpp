@@ -26,7 +26,8 @@ LEAKLINE_PER_PROCESS LossyCache<13> locations;
 template <class Record>
 Ref intern(const Record& fixed, format::Type type, uint8_t subtype,
            std::initializer_list<std::string_view> texts) {
-  uint64_t key = mix(format::checksum(&fixed, sizeof fixed), static_cast<uint64_t>(type), subtype);
+  uint64_t key =
+      hash_of(format::checksum(&fixed, sizeof fixed), static_cast<uint64_t>(type), subtype);
   size_t bytes = sizeof fixed;
   for (const std::string_view text : texts) {
     key = mix(key, format::hash_text(text));
@@ -113,7 +114,8 @@ ModuleRef module_at(uintptr_t address) {
   dl_find_object found;
   if (_dl_find_object(pointer_to(address), &found) != 0) return {};
   const Span span = {address_of(found.dlfo_map_start), address_of(found.dlfo_map_end)};
-  const uint64_t key = mix(unload_count(), address_of(found.dlfo_link_map), span.begin, span.end);
+  const uint64_t key =
+      hash_of(unload_count(), address_of(found.dlfo_link_map), span.begin, span.end);
   auto ref = static_cast<Ref>(modules_by_load.find(key));
   if (ref == 0) {
     name_aside([&] { ref = record_module(found); });
@@ -125,7 +127,7 @@ ModuleRef module_at(uintptr_t address) {
 Location location_of(const ManagedFrame& frame) {
   auto location = std::bit_cast<Location>(locations.find(frame.key));
   if (location.function != 0) return location;
-  location = runtime_of(frame.language)->locate(frame);
+  location = runtime_of(frame.language).locate(frame);
   if (location.function != 0) locations.insert(frame.key, std::bit_cast<uint64_t>(location));
   return location;
 }

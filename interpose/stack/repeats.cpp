@@ -65,7 +65,7 @@ struct Repeats::Store {
 Stack& Repeats::at(Id id) const { return *pointer_to<Stack>(address_of(&store_->units[id])); }
 
 Repeats::Id& Repeats::id_for(uint64_t key) const {
-  return store_->ids_by_key[mix(0, key) % store_->ids_by_key.size()];
+  return store_->ids_by_key[hash_of(key) % store_->ids_by_key.size()];
 }
 
 Repeats::Latest& Repeats::latest_from(uintptr_t pc, uintptr_t sp) const {

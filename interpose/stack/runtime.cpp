@@ -1,7 +1,7 @@
 #include "interpose/stack/runtime.h"
 
 #include "interpose/ledger/file.h"
-#include "interpose/stack/capture.h"
+#include "interpose/stack/runtime_access.h"
 #include "interpose/sys/linking.h"
 
 namespace leakline::stack {
@@ -10,24 +10,35 @@ namespace {
 constinit std::array<Runtime, kLanguageCount> runtimes{};
 constinit std::atomic<uint32_t> unknown_runtimes = 0;
 
-uint32_t bit_of(Language language) { return 1U << static_cast<int>(language); }
-
 }  // namespace
 
-constinit std::atomic<uint32_t> attached_runtimes = 0;
+constinit std::atomic<Languages> attached_runtimes = 0;
+constinit std::atomic<Languages> memory_managers = 0;
+constinit Languages permanent_runtimes = 0;
 
 bool Capture::called_by_loader() const { return sys::landmarks.loader.contains(caller_pc); }
 
 void attach_runtime(Language language, const Runtime& runtime) {
   runtimes[static_cast<size_t>(language)] = runtime;
-  attached_runtimes.fetch_or(bit_of(language), kRelease);  // pairs with runtime_of()
+  if (runtime.phase != nullptr) memory_managers.fetch_or(bit_of(language), kRelaxed);
+  unknown_runtimes.fetch_and(~bit_of(language), kRelaxed);
+  attached_runtimes.fetch_or(bit_of(language));  // pairs with RuntimeAccess
   record_runtimes();
 }
 
-const Runtime* runtime_of(Language language) {
-  const bool attached = (attached_runtimes.load(kAcquire) & bit_of(language)) != 0;
-  return attached ? &runtimes[static_cast<size_t>(language)] : nullptr;
+void detach_runtimes_in(Span object) {
+  for (size_t index = 0; index < kLanguageCount; ++index) {
+    const Languages bit = bit_of(static_cast<Language>(index));
+    if (!object.contains(runtimes[index].home) || (attached_runtimes.fetch_and(~bit) & bit) == 0)
+      continue;
+    wait_for_readers(5'000'000'000);
+    runtimes[index].detach();
+  }
 }
+
+void make_runtimes_permanent() { permanent_runtimes = attached_runtimes.load(kRelaxed); }
+
+const Runtime& runtime_of(Language language) { return runtimes[static_cast<size_t>(language)]; }
 
 void note_unknown_runtime(Language language) {
   unknown_runtimes.fetch_or(bit_of(language), kRelaxed);

@@ -9,6 +9,10 @@
 
 namespace leakline::stack {
 
+// A bit for each Language.
+using Languages = uint32_t;
+constexpr Languages bit_of(Language language) { return 1U << static_cast<int>(language); }
+
 struct ManagedFrame {
   uintptr_t code;      // the runtime's own handle of the function
   uintptr_t position;  // and of the place in it
@@ -57,6 +61,7 @@ struct Capture {
   LastSite last_site;
   uint64_t managed_hash;
   uintptr_t caller_pc;
+  Languages runtimes;  // those that may be read during this event
   size_t native_depth;
   bool expects_new;  // the last stack was
   size_t managed_count;
@@ -80,6 +85,15 @@ struct Location {
   uint32_t line;
 };
 
+enum class Phase : uint8_t { absent, running, collecting, finalizing };
+
+// A runtime's way of storing an address so that no scan would take it for one.
+struct Disguise {
+  uintptr_t marker = 0;  // a word that stands beside each such address
+  // Given the place of a marker, returns the address or 0. Reads only `memory`.
+  uintptr_t (*decode)(uintptr_t place, Span memory) = nullptr;
+};
+
 struct Runtime {
   // Runs at every capture, on the host's stack. Returns a hash that differs whenever the locations
   // of this thread's frames do.
@@ -91,10 +105,29 @@ struct Runtime {
   Location (*locate)(const ManagedFrame&);
   // A native frame in here is dropped for the managed frames that it runs.
   Span interpreter;
+  // An address in the loaded object without which none of these functions may run.
+  uintptr_t home;
+  // Runs when that object is about to be unloaded, and no thread is in these functions.
+  void (*detach)();
+
+  // Only a runtime that manages native memory has the rest.
+  Phase (*phase)() = nullptr;
+  // Whether the mapping that this thread has just made is an arena of small objects.
+  bool (*is_arena)(size_t bytes) = nullptr;
+  Disguise disguise{};
 };
 
+extern std::atomic<Languages> attached_runtimes;
+extern std::atomic<Languages> memory_managers;  // those that have Runtime::phase
+extern Languages permanent_runtimes;
+
 void attach_runtime(Language language, const Runtime& runtime);
-const Runtime* runtime_of(Language language);
+// Call before the object is unmapped. Blocks until no thread is reading a runtime in it.
+void detach_runtimes_in(Span object);
+// For the runtimes that are attached by now, which came with the program and are never unloaded.
+void make_runtimes_permanent();
+// Only for a language that is, or was, attached.
+const Runtime& runtime_of(Language language);
 // The program runs this language, but unless it is attached we cannot read its frames.
 void note_unknown_runtime(Language language);
 // Repeats both in a forked child's ledger.
@@ -102,6 +135,8 @@ void record_runtimes();
 
 // Called on a side stack when a loaded object first shows up. Defined in runtimes/.
 void recognise_runtime(const link_map& object);
+// For a thread that unloads objects, whose last frames must not attach a runtime again.
+void pause_recognition(bool pauses);
 
 // While one lives, this thread's calls are our own, or a runtime's on our behalf.
 class Muted {

@@ -75,8 +75,7 @@ void assign_hosts(std::span<ManagedFrame> managed, std::span<const NativeFrame> 
 
 // The JVM's and Julia's frames are not all in the managed hash, so those start from the outside.
 size_t count_same_native_frames(const Capture& capture) {
-  if ((attached_runtimes.load(kRelaxed) & ~(1U << static_cast<int>(Language::python))) != 0)
-    return 0;
+  if ((capture.runtimes & ~bit_of(Language::python)) != 0) return 0;
   const auto native = capture.native.frames();
   size_t same = std::min(native.size(), capture.trail.depth);
   while (same > 0 && native[same - 1].hash != capture.trail.stops[same - 1].native_hash) --same;
@@ -139,7 +138,7 @@ InternedStack intern_stack(Capture& capture, size_t known) {
     const NativeFrame& frame = native[index];
     const bool replaced =
         is_host(index + 1) &&
-        (frame.is_generated() || runtime_of(managed->language)->interpreter.contains(frame.pc));
+        (frame.is_generated() || runtime_of(managed->language).interpreter.contains(frame.pc));
     if (!replaced && !sys::landmarks.self.contains(frame.pc)) path.add(frame);
     add_managed(index + 1);
     trail.stops[index] = {frame.hash, static_cast<uint32_t>(path.size()), trail.managed_count};

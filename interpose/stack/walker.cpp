@@ -43,7 +43,7 @@ const NativeFrame* Walker::last_unchanged(const NativeFrame* frame) const {
 // Puts the newly walked frames after the `kept` outer ones, and works out what depends on both.
 uint64_t Walker::store(size_t kept, const Step* end) {
   NativeFrame* frame = &frames_[kept];
-  uint64_t hash = kept == 0 ? unloads_seen_ : frame[-1].hash;
+  uint64_t hash = kept == 0 ? hash_of(unloads_seen_) : frame[-1].hash;
   bool inherits_need = kept != 0 && frame[-1].needs_fp && frame[-1].fp_slot == 0;
   // The first new frame is the one that matched an old one, and adds its own word again.
   StackWord* word = &words_[kept == 0 ? 0 : frame->words - (frame->traits >> kSpDepthShift != 0)];

@@ -58,6 +58,8 @@ class Walker {
   }
   [[nodiscard]] bool crossed_signal() const { return crossed_signal_; }
 
+  [[nodiscard]] bool is_on_own_stack(uintptr_t address) const { return memory_.is_own(address); }
+
   void forget_thread() {
     memory_ = {};
     reusable_ = false;

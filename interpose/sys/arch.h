@@ -26,6 +26,9 @@ long leakline_clone(int (*function)(void*), void* argument, void* top, unsigned 
 // Stores the caller's registers, as they will be when this call returns.
 void leakline_save_registers(uintptr_t* registers);
 void leakline_return_from_signal();
+// Copies like memcpy and returns 0. After skip_faulting_copy() it returns how much it left out.
+size_t leakline_copy(void* into, const void* from, size_t bytes);
+extern const char leakline_copy_may_fault[], leakline_copy_done[];
 }
 
 namespace leakline::arch {
@@ -33,6 +36,7 @@ namespace leakline::arch {
 inline constexpr size_t kPage = 4096;
 inline constexpr size_t kRedZone = 128;
 inline constexpr int kAddressBits = 48;
+inline constexpr std::string_view kLoaderName = "ld-linux-x86-64.so.2";
 
 // DWARF's numbering, which libunwind shares.
 inline constexpr int kFramePointer = 6;
@@ -41,6 +45,8 @@ inline constexpr int kProgramCounter = 16;
 inline constexpr std::array<int, 6> kCalleeSaved = {3, 6, 12, 13, 14, 15};
 using Registers = std::array<uintptr_t, 17>;
 
+inline constexpr uint32_t kRelocateNothing = R_X86_64_NONE;
+inline constexpr uint32_t kRelocateThreadModule = R_X86_64_DTPMOD64;
 inline constexpr uint32_t kRelocateRelative = R_X86_64_RELATIVE;
 inline constexpr uint32_t kRelocateData = R_X86_64_GLOB_DAT;
 inline constexpr uint32_t kRelocateCall = R_X86_64_JUMP_SLOT;
@@ -136,6 +142,14 @@ inline void set_interrupted_at(ucontext_t& context, CallSite site) {
   saved[REG_RIP] = static_cast<greg_t>(site.pc);
   saved[REG_RSP] = static_cast<greg_t>(site.sp);
   saved[REG_RBP] = static_cast<greg_t>(site.fp);
+}
+
+// False unless the fault came from leakline_copy, which then ends early.
+inline bool skip_faulting_copy(ucontext_t& context) {
+  greg_t& pc = context.uc_mcontext.gregs[REG_RIP];
+  if (pc != reinterpret_cast<greg_t>(leakline_copy_may_fault)) return false;
+  pc = reinterpret_cast<greg_t>(leakline_copy_done);
+  return true;
 }
 
 // If the signal cut short system call `number`, which returns to `pc`, has it run again.

@@ -54,3 +54,14 @@ begin leakline_return_from_signal
   mov $SYS_rt_sigreturn, %eax
   syscall
 end leakline_return_from_signal
+
+  .globl leakline_copy_may_fault, leakline_copy_done
+  .hidden leakline_copy_may_fault, leakline_copy_done
+begin leakline_copy
+  mov %rdx, %rcx
+leakline_copy_may_fault:
+  rep movsb
+leakline_copy_done:
+  mov %rcx, %rax
+  ret
+end leakline_copy

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "interpose/sys/raw.h"
+#include "interpose/sys/signals.h"
 
 namespace leakline::console {
 namespace {
@@ -16,13 +16,11 @@ LEAKLINE_PER_PROCESS std::atomic<int> saved_descriptor = 0;
 
 // A broken pipe or a file size limit raises a signal, which the host must not get because of us.
 void write_without_signals(int fd, std::string_view text) {
-  constexpr uint64_t kRaised = 1UL << (SIGPIPE - 1) | 1UL << (SIGXFSZ - 1);
+  constexpr uint64_t kRaised = sys::signal_bit(SIGPIPE) | sys::signal_bit(SIGXFSZ);
   uint64_t pending = 0;
   sys::call(SYS_rt_sigpending, &pending, sizeof pending);
   if (sys::call(SYS_write, fd, text.data(), text.size()) >= 0) return;
-  const uint64_t ours = kRaised & ~pending;
-  const timespec at_once{};
-  sys::call(SYS_rt_sigtimedwait, &ours, nullptr, &at_once, sizeof ours);
+  sys::discard_pending(kRaised & ~pending);
 }
 
 }  // namespace

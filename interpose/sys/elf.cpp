@@ -125,6 +125,14 @@ std::array<std::span<const ElfW(Rela)>, 2> ElfObject::relocations() const {
   return {list(DT_RELA, DT_RELASZ), list(DT_JMPREL, DT_PLTRELSZ)};
 }
 
+std::span<const uintptr_t> ElfObject::packed_relocations() const {
+  return {pointer_to<const uintptr_t>(table(DT_RELR)), entry(DT_RELRSZ) / sizeof(uintptr_t)};
+}
+
+bool ElfObject::has_unusual_relocations() const {
+  return entry(DT_RELSZ) != 0 || (entry(DT_FLAGS) & DF_TEXTREL) != 0;
+}
+
 std::span<const ElfW(Phdr)> program_headers(uintptr_t image) {
   const auto* header = pointer_to<ElfW(Ehdr)>(image);
   if (!is_readable(image) || std::memcmp(header->e_ident, ELFMAG, SELFMAG) != 0) return {};

@@ -46,6 +46,9 @@ class ElfObject {
   [[nodiscard]] const Symbol& symbol(size_t index) const { return symbols_[index]; }
   [[nodiscard]] uintptr_t base() const { return base_; }
   [[nodiscard]] std::array<std::span<const ElfW(Rela)>, 2> relocations() const;
+  [[nodiscard]] std::span<const uintptr_t> packed_relocations() const;
+  // Relocations without addends, or of code.
+  [[nodiscard]] bool has_unusual_relocations() const;
 
  private:
   static uint32_t hash_name(std::string_view name);

@@ -55,6 +55,7 @@ std::optional<uint64_t> number_after(std::string_view text, std::string_view lab
 std::optional<uint64_t> read_number(const char* path);
 void make_absolute(std::string_view path, Path& result);
 
+// Of a very long line, such as the groups in /proc/PID/status, only the start is visited.
 template <class Visit>
 bool for_each_line(const char* path, Visit visit) {
   const File file(path);
@@ -64,7 +65,7 @@ bool for_each_line(const char* path, Visit visit) {
     if (got <= 0) return got == 0;
     std::string_view rest(buffer.data(), kept + got);
     while (contains(rest, "\n")) visit(take_field(rest, '\n'));
-    kept = rest.size();
+    kept = rest.size() == buffer.size() ? buffer.size() / 2 : rest.size();
     std::memmove(buffer.data(), rest.data(), kept);
   }
   return false;

@@ -88,11 +88,24 @@ void unmap(Region& region) {
   call(SYS_munmap, region.begin.exchange(0), bytes);
 }
 
+// While the host has new mappings locked, ours would fill up at once and use up its limit. One page
+// that is unlocked and then enlarged does neither.
+long map_unlocked(size_t bytes, int flags, int fd, size_t offset) {
+  const size_t first = locks_new_mappings.load(kRelaxed) ? arch::kPage : bytes;
+  const long mapped = call(SYS_mmap, 0, first, PROT_READ | PROT_WRITE, flags, fd, offset);
+  if (mapped < 0 || first == bytes) return mapped;
+  call(SYS_munlock, mapped, first);
+  const long enlarged = call(SYS_mremap, mapped, first, bytes, MREMAP_MAYMOVE);
+  if (enlarged < 0) call(SYS_munmap, mapped, first);
+  return enlarged;
+}
+
 }  // namespace
 
+LEAKLINE_PER_PROCESS std::atomic<bool> locks_new_mappings = false;
+
 void* map_region(size_t bytes, Lifetime lifetime) {
-  const long mapped = call(SYS_mmap, 0, bytes, PROT_READ | PROT_WRITE,
-                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  const long mapped = map_unlocked(bytes, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapped < 0) return nullptr;
   // Our tables are sparse, so huge pages would multiply their size.
   call(SYS_madvise, mapped, bytes, MADV_NOHUGEPAGE);
@@ -101,8 +114,7 @@ void* map_region(size_t bytes, Lifetime lifetime) {
 }
 
 void* map_file(int fd, size_t offset, size_t bytes) {
-  const long mapped = call(SYS_mmap, 0, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
-  return remember(mapped, bytes, Lifetime::process);
+  return remember(map_unlocked(bytes, MAP_SHARED, fd, offset), bytes, Lifetime::process);
 }
 
 void unmap_region(void* region) {

@@ -12,6 +12,9 @@ enum class Lifetime : uint8_t {
   inherited,  // a forked child keeps a copy
 };
 
+// Whether the host has asked for mlockall(MCL_FUTURE).
+extern std::atomic<bool> locks_new_mappings;
+
 // Zeroed pages that last as long as the process. Null if the kernel refuses.
 void* map_region(size_t bytes, Lifetime lifetime);
 // Null on failure. The mapping is shared, and a forked child lets go of it.

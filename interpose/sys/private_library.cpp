@@ -20,7 +20,23 @@ bool map_segment(const File& file, uintptr_t base, const ElfW(Phdr) & segment) {
               page_of(segment.p_offset)) >= 0;
 }
 
-void relocate(const ElfObject& library, uintptr_t (*import)(std::string_view)) {
+// An even word is the address of a word to relocate, and an odd one a bitmap of those that follow.
+void relocate_packed(const ElfObject& library) {
+  uintptr_t* next = nullptr;
+  for (uintptr_t entry : library.packed_relocations()) {
+    const bool is_bitmap = entry % 2 != 0;
+    if (!is_bitmap) next = pointer_to<uintptr_t>(library.base() + entry);
+    uintptr_t* word = std::exchange(next, next + (is_bitmap ? 63 : 1));
+    for (entry = is_bitmap ? entry >> 1 : 1; entry != 0; entry >>= 1, ++word) {
+      if (entry % 2 != 0) *word += library.base();
+    }
+  }
+}
+
+// False if the library needs anything that we cannot give it.
+bool relocate(const ElfObject& library, Import* import) {
+  if (library.has_unusual_relocations()) return false;
+  relocate_packed(library);
   for (const auto& list : library.relocations()) {
     for (const auto& relocation : list) {
       auto& word = *pointer_to<uintptr_t>(library.base() + relocation.r_offset);
@@ -30,17 +46,23 @@ void relocate(const ElfObject& library, uintptr_t (*import)(std::string_view)) {
         word = library.base() + relocation.r_addend;
       } else if (type == arch::kRelocateData || type == arch::kRelocateCall ||
                  type == arch::kRelocateWord) {
-        word =
-            relocation.r_addend + (symbol.st_shndx == SHN_UNDEF ? import(library.name_of(symbol))
-                                                                : library.base() + symbol.st_value);
+        const uintptr_t target = symbol.st_shndx == SHN_UNDEF ? import(library.name_of(symbol))
+                                                              : library.base() + symbol.st_value;
+        if ((target == 0 && ELF64_ST_BIND(symbol.st_info) != STB_WEAK) ||
+            ELF64_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC)
+          return false;
+        word = target + relocation.r_addend;
+      } else if (type != arch::kRelocateNothing && type != arch::kRelocateThreadModule) {
+        return false;
       }
     }
   }
+  return true;
 }
 
 }  // namespace
 
-std::optional<ElfObject> load_privately(const char* path, uintptr_t (*import)(std::string_view)) {
+std::optional<ElfObject> load_privately(const char* path, Import* import) {
   const File file(path);
   alignas(ElfW(Ehdr)) std::array<char, arch::kPage> first_page;
   if (call(SYS_pread64, file.fd(), first_page.data(), first_page.size(), 0) != arch::kPage) {
@@ -62,8 +84,9 @@ std::optional<ElfObject> load_privately(const char* path, uintptr_t (*import)(st
     }
   }
   const ElfObject library(base, pointer_to<ElfW(Dyn)>(base + dynamic));
-  relocate(library, import);
-  return library;
+  if (relocate(library, import)) return library;
+  unmap_region(pointer_to(base));
+  return std::nullopt;
 }
 
 }  // namespace leakline::sys

@@ -9,8 +9,11 @@
 
 namespace leakline::sys {
 
-// `import` gives the address for each undefined symbol. No initialiser runs, and the library's
-// thread-local variables must stay unused. A forked child inherits it.
-std::optional<ElfObject> load_privately(const char* path, uintptr_t (*import)(std::string_view));
+// Gives the address for an undefined symbol, or 0 if there is none.
+using Import = uintptr_t(std::string_view name);
+
+// Nothing if the library needs a symbol or a kind of relocation that we lack. No initialiser runs,
+// and the library's thread-local variables must stay unused. A forked child inherits it.
+std::optional<ElfObject> load_privately(const char* path, Import* import);
 
 }  // namespace leakline::sys

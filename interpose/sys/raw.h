@@ -134,23 +134,6 @@ bool wait_until(Condition done, int64_t limit_ns) {
   return true;
 }
 
-// Blocks every signal, glibc's cancellation signal included.
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    const uint64_t all = ~uint64_t{0};
-    call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &previous_, sizeof all);
-  }
-  ~SignalsBlocked() {
-    call(SYS_rt_sigprocmask, SIG_SETMASK, &previous_, nullptr, sizeof previous_);
-  }
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-
- private:
-  uint64_t previous_ = 0;
-};
-
 // For calls into code that is not ours.
 class ErrnoKept {
  public:

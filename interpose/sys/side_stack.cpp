@@ -6,6 +6,7 @@
 #include <sys/single_threaded.h>
 
 #include "interpose/sys/memory.h"
+#include "interpose/sys/signals.h"
 
 namespace leakline::sys {
 namespace {
@@ -53,6 +54,15 @@ class BorrowedStack {
   Slot* slot_ = nullptr;
 };
 
+// The kernel wakes us before it takes the thread off the process's list, and until then calls such
+// as unshare and setns would fail for the host. The signal call at the end takes the lock under
+// which that happens. A debugger may keep the thread listed for longer, so the wait has a limit.
+void wait_until_gone(int thread) {
+  wait_until([&] { return call(SYS_tgkill, process_id(), thread, 0) != 0; }, 50'000'000);
+  uint64_t pending = 0;
+  call(SYS_rt_sigpending, &pending, sizeof pending);
+}
+
 // The caller sleeps until the new task has ended or called exec, so they can share its TLS.
 // A thread is awaited on a futex: CLONE_VFORK's wait cannot be stopped, so SIGSTOP or a debugger
 // that caught the thread would wait for the caller for ever.
@@ -70,7 +80,16 @@ long run_in_clone(Task task, unsigned long flags) {
   // Pairs with the kernel's store as the thread ends.
   while (is_thread && id > 0 && atomically(running).load(kAcquire) != 0)
     call(SYS_futex, &running, FUTEX_WAIT, 1, nullptr);
+  if (is_thread && id > 0) wait_until_gone(static_cast<int>(id));
   return id;
+}
+
+// libc's flag stays false once there was a thread, also in a forked child. The folder has a link
+// for each thread, and two more.
+bool has_one_thread() {
+  struct stat tasks {};
+  return __libc_single_threaded != 0 ||
+         (status_at(AT_FDCWD, "/proc/self/task", tasks) == 0 && tasks.st_nlink == 3);
 }
 
 bool has_spare_descriptors() {
@@ -115,7 +134,7 @@ bool run_on_private_table(Task task) {
   return on_side_stack([&] {
     if (has_private_descriptors) return task();
     has_private_descriptors = true;
-    const bool alone = __libc_single_threaded != 0 && has_spare_descriptors();
+    const bool alone = has_one_thread() && has_spare_descriptors();
     if (alone || !run_on_private_table(task)) task();
     has_private_descriptors = false;
   });
