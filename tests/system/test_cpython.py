@@ -85,11 +85,14 @@ def test_stacks_that_share_outer_frames(tracer, interpreter):
     assert found == Counter(map(tuple, json.loads(result.stdout)))
 
 
-def test_shutdown_with_daemon_threads(tracer, build, scale, interpreter):
+@pytest.mark.parametrize("mode", ["exact", "auto", "sampled"])
+def test_shutdown_with_daemon_threads(tracer, build, scale, interpreter, mode):
     poisoned = {"MALLOC_PERTURB_": 165, "PYTHONMALLOC": "debug"}
     env = {"LIBSPIN": build.library("native/spin.c"), **poisoned}
+    env["LEAKLINE_SAMPLE"] = "4K"
     for _ in range(scale(2, 100)):
-        result = tracer.preload(interpreter, PROGRAMS / "python/daemon_shutdown.py", env=env)
+        script = PROGRAMS / "python/daemon_shutdown.py"
+        result = tracer.preload(interpreter, script, mode=mode, env=env)
         assert (result.status, result.stdout, result.stderr) == (0, "ok\n", "")
 
 
@@ -131,3 +134,20 @@ def test_an_address_in_an_int_is_not_lost(tracer, interpreter):
     assert line_of("python/handles.py", "lost").matches(finding["blame"])
     # A stale pointer may hide the last few.
     assert 95 <= report.lost().count <= 100
+
+
+def test_code_objects_with_like_addresses_stay_apart(tracer, python):
+    result = tracer.preload(python, PROGRAMS / "python/colliding_code.py").expect(0)
+    blocks = Counter()
+    for site in result.report.sites_in("made.py", "heap"):
+        if site["bytes"] >= 70_000:
+            blocks[site["blame"]["function"]] += site["count"]
+    assert blocks == dict.fromkeys(result.stdout.split(), 12)
+
+
+@pytest.mark.parametrize("interpreter", ["system", "3.10", "3.12", "3.14"], indirect=True)
+def test_subinterpreter(tracer, interpreter):
+    source = "python/subinterpreter.py"
+    assert (
+        tracer.trace(interpreter, PROGRAMS / source).at(line_of(source, "leak"), "fd").count == 10
+    )

@@ -158,6 +158,18 @@ def test_baseline_survives_a_rebuild(tracer, build, tmp_path, actions, status):
 
 
 @pytest.mark.parametrize(
+    ("losses", "status"), [([1, 3], 0), ([3], 0), ([1, 3, 3], 0), ([3, 3], 1), ([4], 1)]
+)
+def test_baseline_of_several_ranks(tracer, build, losses, status):
+    for folder, ranks in ("old", [1, 3]), ("new", losses):
+        for count in ranks:
+            command = ["--", build(SOURCE), *["lose_weights"] * count]
+            tracer.cli("run", "--mode", "exact", "-o", folder, *command).expect(0)
+    tracer.cli("check", "old", "--baseline", "old").expect(0)
+    tracer.cli("check", "new", "--baseline", "old").expect(status)
+
+
+@pytest.mark.parametrize(
     ("rule", "status"),
     [
         ("leak:lose_weights", 0),

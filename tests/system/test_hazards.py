@@ -49,7 +49,9 @@ def check_trace(report, hazard, mode):
     if mode == "exact":
         assert report.at(WITNESS_BLOCK, "heap") == (1, 4321)
     if hazard == "sigusr1_own.c":
-        assert len(report.snapshots) >= 5
+        assert not report.snapshots
+    if hazard == "guard_pages.c":
+        assert report.lost().count <= 1, "only the witness may be lost"
 
 
 @pytest.mark.parametrize("hazard", HAZARDS)

@@ -42,3 +42,20 @@ def test_sampled_heap_is_not_scanned(tracer, build):
 
 def test_interpreter_start_up_is_not_lost(tracer, python):
     assert not tracer.check(python, "-c", "import json, ssl, numpy").expect(0).report.findings
+
+
+@pytest.mark.parametrize(
+    ("shape", "rule", "lost"),
+    [
+        ("chain", "third_party_init", (0, 0)),
+        ("ring", "third_party_init", (0, 0)),
+        ("also", "third_party_init", (1, 50)),
+        ("chain", "make_node", (1, 64)),
+        ("ring", "make_node", (0, 0)),
+    ],
+)
+def test_a_suppressed_block_is_a_root(tracer, build, tmp_path, shape, rule, lost):
+    (tmp_path / "rules").write_text(f"leak:{rule}")
+    options = ("--suppressions", "rules")
+    result = tracer.check(build("native/suppressed_root.c"), shape, options=options)
+    assert tracer.report(result.expect(min(lost[0], 1)).folder, *options).lost() == lost

@@ -1,5 +1,7 @@
 """Mappings as they are split, replaced and moved."""
 
+import os
+
 import pytest
 
 from harness import line_of
@@ -49,3 +51,12 @@ def test_unmapped(tracer, build, scenario):
 def test_file_mapping_keeps_its_path(tracer, build):
     (site,) = tracer.trace(build(SOURCE), "file").sites_at(line_of(SOURCE, "file"), "mmap")
     assert site["names"][0].endswith("data.bin")
+
+
+@pytest.mark.parametrize("groups", [400, 4000])
+def test_resident_growth_of_a_member_of_many_groups(tracer, build, groups):
+    if os.geteuid() != 0:
+        pytest.skip("only root can join groups")
+    (explanation,) = tracer.trace(build("native/touch_pages.c"), groups).explanations
+    assert explanation["cause"] == "unexplained"
+    assert explanation["bytes"] > 50 << 20

@@ -1,8 +1,10 @@
 """Names and lines for native frames, and the two ways around a preload."""
 
+import http.server
 import re
 import shutil
 import subprocess
+import threading
 
 import pytest
 
@@ -40,7 +42,17 @@ def split_debug_file(program, debug_file):
     subprocess.run(["strip", program], check=True)
 
 
-@pytest.mark.parametrize("flags", ["-O2", "-O2 -no-pie", "-O2 -gdwarf-4", "-O2 -gz"])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-O2",
+        "-O2 -no-pie",
+        "-O2 -gdwarf-4",
+        "-O2 -gz",
+        "-O2 -gsplit-dwarf",
+        "-O2 -gsplit-dwarf -gdwarf-4",
+    ],
+)
 def test_demangled_and_inlined(tracer, build, flags):
     assert_named(tracer.trace(build(SOURCE, *flags.split())))
 
@@ -97,3 +109,45 @@ def test_plugin_is_traced_and_binds_as_before(tracer, build, binding, linking):
     assert report.at(line_of(PLUGIN, "first"), "heap") == (1, 1111)
     assert report.at(line_of(PLUGIN, "open"), "fd") == (1, 0)
     assert report.at(line_of(LOADER, "released_in_plugin"), "heap") == NOTHING
+
+
+def test_missing_split_debug_file_gets_a_warning(tracer, build, tmp_path):
+    program = build.compile(PROGRAMS / SOURCE, tmp_path / "split", "-O2", "-gsplit-dwarf")
+    (part,) = tmp_path.glob("*.dwo")
+    part.unlink()
+    assert tracer.trace(program).warns_of(".dwo")
+
+
+def test_zstd_gives_lines_or_a_warning(tracer, program):
+    subprocess.run(["objcopy", "--compress-debug-sections=zstd", program], check=True)
+    report = tracer.trace(program)
+    if not report.warns_of("cannot read"):
+        assert_named(report)
+
+
+@pytest.fixture
+def debuginfod(tmp_path):
+    """An empty server on loopback. Gives the variables for it, and the paths asked for."""
+    requests = []
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self.path)
+            self.send_error(404)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        cache = tmp_path / "cache"
+        yield {"DEBUGINFOD_URLS": url, "DEBUGINFOD_CACHE_PATH": cache, "no_proxy": "*"}, requests
+        server.shutdown()
+
+
+def test_no_request_unless_asked_for(tracer, program, debuginfod):
+    env, requests = debuginfod
+    subprocess.run(["strip", program], check=True)
+    result = tracer.check("sh", "-c", 'echo "$DEBUGINFOD_URLS"; "$0"', program, env=env)
+    assert result.stdout.startswith(env["DEBUGINFOD_URLS"]), "the job keeps the variable"
+    assert not requests
+    tracer.cli("report", result.folder, "--debuginfod", env=env).expect(0)
+    assert any(path.endswith("/debuginfo") for path in requests)

@@ -15,7 +15,8 @@ class Terminal:
 
     def __init__(self, tracer, *command):
         self._tracer = tracer
-        script = f'{shlex.join(map(str, command))}; echo "status $?"; stty -a; exec cat'
+        epilogue = 'echo "status $?"; stty -a; echo all printed; exec cat'
+        script = f"{shlex.join(map(str, command))}; {epilogue}"
         self.tmux("new-session", "-d", "-x", 120, "-y", 36, "sh", "-c", script)
 
     def tmux(self, *words):
@@ -24,12 +25,15 @@ class Terminal:
         return self._tracer.untraced(*server, *words, env={"TMUX": None}).expect(0).stdout
 
     def wait_for(self, pattern):
-        """Returns the screen once it matches. Gives up at once if the command has ended."""
+        """Returns the screen once it matches. Gives up at once if the command has ended.
+
+        A screen may be half drawn, so the pattern has to cover all that the test relies on.
+        """
 
         def matching_screen():
             screen = self.tmux("capture-pane", "-p")
             found = re.search(pattern, screen, re.M)
-            assert found or not re.search(r"^speed \d+", screen, re.M), screen
+            assert found or "all printed" not in screen, screen
             return found and screen
 
         return wait_until(matching_screen, pattern)
@@ -55,9 +59,8 @@ def test_shows_the_line_and_a_rising_count(job, terminal):
     for count in (11, 21):
         for _ in range(10):
             job.ask("open")
-        screen = terminal.wait_for(rf"^Fastest-growing lines\nfd +{count} .*\n.*{line}\b")
-        assert 'open("/dev/null"' in screen
-    assert re.search(r"^fd +21 .*\+[\d.,]+/s", screen, re.M)
+        terminal.wait_for(rf'^Fastest-growing lines\nfd +{count} .*\n.*{line}\b.*open\("/dev/null"')
+    terminal.wait_for(r"^fd +21 .*\+[\d.,]+/s")
 
     job.finish().expect(0)
     terminal.wait_for("the job has ended")
@@ -68,7 +71,7 @@ def test_keys_take_a_snapshot_and_quit(job, terminal):
     terminal.tmux("send-keys", "s")
     terminal.wait_for("snapshot 1 saved")
     terminal.tmux("send-keys", "q")
-    screen = terminal.wait_for(r"^status 0$[\s\S]*icanon")
+    screen = terminal.wait_for(r"^status 0$[\s\S]*all printed")
     assert {"echo", "icanon"} <= set(screen.split()), "the terminal's settings are restored"
 
     job.ask("open")

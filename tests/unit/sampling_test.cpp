@@ -14,7 +14,7 @@ constexpr uint64_t kShort = 1024;  // an interval that takes few blocks to test
 // The heap hooks' use of the functions: a sample is weighed by the interval that drew it.
 class Sampler {
  public:
-  Sampler(uint64_t seed, uint64_t interval) : state_(mix(0, seed)) { restart(interval); }
+  Sampler(uint64_t seed, uint64_t interval) : state_(hash_of(seed)) { restart(interval); }
 
   // How many blocks this one stands for.
   uint64_t allocate(uint64_t bytes, uint64_t next_interval) {

@@ -24,7 +24,7 @@ TEST_CASE("an attachment is found through its own owner and hash", "[tables]") {
   Attachments<26> attachments;
   std::vector<std::pair<uint32_t, uint64_t>> places(kItems);
   for (uint32_t item = 1; item < kItems; ++item) {
-    places[item] = {random() % owners, mix(0, random() % hashes)};
+    places[item] = {random() % owners, hash_of(random() % hashes)};
     attachments.attach(places[item].first, places[item].second, item);
   }
   uint32_t wrong = 0;
@@ -75,9 +75,9 @@ TEST_CASE("the intern index keeps every entry as it grows", "[tables]") {
   InternIndex index;
   CHECK(index.find(1) == 0);
   uint64_t right = 0;
-  for (uint64_t i = 1; i <= kKeys; ++i) index.insert(mix(0, i), i);
+  for (uint64_t i = 1; i <= kKeys; ++i) index.insert(hash_of(i), i);
   for (uint64_t i = 1; i <= kKeys; ++i) {
-    if (index.find(mix(0, i)) == i && index.find(mix(0, i + kKeys)) == 0) ++right;
+    if (index.find(hash_of(i)) == i && index.find(hash_of(i + kKeys)) == 0) ++right;
   }
   CHECK(right == kKeys);
 
@@ -115,8 +115,8 @@ TEST_CASE("the cache grows to hold what keeps being asked for", "[tables]") {
   for (int round = 0; round < 4; ++round) {
     misses = 0;
     for (uint64_t key = 1; key <= keys; ++key) {
-      if (cache->find(mix(0, key)) == key) continue;
-      cache->insert(mix(0, key), key);
+      if (cache->find(hash_of(key)) == key) continue;
+      cache->insert(hash_of(key), key);
       ++misses;
     }
   }

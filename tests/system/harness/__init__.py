@@ -1,6 +1,6 @@
 """Runs programs under leakline and reads its reports."""
 
-from .jobs import Job, Result, wait_until
+from .jobs import Job, Result, state_of, wait_until
 from .locations import (
     ALLOCATORS,
     BUILD,
@@ -9,6 +9,7 @@ from .locations import (
     PROGRAMS,
     ROOT,
     environment,
+    newest_glibc,
     over_allocator,
     system_library,
 )
@@ -35,7 +36,9 @@ __all__ = [
     "environment",
     "line_of",
     "lines_of",
+    "newest_glibc",
     "over_allocator",
+    "state_of",
     "system_library",
     "wait_until",
 ]

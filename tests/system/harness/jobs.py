@@ -24,6 +24,18 @@ def wait_until(condition, what):
     return value
 
 
+def _stat_fields(pid):
+    """What follows the name in /proc/PID/stat, or nothing for a process that has gone."""
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return []
+
+
+def state_of(pid):
+    """The kernel's letter, such as T for stopped. A process that has gone is X."""
+    return (_stat_fields(pid) or ["X"])[0]
+
+
 @dataclass
 class Result:
     status: int  # negative for a signal
@@ -77,11 +89,19 @@ class Job:
     def signal(self, number):
         self.process.send_signal(number)
 
+    def members(self, of="session"):
+        """The live processes in the command's session, or in its "group"."""
+        field = {"group": 2, "session": 3}[of]
+        everyone = {int(p): _stat_fields(p) for p in os.listdir("/proc") if p.isdigit()}
+        return [p for p, f in everyone.items() if f and int(f[field]) == self.pid and f[0] != "Z"]
+
     def kill(self):
         """SIGKILL for the whole group, as from a scheduler."""
         if self.process.returncode is None:  # once reaped, its id may be someone else's
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self.pid, signal.SIGKILL)
+            # A child's pipes may close before it lets go of its ledger.
+            wait_until(lambda: not self.members("group"), "the group to die")
         return self._result(self.process.communicate(timeout=TIMEOUT))
 
     def finish(self, stdin="", timeout=TIMEOUT):

@@ -21,13 +21,22 @@ _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 _ENVIRONMENTS = Path(os.environ.get("LEAKLINE_ENVS") or _CACHE / "leakline" / "envs")
 
 
-def environment(name, program):
-    """A program from one of scripts/environments' environments. Only CI insists on having it."""
-    path = _ENVIRONMENTS / name / "bin" / program
+def _required(path, script):
+    """Only CI insists on having it."""
     if not path.exists():
         give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up(f"{path} is missing: run scripts/environments")
+        give_up(f"{path} is missing: run scripts/{script}")
     return path
+
+
+def environment(name, program):
+    """A program from one of scripts/environments' environments."""
+    return _required(_ENVIRONMENTS / name / "bin" / program, "environments")
+
+
+def newest_glibc():
+    """The folder that holds its libraries and its loader."""
+    return _required(_ENVIRONMENTS / "newest-glibc/usr/lib/x86_64-linux-gnu", "newest-glibc")
 
 
 def system_library(name):
