@@ -31,7 +31,7 @@ target_link_options(preload PRIVATE
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   target_compile_options(preload PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-flto>)
   target_link_options(preload PRIVATE -flto=auto)
-  set_source_files_properties(lifecycle/exit.cpp resources/child_hooks.cpp resources/stream_hooks.cpp
+  set_source_files_properties(lifecycle/exit.cpp kinds/child/hooks.cpp kinds/stream/hooks.cpp
     PROPERTIES COMPILE_OPTIONS -fno-lto)
 endif()
 install(TARGETS preload LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

@@ -18,10 +18,11 @@ add_custom_command(
 
 # Each folder is compiled as one unit. Its files include the same heavy headers, so this takes a
 # fraction of the time to build and to lint.
+option(LEAKLINE_UNITY "Compile each folder of the command as one unit" ON)
 function(add_folders target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${LEAKLINE_UNITY} UNITY_BUILD_MODE GROUP)
   foreach(folder IN LISTS ARGN)
-    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
     target_sources(${target} PRIVATE ${sources})
     list(FILTER sources EXCLUDE REGEX "/(main|log)\\.cpp$")
     set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${folder})
@@ -29,7 +30,7 @@ function(add_folders target)
 endfunction()
 
 add_library(leakline_report STATIC embedded.cpp)
-add_folders(leakline_report base model read symbolize analyze render)
+add_folders(leakline_report base model trace symbolize analyze watch render)
 target_include_directories(leakline_report SYSTEM PUBLIC ${PROTOZERO_INCLUDE_DIR})
 # Designated initializers leave out the members whose defaults will do.
 target_compile_options(leakline_report PUBLIC -Wno-missing-field-initializers)

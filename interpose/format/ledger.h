@@ -6,7 +6,7 @@
 #include <bit>
 #include <cstring>
 
-#include "interpose/format/kind.h"
+#include "interpose/format/kinds.h"
 
 namespace leakline::format {
 

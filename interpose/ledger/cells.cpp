@@ -1,8 +1,8 @@
 #include "interpose/ledger/cells.h"
 
-#include "interpose/ledger/attached.h"
+#include "interpose/format/hash.h"
+#include "interpose/ledger/child_records.h"
 #include "interpose/ledger/history.h"
-#include "interpose/tables/hash.h"
 
 namespace leakline::ledger {
 namespace {

@@ -1,7 +1,7 @@
 #include "interpose/ledger/stacks.h"
 
-#include "interpose/ledger/attached.h"
-#include "interpose/tables/hash.h"
+#include "interpose/format/hash.h"
+#include "interpose/ledger/child_records.h"
 
 namespace leakline::ledger {
 namespace {

@@ -4,11 +4,11 @@
 
 #include <cstdarg>
 
+#include "interpose/kinds/child/children.h"
+#include "interpose/kinds/child/signal_shield.h"
 #include "interpose/ledger/folder.h"
 #include "interpose/ledger/resources.h"
-#include "interpose/resources/children.h"
-#include "interpose/resources/signal_shield.h"
-#include "interpose/sys/linking.h"
+#include "interpose/loader/linking.h"
 #include "interpose/sys/side_stack.h"
 
 namespace leakline {

@@ -5,16 +5,16 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "interpose/kinds/heap/heap.h"
 #include "interpose/ledger/folder.h"
 #include "interpose/lifecycle/exit_report.h"
-#include "interpose/lifecycle/lost.h"
-#include "interpose/lifecycle/pulse.h"
 #include "interpose/lifecycle/start.h"
-#include "interpose/resources/heap.h"
-#include "interpose/resources/process_events.h"
+#include "interpose/loader/linking.h"
+#include "interpose/monitor/pulse.h"
+#include "interpose/record/lifecycle_calls.h"
+#include "interpose/scan/lost.h"
 #include "interpose/stack/libunwind.h"
 #include "interpose/sys/console.h"
-#include "interpose/sys/linking.h"
 
 namespace leakline {
 namespace {
@@ -22,13 +22,13 @@ namespace {
 LEAKLINE_PER_PROCESS std::atomic<bool> finishing = false;
 constinit int quick_exit_status = 0;
 
-Span libc_function(const char* name) { return sys::landmarks.libc_symbols.extent(name); }
+Span libc_function(const char* name) { return loader::landmarks.libc_symbols.extent(name); }
 
 // libc keeps these until the very end, and the program has no way to free them.
 void forget_standard_buffers() {
   constexpr int kUsersBuffer = 1;
   for (const char* name : {"_IO_2_1_stdin_", "_IO_2_1_stdout_", "_IO_2_1_stderr_"}) {
-    const auto* stream = pointer_to<FILE>(sys::landmarks.libc_symbols.address(name));
+    const auto* stream = pointer_to<FILE>(loader::landmarks.libc_symbols.address(name));
     if (stream != nullptr && (stream->_flags & kUsersBuffer) == 0)
       heap::drop(heap::take(stream->_IO_buf_base));
   }
@@ -101,13 +101,13 @@ void before_stderr_closes(CallSite caller) {
 }
 
 LEAKLINE_EXPORT void _exit(int status) {
-  finish(status, sys::landmarks.self);
+  finish(status, loader::landmarks.self);
   REAL_AS(void(int), "_exit", "")(status);
   __builtin_unreachable();
 }
 
 LEAKLINE_EXPORT void _Exit(int status) noexcept {
-  finish(status, sys::landmarks.self);
+  finish(status, loader::landmarks.self);
   REAL_AS(void(int), "_Exit", "")(status);
   __builtin_unreachable();
 }

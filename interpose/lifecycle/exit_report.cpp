@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "interpose/ledger/folder.h"
-#include "interpose/lifecycle/snapshot.h"
-#include "interpose/resources/event.h"
+#include "interpose/loader/linking.h"
+#include "interpose/monitor/snapshot.h"
+#include "interpose/record/event.h"
 #include "interpose/sys/files.h"
-#include "interpose/sys/linking.h"
 #include "interpose/sys/side_stack.h"
 #include "interpose/sys/signals.h"
 
@@ -18,7 +18,7 @@ namespace {
 bool find_command(Path& command) {
   Path library;
   sys::with_private_descriptors([&] {
-    const sys::File file(sys::landmarks.own_path, O_PATH);
+    const sys::File file(loader::landmarks.own_path, O_PATH);
     sys::read_link(Text<48>("/proc/thread-self/fd/", file.fd()).c_str(), library);
   });
   return !library.empty() &&

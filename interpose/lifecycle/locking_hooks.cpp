@@ -2,9 +2,9 @@
 // whole address space against RLIMIT_MEMLOCK, and ours alone is more than the usual limit.
 #include <sys/mman.h>
 
-#include "interpose/resources/event.h"
+#include "interpose/loader/linking.h"
+#include "interpose/record/event.h"
 #include "interpose/sys/files.h"
-#include "interpose/sys/linking.h"
 #include "interpose/sys/memory.h"
 #include "interpose/sys/side_stack.h"
 
@@ -18,7 +18,7 @@ void for_each_hosts_part(Span span, Callback<Span> visit) {
     const auto consider = [&](Span own) {
       if (own.end > span.begin && own.begin < next_own.begin) next_own = own;
     };
-    consider({sys::landmarks.self.begin, round_up(sys::landmarks.self.end, arch::kPage)});
+    consider({loader::landmarks.self.begin, round_up(loader::landmarks.self.end, arch::kPage)});
     for (const sys::Region& region : sys::own_regions()) {
       if (const uintptr_t begin = region.begin.load(kAcquire); begin >= arch::kPage)
         consider({begin, begin + region.bytes});
@@ -55,7 +55,7 @@ bool lock_piece_by_piece(int flags) {
 }
 
 void unlock_own_memory() {
-  const Span self = sys::landmarks.self;
+  const Span self = loader::landmarks.self;
   sys::call(SYS_munlock, self.begin, self.end - self.begin);
   for (const sys::Region& region : sys::own_regions())
     sys::call(SYS_munlock, region.begin.load(kAcquire), region.bytes);

@@ -1,8 +1,8 @@
 // After these calls the process may be unable to open its ledger, and so to make it longer.
 #include <unistd.h>
 
-#include "interpose/resources/event.h"
-#include "interpose/sys/linking.h"
+#include "interpose/loader/linking.h"
+#include "interpose/record/event.h"
 
 namespace leakline {
 namespace {

@@ -5,25 +5,25 @@
 #include <sys/mman.h>
 #include <sys/utsname.h>
 
+#include "interpose/format/hash.h"
 #include "interpose/format/job.h"
+#include "interpose/kinds/child/children.h"
+#include "interpose/kinds/fd/descriptors.h"
+#include "interpose/kinds/heap/heap.h"
+#include "interpose/kinds/mmap/mappings.h"
+#include "interpose/kinds/thread/threads.h"
 #include "interpose/ledger/folder.h"
 #include "interpose/lifecycle/environment.h"
 #include "interpose/lifecycle/exit.h"
-#include "interpose/lifecycle/pulse.h"
-#include "interpose/lifecycle/snapshot_signal.h"
-#include "interpose/resources/children.h"
-#include "interpose/resources/descriptors.h"
-#include "interpose/resources/heap.h"
-#include "interpose/resources/mappings.h"
-#include "interpose/resources/process_events.h"
-#include "interpose/resources/threads.h"
-#include "interpose/runtimes/python_memory.h"
+#include "interpose/loader/linking.h"
+#include "interpose/monitor/pulse.h"
+#include "interpose/monitor/snapshot_signal.h"
+#include "interpose/record/lifecycle_calls.h"
+#include "interpose/runtimes/python/memory.h"
 #include "interpose/stack/libunwind.h"
 #include "interpose/sys/console.h"
 #include "interpose/sys/files.h"
-#include "interpose/sys/linking.h"
 #include "interpose/sys/memory.h"
-#include "interpose/tables/hash.h"
 
 extern "C" char leakline_per_process_begin[], leakline_per_process_end[];
 
@@ -107,12 +107,12 @@ int prepare_program() {
   for (const char* argument : environment::arguments()) command << argument << '\0';
   const int error = join_or_start_job();
   settings = environment::read_settings(starts_job || job.first_process == 0);
-  sys::make_absolute(sys::landmarks.own_path, own_path);
-  sys::landmarks.own_path = own_path.c_str();
+  sys::make_absolute(loader::landmarks.own_path, own_path);
+  loader::landmarks.own_path = own_path.c_str();
   segments::find_shm_device();
   if (!stack::load_libunwind()) lasting_troubles |= format::kNoUnwinder;
-  if (sys::is_shadowed("malloc")) lasting_troubles |= format::kHeapHidden;
-  if (!sys::rebind_symbols()) lasting_troubles |= format::kLibcUnpatched;
+  if (loader::is_shadowed("malloc")) lasting_troubles |= format::kHeapHidden;
+  if (!loader::rebind_symbols()) lasting_troubles |= format::kLibcUnpatched;
   return error != 0 ? error : open_ledger();
 }
 
@@ -123,7 +123,7 @@ bool runs_under_valgrind() {
 }
 
 bool start_program() {
-  sys::find_landmarks();
+  loader::find_landmarks();
   if (runs_under_valgrind()) {
     settings.signal = 0;
     return false;

@@ -1,8 +1,8 @@
-#include "interpose/runtimes/julia.h"
-#include "interpose/runtimes/jvm.h"
-#include "interpose/runtimes/python.h"
+#include "interpose/loader/elf.h"
+#include "interpose/runtimes/julia/julia.h"
+#include "interpose/runtimes/jvm/jvm.h"
+#include "interpose/runtimes/python/frames.h"
 #include "interpose/stack/runtime.h"
-#include "interpose/sys/elf.h"
 
 namespace leakline::stack {
 namespace {
@@ -16,7 +16,7 @@ void pause_recognition(bool pauses) { is_paused = pauses; }
 void recognise_runtime(const link_map& object) {
   if (is_paused) return;
   const Muted muted;
-  const sys::ElfObject symbols(object);
+  const loader::ElfObject symbols(object);
   python::recognise(symbols);
   jvm::recognise(symbols);
   julia::recognise(symbols);

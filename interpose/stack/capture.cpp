@@ -1,8 +1,8 @@
 #include "interpose/stack/capture.h"
 
+#include "interpose/format/hash.h"
+#include "interpose/stack/intern.h"
 #include "interpose/stack/runtime_access.h"
-#include "interpose/stack/trail.h"
-#include "interpose/tables/hash.h"
 #include "interpose/tables/lossy_cache.h"
 
 namespace leakline::stack {
@@ -80,7 +80,7 @@ uint64_t walk(Capture& capture, const arch::CallSite& start) {
                                     format::Tick now) {
   const uint64_t native_hash = walk(capture, start);
   const bool expected_new = std::exchange(capture.expects_new, false);
-  if (!expected_new) capture.repeats.prefetch(capture.native);
+  if (!expected_new) capture.predictor.prefetch(capture.native);
   if (capture.runtimes != 0) {
     // The managed frames are mostly the last event's, and checking that hides the cache miss.
     if (!expected_new)
@@ -94,14 +94,14 @@ uint64_t walk(Capture& capture, const arch::CallSite& start) {
   if (const size_t known = expected_new ? count_known_frames(capture) : 0) {
     site = make_site(capture, known, key, now);
     if (site.is_new) {
-      capture.repeats.lose_track();
+      capture.predictor.lose_track();
       return site;
     }
     remember(hash, key, site.cell);
   } else if (hash != capture.last_site.hash) {
     site = look_up(capture, start, key, now, hash, capture.last_site);
   }
-  capture.repeats.learn(capture.native, site.is_new);
+  capture.predictor.learn(capture.native, site.is_new);
   return site;
 }
 
@@ -113,7 +113,8 @@ Site find_site(Capture& capture, const arch::CallSite& start, SiteKey key, forma
   if (capture.runtimes == 0) capture.managed_hash = 0;
   capture.caller_pc = start.pc;
   capture.managed_count = 0;
-  Repeats::Stack* repeat = capture.expects_new ? nullptr : capture.repeats.recognise(start);
+  StackPredictor::Stack* repeat =
+      capture.expects_new ? nullptr : capture.predictor.recognise(start);
   if (repeat == nullptr) return walk_to_site(capture, start, key, now);
   capture.native.skip_walk();
   capture.native_depth = repeat->depth;

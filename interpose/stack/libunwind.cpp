@@ -3,9 +3,9 @@
 #include <dlfcn.h>
 #include <libunwind.h>
 
-#include "interpose/sys/linking.h"
+#include "interpose/loader/linking.h"
+#include "interpose/loader/private_library.h"
 #include "interpose/sys/memory.h"
-#include "interpose/sys/private_library.h"
 #include "interpose/sys/text.h"
 
 // libunwind's names are macros that add the processor's prefix.
@@ -123,17 +123,17 @@ uintptr_t import(std::string_view name) {
       name == "__tls_get_addr") {
     return as_address(fail);
   }
-  return sys::landmarks.libc_symbols.address(name);
+  return loader::landmarks.libc_symbols.address(name);
 }
 
 bool load(Copy& copy) {
-  std::optional<sys::ElfObject> library;
+  std::optional<loader::ElfObject> library;
   sys::with_private_descriptors([&] {
     // A relocatable package ships the library beside ours.
-    const Path beside(folder_of(sys::landmarks.own_path), "/leakline/",
+    const Path beside(folder_of(loader::landmarks.own_path), "/leakline/",
                       base_name(LEAKLINE_LIBUNWIND));
-    library = sys::load_privately(beside.c_str(), import);
-    if (!library) library = sys::load_privately(LEAKLINE_LIBUNWIND, import);
+    library = loader::load_privately(beside.c_str(), import);
+    if (!library) library = loader::load_privately(LEAKLINE_LIBUNWIND, import);
   });
   if (!library) return false;
   copy.init = library->function<decltype(unw_init_remote)>(SYMBOL_OF(unw_init_remote));

@@ -3,13 +3,13 @@
 #include <dlfcn.h>
 #include <sys/auxv.h>
 
+#include "interpose/format/hash.h"
 #include "interpose/format/settings.h"
 #include "interpose/ledger/file.h"
+#include "interpose/loader/elf.h"
 #include "interpose/stack/rules.h"
-#include "interpose/sys/elf.h"
 #include "interpose/sys/files.h"
 #include "interpose/sys/side_stack.h"
-#include "interpose/tables/hash.h"
 #include "interpose/tables/intern_index.h"
 #include "interpose/tables/lossy_cache.h"
 
@@ -83,7 +83,7 @@ void find_path(const link_map& object, std::span<const ElfW(Phdr)> segments, Pat
 
 Ref record_module(const dl_find_object& found) {
   const link_map& object = *found.dlfo_link_map;
-  auto segments = sys::program_headers(address_of(found.dlfo_map_start));
+  auto segments = loader::program_headers(address_of(found.dlfo_map_start));
   if (segments.empty() && &object == _r_debug.r_map) {
     segments = {pointer_to<const ElfW(Phdr)>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
   }

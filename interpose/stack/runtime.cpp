@@ -1,8 +1,8 @@
 #include "interpose/stack/runtime.h"
 
 #include "interpose/ledger/file.h"
+#include "interpose/loader/linking.h"
 #include "interpose/stack/runtime_access.h"
-#include "interpose/sys/linking.h"
 
 namespace leakline::stack {
 namespace {
@@ -16,7 +16,7 @@ constinit std::atomic<Languages> attached_runtimes = 0;
 constinit std::atomic<Languages> memory_managers = 0;
 constinit Languages permanent_runtimes = 0;
 
-bool Capture::called_by_loader() const { return sys::landmarks.loader.contains(caller_pc); }
+bool Capture::called_by_loader() const { return loader::landmarks.loader.contains(caller_pc); }
 
 void attach_runtime(Language language, const Runtime& runtime) {
   runtimes[static_cast<size_t>(language)] = runtime;

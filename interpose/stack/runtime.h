@@ -5,7 +5,7 @@
 #include <link.h>
 
 #include "interpose/ledger/stacks.h"
-#include "interpose/stack/repeats.h"
+#include "interpose/stack/predictor.h"
 
 namespace leakline::stack {
 
@@ -28,7 +28,7 @@ struct Witness {
   uintptr_t place;
 };
 
-struct Witnesses {
+struct PythonFrameCache {
   uint64_t hash;
   uint64_t epoch;
   size_t count;
@@ -36,7 +36,7 @@ struct Witnesses {
 };
 
 // The stack that the thread stored last.
-struct Trail {
+struct LastInternedStack {
   // Where it stands at one of its native frames.
   struct Stop {
     uint64_t native_hash;
@@ -65,10 +65,10 @@ struct Capture {
   size_t native_depth;
   bool expects_new;  // the last stack was
   size_t managed_count;
-  Repeats repeats;
+  StackPredictor predictor;
   Walker native;
-  Witnesses python;
-  Trail trail;
+  PythonFrameCache python;
+  LastInternedStack trail;
   std::array<ManagedFrame, format::kMaxManagedFrames> managed;  // innermost first
 
   bool add(ManagedFrame frame) {
@@ -130,7 +130,7 @@ void make_runtimes_permanent();
 const Runtime& runtime_of(Language language);
 // The program runs this language, but unless it is attached we cannot read its frames.
 void note_unknown_runtime(Language language);
-// Repeats both in a forked child's ledger.
+// StackPredictor both in a forked child's ledger.
 void record_runtimes();
 
 // Called on a side stack when a loaded object first shows up. Defined in runtimes/.

@@ -1,6 +1,6 @@
 #include "interpose/stack/runtime_access.h"
 
-#include "interpose/tables/hash.h"
+#include "interpose/format/hash.h"
 
 namespace leakline::stack {
 

@@ -1,6 +1,6 @@
 #include "interpose/stack/stack_memory.h"
 
-#include "interpose/sys/linking.h"
+#include "interpose/loader/linking.h"
 
 extern "C" void* __libc_stack_end;
 
@@ -12,7 +12,7 @@ namespace leakline::stack {
     // glibc puts every other thread's descriptor at the top of its stack.
     const uintptr_t thread = arch::thread_pointer();
     const uintptr_t top =
-        thread == sys::landmarks.main_thread ? address_of(__libc_stack_end) : thread;
+        thread == loader::landmarks.main_thread ? address_of(__libc_stack_end) : thread;
     own_ = {page_of(top), page_of(top) + arch::kPage};
     if (own_.contains(sp)) return true;
   }

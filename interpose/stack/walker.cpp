@@ -1,6 +1,6 @@
 #include "interpose/stack/walker.h"
 
-#include "interpose/tables/hash.h"
+#include "interpose/format/hash.h"
 
 namespace leakline::stack {
 namespace {

@@ -11,7 +11,7 @@
 #include <cerrno>
 #include <cstdint>
 
-#include "interpose/format/kind.h"
+#include "interpose/format/kinds.h"
 
 #ifndef __x86_64__
 #error "leakline supports x86-64 only"

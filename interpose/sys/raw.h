@@ -114,7 +114,7 @@ constexpr int64_t nanoseconds(const timespec& time) {
 // The kernel's or libc's own function, since a preloaded stand-in such as faketime allocates. Set
 // at start.
 using ReadClock = int(clockid_t, timespec*);
-extern ReadClock* read_clock;
+inline constinit ReadClock* read_clock = nullptr;
 
 inline int64_t now_ns(clockid_t clock = CLOCK_MONOTONIC) {
   timespec time;

@@ -4,7 +4,7 @@
 #include <iostream>
 #include <thread>
 
-#include "report/analyze/gate.h"
+#include "report/analyze/gate/gate.h"
 #include "report/base/usage_error.h"
 #include "report/cli/log.h"
 #include "report/cli/run.h"
@@ -28,7 +28,7 @@ std::unique_ptr<Job> read_once_ended(Session& session, const Selection& selectio
   for (;;) {
     auto job = session.read(selection);
     const auto left = deadline - std::chrono::steady_clock::now();
-    if (job->family.unfinished.empty() || left.count() <= 0) return job;
+    if (job->tree.unfinished.empty() || left.count() <= 0) return job;
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
     wait_for_stragglers(selection, left);
   }

@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include "interpose/format/settings.h"
-#include "report/embedded.h"
+#include "report/base/embedded.h"
 
 namespace leakline::cli {
 namespace {

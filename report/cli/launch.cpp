@@ -12,7 +12,7 @@
 #include "report/cli/job_environment.h"
 #include "report/cli/log.h"
 #include "report/cli/supervisor.h"
-#include "report/read/writers.h"
+#include "report/trace/writers.h"
 
 namespace leakline::cli {
 namespace {

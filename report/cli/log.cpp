@@ -3,7 +3,7 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
-#include "report/render/printable.h"
+#include "report/base/printable.h"
 
 namespace leakline::cli {
 namespace {

@@ -3,10 +3,10 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 
+#include "report/base/units.h"
 #include "report/base/usage_error.h"
 #include "report/cli/commands.h"
 #include "report/cli/log.h"
-#include "report/model/units.h"
 
 namespace leakline::cli {
 namespace {

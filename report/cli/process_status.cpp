@@ -4,8 +4,8 @@
 
 #include <fstream>
 
-#include "report/read/live.h"
-#include "report/read/trace.h"
+#include "report/trace/live.h"
+#include "report/trace/trace.h"
 
 namespace leakline::cli {
 namespace {

@@ -10,9 +10,9 @@
 #include "interpose/format/ledger.h"
 #include "interpose/format/settings.h"
 #include "interpose/format/shell_word.h"
+#include "report/base/files.h"
+#include "report/base/printable.h"
 #include "report/base/shell.h"
-#include "report/read/files.h"
-#include "report/render/printable.h"
 
 namespace leakline::cli {
 namespace {

@@ -11,6 +11,7 @@
 #include "report/cli/log.h"
 #include "report/cli/supervisor.h"
 #include "report/render/describe.h"
+#include "report/watch/sample.h"
 
 namespace leakline::cli {
 namespace {
@@ -31,15 +32,13 @@ Outcome launch_with_snapshots(const LaunchOptions& options, Session& session) {
   std::optional<Totals> previous;
   return launch(options, [&](const Selection& at) {
     if (is_quiet()) return;
-    Totals totals{};
-    const auto job = session.read(at);
-    for (const MergedSite& site : job->sites) totals[index_of(site.kind)] += site.amount;
+    const Sample sample = take_sample(*session.read(at));
+    const Totals& totals = sample.totals;
     const std::string number = std::to_string(*at.at);
     log_note("snapshot " + number + " of the whole job");
     for (const Kind kind : kKinds) {
       const Amount amount = totals[index_of(kind)];
-      const bool exact =
-          kind != Kind::heap || std::ranges::none_of(job->holdings, &Holding::sampled);
+      const bool exact = !sample.estimated[index_of(kind)];
       std::string line = "  " + std::string(name_of(kind)).append(8 - name_of(kind).size(), ' ') +
                          describe_amount(kind, amount, exact);
       if (previous)

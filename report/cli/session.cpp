@@ -7,12 +7,12 @@
 #include <iostream>
 
 #include "interpose/format/settings.h"
-#include "report/analyze/analysis.h"
-#include "report/analyze/baseline.h"
+#include "report/analyze/gate/baseline.h"
+#include "report/analyze/verdicts/analysis.h"
+#include "report/base/printable.h"
 #include "report/base/usage_error.h"
 #include "report/cli/job_environment.h"
 #include "report/cli/removal.h"
-#include "report/render/printable.h"
 
 namespace leakline::cli {
 namespace {

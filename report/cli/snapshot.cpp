@@ -1,9 +1,9 @@
 #include <ostream>
 
+#include "report/base/printable.h"
 #include "report/base/shell.h"
 #include "report/cli/session.h"
-#include "report/read/writers.h"
-#include "report/render/printable.h"
+#include "report/trace/writers.h"
 
 namespace leakline::cli {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "report/read/files.h"
+#include "report/base/files.h"
 
 namespace leakline::cli {
 

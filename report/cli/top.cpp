@@ -4,68 +4,25 @@
 #include <cmath>
 #include <iostream>
 
+#include "report/base/printable.h"
+#include "report/base/units.h"
 #include "report/base/usage_error.h"
 #include "report/cli/session.h"
 #include "report/cli/terminal.h"
-#include "report/model/units.h"
-#include "report/read/writers.h"
 #include "report/render/describe.h"
-#include "report/render/printable.h"
 #include "report/render/text_writer.h"
+#include "report/trace/writers.h"
+#include "report/watch/sample.h"
 
 namespace leakline::cli {
 namespace {
 
 constexpr double kRateWindowSeconds = 10;
 
-struct Line {
-  Amount amount;
-  std::optional<Frame> frame;
-};
-
-struct Sample {
-  double seconds = 0;
-  Totals totals{};
-  std::map<std::pair<Kind, std::string>, Line> lines;
-  std::string summary;
-  bool heap_is_exact = true;
-};
-
-// Where no frame is the user's, the innermost managed one or the binary that made the call.
-std::optional<Frame> frame_of(Job& job, uint32_t stack) {
-  if (const auto blame = job.facts.blame(stack)) return job.symbolizer.frames()[*blame];
-  if (stack == 0) return std::nullopt;
-  const auto& nodes = job.trace.stacks.nodes();
-  for (uint32_t node = stack; node != 0; node = nodes[node].caller) {
-    if (job.trace.stacks.sources()[nodes[node].source].language == Language::native) continue;
-    const FrameId frame = job.symbolizer.frames_of(nodes[node]).front();
-    return job.symbolizer.frames()[frame];
-  }
-  Frame binary;
-  binary.function = fs::path(job.trace.stacks.sources()[nodes[stack].source].path).filename();
-  return binary;
-}
-
-Sample take_sample(Session& session, const fs::path& folder) {
-  const auto job = session.read({{folder}, {}, {}, {}});
-  Sample sample;
-  sample.seconds = static_cast<double>(clock_ns(CLOCK_MONOTONIC)) / 1e9;
-  sample.heap_is_exact = std::ranges::none_of(job->holdings, &Holding::sampled);
-  for (const MergedSite& site : job->sites) {
-    if (site.amount.empty()) continue;
-    sample.totals[index_of(site.kind)] += site.amount;
-    const auto frame = frame_of(*job, site.stack);
-    Line& line = sample.lines[{site.kind, frame ? describe_frame(*frame) : std::string(kNoStack)}];
-    line = {line.amount + site.amount, frame};
-  }
-  const auto& processes = job->family.processes;
-  const auto running = std::ranges::count(processes, State::running, &Process::state);
-  sample.summary =
-      running == 0 ? "the job has ended" : counted(running, "process", "processes") + " running";
-  if (!processes.empty())
-    sample.summary +=
-        ", " + format_duration(std::ranges::max(processes, {}, &Process::ended).ended);
-  return sample;
+std::string summary_of(const Sample& sample) {
+  return (sample.running == 0 ? "the job has ended"
+                              : counted(sample.running, "process", "processes") + " running") +
+         ", " + format_duration(sample.job_seconds);
 }
 
 std::string padded(std::string text, size_t width) {
@@ -86,7 +43,7 @@ class View {
 
   std::vector<std::string> lines(size_t rows, const std::string& status) {
     const Sample& now = samples_.back();
-    std::vector<std::string> lines = {paint(style_, Ink::bold, "leakline top: " + now.summary) +
+    std::vector<std::string> lines = {paint(style_, Ink::bold, "leakline top: " + summary_of(now)) +
                                           "  " + printable(folder_.string()),
                                       paint(style_, Ink::dim, status), ""};
     for (const Kind kind : kKinds) {
@@ -99,7 +56,8 @@ class View {
     for (const auto& entry : now.lines) {
       // 64 KiB weighs as much as one counted unit, as in the default thresholds.
       const auto weigh = [&](Amount amount) {
-        return amount.bytes / 1024 + (entry.first.first == Kind::heap ? 0 : amount.count * 64);
+        return amount.bytes / 1024 +
+               (std::get<Kind>(entry.first) == Kind::heap ? 0 : amount.count * 64);
       };
       ranked.push_back(
           {{weigh(entry.second.amount - earlier(entry.first)), weigh(entry.second.amount)},
@@ -108,15 +66,17 @@ class View {
     std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.first; });
     for (size_t index = 0; index < ranked.size() && lines.size() + 2 <= rows; ++index) {
       const auto& [key, line] = *ranked[index].second;
-      lines.push_back(row(key.first, line.amount, earlier(key)));
-      lines.push_back("        " + paint(style_, Ink::cyan, key.second) + "  " +
-                      (line.frame ? sources_.text_of(*line.frame) : ""));
+      lines.push_back(row(std::get<Kind>(key), line.amount, earlier(key)));
+      lines.push_back("        " +
+                      paint(style_, Ink::cyan,
+                            line.frame ? describe_frame(*line.frame) : std::string(kNoStack)) +
+                      "  " + (line.frame ? sources_.text_of(*line.frame) : ""));
     }
     return lines;
   }
 
  private:
-  [[nodiscard]] Amount earlier(const std::pair<Kind, std::string>& key) const {
+  [[nodiscard]] Amount earlier(const Sample::Key& key) const {
     const auto found = samples_.front().lines.find(key);
     return found == samples_.front().lines.end() ? Amount{} : found->second.amount;
   }
@@ -135,7 +95,7 @@ class View {
       rate = padded(rate, 12) + (change.bytes > 0 ? "+" : "") +
              format_bytes(std::llround(static_cast<double>(change.bytes) / seconds)) + "/s";
     }
-    const bool exact = kind != Kind::heap || samples_.back().heap_is_exact;
+    const bool exact = !samples_.back().estimated[index_of(kind)];
     return padded(std::string(name_of(kind)), 8) + padded(describe_amount(kind, now, exact), 36) +
            paint(style_, weight_of(kind, change) > 0 ? Ink::red : Ink::dim, rate);
   }
@@ -153,7 +113,7 @@ int top(const std::string& target, double interval, const AnalysisOptions& analy
   Session session(analysis, false);
   const TextStyle style = session.style_for(STDOUT_FILENO);
   View view(folder, style);
-  view.add(take_sample(session, folder));
+  view.add(take_sample(*session.read({{folder}, {}, {}, {}})));
   if (isatty(STDOUT_FILENO) == 0)
     throw UsageError("top needs a terminal; for a script, use leakline report");
 
@@ -166,7 +126,7 @@ int top(const std::string& target, double interval, const AnalysisOptions& analy
     if (key == 'q') return 0;
     if (key == 's')
       status = keys + "   snapshot " + std::to_string(save_snapshot(folder)) + " saved";
-    view.add(take_sample(session, folder));
+    view.add(take_sample(*session.read({{folder}, {}, {}, {}})));
   }
 }
 

@@ -11,7 +11,7 @@
 #include <optional>
 #include <vector>
 
-#include "report/read/files.h"
+#include "report/base/files.h"
 
 namespace leakline::cli {
 

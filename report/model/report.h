@@ -7,7 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "interpose/format/kind.h"
+#include "interpose/format/kinds.h"
+#include "report/base/name_groups.h"
 
 namespace leakline {
 
@@ -55,12 +56,6 @@ struct Process {
   Totals totals{};
   int inherited_fds = 0;  // open, but not acquired by this process and so in no site
   std::vector<Point> resident;
-};
-
-// Names that differ only in their numbers, such as /job_*_data_*_0.
-struct NameGroup {
-  std::string pattern;
-  int64_t count = 0;
 };
 
 struct Site {

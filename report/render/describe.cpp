@@ -1,4 +1,4 @@
-// The wording for frames, amounts and processes.
+// The wording for frames and amounts.
 #include "report/render/describe.h"
 
 #include <algorithm>
@@ -6,13 +6,11 @@
 #include <cmath>
 #include <sstream>
 
-#include "report/model/units.h"
-#include "report/render/printable.h"
+#include "report/base/printable.h"
+#include "report/base/units.h"
 
 namespace leakline {
 namespace {
-
-std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 std::string without_signature(std::string_view name) {
   constexpr std::string_view kAnonymous = "(anonymous namespace)::";
@@ -59,7 +57,7 @@ std::string frame_name(const Frame& frame) {
   if (!frame.function.empty()) return printable(frame.function);
   if (frame.module.empty()) return "??";
   std::ostringstream name;
-  name << printable(base_name(frame.module)) << "+0x" << std::hex << frame.offset;
+  name << printable(file_name(frame.module)) << "+0x" << std::hex << frame.offset;
   return name.str();
 }
 
@@ -71,8 +69,8 @@ std::string short_frame_name(const Frame& frame) {
 
 std::string frame_place(const Frame& frame) {
   if (frame.file.empty())
-    return frame.function.empty() ? "" : abridged(base_name(frame.module), 60);
-  const std::string file = abridged(base_name(frame.file), 60);
+    return frame.function.empty() ? "" : abridged(file_name(frame.module), 60);
+  const std::string file = abridged(file_name(frame.file), 60);
   return frame.line > 0 ? file + ':' + std::to_string(frame.line) : file;
 }
 
@@ -81,18 +79,6 @@ std::string describe_frame(const Frame& frame) {
   const std::string place = frame_place(frame);
   if (place.empty()) return name;
   return frame.file.empty() ? name + " (" + place + ')' : place + " in " + name;
-}
-
-std::string joined(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string text;
-  for (const std::string& part : parts) {
-    if (!part.empty()) text.append(text.empty() ? "" : separator).append(part);
-  }
-  return text;
-}
-
-std::string counted(int64_t count, std::string_view one, std::string_view many) {
-  return format_count(count).append(" ").append(count == 1 || count == -1 ? one : many);
 }
 
 std::string describe_amount(Kind kind, Amount amount, bool exact, bool change) {
@@ -134,44 +120,6 @@ std::string describe_names(const Site& site) {
   }
   if (names.size() > kShown) names.back() = "…";
   return joined(names, ", ");
-}
-
-std::string describe_process(const Report& report, int id) {
-  const Process& process = report.processes.at(id);
-  std::string text = process.pid > 0 ? "pid " + std::to_string(process.pid) : "a process";
-  const auto elsewhere = [&](const Process& other) { return other.host != process.host; };
-  if (!process.host.empty() && std::ranges::any_of(report.processes, elsewhere)) {
-    text += " on " + abridged(process.host, 40);
-  }
-  if (process.rank) text += ", rank " + std::to_string(*process.rank);
-  if (process.command.empty()) return text;
-  std::vector<std::string> words;
-  for (const std::string& word : process.command) {
-    words.emplace_back(word.starts_with('/') ? base_name(word) : word);
-  }
-  return text + " (" + abridged(joined(words, " "), 50) + ')';
-}
-
-std::string describe_pids(const Report& report, const std::vector<int>& ids) {
-  constexpr size_t kShown = 6;
-  std::string text = ids.size() == 1 ? "pid" : "pids";
-  for (size_t i = 0; i < std::min(ids.size(), kShown); ++i) {
-    const Process& process = report.processes.at(ids[i]);
-    const auto elsewhere = [&](const Process& other) { return other.host != process.host; };
-    text += ' ';
-    if (std::ranges::any_of(report.processes, elsewhere)) text += abridged(process.host, 40) + ':';
-    text += process.pid > 0 ? std::to_string(process.pid) : "?";
-  }
-  if (ids.size() > kShown) text += " and " + std::to_string(ids.size() - kShown) + " more";
-  return text;
-}
-
-std::string describe_state(const Process& process) {
-  std::string text(name_of(process.state));
-  if (process.state == State::exited && process.exit_status.value_or(0) != 0) {
-    text += ' ' + std::to_string(process.exit_status.value_or(0));
-  }
-  return text;
 }
 
 bool is_exact(const Report& report, Kind kind) {

@@ -6,18 +6,10 @@
 #include <string_view>
 #include <vector>
 
-#include "report/model/report.h"
+#include "report/base/words.h"
+#include "report/model/process_text.h"
 
 namespace leakline {
-
-// Memory is weighed in bytes; the other kinds run out by number.
-constexpr bool weighed_in_bytes(Kind kind) {
-  return kind == Kind::heap || kind == Kind::mmap || kind == Kind::shm;
-}
-
-constexpr int64_t weight_of(Kind kind, Amount amount) {
-  return weighed_in_bytes(kind) ? amount.bytes : amount.count;
-}
 
 // ▁▂▃▄▅▆▇█ from the lowest value to the highest, in at most `width` characters.
 std::string sparkline(const std::vector<Point>& curve, size_t width = 8);
@@ -31,19 +23,10 @@ std::string frame_place(const Frame& frame);
 // "train.py:19 in attach", or "tensor_new (libtensor.so)" where there is no line.
 std::string describe_frame(const Frame& frame);
 
-std::string joined(const std::vector<std::string>& parts, std::string_view separator);
-// "1 process", "3 processes".
-std::string counted(int64_t count, std::string_view one, std::string_view many);
 // "400 objects, 100 MiB". A change has signs, and an estimate a tilde.
 std::string describe_amount(Kind kind, Amount amount, bool exact = true, bool change = false);
 // "/job_*_data_*_0", with the next largest groups if there are any.
 std::string describe_names(const Site& site);
-// "pid 4121 on node1, rank 0 (python train.py)". The host shows only if the job has several.
-std::string describe_process(const Report& report, int id);
-// "pids 4121 4130 4131", cut short if there are many.
-std::string describe_pids(const Report& report, const std::vector<int>& ids);
-// "exited 1", "killed".
-std::string describe_state(const Process& process);
 
 // "1 leak in 3 processes over 4m12s".
 std::string headline(const Report& report);

@@ -4,9 +4,9 @@
 #include <cctype>
 #include <cmath>
 
-#include "report/model/units.h"
+#include "report/base/printable.h"
+#include "report/base/units.h"
 #include "report/render/describe.h"
-#include "report/render/printable.h"
 
 namespace leakline {
 namespace {

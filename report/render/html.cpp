@@ -1,6 +1,6 @@
 #include "report/render/html.h"
 
-#include "report/embedded.h"
+#include "report/base/embedded.h"
 #include "report/render/html_data.h"
 
 namespace leakline {

@@ -5,12 +5,12 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "report/analyze/names.h"
-#include "report/model/units.h"
+#include "report/base/name_groups.h"
+#include "report/base/printable.h"
+#include "report/base/units.h"
 #include "report/render/describe.h"
 #include "report/render/flame_tree.h"
 #include "report/render/origin.h"
-#include "report/render/printable.h"
 #include "report/render/source.h"
 
 namespace leakline {

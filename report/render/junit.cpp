@@ -4,8 +4,8 @@
 #include <map>
 #include <sstream>
 
+#include "report/base/printable.h"
 #include "report/render/describe.h"
-#include "report/render/printable.h"
 #include "report/render/text_writer.h"
 
 namespace leakline {

@@ -9,8 +9,8 @@
 #include <stdexcept>
 #include <unordered_map>
 
+#include "report/base/printable.h"
 #include "report/render/describe.h"
-#include "report/render/printable.h"
 
 namespace leakline {
 namespace {

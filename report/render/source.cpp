@@ -6,7 +6,7 @@
 #include <limits>
 #include <optional>
 
-#include "report/render/printable.h"
+#include "report/base/printable.h"
 
 namespace leakline {
 namespace {

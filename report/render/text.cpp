@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "report/model/units.h"
+#include "report/base/printable.h"
+#include "report/base/units.h"
 #include "report/render/describe.h"
-#include "report/render/printable.h"
 #include "report/render/text_writer.h"
 
 namespace leakline {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "report/base/printable.h"
 #include "report/render/describe.h"
-#include "report/render/printable.h"
 
 namespace leakline {
 namespace {

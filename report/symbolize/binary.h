@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "report/model/report.h"
-#include "report/read/ledger_file.h"
+#include "report/trace/ledger_file.h"
 
 namespace leakline {
 

@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "report/base/words.h"
+
 namespace leakline {
 namespace {
 
@@ -15,8 +17,6 @@ bool contains_any(std::string_view text, Words words) {
   return std::ranges::any_of(
       words, [&](std::string_view word) { return text.find(word) != std::string_view::npos; });
 }
-
-std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 // python, python3 or python3.14t, but not python_embedder.
 bool is_python_program(std::string_view name) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/model/report.h"
-#include "report/read/ledger_file.h"
+#include "report/trace/ledger_file.h"
 
 namespace leakline {
 

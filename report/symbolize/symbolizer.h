@@ -5,9 +5,9 @@
 #include <set>
 #include <unordered_map>
 
-#include "report/read/stacks.h"
 #include "report/symbolize/binary.h"
 #include "report/symbolize/ownership.h"
+#include "report/trace/stacks.h"
 
 namespace leakline {
 

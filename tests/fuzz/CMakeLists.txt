@@ -12,7 +12,7 @@ endif()
 
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 set(objects)
-foreach(source tests/fuzz/reader_fuzz report/read/ledger_file report/read/snapshot_file)
+foreach(source tests/fuzz/reader_fuzz report/trace/ledger_file report/trace/snapshot_file)
   cmake_path(GET source FILENAME name)
   add_custom_command(OUTPUT ${name}.o
     COMMAND ${CLANG_CXX} -std=c++20 -O1 -g ${sanitizers} -D_GLIBCXX_ASSERTIONS

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "interpose/format/ledger.h"
-#include "report/read/ledger_file.h"
-#include "report/read/snapshot_file.h"
+#include "report/trace/ledger_file.h"
+#include "report/trace/snapshot_file.h"
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
 

@@ -7,10 +7,10 @@
 #include <thread>
 #include <vector>
 
-#include "interpose/tables/attachments.h"
+#include "interpose/format/hash.h"
 #include "interpose/tables/block_table.h"
+#include "interpose/tables/child_index.h"
 #include "interpose/tables/free_list.h"
-#include "interpose/tables/hash.h"
 #include "interpose/tables/intern_index.h"
 #include "interpose/tables/lossy_cache.h"
 #include "interpose/tables/shadow_table.h"
@@ -133,7 +133,7 @@ void interned_values_are_published_while_the_index_grows() {
 
 void racing_attachments_are_all_found() {
   constexpr uint32_t kEach = 20'000;
-  static Attachments<26> attachments;
+  static ChildIndex<26> attachments;
   std::vector<uint64_t> records(kThreads * kEach + 1);
   on_all_threads([&](uint64_t thread) {
     for (uint32_t step = 0; step < kEach; ++step) {

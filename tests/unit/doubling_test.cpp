@@ -1,4 +1,4 @@
-#include "report/analyze/doubling.h"
+#include "report/analyze/verdicts/doubling.h"
 
 #include <algorithm>
 #include <cmath>

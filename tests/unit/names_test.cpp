@@ -1,4 +1,4 @@
-#include "report/analyze/names.h"
+#include "report/base/name_groups.h"
 
 #include <random>
 

@@ -1,4 +1,4 @@
-#include "interpose/sys/private_library.h"
+#include "interpose/loader/private_library.h"
 
 #include <string>
 
@@ -6,9 +6,9 @@
 
 namespace {
 
-std::optional<leakline::sys::ElfObject> load_sample(const std::string& variant) {
-  return leakline::sys::load_privately((SAMPLES_FOLDER "/libsample_" + variant + ".so").c_str(),
-                                       [](std::string_view /*name*/) { return uintptr_t{0}; });
+std::optional<leakline::loader::ElfObject> load_sample(const std::string& variant) {
+  return leakline::loader::load_privately((SAMPLES_FOLDER "/libsample_" + variant + ".so").c_str(),
+                                          [](std::string_view /*name*/) { return uintptr_t{0}; });
 }
 
 TEST_CASE("the private loader applies packed relocations") {

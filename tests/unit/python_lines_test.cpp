@@ -1,4 +1,4 @@
-#include "interpose/runtimes/python_lines.h"
+#include "interpose/runtimes/python/lines.h"
 
 #include <map>
 #include <random>

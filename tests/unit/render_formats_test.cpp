@@ -5,13 +5,13 @@
 #include <random>
 #include <sstream>
 
+#include "report/base/printable.h"
 #include "report/render/folded.h"
 #include "report/render/html.h"
 #include "report/render/html_data.h"
 #include "report/render/json.h"
 #include "report/render/junit.h"
 #include "report/render/pprof.h"
-#include "report/render/printable.h"
 #include "report/render/text.h"
 #include "tests/unit/catch.h"
 #include "tests/unit/sample_report.h"

@@ -4,8 +4,8 @@
 #include <fstream>
 #include <sstream>
 
+#include "report/base/printable.h"
 #include "report/render/describe.h"
-#include "report/render/printable.h"
 #include "report/render/source.h"
 #include "report/render/text.h"
 #include "tests/unit/catch.h"

@@ -1,4 +1,4 @@
-#include "interpose/resources/sampling.h"
+#include "interpose/kinds/heap/sampling.h"
 
 #include <cmath>
 #include <random>

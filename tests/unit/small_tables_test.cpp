@@ -4,10 +4,10 @@
 #include <thread>
 #include <vector>
 
-#include "interpose/tables/attachments.h"
+#include "interpose/format/hash.h"
 #include "interpose/tables/block_filter.h"
+#include "interpose/tables/child_index.h"
 #include "interpose/tables/free_list.h"
-#include "interpose/tables/hash.h"
 #include "interpose/tables/intern_index.h"
 #include "interpose/tables/lossy_cache.h"
 #include "tests/unit/catch.h"
@@ -21,7 +21,7 @@ TEST_CASE("an attachment is found through its own owner and hash", "[tables]") {
   // Equal hashes make a long chain.
   const uint64_t hashes = GENERATE(1000, UINT64_MAX);
   std::mt19937_64 random(owners);
-  Attachments<26> attachments;
+  ChildIndex<26> attachments;
   std::vector<std::pair<uint32_t, uint64_t>> places(kItems);
   for (uint32_t item = 1; item < kItems; ++item) {
     places[item] = {random() % owners, hash_of(random() % hashes)};

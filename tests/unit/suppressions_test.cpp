@@ -1,4 +1,4 @@
-#include "report/analyze/suppressions.h"
+#include "report/analyze/job/suppressions.h"
 
 #include <fnmatch.h>
 

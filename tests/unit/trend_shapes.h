@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "report/analyze/trend.h"
+#include "report/analyze/verdicts/trend.h"
 
 namespace leakline::shapes {
 

@@ -1,4 +1,4 @@
-#include "report/analyze/trend.h"
+#include "report/analyze/verdicts/trend.h"
 
 #include <array>
 #include <cstdio>

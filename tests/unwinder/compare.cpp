@@ -6,9 +6,9 @@
 
 #include <cstdio>
 
+#include "interpose/loader/linking.h"
 #include "interpose/stack/libunwind.h"
-#include "interpose/stack/repeats.h"
-#include "interpose/sys/linking.h"
+#include "interpose/stack/predictor.h"
 #include "interpose/sys/memory.h"
 
 extern "C" void* __libc_malloc(size_t);
@@ -25,11 +25,11 @@ std::atomic<long> recognised = 0;
 std::atomic<long> differing = 0;
 LEAKLINE_PER_THREAD bool busy = false;
 LEAKLINE_PER_THREAD stack::Walker* walker = nullptr;
-LEAKLINE_PER_THREAD stack::Repeats repeats{};
+LEAKLINE_PER_THREAD stack::StackPredictor repeats{};
 
 void compare(arch::CallSite caller) {
   if (walker == nullptr) walker = sys::allocate<stack::Walker>();
-  const stack::Repeats::Stack* repeat = repeats.recognise(caller);
+  const stack::StackPredictor::Stack* repeat = repeats.recognise(caller);
   const uint64_t hash = walker->walk(caller);
   if (repeat == nullptr) {
     repeats.learn(*walker, false);
@@ -49,7 +49,7 @@ void compare(arch::CallSite caller) {
 }
 
 [[gnu::constructor]] void start() {
-  sys::find_landmarks();
+  loader::find_landmarks();
   sys::on_side_stack([] { stack::load_libunwind(); });
   plain_backtrace = reinterpret_cast<Backtrace*>(
       dlsym(dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL), "unw_backtrace"));
@@ -65,7 +65,7 @@ void compare(arch::CallSite caller) {
 LEAKLINE_EXPORT void* malloc(size_t bytes) noexcept {
   const arch::CallSite caller = arch::caller();
   // libunwind has thread-local variables, which the loader allocates.
-  if (plain_backtrace != nullptr && !busy && !sys::landmarks.loader.contains(caller.pc)) {
+  if (plain_backtrace != nullptr && !busy && !loader::landmarks.loader.contains(caller.pc)) {
     busy = true;
     compare(caller);
     busy = false;

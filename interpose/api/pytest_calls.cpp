@@ -1,0 +1,91 @@
+// What the pytest plugin calls through ctypes, to see what one test has changed. One thread at a
+// time.
+#include "interpose/loader/linking.h"
+#include "interpose/monitor/pulse.h"
+#include "interpose/record/event.h"
+#include "interpose/sys/side_stack.h"
+#include "interpose/sys/text.h"
+#include "interpose/tables/sparse_array.h"
+
+namespace leakline {
+namespace {
+
+struct Reading {
+  Amount held;
+  Amount collected;
+};
+
+LEAKLINE_PER_PROCESS SparseArray<Reading, 26, 12, 7> marks;
+
+// Calls visit(ref, cell, reading).
+template <class Visit>
+void read_cells(Visit visit) {
+  refresh_records();
+  ledger::for_each_record([&](Ref ref, format::Head head) {
+    if (head.type != format::Type::cell) return;
+    auto& cell = ledger::at<ledger::Cell>(ref);
+    const format::Note* note =
+        ledger::has_flag(cell, format::kCollected) ? ledger::note_for(ref) : nullptr;
+    visit(
+        ref, cell,
+        Reading{ledger::amount_of(cell),
+                note == nullptr ? Amount{} : Amount{note->collected_count, note->collected_bytes}});
+  });
+}
+
+}  // namespace
+
+// The plugin declares the same layout.
+struct Change {
+  uint32_t cell;
+  uint32_t stack;
+  uint32_t kind;
+  uint32_t flags;
+  Reading since_mark;
+};
+
+// Returns the process's id in the trace, or 0 if it is not traced.
+LEAKLINE_EXPORT uint64_t leakline_mark() {
+  if (!is_tracing()) return 0;
+  read_cells([](Ref ref, const ledger::Cell& /*cell*/, Reading now) {
+    Reading* mark = now.held.empty() && now.collected.empty() ? marks.find(ref) : marks.make(ref);
+    if (mark != nullptr) *mark = now;
+  });
+  return ledger::header().identity.id;
+}
+
+// Returns how many cells changed since the mark, which may be more than `room`.
+LEAKLINE_EXPORT size_t leakline_changes(void* into, size_t room) {
+  size_t count = 0;
+  if (!is_tracing()) return count;
+  read_cells([&](Ref ref, const ledger::Cell& cell, Reading now) {
+    const Reading* mark = marks.find(ref);
+    if (mark != nullptr) now = {now.held - mark->held, now.collected - mark->collected};
+    if (now.held.empty() && now.collected.empty()) return;
+    const Change change = {ref, cell.stack, cell.head.subtype, cell.head.flags, now};
+    if (count < room)
+      std::memcpy(static_cast<char*>(into) + count * sizeof change, &change, sizeof change);
+    ++count;
+  });
+  return count;
+}
+
+// Describes the innermost frame of `stack`, and returns the stack of its caller. A native frame
+// has its module for `file`, and no function.
+LEAKLINE_EXPORT uint32_t leakline_frame(uint32_t stack, const char** function, const char** file,
+                                        uint32_t* line) {
+  constexpr size_t kPerLine = format::kLine / sizeof(format::Node);
+  const format::Node& node = (&ledger::at<format::Node>(stack / kPerLine))[stack % kPerLine];
+  *function = *file = "";
+  *line = 0;
+  if (node.source != 0 && ledger::load_head(node.source).type == format::Type::module) {
+    *file = format::tail_of<char>(&ledger::at<format::Module>(node.source));
+  } else if (node.source != 0) {
+    *function = format::tail_of<char>(&ledger::at<format::Function>(node.source));
+    *file = *function + std::strlen(*function) + 1;
+    *line = static_cast<uint32_t>(node.place);
+  }
+  return node.caller;
+}
+
+}  // namespace leakline

@@ -1,0 +1,111 @@
+#include "interpose/kinds/child/children.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "interpose/kinds/child/launched_program.h"
+#include "interpose/ledger/resources.h"
+#include "interpose/sys/files.h"
+#include "interpose/sys/side_stack.h"
+#include "interpose/sys/text.h"
+#include "interpose/tables/sparse_array.h"
+
+namespace leakline::children {
+namespace {
+
+using ledger::resource;
+
+// From pid to a record, which keeps its launch in `origin_cell`.
+LEAKLINE_PER_PROCESS SparseArray<std::atomic<Ref>, 22, 8, 7> by_pid;
+
+bool is_our_child(int pid) {
+  siginfo_t info{};
+  return sys::call(SYS_waitid, P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL, nullptr) !=
+         -ECHILD;
+}
+
+void release(Ref ref) {
+  if (ref == 0) return;
+  Event().remove(resource(ref).cell, {1, 0});
+  ledger::retire(ref);
+}
+
+}  // namespace
+
+Ref site(CallSite caller) {
+  return is_recording() && !this_thread.in_vfork_child ? Event().site(Kind::child, caller) : 0;
+}
+
+void started(int pid, Ref cell, Ref launch) {
+  auto* entry = pid <= 0 || cell == 0 ? nullptr : by_pid.make(pid);
+  const Ref ref = entry == nullptr ? 0 : ledger::new_resource(format::Role::child, "");
+  if (ref == 0) return;
+  resource(ref).cell = cell;
+  resource(ref).number = pid;
+  resource(ref).origin_cell = launch;
+  resource(ref).tick = ledger::now();
+  ledger::publish(ref);
+  Event().add(cell, {1, 0});
+  release(entry->exchange(ref));
+  // A SIGCHLD handler or another thread may have waited for it already.
+  if (!is_our_child(pid)) reaped(pid, 0);
+}
+
+void reaped(int pid, int killing_signal) {
+  auto* entry = pid <= 0 || this_thread.in_vfork_child ? nullptr : by_pid.find(pid);
+  const Ref ref = entry == nullptr ? 0 : entry->exchange(0);
+  if (ref == 0) return;
+  if (const Ref launch = resource(ref).origin_cell) resource(launch).bytes = killing_signal;
+  release(ref);
+}
+
+void reconcile() {
+  if (process_totals()[index_of(Kind::child)].count == 0) return;
+  by_pid.for_each([](uint64_t pid, const std::atomic<Ref>& entry) {
+    if (entry.load(kRelaxed) != 0 && !is_our_child(static_cast<int>(pid)))
+      reaped(static_cast<int>(pid), 0);
+  });
+}
+
+Ref note_launch(int pid, const char* path, const char* const* arguments,
+                const char* const* environment) {
+  Ref ref = 0;
+  if (!is_tracing()) return ref;
+  sys::on_side_stack([&] {
+    Text<1024> command;
+    const std::array<const char*, 2> program = {path, nullptr};
+    launched::for_each_string(program.data(), [&](std::string_view text) { command << text; });
+    launched::for_each_string(
+        arguments, [&](std::string_view text) { command << format::kArgumentSeparator << text; });
+    ref = ledger::new_resource(format::Role::launch, command);
+    if (ref == 0) return;
+    resource(ref).number = pid;
+    resource(ref).tick = ledger::now();
+    ledger::publish(ref, launched::carries_preload(environment) ? 0 : format::kNoPreload);
+  });
+  return ref;
+}
+
+Ref note_shell(const char* command) {
+  const std::array<const char*, 4> arguments = {"sh", "-c", command, nullptr};
+  return command == nullptr ? 0 : note_launch(0, "/bin/sh", arguments.data(), environ);
+}
+
+int pid_of_descriptor(int fd) {
+  const Text<64> path("/proc/self/task/", sys::thread_id(), "/fdinfo/", fd);
+  uint64_t pid = 0;
+  sys::with_private_descriptors([&] {
+    Text<1024> details;
+    sys::read_file(path.c_str(), details);
+    pid = sys::number_after(details, "\nPid:").value_or(0);
+  });
+  return static_cast<int>(pid);
+}
+
+bool is_forked_child(int pid) {
+  const auto* entry = pid <= 0 ? nullptr : by_pid.find(pid);
+  const Ref ref = entry == nullptr ? 0 : entry->load(kRelaxed);
+  return ref != 0 && resource(ref).origin_cell == 0;
+}
+
+}  // namespace leakline::children

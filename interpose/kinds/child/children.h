@@ -1,0 +1,33 @@
+// Children that have not been waited for, and the programs that this process has launched.
+// Lock-free; may run in a signal handler.
+#pragma once
+
+#include "interpose/record/event.h"
+
+namespace leakline::children {
+
+// Captured before the call, since afterwards there are two of us. 0 if nothing is recorded.
+Ref site(CallSite caller);
+// `launch` may be 0.
+void started(int pid, Ref cell, Ref launch);
+void reaped(int pid, int killing_signal);
+
+// The process that a pidfd stands for, or 0.
+int pid_of_descriptor(int fd);
+// Whether that is an outstanding child that was not started to run another program.
+bool is_forked_child(int pid);
+
+// Finds children that ended without a hook, as under SA_NOCLDWAIT.
+void reconcile();
+
+// Says that process `pid` is to run this command, so that the report can miss its ledger if the
+// program turns out to be static, setuid or without the preload.
+Ref note_launch(int pid, const char* path, const char* const* arguments,
+                const char* const* environment);
+// For system and popen, which do not tell the pid.
+Ref note_shell(const char* command);
+
+// The launch that a vfork child of this thread made.
+LEAKLINE_PER_THREAD inline Ref vfork_launch = 0;
+
+}  // namespace leakline::children

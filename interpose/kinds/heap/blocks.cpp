@@ -1,0 +1,149 @@
+#include "interpose/kinds/heap/blocks.h"
+
+#include "interpose/loader/linking.h"
+#include "interpose/record/event.h"
+#include "interpose/tables/block_table.h"
+#include "interpose/tables/free_list.h"
+
+namespace leakline::blocks {
+
+LEAKLINE_PER_PROCESS BlockFilter filter;
+
+namespace {
+
+// A table entry is a cell and either a size or, for a sample or a huge block, a LargeEntry's index.
+constexpr int kCellBits = 26;
+constexpr uint64_t kIsLarge = uint64_t{1} << (BlockTable::kValueBits - kCellBits - 1);
+
+struct LargeEntry {
+  uint64_t bytes;
+  uint32_t weight;
+  uint32_t next_free;
+};
+
+LEAKLINE_PER_PROCESS ShadowTable shadow;
+LEAKLINE_PER_PROCESS BlockTable table;
+LEAKLINE_PER_PROCESS SparseArray<LargeEntry, 27, 10, 10> large_entries;
+LEAKLINE_PER_PROCESS FreeList free_large_entries;
+LEAKLINE_PER_PROCESS std::atomic<uint32_t> large_entry_count = 0;
+
+// Shadows get a fixed allowance, and more only while they hold many blocks.
+struct ShadowBudget {
+  int64_t allowance;
+  int64_t per_block;
+};
+constexpr ShadowBudget kBudgetForEveryBlock = {16 << 20, 12};
+constexpr ShadowBudget kBudgetForBurst = {6 * ShadowTable::kShadowBytes, 0};
+constinit ShadowBudget budget{};
+constinit size_t least_shadowed_bytes = 0;
+
+uint32_t& link_of(uint32_t index) { return large_entries[index].next_free; }
+
+// 0 if there is no memory.
+uint64_t encode(Block block) {
+  if (block.weight == 1 && block.bytes < kIsLarge) [[likely]]
+    return block.bytes << kCellBits | block.cell;
+  uint32_t index = free_large_entries.pop(link_of);
+  if (index == 0) index = large_entry_count.fetch_add(1, kRelaxed) + 1;
+  LargeEntry* wide = large_entries.make(index);
+  if (wide == nullptr) return 0;
+  wide->bytes = block.bytes;
+  wide->weight = static_cast<uint32_t>(block.weight);
+  return (kIsLarge | index) << kCellBits | block.cell;
+}
+
+Block decode(uint64_t value) {
+  const auto cell = static_cast<Ref>(value % (1U << kCellBits));
+  const uint64_t rest = value >> kCellBits;
+  if (rest < kIsLarge) [[likely]]
+    return {cell, rest};
+  const LargeEntry& wide = large_entries[rest - kIsLarge];
+  return {cell, wide.bytes, wide.weight};
+}
+
+Block decode_and_free(uint64_t value) {
+  const Block block = decode(value);
+  if (value >> kCellBits >= kIsLarge) [[unlikely]]
+    free_large_entries.push((value >> kCellBits) - kIsLarge, link_of);
+  return block;
+}
+
+[[gnu::noinline]] std::optional<Block> insert_in_table(uintptr_t address, Block block) {
+  const uint64_t value = encode(block);
+  const uint64_t replaced = value == 0 ? BlockTable::kNoMemory : table.insert(address, value);
+  if (replaced == BlockTable::kNoMemory) return std::nullopt;
+  if (replaced == 0) filter.add(address);
+  return decode_and_free(replaced);
+}
+
+[[gnu::noinline]] ShadowTable::Slot* decide_on_shadow(uintptr_t address) {
+  const int64_t blocks = process_totals()[index_of(Kind::heap)].count;
+  shadow.decide(address,
+                std::cmp_less(shadow.bytes(), budget.allowance + blocks * budget.per_block));
+  return shadow.slot_for(address);
+}
+
+// A shadow is worth its memory only around small blocks.
+ShadowTable::Slot* shadow_slot_for(uintptr_t address, size_t bytes) {
+  constexpr size_t kSmallBlock = 1024;
+  if (bytes < least_shadowed_bytes) return nullptr;
+  if (ShadowTable::Slot* slot = shadow.slot_for(address)) [[likely]]
+    return slot;
+  return bytes > kSmallBlock || shadow.is_decided(address) ? nullptr : decide_on_shadow(address);
+}
+
+}  // namespace
+
+void configure(bool records_every_block) {
+  records_every_block ? filter.hold_everything() : filter.start_counting();
+  budget = records_every_block ? kBudgetForEveryBlock : kBudgetForBurst;
+  // glibc's chunks take at least 32 bytes, and other allocators' as few as 8.
+  least_shadowed_bytes = loader::landmarks.allocator.end == 0 ? 0 : ShadowTable::kGrain / 2 + 1;
+}
+
+Place place_for(const void* block, size_t bytes, bool is_sample) {
+  ShadowTable::Slot* slot = is_sample ? nullptr : shadow_slot_for(address_of(block), bytes);
+  slot != nullptr ? __builtin_prefetch(slot, 1) : table.prefetch(address_of(block));
+  return {address_of(block), slot};
+}
+
+std::optional<Block> insert(Place place, Block block) {
+  if (place.shadow_slot == nullptr || !ShadowTable::fits(block.cell, block.bytes))
+    return insert_in_table(place.address, block);
+  const ShadowTable::Entry stale = ShadowTable::put(
+      place.shadow_slot, place.address, {block.cell, static_cast<uint32_t>(block.bytes)});
+  filter.add(place.address);  // even over a stale block, which may have had another address
+  return Block{stale.cell, stale.bytes};
+}
+
+Block take(const void* block) {
+  const uintptr_t address = address_of(block);
+  if (auto* slot = shadow.slot_for(address)) {
+    const ShadowTable::Entry entry = ShadowTable::take(slot, address);
+    if (entry.cell != 0) [[likely]] {
+      filter.remove(address);
+      return {entry.cell, entry.bytes};
+    }
+  }
+  const uint64_t value = table.take(address);
+  if (value == 0) return {};
+  filter.remove(address);
+  return decode_and_free(value);
+}
+
+void for_each(Callback<uintptr_t, Block> visit) {
+  uintptr_t visited = 0;
+  const auto visit_shadowed = [&](uintptr_t end) {
+    shadow.for_each_in({std::exchange(visited, end), end},
+                       [&](uintptr_t address, ShadowTable::Entry entry) {
+                         visit(address, {entry.cell, entry.bytes});
+                       });
+  };
+  table.for_each([&](uintptr_t address, uint64_t value) {
+    visit_shadowed(page_of(address));
+    visit(address, decode(value));
+  });
+  visit_shadowed(uintptr_t{1} << arch::kAddressBits);
+}
+
+}  // namespace leakline::blocks

@@ -1,0 +1,123 @@
+#include "interpose/kinds/heap/heap.h"
+
+#include "interpose/kinds/heap/sampling.h"
+#include "interpose/loader/linking.h"
+
+namespace leakline::heap {
+namespace {
+
+using format::Mode;
+
+LEAKLINE_PER_PROCESS std::atomic<int64_t> spent_ns = 0;
+
+constinit Mode mode = Mode::automatic;
+constinit uint64_t longest_interval = 0;
+
+// The interval that the countdown was drawn for, which sets the weight of the sample that ends it.
+LEAKLINE_PER_THREAD uint64_t interval = 0;
+LEAKLINE_PER_THREAD uint64_t random_state = 0;
+
+Amount amount_of(Block block) {
+  return {static_cast<int64_t>(block.weight), static_cast<int64_t>(block.weight * block.bytes)};
+}
+
+// False if there was no memory.
+bool insert(Event& event, blocks::Place place, Block block) {
+  const std::optional<Block> stale = blocks::insert(place, block);
+  if (!stale) [[unlikely]] {
+    ledger::note_trouble(format::kNoMemory, ENOMEM);
+  } else if (stale->cell != 0) [[unlikely]] {
+    event.add(stale->cell, -amount_of(*stale));
+  }
+  return stale.has_value();
+}
+
+uint64_t spend(int64_t cost_ns, format::Tick now) {
+  const int64_t earned = (int64_t{now} << format::kTickShift) / sampling::kRunNsPerSpentNs;
+  // Neither savings nor debts build up beyond the burst. A lost update costs one capture's worth.
+  const int64_t spent =
+      std::clamp(spent_ns.load(kRelaxed) + cost_ns, earned, earned + sampling::kBurstNs);
+  spent_ns.store(spent, kRelaxed);
+  return sampling::interval_for_balance(earned + sampling::kBurstNs - spent, longest_interval);
+}
+
+void restart_countdown(uint64_t next_interval) {
+  interval = next_interval;
+  if (interval == 0) {
+    countdown = 0;
+    return;
+  }
+  ledger::add_trait(format::kSampled);
+  if (random_state == 0)
+    random_state = mix(ledger::header().identity.id, sys::thread_id(), sys::now_ns());
+  countdown = sampling::next_gap(interval, random_state);
+}
+
+[[gnu::noinline]] Block sample(Event& event, size_t bytes, const CallSite& caller) {
+  const uint64_t weight = sampling::weight(std::max<size_t>(bytes, 1), interval, random_state);
+  if (bytes > 8 * interval) return {event.site(Kind::heap, caller), bytes, weight};
+  const Ref cell = event.site(Kind::heap, caller, format::kWeighted);
+  auto longest = atomically(ledger::at<ledger::Cell>(cell).interval_log2);
+  longest.store(std::max<uint8_t>(longest.load(kRelaxed), std::bit_width(interval - 1)), kRelaxed);
+  return {cell, bytes, weight};
+}
+
+// An allocator's own operator new or strdup may call malloc, and is recorded by its own hook.
+bool is_nested(const CallSite& caller) {
+  return loader::landmarks.allocator.contains(caller.pc) ||
+         (loader::landmarks.allocator.end != 0 && loader::landmarks.self.contains(caller.pc));
+}
+
+}  // namespace
+
+void configure(Mode chosen_mode, uint64_t chosen_interval) {
+  mode = chosen_mode;
+  longest_interval = chosen_interval;
+  countdown = interval = random_state = 0;
+  blocks::configure(mode == Mode::exact);
+  stack::spread_reader_counts(mode == Mode::exact);
+}
+
+[[gnu::flatten]] void record(const void* address, size_t bytes, const CallSite& caller) {
+  if (!is_recording() || address == nullptr || is_nested(caller)) [[unlikely]] {
+    const Tracing state = tracing.load(kRelaxed);
+    if (state == Tracing::on) restart_countdown(interval);
+    if (state == Tracing::off) countdown = UINT64_MAX;
+    return;
+  }
+  const blocks::Place place = blocks::place_for(address, bytes, interval != 0);
+  Event event;
+  event.mark_in_malloc();
+  const Block block =
+      interval == 0 ? Block{event.site(Kind::heap, caller), bytes} : sample(event, bytes, caller);
+  if (insert(event, place, block)) event.add(block.cell, amount_of(block));
+  if (mode == Mode::exact) return;
+  const int64_t cost_ns = event.capture_cost_ns() + sampling::cold_cost_ns(block.weight);
+  restart_countdown(mode == Mode::sampled ? longest_interval : spend(cost_ns, event.now()));
+}
+
+void drop(Block taken) {
+  if (taken.cell != 0) Event().remove(taken.cell, amount_of(taken));
+}
+
+[[gnu::flatten]] void release(const void* address) {
+  before_memory_release();
+  drop(take(address));
+}
+
+void put_back(const void* address, Block taken) {
+  if (taken.cell == 0) return;
+  Event event;
+  if (!insert(event, blocks::place_for(address, taken.bytes, taken.weight != 1), taken))
+    event.add(taken.cell, -amount_of(taken));
+}
+
+void correct_size(const void* address, size_t bytes) {
+  const Block taken = blocks::may_be_recorded(address) ? take(address) : Block{};
+  if (taken.cell == 0) return;
+  const Block corrected = {taken.cell, bytes, taken.weight};
+  Event().add(taken.cell, amount_of(corrected) - amount_of(taken));
+  put_back(address, corrected);
+}
+
+}  // namespace leakline::heap

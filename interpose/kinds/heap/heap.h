@@ -1,0 +1,44 @@
+// Which heap blocks are recorded, and their counts. Lock-free; may run in a signal handler.
+#pragma once
+
+#include "interpose/format/settings.h"
+#include "interpose/kinds/heap/blocks.h"
+#include "interpose/record/event.h"
+
+namespace leakline::heap {
+
+using blocks::Block;
+using blocks::take;
+
+void configure(format::Mode mode, uint64_t longest_interval);
+
+// Bytes until this thread's next sample. 0 while every block is recorded.
+LEAKLINE_PER_THREAD inline uint64_t countdown = 0;
+
+// The fast path of an allocation: true if the block is not to be recorded.
+[[gnu::always_inline]] inline bool skips(size_t bytes) {
+  if (bytes >= countdown) return false;
+  countdown -= bytes;
+  return true;
+}
+
+// The fast path of a release: false if the real call is all that it takes.
+[[gnu::always_inline]] inline bool watches_release(const void* block) {
+  return blocks::may_be_recorded(block) || stack::may_have_readers();
+}
+
+// For each allocation that skips() did not pass over, whether or not it succeeded.
+void record(const void* block, size_t bytes, const CallSite& caller);
+void release(const void* block);
+
+// free and realloc use take() before the real call, and then drop the record or put it back.
+void drop(Block taken);
+void put_back(const void* block, Block taken);
+
+// For an allocator that asked malloc for more than its caller did.
+void correct_size(const void* block, size_t bytes);
+
+// Whether the program has taken memory with sbrk, which then lies among the allocator's.
+bool program_moved_break();
+
+}  // namespace leakline::heap

@@ -1,0 +1,60 @@
+// Our place among the loaded objects, and the functions that our hooks stand in front of.
+// Never blocks; may run in a signal handler.
+#pragma once
+
+#include "interpose/loader/elf.h"
+
+#define LEAKLINE_EXPORT extern "C" [[gnu::visibility("default")]]
+// For a function whose versions in libc behave differently. exports.map hides its own name.
+#define LEAKLINE_VERSIONED(alias, symbol) \
+  asm(".symver " #alias ", " symbol);     \
+  LEAKLINE_EXPORT
+
+// The definition of `name` that the program would have used without us.
+#define REAL(name) REAL_AS(decltype(::name), #name, "")
+#define REAL_AS(type, name, version)                                                      \
+  ([] {                                                                                   \
+    static constinit std::atomic<uintptr_t> cached = 0;                                   \
+    return ::leakline::pointer_to<type>(::leakline::loader::next(cached, name, version)); \
+  }())
+
+namespace leakline::loader {
+
+// 0 if no later object defines it.
+uintptr_t find_next(const char* name, const char* version = "");
+
+inline uintptr_t next(std::atomic<uintptr_t>& cached, const char* name, const char* version) {
+  uintptr_t address = cached.load(kRelaxed);
+  if (address == 0) [[unlikely]] {
+    address = find_next(name, version);
+    cached.store(address, kRelaxed);
+  }
+  return address;
+}
+
+// Where the objects that matter to us lie. Valid after find_landmarks().
+struct Landmarks {
+  Span self;
+  Span libc;
+  Span loader;
+  Span allocator;  // the object that defines the next malloc, unless that is libc
+  ElfObject libc_symbols;
+  const char* own_path;
+  uintptr_t main_thread;  // its thread pointer
+};
+extern Landmarks landmarks;
+void find_landmarks();
+
+// The loaded object that holds `address`; empty if there is none.
+Span object_at(uintptr_t address);
+
+// Whether the program, or an earlier preload, defines `name` so that calls never reach us.
+bool is_shadowed(const char* name);
+
+// dlsym on a handle and RTLD_DEEPBIND both look in libc without asking us. This points libc's
+// symbols at our hooks wherever the hook goes straight on to libc, so no call changes its target.
+// It also hides hooks that stand in front of nothing, such as operator new in a C program:
+// libraries that are loaded later then bind as they would have. False if libc stayed as it was.
+bool rebind_symbols();
+
+}  // namespace leakline::loader

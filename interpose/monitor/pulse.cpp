@@ -1,0 +1,193 @@
+#include "interpose/monitor/pulse.h"
+
+#include <malloc.h>
+
+#include "interpose/kinds/child/children.h"
+#include "interpose/kinds/fd/descriptors.h"
+#include "interpose/kinds/mmap/mappings.h"
+#include "interpose/loader/linking.h"
+#include "interpose/monitor/limits.h"
+#include "interpose/record/lifecycle_calls.h"
+#include "interpose/sys/files.h"
+#include "interpose/sys/side_stack.h"
+
+namespace leakline {
+namespace {
+
+using format::Pulse;
+using format::Tick;
+
+constexpr Tick kShortestGap = 4;
+constexpr Tick kLongestGap = 300;
+constexpr int64_t kRunNsPerChoreNs = 400;
+
+// Lets a chore take a fixed share of the time, after a first allowance.
+class TimeBudget {
+ public:
+  template <class Chore>
+  bool spend(int64_t allowance_ns, Chore chore) {
+    const int64_t began = sys::now_ns();
+    const int64_t paid_until = std::max(paid_until_.load(kRelaxed), began);
+    if (paid_until > began + allowance_ns * kRunNsPerChoreNs) return false;
+    // CPU time, so that being preempted does not put the next one off.
+    const int64_t cpu_before = sys::now_ns(CLOCK_THREAD_CPUTIME_ID);
+    const int64_t elsewhere = chore();
+    const int64_t cost = sys::now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before + elsewhere;
+    paid_until_.store(paid_until + cost * kRunNsPerChoreNs, kRelaxed);
+    return true;
+  }
+
+ private:
+  std::atomic<int64_t> paid_until_ = 0;
+};
+
+LEAKLINE_PER_PROCESS TimeBudget routine_ration;
+LEAKLINE_PER_PROCESS TimeBudget requested_ration;
+LEAKLINE_PER_PROCESS TimeBudget page_walk_ration;
+LEAKLINE_PER_PROCESS TimeBudget allocator_ration;
+LEAKLINE_PER_PROCESS std::atomic<bool> sampling = false;
+LEAKLINE_PER_PROCESS Pulse latest{};
+LEAKLINE_PER_PROCESS float anonymous_when_allocator_asked = 0;
+LEAKLINE_PER_PROCESS float anonymous_at_fork = 0;
+LEAKLINE_PER_PROCESS uint32_t sample_count = 0;
+
+float bytes_after(std::string_view text, std::string_view label) {
+  return static_cast<float>(sys::number_after(text, label).value_or(0)) * 1024;
+}
+
+// This takes the allocator's locks, so it runs only inside malloc, where the program takes them
+// too, with signals open, and only when resident memory has moved.
+void ask_allocator() {
+  const float moved = latest.anonymous - anonymous_when_allocator_asked;
+  if (std::max(moved, -moved) < (1 << 20) + latest.anonymous / 64 || !allocator_locks_are_sound())
+    return;
+  allocator_ration.spend(2'000'000, [] {
+    auto* ask = loader::landmarks.libc_symbols.function<struct mallinfo2()>("mallinfo2");
+    latest.allocator_free = static_cast<float>(ask().fordblks);
+    anonymous_when_allocator_asked = latest.anonymous;
+    return 0;
+  });
+}
+
+// Pages that a forked child has made its own without growing. The kernel walks every page for this.
+int64_t measure_copy_on_write() {
+  // That takes 10 ms per GiB or more, which is too long a stall for a huge process.
+  constexpr float kNsPerByte = 0.01F;
+  if (ledger::header().identity.forked_from == 0 || latest.anonymous > 0x1p34F) return 0;
+  sys::with_private_descriptors([] {
+    Text<2048> rollup;
+    if (!sys::read_file("/proc/thread-self/smaps_rollup", rollup)) return;
+    const float grown = std::max(latest.anonymous - anonymous_at_fork, 0.0F);
+    latest.copied_on_write =
+        std::max(bytes_after(rollup, "Private_Dirty:") - grown - latest.shared, 0.0F);
+  });
+  return static_cast<int64_t>(latest.anonymous * kNsPerByte);
+}
+
+void read_resident() {
+  sys::for_each_line("/proc/thread-self/status", [](std::string_view line) {
+    if (line.starts_with("RssAnon:")) latest.anonymous = bytes_after(line, ":");
+    if (line.starts_with("RssFile:")) latest.file = bytes_after(line, ":");
+    if (line.starts_with("RssShmem:")) latest.shared = bytes_after(line, ":");
+  });
+}
+
+// When it is full, every other one goes and the spacing doubles.
+void append(const Pulse& pulse) {
+  format::Header& header = ledger::header();
+  if (header.pulses == 0) {
+    const Ref ref = ledger::claim(sizeof(format::Pulses) + format::kMaxPulses * sizeof(Pulse));
+    if (ref == 0) return;
+    ledger::at<format::Pulses>(ref).spacing = kShortestGap;
+    ledger::commit(ref, format::Type::pulses);
+    header.pulses = ref;
+  }
+  auto& record = ledger::at<format::Pulses>(header.pulses);
+  Pulse* pulses = format::tail_of<Pulse>(&record);
+  uint32_t count = record.count;
+  if (count >= 2 && pulses[count - 1].tick < pulses[count - 2].tick + record.spacing) --count;
+  if (count == format::kMaxPulses) {
+    count /= 2;
+    for (size_t i = 1; i < count; ++i) pulses[i] = pulses[2 * i];
+    record.spacing *= 2;
+  }
+  pulses[count] = pulse;
+  atomically(record.count).store(count + 1, kRelease);  // pairs with a reader in another process
+}
+
+void sample() {
+  const Totals totals = process_totals();
+  latest.tick = ledger::now();
+  for (size_t kind = 0; kind < kKindCount; ++kind) {
+    latest.counts[kind] = static_cast<float>(totals[kind].count);
+    latest.bytes[kind] = static_cast<float>(totals[kind].bytes);
+  }
+  if (loader::landmarks.allocator.end != 0) {
+    latest.allocator_free =
+        static_cast<float>(mappings::allocator_bytes() - totals[index_of(Kind::heap)].bytes);
+  }
+  sys::with_private_descriptors([&] {
+    read_resident();
+    if (sample_count++ % 16 == 0 && ledger::header().teardown == 0)
+      ledger::header().limits = measure_limits(totals);
+  });
+}
+
+}  // namespace
+
+void schedule_first_pulse() {
+  if (ledger::header().identity.forked_from != 0) {
+    sys::with_private_descriptors([] { read_resident(); });
+    anonymous_at_fork = latest.anonymous;
+  }
+  next_pulse.store(kShortestGap, kRelaxed);
+}
+
+void refresh_records() {
+  descriptors::reconcile();
+  children::reconcile();
+  Event event;
+  segments::check_names(event, SIZE_MAX);
+}
+
+void take_pulse(Tick now, bool in_malloc) {
+  if (sampling.exchange(true, kAcquire)) return;  // pairs with the releases below
+  next_pulse.store(now + std::clamp(now / 64, kShortestGap, kLongestGap), kRelaxed);
+  if (in_malloc && loader::landmarks.allocator.end == 0) ask_allocator();
+  const bool sampled = routine_ration.spend(10'000'000, [] {
+    constexpr int64_t kTypicalHelperNs = 100'000;  // the private threads' time is not this one's
+    sys::on_side_stack([] {
+      refresh_records();
+      sample();
+    });
+    return kTypicalHelperNs;
+  });
+  if (sampled) {
+    page_walk_ration.spend(5'000'000, measure_copy_on_write);
+    append(latest);
+  }
+  sampling.store(false, kRelease);
+}
+
+void take_pulse_now() {
+  const bool alone = !sampling.exchange(true, kAcquire);
+  sys::on_side_stack([&] {
+    refresh_records();
+    // A process that ends before its first pulse has no curve to finish.
+    if (!alone || ledger::now() < kShortestGap) return;
+    sample();
+    measure_copy_on_write();
+    append(latest);
+  });
+  if (alone) sampling.store(false, kRelease);
+}
+
+void reconcile_descriptors_soon() {
+  if (this_thread.in_vfork_child || process_totals()[index_of(Kind::fd)].count == 0) return;
+  requested_ration.spend(2'000'000, [] {
+    descriptors::reconcile();
+    return 0;
+  });
+}
+
+}  // namespace leakline

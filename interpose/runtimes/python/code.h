@@ -1,0 +1,33 @@
+// CPython's code objects: which one an address stands for, and its names and lines.
+// Lock-free; may run in a signal handler.
+#pragma once
+
+#include "interpose/format/hash.h"
+#include "interpose/runtimes/python/layout.h"
+#include "interpose/stack/runtime.h"
+
+namespace leakline::python {
+
+// Of the interpreter that was recognised.
+extern Layout layout;
+
+// Wraps the type's destructor.
+void watch_code_objects(uintptr_t type);
+// For an interpreter that is unloaded, which frees its code objects without that destructor.
+void forget_code_objects();
+bool is_code(uintptr_t object);
+
+// How many have died so far.
+uint64_t dead_code_count();
+// A new code object usually gets the address of a dead one. This tells them apart.
+uint64_t life_of(uintptr_t code);
+
+inline uint64_t key_of(uintptr_t code, uintptr_t position) {
+  return hash_of(life_of(code), position);
+}
+
+// `position` is in the unit of that version's line table. No location if it is no code object.
+// A frame of the calling thread has to keep the code alive.
+stack::Location locate_in_code(uintptr_t code, uintptr_t position);
+
+}  // namespace leakline::python

@@ -1,0 +1,192 @@
+#include "interpose/runtimes/python/frames.h"
+
+#include "interpose/loader/linking.h"
+#include "interpose/runtimes/python/code.h"
+#include "interpose/runtimes/python/memory.h"
+#include "interpose/runtimes/python/state.h"
+
+namespace leakline::python {
+
+namespace {
+
+using stack::Capture;
+using stack::ManagedFrame;
+
+constexpr uintptr_t kReferenceTags = 3;
+
+constinit std::atomic<bool> recognised = false;
+constinit Span evaluator;
+
+// The place in the bytecode, in the unit of that version's line table.
+uintptr_t position_of(uintptr_t frame, uintptr_t code) {
+  if (layout.minor <= 10) {
+    return std::max(peek<int32_t>(frame + layout.frame_position), 0) *
+           (layout.minor == 10 ? 2L : 1L);
+  }
+  uintptr_t bytecode = code + layout.code_bytecode;
+  if (layout.code_copies != 0) {
+    const auto copy = peek<uint32_t>(frame + layout.frame_code_copy);
+    if (copy != 0) bytecode = peek(peek(code + layout.code_copies) + sizeof code * (1 + copy));
+  }
+  return std::max(static_cast<intptr_t>(peek(frame + layout.frame_position) - bytecode) / 2, 0L);
+}
+
+bool is_entry_frame(uintptr_t frame) {
+  constexpr uint8_t kOwnedByEvaluator = 3;
+  return layout.minor >= 12 && peek<uint8_t>(frame + layout.frame_entry) >= kOwnedByEvaluator;
+}
+
+// 0 for the frames that stand for no Python call.
+uintptr_t code_of(uintptr_t frame) {
+  const uintptr_t code = peek(frame + layout.frame_code) & ~kReferenceTags;
+  if (code == 0 || is_entry_frame(frame)) return 0;
+  // Otherwise only a new location needs the object, which is seldom in the cache.
+  return layout.code_copies == 0 || is_code(code) ? code : 0;
+}
+
+// Stands for the code and the position in it. From 3.11 the position is an address in the code.
+template <bool kHasIndex>
+uintptr_t place_of(uintptr_t frame) {
+  if (!kHasIndex) return peek(frame + layout.frame_position);
+  return peek(frame + layout.frame_code) ^
+         std::rotr<uint64_t>(peek<uint32_t>(frame + layout.frame_position), 17);
+}
+
+// One call from Python makes many allocations. Checking needs no load to wait for another, yet
+// reads no frame before the link to it has held.
+template <bool kHasIndex>
+bool is_unchanged(uintptr_t frame, const stack::PythonFrameCache& seen) {
+  if (seen.frames[0].frame != frame || seen.epoch != dead_code_count()) return false;
+  const stack::Witness* then = seen.frames.data();
+#pragma GCC unroll 4
+  for (size_t left = seen.count; left != 0; --left, ++then) {
+    if (place_of<kHasIndex>(frame) != then->place) return false;
+    const uintptr_t previous = peek(frame + layout.frame_previous);
+    frame = arch::opaque(then[1].frame);
+    if (previous != then[1].frame) return false;
+  }
+  return true;
+}
+
+// From the frames' own words, which spares a visit to each code object.
+template <bool kHasIndex>
+[[gnu::noinline]] uint64_t hash_anew(uintptr_t frame, stack::PythonFrameCache& seen) {
+  seen.epoch = dead_code_count();
+  uint64_t hash = 0;
+  size_t count = 0;
+  for (; frame != 0 && count < 2 * format::kMaxManagedFrames; ++count) {
+    const uintptr_t place = place_of<kHasIndex>(frame);
+    const uintptr_t code = peek(frame + layout.frame_code) & ~kReferenceTags;
+    seen.frames[count % seen.frames.size()] = {frame, place};
+    hash = mix(hash, place + life_of(code) * 0x9E3779B97F4A7C15);
+    frame = peek(frame + layout.frame_previous);
+  }
+  seen.count = count;
+  seen.frames[count < seen.frames.size() ? count : 0] = {};
+  return seen.hash = hash;
+}
+
+template <bool kHasIndex>
+uint64_t hash_frames(uintptr_t frame, stack::PythonFrameCache& seen) {
+  return is_unchanged<kHasIndex>(frame, seen) ? seen.hash : hash_anew<kHasIndex>(frame, seen);
+}
+
+// Each run of the C evaluator leaves a mark on the C stack, which anchors its Python frames among
+// the native ones: a C frame in 3.10 and 3.11, and an entry frame from 3.12.
+void add_frames(uintptr_t frame, uintptr_t cframe, Capture& capture) {
+  if (layout.minor >= 12) cframe = 0;
+  for (size_t unanchored = capture.managed_count; frame != 0;
+       frame = peek(frame + layout.frame_previous)) {
+    for (; is_entry_frame(frame) && unanchored < capture.managed_count; ++unanchored)
+      capture.managed[unanchored].anchor = frame;
+    const uintptr_t code = code_of(frame);
+    if (code == 0) continue;
+    const uintptr_t position = position_of(frame, code);
+    if (!capture.add({code, position, key_of(code, position), cframe, Language::python, 0})) break;
+    const bool ends_run = layout.minor != 11 || peek<bool>(frame + layout.frame_entry);
+    if (cframe != 0 && ends_run) cframe = peek(cframe + layout.cframe_previous);
+  }
+}
+
+// Calls read(frame, cframe) with the innermost of each, if this thread is running Python.
+template <class Read>
+void read_frames(const Capture& capture, Read read) {
+  // From 3.15 the thread state is a thread-local variable.
+  if (layout.minor >= 15 && capture.called_by_loader()) return;
+  const uintptr_t thread = is_finalizing() ? 0 : running_thread_state(capture.native);
+  if (thread == 0) return;
+  const uintptr_t cframe = layout.thread_cframe == 0 ? 0 : peek(thread + layout.thread_cframe);
+  uintptr_t frame = layout.thread_frame == 0 ? 0 : peek(thread + layout.thread_frame);
+  // If finalization has not begun by now, the state was not yet freed or poisoned when we read it.
+  if (is_finalizing()) return;
+  if (layout.thread_frame == 0 && cframe != 0) frame = peek(cframe + layout.cframe_frame);
+  if (frame == 0 || is_finalizing()) return;
+  find_collector();
+  read(frame, cframe);
+}
+
+[[gnu::flatten]] uint64_t collect(Capture& capture) {
+  uint64_t hash = 0;
+  read_frames(capture, [&](uintptr_t frame, uintptr_t /*cframe*/) {
+    hash = layout.minor <= 10 ? hash_frames<true>(frame, capture.python)
+                              : hash_frames<false>(frame, capture.python);
+  });
+  return hash;
+}
+
+// Before 3.10 each Python frame has a run of the evaluator to itself.
+void anchor_by_evaluator(Capture& capture) {
+  const auto native = capture.native.frames();
+  size_t next = native.size();
+  for (ManagedFrame& frame : std::span(capture.managed.data(), capture.managed_count)) {
+    if (frame.language != Language::python) continue;
+    while (next > 0 && !evaluator.contains(native[next - 1].pc)) --next;
+    if (next > 0) frame.anchor = native[--next].sp;
+  }
+}
+
+void complete(Capture& capture) {
+  read_frames(capture,
+              [&](uintptr_t frame, uintptr_t cframe) { add_frames(frame, cframe, capture); });
+  if (layout.minor <= 9) anchor_by_evaluator(capture);
+}
+
+stack::Location locate(const ManagedFrame& frame) {
+  // A daemon thread's code may be gone by now.
+  return is_finalizing() ? stack::Location{} : locate_in_code(frame.code, frame.position);
+}
+
+}  // namespace
+
+void recognise(const loader::ElfObject& object) {
+  const uintptr_t get_state = object.address("PyGILState_GetThisThreadState");
+  if (get_state == 0 || recognised.exchange(true)) return;
+  // A program that links to libpython may hold its own copies of the data that we need.
+  const loader::ElfObject program(*_r_debug.r_map);
+  const auto data = [&](const char* name) {
+    const uintptr_t copy = program.address(name);
+    return copy != 0 ? copy : object.address(name);
+  };
+  const auto found = find_layout(object);
+  if (!found) return stack::note_unknown_runtime(Language::python);
+  layout = *found;
+  evaluator = object.extent("_PyEval_EvalFrameDefault");
+  watch_code_objects(data("PyCode_Type"));
+  find_state(object, data("_PyRuntime"));
+  watch_arenas(object);
+  const auto detach = [] {
+    forget_code_objects();
+    recognised = false;
+  };
+  stack::attach_runtime(Language::python, {collect,
+                                           complete,
+                                           locate,
+                                           loader::object_at(get_state),
+                                           get_state,
+                                           detach,
+                                           phase,
+                                           is_arena,
+                                           {data("PyLong_Type"), int_with_type_at}});
+}
+
+}  // namespace leakline::python

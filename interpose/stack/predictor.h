@@ -1,0 +1,71 @@
+// Recognises a native stack without unwinding it. A loop meets its stacks in the same order each
+// time, so the guesses are the two stacks that followed the last one, and then the latest with the
+// same start. A guess is right if the walker's StackWords for it are all in place.
+// Lock-free; may run in a signal handler.
+#pragma once
+
+#include "interpose/stack/walker.h"
+
+namespace leakline::stack {
+
+// The cell that a hash of a whole stack led to.
+struct LastSite {
+  uint64_t hash;
+  format::Ref cell;
+};
+
+// Belongs to one thread at a time, and is valid when zeroed.
+class StackPredictor {
+ public:
+  using Id = uint16_t;  // 0 for none
+
+  struct alignas(16) Stack {  // followed by its words' places, as distances from sp in words
+    uintptr_t pc;
+    uintptr_t sp;
+    uint64_t fingerprint;  // of the words' values
+    uint64_t hash;         // the walker's
+    LastSite site;         // for the caller's own use
+    std::array<Id, 2> next;
+    uint16_t places;
+    uint16_t depth;
+    bool needs_fp;
+    bool was_exception;  // the last to follow was not next[0]
+  };
+
+  // Null if the stack has to be walked. Then call one of the next two.
+  Stack* recognise(const arch::CallSite& start);
+  // A stack that is new is seldom seen again, so it is not kept.
+  void learn(const Walker& walker, bool is_new);
+  void lose_track() { last_ = 0; }
+
+  // Lets the cache miss of learn() overlap with other work.
+  void prefetch(const Walker& walker) const;
+
+  void forget_thread();
+
+ private:
+  struct Store;
+  using Latest = std::array<Id, 4>;
+
+  // It rests for this many walks at first, so that a short process never pays for its pages, and
+  // again whenever its guesses cost more than they save.
+  static constexpr uint32_t kRestingWalks = 8192;
+
+  [[nodiscard]] bool is_resting() const { return rested_walks_ < kRestingWalks; }
+  [[nodiscard]] Stack& at(Id id) const;
+  [[nodiscard]] Id& id_for(uint64_t key) const;
+  [[nodiscard]] Latest& latest_from(uintptr_t pc, uintptr_t sp) const;
+  Id check(Id guess, const arch::CallSite& start);
+  Stack* recognise_by_start(const arch::CallSite& start);
+  Id add(const Walker& walker);
+  Stack* follow(Id id);
+  Stack* link_and_follow(Id previous, Id id);
+
+  Store* store_;
+  uint32_t used_units_;
+  uint32_t rested_walks_;
+  int32_t wasted_checks_;  // less what the right guesses have saved since
+  Id last_;
+};
+
+}  // namespace leakline::stack

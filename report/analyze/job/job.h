@@ -1,0 +1,87 @@
+// A trace with its processes linked and its cells merged into sites, at the moment asked for.
+#pragma once
+
+#include "report/analyze/job/process_tree.h"
+#include "report/analyze/job/stack_facts.h"
+
+namespace leakline {
+
+using SiteId = uint32_t;  // index into Job::sites
+
+struct MergedSite {
+  Kind kind = Kind::heap;
+  bool reserved = false;
+  uint32_t stack = 0;  // of its largest cell
+  int64_t largest_cell = -1;
+  Amount amount;
+  Amount grown;  // its part of a finding's growth
+  bool exact = true;
+  std::set<int> processes;
+  std::set<int> mappers;
+  std::vector<std::string> names;
+  std::vector<std::string> past_names;  // of resources that are gone
+  const Rule* suppressed_by = nullptr;
+  Amount suppressed;  // part of `amount`; all of it if suppressed_by is set
+};
+
+struct HeldSegment {
+  Segment segment;  // its `site` is a SiteId
+  std::string path;
+  uint64_t device = 0;
+  uint64_t inode = 0;
+  std::vector<std::pair<int, Ref>> cells;  // by process, the cells that count it
+  std::optional<std::pair<int, Ref>> maker;
+  double made = 0;
+  const Rule* suppressed_by = nullptr;
+};
+
+// What one process held at one moment.
+struct ProcessState {
+  bool included = false;
+  bool sampled = false;
+  Tick end = 0;
+  std::vector<Amount> amounts;  // for each cell
+  std::vector<Resource> resources;
+};
+
+class Job {
+ public:
+  Job(const Selection& selection, const Suppressions& suppressions, Binaries& binaries);
+
+  Selection selection;
+  Trace trace;
+  ProcessTree tree;
+  Symbolizer symbolizer;
+  StackFacts facts;
+
+  std::vector<ProcessState> states;          // for each process
+  std::vector<std::vector<SiteId>> site_of;  // for each process and cell
+  std::vector<MergedSite> sites;             // with `since`, their amounts are changes
+  std::vector<HeldSegment> segments;
+  std::map<const Rule*, Amount> suppressed;
+  std::vector<std::string> warnings;
+
+  // Null for a process without one.
+  [[nodiscard]] const Ledger* ledger_of(int process) const;
+  [[nodiscard]] std::optional<SiteId> site_at(int process, Ref cell) const;
+
+  // Calls visit(process, cell, site) for the processes that are part of this moment.
+  template <class Visit>
+  void for_each_cell(Visit visit) const {
+    for (size_t process = 0; process < states.size(); ++process) {
+      if (!states[process].included) continue;
+      const std::vector<Cell>& cells = tree.images[process]->ledger.cells;
+      for (size_t index = 0; index < cells.size(); ++index)
+        visit(static_cast<int>(process), cells[index], site_of[process][index]);
+    }
+  }
+
+ private:
+  void make_sites();
+  void leave_out_unmatched(std::vector<ProcessState>& before);
+  std::vector<HeldSegment> count(const std::vector<ProcessState>& moment, bool is_current);
+  void suppress(const Suppressions& suppressions);
+  void excuse_blocks_of_suppressed();
+};
+
+}  // namespace leakline

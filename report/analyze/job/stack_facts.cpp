@@ -1,0 +1,118 @@
+#include "report/analyze/job/stack_facts.h"
+
+#include "interpose/format/hash.h"
+#include "interpose/format/settings.h"
+
+namespace leakline {
+namespace {
+
+bool loads_code(const Source& source, Part part) {
+  return part == Part::julia_compiler || source.path.starts_with("<frozen importlib") ||
+         (source.language == Language::jvm &&
+          (source.function == "java.lang.ClassLoader.loadClass" ||
+           source.function.starts_with("java.lang.invoke.MethodHandleNatives.link")));
+}
+
+}  // namespace
+
+StackFacts::StackFacts(const Stacks& stacks, Symbolizer& symbolizer)
+    : stacks_(stacks), symbolizer_(symbolizer), facts_(1) {
+  facts_.reserve(stacks.nodes().size());
+  for (uint32_t id = 1; id < stacks.nodes().size(); ++id) facts_.push_back(derive(id));
+}
+
+StackFacts::Facts StackFacts::derive(uint32_t id) {
+  const StackNode& node = stacks_.nodes()[id];
+  const Source& source = stacks_.sources()[node.source];
+  const Part part = symbolizer_.part(node.source);
+  Facts facts = facts_[node.caller];
+  facts.has_python = facts.has_python || source.language == Language::python;
+  facts.loading_code = facts.loading_code || loads_code(source, part);
+  if (source.language != Language::native) facts.managed_node = id;
+  if (!symbolizer_.may_be_own(node.source)) {
+    if (part != Part::python || !facts.has_python)
+      facts.folded = mix(facts.folded, node.source, node.place);
+    return facts;
+  }
+  const std::vector<FrameId>& ids = symbolizer_.frames_of(node);
+  for (auto frame_id = ids.rbegin(); frame_id != ids.rend(); ++frame_id) {
+    const Frame& frame = symbolizer_.frames()[*frame_id];
+    facts.folded = mix(facts.folded, key_of(*frame_id));
+    if (!frame.own) continue;
+    // Code from a string is the user's under `python -c`, and a library's in a dataclass.
+    if (frame.line == 0 || frame.file.starts_with('<')) {
+      facts.own_without_line = *frame_id;
+      continue;
+    }
+    facts.own = *frame_id;
+    facts.loading_code = false;
+    if (frame.language != Language::native) facts.own_managed = *frame_id;
+  }
+  return facts;
+}
+
+uint64_t StackFacts::key_of(FrameId id) const {
+  if (id == kNone) return 0;
+  if (id >= frame_keys_.size()) frame_keys_.resize(symbolizer_.frames().size());
+  uint64_t& key = frame_keys_[id];
+  if (key == 0) {
+    const Frame& frame = symbolizer_.frames()[id];
+    key = frame.line == 0 && frame.language == Language::native
+              ? mix(format::hash_text(frame.module), frame.offset)
+              : mix(format::hash_text(frame.file), format::hash_text(frame.function), frame.line);
+  }
+  return key;
+}
+
+std::optional<FrameId> StackFacts::blame(uint32_t stack) const {
+  const Facts& facts = facts_[stack];
+  const FrameId frame = facts.own != kNone ? facts.own : facts.own_without_line;
+  return frame == kNone ? std::nullopt : std::optional(frame);
+}
+
+LineKey StackFacts::line_key(uint32_t stack) const {
+  const Facts& facts = facts_[stack];
+  if (const auto frame = blame(stack))
+    return mix(key_of(*frame), std::rotl(key_of(facts.own_managed), 1));
+  const auto& nodes = stacks_.nodes();
+  const uint32_t telling = facts.managed_node;
+  if (telling == 0) return facts.folded;
+  return hash_of(nodes[telling].source, nodes[telling].place);
+}
+
+uint64_t StackFacts::site_key(uint32_t stack, Kind kind) const {
+  // The interpreter's innermost frames say what was acquired, and the rest only how it got there.
+  uint64_t key = facts_[stack].folded;
+  for (int left = kind == Kind::heap ? 3 : 1; left > 0 && stack != 0; --left) {
+    const StackNode& node = stacks_.nodes()[stack];
+    if (symbolizer_.part(node.source) != Part::python) break;
+    key = mix(key, node.source, node.place);
+    stack = node.caller;
+  }
+  return key;
+}
+
+bool StackFacts::is_jvm_internal(uint32_t stack) const {
+  bool inside_jvm = false;
+  for (; stack != 0; stack = stacks_.nodes()[stack].caller) {
+    const uint32_t source = stacks_.nodes()[stack].source;
+    const std::string& function = stacks_.sources()[source].function;
+    const Part part = symbolizer_.part(source);
+    if (stacks_.sources()[source].language == Language::jvm)
+      return inside_jvm && !function.ends_with("allocateMemory0");
+    // A JNI library that calls into the JVM answers for what it gets, such as a string's copy.
+    if (inside_jvm && source != 0 && part == Part::none) return false;
+    inside_jvm = inside_jvm || part == Part::jvm;
+  }
+  return inside_jvm;
+}
+
+bool StackFacts::is_cpp_library_startup(uint32_t stack) const {
+  if (stack == 0 || symbolizer_.part(stacks_.nodes()[stack].source) != Part::cpp_library)
+    return false;
+  while (stack != 0 && symbolizer_.part(stacks_.nodes()[stack].source) == Part::cpp_library)
+    stack = stacks_.nodes()[stack].caller;
+  return symbolizer_.part(stacks_.nodes()[stack].source) == Part::loader;
+}
+
+}  // namespace leakline

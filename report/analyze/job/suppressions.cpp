@@ -1,0 +1,213 @@
+#include "report/analyze/job/suppressions.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cerrno>
+#include <fstream>
+#include <stdexcept>
+#include <system_error>
+
+#include "report/base/printable.h"
+#include "report/base/usage_error.h"
+
+namespace leakline {
+namespace {
+
+constexpr size_t kNone = std::string_view::npos;
+constexpr size_t kLargestFile = 16 << 20;
+
+constexpr std::string_view kBuiltIn = R"(
+# libomp registers each process in /dev/shm, and workers that end through _exit leave that behind.
+name:__KMP_REGISTERED_LIB_*
+# Python's ctypes.util runs this statically linked program.
+untraced:^ldconfig$
+)";
+
+void append_utf8(std::string& text, uint32_t code) {
+  if (code < 0x80) {
+    text += static_cast<char>(code);
+    return;
+  }
+  const int more = 1 + static_cast<int>(code >= 0x800) + static_cast<int>(code >= 0x10000);
+  text += static_cast<char>((0xff80U >> more) | (code >> (6 * more)));
+  for (int i = more - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3f));
+}
+
+// PowerShell's `>` and Notepad's "Unicode" write UTF-16.
+std::string as_utf8(std::string_view bytes) {
+  const bool little = bytes.starts_with("\xff\xfe");
+  if (!little && !bytes.starts_with("\xfe\xff")) return std::string(bytes);
+  const auto unit = [&](size_t i) -> uint32_t {
+    const auto first = static_cast<unsigned char>(bytes[i]);
+    const auto second = static_cast<unsigned char>(bytes[i + 1]);
+    return little ? second << 8 | first : first << 8 | second;
+  };
+  std::string text;
+  for (size_t i = 2; i + 1 < bytes.size(); i += 2) {
+    uint32_t code = unit(i);
+    if ((code & 0xfc00) == 0xd800 && i + 3 < bytes.size() && (unit(i + 2) & 0xfc00) == 0xdc00) {
+      i += 2;
+      code = 0x10000 + ((code & 0x3ff) << 10) + (unit(i) & 0x3ff);
+    }
+    append_utf8(text, code);
+  }
+  return text;
+}
+
+std::string_view trimmed(std::string_view text) {
+  // Besides the usual: DOS's end mark, a no-break space, a zero-width space and a byte order mark.
+  constexpr std::array<std::string_view, 8> kBlanks = {
+      " ", "\t", "\f", "\v", "\x1a", "\xc2\xa0", "\xe2\x80\x8b", "\xef\xbb\xbf"};
+  for (size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view blank : kBlanks) {
+      if (text.starts_with(blank)) text.remove_prefix(blank.size());
+      if (text.ends_with(blank)) text.remove_suffix(blank.size());
+    }
+  }
+  return text;
+}
+
+// A `#` inside a word belongs to the pattern, as in {lambda()#1} and Julia's #run#12.
+std::string_view without_comment(std::string_view line) {
+  if (line.starts_with('#')) return {};
+  return trimmed(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
+}
+
+// Throws std::invalid_argument, saying what is wrong with the line.
+Rule parse_rule(std::string_view line) {
+  if (line.find('\0') != kNone) throw std::invalid_argument("not text; save the file as UTF-8");
+  const size_t colon = line.find(':');
+  std::string type;
+  for (const unsigned char letter : trimmed(line.substr(0, colon))) {
+    type += static_cast<char>(std::tolower(letter));
+  }
+  Rule rule;
+  for (const Kind kind : kKinds) {
+    if (type == name_of(kind)) rule.kind = kind;
+  }
+  rule.on_frames = rule.kind || type == "leak";
+  rule.on_names = rule.kind || type == "name";
+  rule.on_commands = type == "untraced";
+  if (colon == kNone || line.substr(colon).starts_with("::") ||
+      !(rule.on_frames || rule.on_names || rule.on_commands)) {
+    std::string types = "leak, name, untraced";
+    for (const Kind kind : kKinds) types.append(", ").append(name_of(kind));
+    throw std::invalid_argument("expected TYPE:PATTERN but found \"" + abridged(line, 60) +
+                                "\"; the types are " + types);
+  }
+  rule.pattern = trimmed(line.substr(colon + 1));
+  if (rule.pattern.empty()) throw std::invalid_argument("no pattern after \"" + type + ":\"");
+  rule.text = type + ':' + rule.pattern;
+  return rule;
+}
+
+bool matches_frame(const Rule& rule, const Frame& frame) {
+  return matches_pattern(rule.pattern, frame.function) ||
+         matches_pattern(rule.pattern, frame.file) || matches_pattern(rule.pattern, frame.module);
+}
+
+template <typename Predicate>
+const Rule* first_rule(const std::deque<Rule>& rules, Predicate applies) {
+  const auto found = std::ranges::find_if(rules, applies);
+  return found == rules.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+bool matches_pattern(std::string_view pattern, std::string_view text) {
+  if (text.empty()) return false;
+  bool at_start = pattern.starts_with('^');
+  if (at_start) pattern.remove_prefix(1);
+  // LeakSanitizer ends a pattern at a `$`. Scala's names are full of them, so one that has more
+  // after it is a plain character here.
+  if (pattern.ends_with('$')) {
+    pattern.remove_suffix(1);
+    const size_t star = pattern.rfind('*');
+    const std::string_view last = pattern.substr(star + 1);
+    if (star == kNone && at_start) return text == last;
+    if (!text.ends_with(last)) return false;
+    text.remove_suffix(last.size());
+    pattern.remove_suffix(last.size());
+  }
+  for (; !pattern.empty(); at_start = false) {
+    const std::string_view piece = pattern.substr(0, pattern.find('*'));
+    const size_t found = text.find(piece);
+    if (found == kNone || (at_start && found != 0)) return false;
+    text.remove_prefix(found + piece.size());
+    pattern.remove_prefix(std::min(piece.size() + 1, pattern.size()));
+  }
+  return true;
+}
+
+void Suppressions::add_built_in() {
+  const size_t before = rules_.size();
+  add_text(kBuiltIn, "built-in rules");
+  for (size_t i = before; i < rules_.size(); ++i) rules_[i].built_in = true;
+}
+
+void Suppressions::add_file(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string contents;
+  std::array<char, 4096> block{};
+  while (file.read(block.data(), block.size()).gcount() > 0) {
+    contents.append(block.data(), static_cast<size_t>(file.gcount()));
+    if (contents.size() > kLargestFile) {
+      throw UsageError(printable(path) + ": too large for a suppressions file");
+    }
+  }
+  if (!file.eof()) {
+    const std::string reason = std::generic_category().message(errno);
+    throw UsageError(printable(path) + ": cannot read suppressions: " + reason);
+  }
+  add_text(contents, path);
+}
+
+void Suppressions::add_text(std::string_view contents, const std::string& origin) {
+  const std::string text = as_utf8(contents);
+  std::string_view rest = text;
+  std::vector<Rule> added;
+  for (int number = 1; !rest.empty(); ++number) {
+    const size_t end = std::min(rest.find_first_of("\r\n"), rest.size());
+    const std::string_view line = without_comment(trimmed(rest.substr(0, end)));
+    rest.remove_prefix(end);
+    rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<size_t>(1, rest.size()));
+    try {
+      if (!line.empty()) added.push_back(parse_rule(line));
+    } catch (const std::invalid_argument& error) {
+      throw UsageError(printable(origin) + ':' + std::to_string(number) + ": " + error.what());
+    }
+  }
+  rules_.insert(rules_.end(), added.begin(), added.end());
+}
+
+const Rule* Suppressions::match(Kind kind, const std::vector<const Frame*>& stack,
+                                const std::vector<std::string>& names) const {
+  return first_rule(rules_, [&](const Rule& rule) {
+    const auto on_frame = [&](const Frame* frame) { return matches_frame(rule, *frame); };
+    const auto on_name = [&](const auto& name) { return matches_pattern(rule.pattern, name); };
+    return rule.kind.value_or(kind) == kind &&
+           ((rule.on_frames && std::ranges::any_of(stack, on_frame)) ||
+            (rule.on_names && !names.empty() && std::ranges::all_of(names, on_name)));
+  });
+}
+
+const Rule* Suppressions::match_name(Kind kind, std::string_view name) const {
+  return first_rule(rules_, [&](const Rule& rule) {
+    return rule.on_names && rule.kind.value_or(kind) == kind && matches_pattern(rule.pattern, name);
+  });
+}
+
+const Rule* Suppressions::match_untraced(std::string_view command) const {
+  std::string_view program = command.substr(0, command.find(' '));
+  program.remove_prefix(program.rfind('/') + 1);
+  return first_rule(rules_, [&](const Rule& rule) {
+    return rule.on_commands &&
+           (matches_pattern(rule.pattern, command) || matches_pattern(rule.pattern, program));
+  });
+}
+
+bool Suppressions::has_stack_rules() const { return std::ranges::any_of(rules_, &Rule::on_frames); }
+
+}  // namespace leakline

@@ -1,0 +1,61 @@
+// One reason to hold one line of one kind guilty. Findings are merged from these.
+#pragma once
+
+#include "report/analyze/job/job.h"
+
+namespace leakline {
+
+struct Thresholds {
+  int64_t bytes = 1 << 20;
+  int64_t count = 16;
+};
+
+struct Evidence {
+  Reason reason = Reason::growing;
+  Kind kind = Kind::heap;
+  LineKey line = 0;
+  std::vector<SiteId> sites;             // largest first; never empty
+  std::optional<uint32_t> blamed_stack;  // if it is not that of the first site
+  std::set<int> processes;
+  std::set<LineKey> causes;  // lines whose leak, if they have one, accounts for this one
+  Amount amount;             // grown, lost, left behind, or piled up in a cycle
+  bool approximate = false;
+
+  // growing
+  double count_per_second = 0;
+  double bytes_per_second = 0;
+  bool in_bytes = true;
+  bool makes_segments = false;
+  bool takes_memory = true;
+  std::vector<Point> curve;
+  std::map<SiteId, double> shares;  // in proportion to each site's part of `amount`
+
+  int64_t collections = 0;
+  std::vector<Leftover> leftovers;
+  std::string test;
+};
+
+// The cells that share a kind and a line, by process.
+struct Suspects {
+  Kind kind;
+  LineKey line;
+  std::map<int, std::vector<const Cell*>> cells;
+};
+
+// Leaves out the runtimes' own warm-up, and processes that the pytest plugin has judged.
+std::vector<Suspects> gather_suspects(const Job& job);
+
+std::vector<Evidence> find_growing(const Job& job, const Suspects& suspects, Thresholds thresholds);
+// Named segments pile up in the job even if each of their makers was short-lived.
+std::optional<Evidence> find_growth_of_orphans(const Job& job, LineKey line,
+                                               const std::vector<const HeldSegment*>& segments,
+                                               Thresholds thresholds);
+std::vector<Evidence> find_lost(const Job& job, const Suspects& suspects, Thresholds thresholds);
+std::vector<Evidence> find_cycles(const Job& job, const Suspects& suspects, Thresholds thresholds);
+std::vector<Evidence> find_left_behind(const Job& job, Thresholds thresholds);
+std::vector<Evidence> find_test_leaks(const Job& job);
+
+// The keys of `weights`, heaviest first.
+std::vector<SiteId> by_weight(const std::map<SiteId, double>& weights);
+
+}  // namespace leakline

@@ -1,0 +1,238 @@
+#include "report/analyze/verdicts/findings.h"
+
+#include <cmath>
+
+#include "report/analyze/verdicts/floors.h"
+
+namespace leakline {
+namespace {
+
+using Group = std::vector<const Evidence*>;
+
+// Each of these tends to hold the ones after it.
+int precedence(Kind kind) {
+  constexpr std::array<Kind, kKindCount> kOrder = {
+      Kind::thread, Kind::child, Kind::shm, Kind::stream, Kind::fd, Kind::mmap, Kind::heap};
+  return static_cast<int>(std::ranges::find(kOrder, kind) - kOrder.begin());
+}
+
+std::vector<Evidence> gather(const Job& job, Thresholds thresholds) {
+  std::vector<Evidence> all;
+  const auto add = [&](std::vector<Evidence> more) {
+    std::ranges::move(more, std::back_inserter(all));
+  };
+  // The others are facts about a process's end.
+  const bool at_end = !job.selection.at;
+  for (const Suspects& suspects : gather_suspects(job)) {
+    std::vector<Evidence> growing = find_growing(job, suspects, thresholds);
+    const std::vector<Evidence> cycles = at_end && suspects.kind <= Kind::shm
+                                             ? find_cycles(job, suspects, thresholds)
+                                             : std::vector<Evidence>();
+    // Cycles that outlive one collection wait for a rarer one, which looks like growth meanwhile.
+    for (const Evidence& cycle : cycles) {
+      std::erase_if(growing, [&](const Evidence& growth) {
+        return growth.processes == cycle.processes && growth.amount.bytes <= cycle.amount.bytes;
+      });
+    }
+    add(growing);
+    add(cycles);
+    if (at_end && suspects.kind == Kind::heap) add(find_lost(job, suspects, thresholds));
+  }
+  if (at_end) add(find_left_behind(job, thresholds));
+  if (at_end) add(find_test_leaks(job));
+  return all;
+}
+
+std::vector<Group> group_by_cause(const std::vector<Evidence>& all) {
+  std::map<LineKey, LineKey> leaders;
+  std::set<LineKey> holders;
+  for (const Evidence& evidence : all) {
+    leaders[evidence.line] = evidence.line;
+    if (evidence.kind == Kind::shm || evidence.kind == Kind::thread) holders.insert(evidence.line);
+  }
+  const auto leader_of = [&](LineKey line) {
+    while (leaders[line] != line) line = leaders[line] = leaders[leaders[line]];
+    return line;
+  };
+  for (const Evidence& evidence : all) {
+    for (const LineKey cause : evidence.causes) {
+      if (holders.contains(cause)) leaders[leader_of(evidence.line)] = leader_of(cause);
+    }
+  }
+  std::map<LineKey, Group> by_leader;
+  for (const Evidence& evidence : all) by_leader[leader_of(evidence.line)].push_back(&evidence);
+  std::vector<Group> groups;
+  for (auto& [leader, group] : by_leader) {
+    std::ranges::stable_sort(group, {}, [](const Evidence* evidence) {
+      // Of a line's heap blocks and pymalloc arenas, the larger leads.
+      return std::tuple(precedence(evidence->approximate ? Kind::heap : evidence->kind),
+                        evidence->reason, !evidence->makes_segments, -evidence->amount.bytes,
+                        -evidence->amount.count);
+    });
+    groups.push_back(std::move(group));
+  }
+  return groups;
+}
+
+struct Rate {
+  double count = 0;
+  double bytes = 0;
+};
+
+// Processes add up while they run side by side, but several may hold the same segments.
+Rate rate_of(const Job& job, const Group& group, const Evidence& lead, bool on_its_host) {
+  const Process& first = job.tree.processes[*lead.processes.begin()];
+  Rate rate;
+  for (const Evidence* other : group) {
+    if (other->reason != Reason::growing || other->kind != lead.kind ||
+        (other->kind == Kind::shm && !other->makes_segments && other != &lead))
+      continue;
+    const Process& process = job.tree.processes[*other->processes.begin()];
+    const bool alongside = process.started < first.ended && first.started < process.ended;
+    if (other != &lead && (!alongside || (on_its_host && process.host != first.host))) continue;
+    rate.count += other->count_per_second;
+    rate.bytes += other->bytes_per_second;
+  }
+  return rate;
+}
+
+void find_limit(const Job& job, const Group& group, const Evidence& evidence, Finding& finding) {
+  const format::Limits& room = job.ledger_of(*evidence.processes.begin())->header.limits;
+  const double age = std::max(Floors(job, *evidence.processes.begin()).seconds() -
+                                  static_cast<double>(room.tick) * format::kTickSeconds,
+                              0.0);
+  const Rate machine = rate_of(job, group, evidence, true);
+  const auto consider = [&](int64_t left, double per_second, const char* limit) {
+    if (left <= 0 || per_second <= 0) return;
+    const double seconds = std::max(static_cast<double>(left) / per_second - age, 0.0);
+    if (seconds >= finding.seconds_to_limit.value_or(INFINITY)) return;
+    finding.seconds_to_limit = seconds;
+    finding.limit = limit;
+  };
+  const Kind kind = evidence.kind;
+  if (kind == Kind::fd) consider(room.descriptors, evidence.count_per_second, "out of descriptors");
+  if (kind == Kind::shm) consider(room.shm_bytes, machine.bytes, "/dev/shm full");
+  if (kind == Kind::shm) consider(room.shm_files, machine.count, "/dev/shm full");
+  if (kind <= Kind::shm && evidence.takes_memory)
+    consider(room.memory_bytes, machine.bytes, "out of memory");
+  if (kind == Kind::mmap)
+    consider(room.mappings, evidence.count_per_second, "vm.max_map_count reached");
+  if (kind == Kind::thread)
+    consider(room.mappings / 2, evidence.count_per_second, "vm.max_map_count reached");
+  if (kind == Kind::thread || kind == Kind::child)
+    consider(room.tasks, machine.count, "out of processes and threads");
+}
+
+void add_growth(const Job& job, const Group& group, const Evidence& evidence, Finding& finding) {
+  if (!evidence.test.empty()) {
+    if (finding.grown.empty()) finding.grown = evidence.amount;
+    return;
+  }
+  const Rate rate = rate_of(job, group, evidence, false);
+  if (finding.curve.empty()) {
+    finding.curve = evidence.curve;
+    finding.curve_in_bytes = evidence.in_bytes;
+    finding.count_per_second = rate.count;
+  }
+  if (evidence.kind == finding.kinds.front() &&
+      (evidence.kind != Kind::shm || evidence.makes_segments || finding.grown.empty())) {
+    finding.grown += evidence.amount;
+  }
+  // A segment's bytes are also those of its mapping and its descriptor.
+  if (finding.bytes_per_second.value_or(0) == 0) finding.bytes_per_second = rate.bytes;
+  find_limit(job, group, evidence, finding);
+}
+
+template <class Item>
+void add_once(std::vector<Item>& items, Item item) {
+  if (std::ranges::count(items, item) == 0) items.push_back(item);
+}
+
+void add_ranks(const Job& job, Finding& finding) {
+  std::set<int> leaking;
+  std::set<int> clean;
+  for (const int process : finding.processes) {
+    if (const auto rank = job.tree.processes[process].rank) leaking.insert(*rank);
+  }
+  for (const Process& process : job.tree.processes) {
+    if (!leaking.empty() && process.rank && !leaking.contains(*process.rank))
+      clean.insert(*process.rank);
+  }
+  finding.leaking_ranks.assign(leaking.begin(), leaking.end());
+  finding.clean_ranks.assign(clean.begin(), clean.end());
+}
+
+Finding merge(const Job& job, const Group& group) {
+  const Evidence& lead = *group.front();
+  Finding finding;
+  finding.blame = job.facts.blame(lead.blamed_stack.value_or(job.sites[lead.sites.front()].stack));
+  finding.approximate = lead.approximate;
+  finding.test = lead.test;
+  std::set<int> processes;
+  std::set<SiteId> listed;
+  for (const Evidence* evidence : group) {
+    add_once(finding.reasons, evidence->reason);
+    add_once(finding.kinds, evidence->kind);
+    for (const SiteId site : evidence->sites) {
+      if (listed.insert(site).second) finding.sites.push_back(static_cast<int>(site));
+    }
+    processes.insert(evidence->processes.begin(), evidence->processes.end());
+    if (evidence->reason == Reason::growing) add_growth(job, group, *evidence, finding);
+    if (evidence->reason == Reason::lost) finding.lost += evidence->amount;
+    if (evidence->reason == Reason::left_behind) finding.left_behind += evidence->amount;
+    if (evidence->reason == Reason::cycle)
+      finding.piled_bytes = std::max(finding.piled_bytes, evidence->amount.bytes);
+    finding.collections = std::max(finding.collections, evidence->collections);
+    std::ranges::copy(evidence->leftovers, std::back_inserter(finding.leftovers));
+  }
+  std::ranges::sort(finding.reasons);
+  finding.processes.assign(processes.begin(), processes.end());
+  add_ranks(job, finding);
+  return finding;
+}
+
+void share_out_growth(Job& job, const Evidence& evidence) {
+  double whole = 0;
+  for (const auto& [id, share] : evidence.shares) whole += share;
+  for (const auto& [id, share] : evidence.shares) {
+    const auto part_of = [fraction = share / whole](int64_t amount) {
+      return std::llround(static_cast<double>(amount) * fraction);
+    };
+    Amount& grown = job.sites[id].grown;
+    // Several processes may hold the same segments.
+    if (evidence.kind != Kind::shm || grown.empty())
+      grown += {part_of(evidence.amount.count), part_of(evidence.amount.bytes)};
+  }
+}
+
+// The worst is the one that ends the job first. Streams have no limit, but mostly go with
+// descriptors.
+std::pair<double, int64_t> mildness(const Finding& finding) {
+  constexpr double kUsualDescriptorLimit = 65536;
+  double seconds = finding.seconds_to_limit.value_or(INFINITY);
+  if (finding.kinds.front() == Kind::stream && finding.count_per_second.value_or(0) > 0) {
+    seconds = std::min(seconds, kUsualDescriptorLimit / *finding.count_per_second);
+  }
+  return {seconds, -std::max({finding.grown.bytes, finding.lost.bytes, finding.left_behind.bytes,
+                              finding.piled_bytes})};
+}
+
+}  // namespace
+
+std::vector<Finding> find_leaks(Job& job, Thresholds thresholds) {
+  std::vector<Evidence> all = gather(job, thresholds);
+  std::erase_if(all, [&](const Evidence& evidence) {
+    const MergedSite& site = job.sites[evidence.sites.front()];
+    // What is still outstanding has been counted already.
+    if (site.suppressed_by != nullptr && site.suppressed.empty())
+      job.suppressed[site.suppressed_by] += evidence.amount;
+    return site.suppressed_by != nullptr;
+  });
+  for (const Evidence& evidence : all) share_out_growth(job, evidence);
+  std::vector<Finding> findings;
+  for (const Group& group : group_by_cause(all)) findings.push_back(merge(job, group));
+  std::ranges::stable_sort(findings, {}, mildness);
+  return findings;
+}
+
+}  // namespace leakline

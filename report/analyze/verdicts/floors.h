@@ -1,0 +1,42 @@
+// The floors of some cells of one process, added up over equal intervals of its life.
+#pragma once
+
+#include "report/analyze/job/job.h"
+#include "report/analyze/verdicts/trend.h"
+
+namespace leakline {
+
+enum class Measure : uint8_t { count, bytes };
+
+// How much of a process's life is judged. A runtime's shutdown frees much, and is usually the end.
+enum class Life : uint8_t { until_teardown, whole };
+
+// Whether the process went on for long enough after that shutdown to leak.
+bool outlived_teardown(const Job& job, int process);
+
+class Floors {
+ public:
+  // Either life ends at the moment reported, if that is earlier.
+  Floors(const Job& job, int process, Life life = Life::until_teardown);
+
+  void add(const Cell& cell);
+  // Stretches another process's life over this one's intervals, as if it had run afterwards.
+  void pool(const Floors& other);
+
+  [[nodiscard]] Series series(Measure measure) const;
+  [[nodiscard]] double seconds() const { return seconds_; }
+  // A shorter life has no shape.
+  [[nodiscard]] bool has_shape() const { return counts_.size() >= 8; }
+
+ private:
+  Tick width_ = 1;
+  double seconds_ = 0;
+  std::vector<double> counts_;
+  std::vector<double> bytes_;
+  std::vector<double> variances_;  // of the bytes, from sampling
+};
+
+// How far the floor rose, for good, over the trend's window.
+double rise_over(const Series& series, const Trend& trend);
+
+}  // namespace leakline

@@ -1,0 +1,15 @@
+// The wording for processes. Every string returned is printable.
+#pragma once
+
+#include "report/model/report.h"
+
+namespace leakline {
+
+// "pid 4121 on node1, rank 0 (python train.py)". The host shows only if the job has several.
+std::string describe_process(const Report& report, int id);
+// "pids 4121 4130 4131", cut short if there are many.
+std::string describe_pids(const Report& report, const std::vector<int>& ids);
+// "exited 1", "killed".
+std::string describe_state(const Process& process);
+
+}  // namespace leakline

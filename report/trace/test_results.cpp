@@ -1,0 +1,35 @@
+#include "report/trace/test_results.h"
+
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "report/trace/trace.h"
+
+namespace leakline {
+
+void read_test_results(const fs::path& folder, TestResults& results,
+                       std::vector<std::string>& problems) {
+  for (const fs::path& path : files_in(folder, ".tests")) {
+    try {
+      std::istringstream lines(read_regular_file(path));
+      for (std::string line; std::getline(lines, line);) {
+        const auto entry = nlohmann::json::parse(line);
+        const auto process = entry.at("process").get<uint64_t>();
+        const auto cells = entry.value("cells", std::vector<Ref>());
+        results.cells[process].insert(cells.begin(), cells.end());
+        if (entry.contains("unjudged"))
+          results.unjudged.push_back({entry.at("unjudged"), entry.at("why")});
+        if (!entry.contains("test")) continue;
+        results.leaks.push_back({entry.at("test"),
+                                 process,
+                                 entry.at("cycle"),
+                                 {entry.at("count"), entry.at("bytes")},
+                                 cells});
+      }
+    } catch (const std::exception& why) {
+      problems.push_back("cannot read " + path.string() + ": " + why.what());
+    }
+  }
+}
+
+}  // namespace leakline

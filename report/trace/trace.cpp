@@ -1,0 +1,139 @@
+#include "report/trace/trace.h"
+
+#include "interpose/format/settings.h"
+#include "report/base/usage_error.h"
+
+namespace leakline {
+namespace {
+
+// What the snapshots hold of one process.
+struct Captured {
+  std::map<int, format::SnapshotHeader> marks;
+  std::optional<Snapshot> at;
+  std::optional<Snapshot> since;
+};
+
+std::string cannot_read(const fs::path& path, const std::exception& why) {
+  return "cannot read " + path.string() + ": " + why.what();
+}
+
+void read_snapshots(const fs::path& folder, const Selection& selection,
+                    std::map<uint64_t, Captured>& captured, Trace& trace) {
+  for (const auto& [number, snapshot_folder] : snapshots_in(folder)) {
+    for (const fs::path& path : files_in(snapshot_folder, format::kSnapshotSuffix)) {
+      try {
+        if (number != selection.at && number != selection.since) {
+          const auto header =
+              parse_snapshot_header(read_regular_file(path, sizeof(format::SnapshotHeader)));
+          captured[header.process].marks[number] = header;
+          continue;
+        }
+        const Snapshot snapshot = parse_snapshot(read_regular_file(path));
+        Captured& process = captured[snapshot.header.process];
+        process.marks[number] = snapshot.header;
+        if (number == selection.at) process.at = snapshot;
+        if (number == selection.since) process.since = snapshot;
+      } catch (const Unreadable& why) {
+        trace.problems.push_back(cannot_read(path, why));
+      }
+    }
+  }
+}
+
+// Most heap cells have only ever held short-lived blocks.
+void drop_idle_cells(Image& image, const TestResults& tests) {
+  const auto in_snapshot = [](const std::optional<Snapshot>& snapshot, Ref ref) {
+    return snapshot && snapshot->amounts.contains(ref);
+  };
+  const auto named_by_test = tests.cells.find(image.ledger.header.identity.id);
+  std::erase_if(image.ledger.cells, [&](const Cell& cell) {
+    return cell.kind == Kind::heap && cell.amount.empty() && cell.steps.empty() &&
+           cell.collections == 0 && !in_snapshot(image.at, cell.ref) &&
+           !in_snapshot(image.since, cell.ref) &&
+           (named_by_test == tests.cells.end() || !named_by_test->second.contains(cell.ref));
+  });
+  image.ledger.cells.shrink_to_fit();
+}
+
+void require_snapshot(const Trace& trace, std::optional<int> number) {
+  if (!number || std::ranges::any_of(trace.images, [&](const Image& image) {
+        return image.marks.contains(*number);
+      }))
+    return;
+  std::string message = "there is no snapshot " + std::to_string(*number);
+  if (!trace.problems.empty()) message += "; " + trace.problems.front();
+  throw UsageError(message);
+}
+
+}  // namespace
+
+std::vector<fs::path> files_in(const fs::path& folder, std::string_view suffix) {
+  std::vector<fs::path> paths;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    if (entry->path().native().ends_with(suffix)) paths.push_back(entry->path());
+  }
+  if (error && error != std::errc::not_a_directory) {
+    const std::string message =
+        "cannot read the folder " + folder.string() + ": " + error.message();
+    if (error == std::errc::no_such_file_or_directory) throw UsageError(message);
+    throw std::runtime_error(message);
+  }
+  std::ranges::sort(paths);
+  return paths;
+}
+
+std::map<int, fs::path> snapshots_in(const fs::path& folder) {
+  std::map<int, fs::path> snapshots;
+  for (const fs::path& path : files_in(folder, "")) {
+    const std::string name = path.filename();
+    if (!name.starts_with(format::kSnapshotFolder)) continue;
+    const auto number =
+        format::parse_number(std::string_view(name).substr(format::kSnapshotFolder.size()));
+    if (number && *number < INT32_MAX) snapshots[static_cast<int>(*number)] = path;
+  }
+  return snapshots;
+}
+
+Trace read_trace(const Selection& selection) {
+  Trace trace;
+  std::set<uint64_t> seen;
+  for (const fs::path& folder : selection.folders) {
+    const std::vector<fs::path> ledgers = files_in(folder, format::kLedgerSuffix);
+    if (ledgers.empty()) {
+      throw UsageError(folder.string() + (fs::is_directory(folder) ? " holds no leakline trace"
+                                                                   : " is not a trace folder"));
+    }
+    std::map<uint64_t, Captured> captured;
+    read_snapshots(folder, selection, captured, trace);
+    read_test_results(folder, trace.tests, trace.problems);
+    for (const fs::path& path : ledgers) {
+      try {
+        Image image{read_ledger(path), {}, {}, {}};
+        const format::Identity& self = image.ledger.header.identity;
+        if (selection.job.value_or(self.job) != self.job || !seen.insert(self.id).second) continue;
+        if (!image.ledger.damage.empty()) {
+          trace.problems.push_back("could not read all of " + path.string() + ": " +
+                                   image.ledger.damage);
+        }
+        Captured& snapshots = captured[self.id];
+        image.marks = std::move(snapshots.marks);
+        image.at = std::move(snapshots.at);
+        image.since = std::move(snapshots.since);
+        drop_idle_cells(image, trace.tests);
+        trace.stacks.adopt(image.ledger);
+        trace.images.push_back(std::move(image));
+      } catch (const Unreadable& why) {
+        // A late child with nothing to say removes its ledger as it ends.
+        if (fs::exists(fs::symlink_status(path))) trace.problems.push_back(cannot_read(path, why));
+      }
+    }
+  }
+  if (trace.images.empty() && trace.problems.empty()) throw UsageError("the job left no trace");
+  require_snapshot(trace, selection.at);
+  require_snapshot(trace, selection.since);
+  return trace;
+}
+
+}  // namespace leakline

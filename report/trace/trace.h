@@ -1,0 +1,43 @@
+// Everything that some trace folders hold. A file that cannot be read costs a warning, not the
+// rest.
+#pragma once
+
+#include <set>
+
+#include "report/trace/live.h"
+#include "report/trace/snapshot_file.h"
+#include "report/trace/stacks.h"
+#include "report/trace/test_results.h"
+
+namespace leakline {
+
+struct Selection {
+  std::vector<fs::path> folders;
+  std::optional<uint64_t> job;  // a folder can be used more than once
+  std::optional<int> at;
+  std::optional<int> since;
+};
+
+// One program image. Its cells' stacks are numbered as in Trace::stacks.
+struct Image : LiveLedger {
+  std::map<int, format::SnapshotHeader> marks;  // the snapshots that it is part of
+  std::optional<Snapshot> at;
+  std::optional<Snapshot> since;
+};
+
+struct Trace {
+  std::vector<Image> images;
+  Stacks stacks;
+  TestResults tests;
+  std::vector<std::string> problems;  // each makes the trace incomplete
+};
+
+// Throws UsageError if there is no such folder or snapshot, or nothing to read.
+Trace read_trace(const Selection& selection);
+
+// The files in `folder` whose names end in `suffix`, in order.
+std::vector<fs::path> files_in(const fs::path& folder, std::string_view suffix);
+// The snapshot folders in `folder`, by number.
+std::map<int, fs::path> snapshots_in(const fs::path& folder);
+
+}  // namespace leakline

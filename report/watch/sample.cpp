@@ -1,0 +1,47 @@
+#include "report/watch/sample.h"
+
+namespace leakline {
+namespace {
+
+// Where no frame is the user's, the innermost managed one or the binary that made the call.
+std::optional<Frame> frame_of(Job& job, uint32_t stack) {
+  if (const auto blame = job.facts.blame(stack)) return job.symbolizer.frames()[*blame];
+  if (stack == 0) return std::nullopt;
+  const auto& nodes = job.trace.stacks.nodes();
+  for (uint32_t node = stack; node != 0; node = nodes[node].caller) {
+    if (job.trace.stacks.sources()[nodes[node].source].language == Language::native) continue;
+    const FrameId frame = job.symbolizer.frames_of(nodes[node]).front();
+    return job.symbolizer.frames()[frame];
+  }
+  Frame binary;
+  binary.function = fs::path(job.trace.stacks.sources()[nodes[stack].source].path).filename();
+  return binary;
+}
+
+Sample::Key key_of(Kind kind, const Frame& frame) {
+  const bool has_name = !frame.function.empty() || frame.module.empty();
+  return {kind, frame.file.empty() ? frame.module : frame.file, frame.line,
+          has_name ? frame.function : std::to_string(frame.offset)};
+}
+
+}  // namespace
+
+Sample take_sample(Job& job) {
+  Sample sample;
+  sample.seconds = static_cast<double>(clock_ns(CLOCK_MONOTONIC)) / 1e9;
+  for (const MergedSite& site : job.sites) {
+    if (!site.exact) sample.estimated[index_of(site.kind)] = true;
+    if (site.amount.empty()) continue;
+    sample.totals[index_of(site.kind)] += site.amount;
+    const auto frame = frame_of(job, site.stack);
+    Sample::Line& line = sample.lines[key_of(site.kind, frame.value_or(Frame{}))];
+    line = {line.amount + site.amount, frame};
+  }
+  for (const Process& process : job.tree.processes) {
+    sample.running += process.state == State::running ? 1 : 0;
+    sample.job_seconds = std::max(sample.job_seconds, process.ended);
+  }
+  return sample;
+}
+
+}  // namespace leakline
