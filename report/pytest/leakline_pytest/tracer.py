@@ -51,9 +51,22 @@ def is_installed(path: str) -> bool:
     folders = [
         os.path.join(prefix, part) for prefix in prefixes for part in ("lib", "lib64", "bin")
     ]
-    folders += [sysconfig.get_path("stdlib"), os.path.dirname(__file__)]
+    folders.append(sysconfig.get_path("stdlib"))
     inside = path.startswith(tuple(folder + os.sep for folder in folders))
-    return inside or path.startswith("<") or "/site-packages/" in path or "/dist-packages/" in path
+    # CPython 3.13 and later put a frame from the file "__init__" under a constructor's.
+    is_generated = path == "__init__" or path.startswith("<") and not path.startswith("<doctest ")
+    return inside or is_generated or "/site-packages/" in path or "/dist-packages/" in path
+
+
+def is_machinery(path: str) -> bool:
+    """Whether what this file acquires is no test's doing, even if the user's code called it."""
+    return (
+        path.startswith("<frozen importlib")
+        or path.endswith(("/_pytest/runner.py", "/_pytest/main.py"))
+        # Hypothesis calls this from a wrapper that it gives the test's own file and line.
+        or path.endswith("/hypothesis/core.py")
+        or os.path.dirname(path) == os.path.dirname(__file__)
+    )
 
 
 class Tracer:
@@ -91,7 +104,7 @@ class Tracer:
         return changes
 
     def _find_origin(self, stack: int) -> Origin | None:
-        """None for an import, and for what no Python line of the user's led to."""
+        """None for an import, for pytest and this plugin, and for what no user's line led to."""
         function, file, number = ctypes.c_char_p(), ctypes.c_char_p(), ctypes.c_uint32()
         direct = None
         while stack:
@@ -102,7 +115,7 @@ class Tracer:
             name = os.path.basename(path)
             if direct is None and not name.startswith(("libc.so", "libstdc++")):
                 direct = name.startswith("libffi") or not is_installed(path)
-            if path.startswith("<frozen importlib"):
+            if is_machinery(path):
                 return None
             if function.value and not is_installed(path):
                 return Origin(Line(path, number.value, os.fsdecode(function.value)), bool(direct))

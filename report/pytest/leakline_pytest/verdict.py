@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import linecache
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -95,9 +96,10 @@ def find_residues(changes: dict[int, Change], budgets: dict[str, Budget]) -> dic
     }
 
 
-def describe(residues: dict[Suspect, Residue]) -> str:
+def describe(residues: dict[Suspect, Residue], locate: Callable[[Line], Line]) -> str:
     lines = []
-    for (kind, line, in_cycle), residue in residues.items():
+    for (kind, origin, in_cycle), residue in residues.items():
+        line = locate(origin)
         size = f" ({residue.amount.size:,} bytes)" if residue.amount.size else ""
         fate = "in a reference cycle" if in_cycle else "outstanding"
         source = linecache.getline(line.file, line.number).strip()
