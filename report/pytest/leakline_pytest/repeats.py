@@ -62,6 +62,8 @@ def _renew_instance(item: pytest.Item) -> None:
         instance = item.instance
         if type(instance) is item.cls:
             getattr(instance, "__dict__", {}).clear()
+    elif getattr(item, "_instance", True) is None:
+        delattr(item, "_instance")  # pytest 8.2 would take None for the new one.
 
 
 class Repeater:
