@@ -18,8 +18,6 @@ target_compile_options(preload PRIVATE $<$<COMPILE_LANGUAGE:CXX>:
   -fno-exceptions -fno-rtti -fno-threadsafe-statics -fasynchronous-unwind-tables
   # The program may pass null where libc's headers say that it does not.
   -fno-delete-null-pointer-checks
-  # Designated initializers leave out the members whose defaults will do.
-  -Wno-missing-field-initializers
   -fno-strict-aliasing -fno-plt -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS -ffunction-sections>)
 # Of libstdc++ only std::map's rebalancing is linked in, and nothing of it is exported.
 target_link_options(preload PRIVATE

@@ -1,5 +1,5 @@
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw)
+pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw libelf)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(spdlog REQUIRED)
@@ -32,8 +32,6 @@ endfunction()
 add_library(leakline_report STATIC embedded.cpp)
 add_folders(leakline_report base model trace symbolize analyze watch render)
 target_include_directories(leakline_report SYSTEM PUBLIC ${PROTOZERO_INCLUDE_DIR})
-# Designated initializers leave out the members whose defaults will do.
-target_compile_options(leakline_report PUBLIC -Wno-missing-field-initializers)
 target_link_libraries(leakline_report PUBLIC PkgConfig::libdw nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
 add_executable(leakline)

@@ -24,16 +24,19 @@ _leakline_command() {
   fi
 }
 
+_leakline_kinds() {
+  "${COMP_WORDS[0]}" --list-kinds 2>/dev/null
+}
+
 # _leakline_value SUBCOMMAND OPTION: fails if the option takes no value.
 _leakline_value() {
-  local kinds="heap mmap shm fd stream thread child"
   case $2 in
     --format) _leakline_offer -W "text json html pprof folded" ;;
     --mode) _leakline_offer -W "auto exact sampled" ;;
-    --kind) _leakline_offer -W "$kinds" ;;
+    --kind) _leakline_offer -W "$(_leakline_kinds)" ;;
     --limit)
       compopt -o nospace 2>/dev/null
-      _leakline_offer -W "$kinds" -S =
+      _leakline_offer -W "$(_leakline_kinds)" -S =
       ;;
     -o | --output) if [[ $1 == report ]]; then _leakline_paths -f; else _leakline_paths -d; fi ;;
     --sysroot | --debug-dir | --baseline) _leakline_paths -d ;;

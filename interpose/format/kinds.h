@@ -1,61 +1,100 @@
-// The vocabulary that the library and the command share. Values are stored in traces: append only.
+// The kinds of resource. A new kind is a row here and a folder in kinds/.
 #pragma once
 
 #include <array>
 #include <cstddef>
-#include <cstdint>
 #include <string_view>
+
+#include "interpose/format/amount.h"
 
 namespace leakline {
 
-enum class Kind : uint8_t { heap, mmap, shm, fd, stream, thread, child };
-inline constexpr size_t kKindCount = 7;
-inline constexpr std::array<Kind, kKindCount> kKinds = {
-    Kind::heap, Kind::mmap, Kind::shm, Kind::fd, Kind::stream, Kind::thread, Kind::child};
-
-constexpr size_t index_of(Kind kind) { return static_cast<size_t>(kind); }
-
-constexpr std::string_view name_of(Kind kind) {
-  constexpr std::array<std::string_view, kKindCount> kNames = {"heap",   "mmap",   "shm",  "fd",
-                                                               "stream", "thread", "child"};
-  return kNames[index_of(kind)];
-}
-
-enum class Language : uint8_t { native, python, jvm, julia };
-inline constexpr size_t kLanguageCount = 4;
-
-constexpr std::string_view name_of(Language language) {
-  constexpr std::array<std::string_view, kLanguageCount> kNames = {"native", "python", "jvm",
-                                                                   "julia"};
-  return kNames[static_cast<size_t>(language)];
-}
-
-// So many units of one kind, and their bytes. Aligned so that both can change in one store.
-struct alignas(16) Amount {
-  int64_t count = 0;
-  int64_t bytes = 0;
-
-  // Sums wrap, since the reader adds up numbers from damaged files too.
-  constexpr Amount& operator+=(Amount other) {
-    count = static_cast<int64_t>(static_cast<uint64_t>(count) + static_cast<uint64_t>(other.count));
-    bytes = static_cast<int64_t>(static_cast<uint64_t>(bytes) + static_cast<uint64_t>(other.bytes));
-    return *this;
-  }
-  constexpr Amount operator-() const {
-    return {static_cast<int64_t>(-static_cast<uint64_t>(count)),
-            static_cast<int64_t>(-static_cast<uint64_t>(bytes))};
-  }
-  constexpr Amount operator+(Amount other) const { return other += *this; }
-  constexpr Amount operator-(Amount other) const { return *this + -other; }
-  constexpr bool operator==(const Amount&) const = default;
-  [[nodiscard]] constexpr bool empty() const { return count == 0 && bytes == 0; }
+// Which of a kind's two numbers tells how much of it there is.
+enum class Weight : uint8_t {
+  bytes_only,  // its units never run out by number
+  bytes_first,
+  count_first,
+  count_only,  // it has no bytes
 };
 
-// Memory is weighed in bytes; the other kinds run out by number.
-constexpr bool weighed_in_bytes(Kind kind) {
-  return kind == Kind::heap || kind == Kind::mmap || kind == Kind::shm;
+// What a process can run out of. A ledger stores the room that is left of each, in this order.
+enum class Limit : uint8_t { descriptors, shm_bytes, shm_files, memory, mappings, tasks, none };
+inline constexpr size_t kLimitCount = static_cast<size_t>(Limit::none);
+
+struct KindRow {
+  std::string_view one;      // "1 block"
+  std::string_view many;     // "2 blocks"
+  std::string_view in_full;  // "+5 heap blocks/s"
+  Weight weight;
+  // Of the kinds that one line leaks, the lowest leads the finding, since it tends to hold the
+  // rest.
+  int precedence;
+  bool is_sampled = false;
+  // Whether the record of a site that holds nothing may be reused. That is safe unless other
+  // records or processes refer to the site.
+  bool has_reusable_sites = true;
+  struct Use {
+    Limit limit = Limit::none;
+    int per_unit = 1;
+  };
+  std::array<Use, 3> uses_up{};
+};
+
+// A row's place is stored in traces, so a new row goes last.
+// clang-format off
+#define LEAKLINE_KINDS(ROW) \
+  ROW(heap, .one = "block", .many = "blocks", .in_full = "heap blocks", \
+      .weight = Weight::bytes_only, .precedence = 70, .is_sampled = true, \
+      .uses_up = {{{Limit::memory}}}) \
+  ROW(mmap, .one = "mapping", .many = "mappings", .in_full = "mappings", \
+      .weight = Weight::bytes_first, .precedence = 60, \
+      .uses_up = {{{Limit::memory}, {Limit::mappings}}}) \
+  ROW(shm, .one = "object", .many = "objects", .in_full = "shared-memory objects", \
+      .weight = Weight::bytes_first, .precedence = 30, .has_reusable_sites = false, \
+      .uses_up = {{{Limit::shm_bytes}, {Limit::shm_files}, {Limit::memory}}}) \
+  ROW(fd, .one = "descriptor", .many = "descriptors", .in_full = "descriptors", \
+      .weight = Weight::count_first, .precedence = 50, \
+      .uses_up = {{{Limit::descriptors}}}) \
+  ROW(stream, .one = "stream", .many = "streams", .in_full = "streams", \
+      .weight = Weight::count_only, .precedence = 40) \
+  ROW(thread, .one = "thread", .many = "threads", .in_full = "threads", \
+      .weight = Weight::count_only, .precedence = 10, .has_reusable_sites = false, \
+      .uses_up = {{{Limit::mappings, 2}, {Limit::tasks}}}) \
+  ROW(child, .one = "child process", .many = "child processes", .in_full = "child processes", \
+      .weight = Weight::count_only, .precedence = 20, .has_reusable_sites = false, \
+      .uses_up = {{{Limit::tasks}}}) \
+  /* A new row goes above this line. */
+// clang-format on
+
+#define LEAKLINE_ENUMERATOR(name, ...) name,
+#define LEAKLINE_VALUE(name, ...) Kind::name,
+#define LEAKLINE_NAME(name, ...) std::string_view(#name),
+#define LEAKLINE_ROW(name, ...) KindRow{__VA_ARGS__},
+enum class Kind : uint8_t { LEAKLINE_KINDS(LEAKLINE_ENUMERATOR) };
+inline constexpr std::array kKinds = {LEAKLINE_KINDS(LEAKLINE_VALUE)};
+inline constexpr std::array kKindNames = {LEAKLINE_KINDS(LEAKLINE_NAME)};
+inline constexpr std::array kKindRows = {LEAKLINE_KINDS(LEAKLINE_ROW)};
+#undef LEAKLINE_ENUMERATOR
+#undef LEAKLINE_VALUE
+#undef LEAKLINE_NAME
+#undef LEAKLINE_ROW
+inline constexpr size_t kKindCount = kKinds.size();
+
+constexpr size_t index_of(Kind kind) { return static_cast<size_t>(kind); }
+constexpr std::string_view name_of(Kind kind) { return kKindNames[index_of(kind)]; }
+constexpr const KindRow& row_of(Kind kind) { return kKindRows[index_of(kind)]; }
+
+// Spaces that make a kind's name as wide as a column of names.
+constexpr size_t padding_after(Kind kind) {
+  constexpr size_t kColumn = 8;
+  return name_of(kind).size() < kColumn ? kColumn - name_of(kind).size() : 1;
 }
 
+constexpr bool has_only_bytes(Kind kind) { return row_of(kind).weight == Weight::bytes_only; }
+// Memory is weighed in bytes, and the other kinds run out by number.
+constexpr bool weighed_in_bytes(Kind kind) {
+  return has_only_bytes(kind) || row_of(kind).weight == Weight::bytes_first;
+}
 constexpr int64_t weight_of(Kind kind, Amount amount) {
   return weighed_in_bytes(kind) ? amount.bytes : amount.count;
 }

@@ -194,7 +194,7 @@ Ref claim(size_t bytes) {
     const Ref taken = std::min(lines, room);  // less than `lines` pads the chunk's end
     if (ref + taken > usable_lines.load(kAcquire) && !grow(ref + taken)) return 0;
     Head found{};
-    const Head mine{static_cast<uint16_t>(taken), format::Type::pending, 0, 0, 0};
+    const Head mine{.lines = static_cast<uint16_t>(taken)};
     const bool won = atomically(at<Head>(ref)).compare_exchange_strong(found, mine);
     const Ref claimed = ref;
     used.compare_exchange_strong(ref, ref + (won ? taken : std::max<Ref>(found.lines, 1)));
@@ -209,7 +209,7 @@ Ref claim(size_t bytes) {
 void commit(Ref ref, format::Type type, uint8_t subtype, uint16_t flags) {
   Head& head = at<Head>(ref);
   const uint16_t check = format::is_immutable(type) ? format::body_check(&head) : 0;
-  atomically(head).store({head.lines, type, subtype, flags, check}, kRelease);
+  atomically(head).store({head.lines, type, subtype, flags, {check}}, kRelease);
 }
 
 Ref add_text(std::string_view text) {

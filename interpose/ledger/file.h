@@ -2,7 +2,7 @@
 // handler. Only claim() can block, on the file system, when the file has to grow.
 #pragma once
 
-#include "interpose/format/ledger.h"
+#include "interpose/format/v2.h"
 #include "interpose/sys/raw.h"
 
 namespace leakline::ledger {

@@ -5,7 +5,7 @@
 
 #include <span>
 
-#include "interpose/format/ledger.h"
+#include "interpose/format/v2.h"
 
 namespace leakline::ledger {
 

@@ -26,9 +26,9 @@ Ref new_resource(Role role, std::string_view name) {
   if (ref == 0) ref = claim(kSizesInLines[size] * format::kLine);
   if (ref == 0) return 0;
   Resource& record = resource(ref);
-  record.cell = record.origin_cell = record.tick = 0;
+  record.cell = record.creator_cell = record.tick = 0;
   record.number = record.bytes = 0;
-  record.device = record.inode = record.origin_process = 0;
+  record.device = record.inode = record.creator_process = 0;
   if (!name.empty()) *std::ranges::copy(name, format::tail_of<char>(&record)).out = '\0';
   commit(ref, format::Type::resource, static_cast<uint8_t>(role));
   return ref;
@@ -36,7 +36,10 @@ Ref new_resource(Role role, std::string_view name) {
 
 // The release pairs with a reader in another process.
 void publish(Ref ref, uint16_t flags) {
-  atomically(resource(ref).head.flags).store(flags | format::kLive, kRelease);
+  Resource& record = resource(ref);
+  if (record.cell != 0)
+    record.head.stack_check = format::stack_check_of(at<format::Cell>(record.cell).stack);
+  atomically(record.head.flags).store(flags | format::kLive, kRelease);
 }
 
 void retire(Ref ref) {

@@ -67,13 +67,12 @@ format::Limits measure_limits(const Totals& held) {
   struct statfs shm {};
   sys::call(SYS_statfs, "/dev/shm", &shm);
   constexpr uint64_t kMappingsPerThread = 2;
-  return {known(room(sys::soft_limit(RLIMIT_NOFILE), count(Kind::fd))),
-          known(shm.f_blocks == 0 ? 0 : std::max<uint64_t>(shm.f_bavail * shm.f_bsize, 1)),
-          known(shm.f_ffree),
-          known(memory),
-          known(room(sys::read_number("/proc/sys/vm/max_map_count"),
-                     count(Kind::mmap) + kMappingsPerThread * count(Kind::thread))),
-          known(tasks),
+  return {{known(room(sys::soft_limit(RLIMIT_NOFILE), count(Kind::fd))),
+           known(shm.f_blocks == 0 ? 0 : std::max<uint64_t>(shm.f_bavail * shm.f_bsize, 1)),
+           known(shm.f_ffree), known(memory),
+           known(room(sys::read_number("/proc/sys/vm/max_map_count"),
+                      count(Kind::mmap) + kMappingsPerThread * count(Kind::thread))),
+           known(tasks)},
           ledger::now()};
 }
 

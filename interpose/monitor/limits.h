@@ -1,7 +1,7 @@
 // How much room the process has left. Needs with_private_descriptors().
 #pragma once
 
-#include "interpose/format/ledger.h"
+#include "interpose/format/v2.h"
 
 namespace leakline {
 

@@ -98,7 +98,10 @@ void append(const Pulse& pulse) {
   if (header.pulses == 0) {
     const Ref ref = ledger::claim(sizeof(format::Pulses) + format::kMaxPulses * sizeof(Pulse));
     if (ref == 0) return;
-    ledger::at<format::Pulses>(ref).spacing = kShortestGap;
+    auto& fresh = ledger::at<format::Pulses>(ref);
+    fresh.spacing = kShortestGap;
+    fresh.pulse_bytes = sizeof(Pulse);
+    fresh.held_offset = offsetof(Pulse, held);
     ledger::commit(ref, format::Type::pulses);
     header.pulses = ref;
   }
@@ -119,8 +122,8 @@ void sample() {
   const Totals totals = process_totals();
   latest.tick = ledger::now();
   for (size_t kind = 0; kind < kKindCount; ++kind) {
-    latest.counts[kind] = static_cast<float>(totals[kind].count);
-    latest.bytes[kind] = static_cast<float>(totals[kind].bytes);
+    latest.held[kind] = {static_cast<float>(totals[kind].count),
+                         static_cast<float>(totals[kind].bytes)};
   }
   if (loader::landmarks.allocator.end != 0) {
     latest.allocator_free =

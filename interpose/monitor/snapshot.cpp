@@ -1,8 +1,8 @@
 #include "interpose/monitor/snapshot.h"
 
 #include "interpose/format/shell_word.h"
-#include "interpose/format/snapshot.h"
 #include "interpose/format/snapshot_rate.h"
+#include "interpose/format/v2.h"
 #include "interpose/ledger/folder.h"
 #include "interpose/monitor/pulse.h"
 #include "interpose/record/event.h"
@@ -143,8 +143,8 @@ void take_snapshot() {
 void say_totals(const Totals& totals, const Totals* previous) {
   for (const Kind kind : kKinds) {
     const Amount amount = totals[index_of(kind)];
-    console::Line line("  ", name_of(kind), from("        ", name_of(kind).size()));
-    if (kind == Kind::heap && ledger::has_trait(format::kSampled)) line << "about ";
+    console::Line line("  ", name_of(kind), before("        ", padding_after(kind)));
+    if (row_of(kind).is_sampled && ledger::has_trait(format::kSampled)) line << "about ";
     append_amount(line, amount, false);
     if (previous != nullptr) {
       append_amount(line << "  (", amount - (*previous)[index_of(kind)], true);

@@ -5,7 +5,7 @@
 
 #include <span>
 
-#include "interpose/format/ledger.h"
+#include "interpose/format/v2.h"
 #include "interpose/stack/rules.h"
 #include "interpose/stack/stack_memory.h"
 

@@ -10,8 +10,9 @@
 #include <array>
 #include <cerrno>
 #include <cstdint>
+#include <string_view>
 
-#include "interpose/format/kinds.h"
+#include "interpose/format/amount.h"
 
 #ifndef __x86_64__
 #error "leakline supports x86-64 only"

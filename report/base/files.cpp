@@ -6,7 +6,7 @@
 
 #include <cstring>
 
-#include "interpose/format/ledger.h"
+#include "interpose/format/terms.h"
 
 namespace leakline {
 

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "interpose/format/settings.h"
@@ -59,6 +60,9 @@ void add_pytest_plugin(const fs::path& folder, uint64_t job) {
     if (path.starts_with("pytest/"))
       write_whole_file(package / fs::path(path).filename(), contents);
   }
+  nlohmann::json kinds;
+  for (const Kind kind : kKinds) kinds.push_back({name_of(kind), has_only_bytes(kind)});
+  write_whole_file(package / "kinds.json", kinds.dump());
   prepend("PYTHONPATH", package.parent_path(), ':');
   prepend("PYTEST_PLUGINS", package.filename(), ',');
 }

@@ -65,7 +65,7 @@ class Snapshots {
   std::jthread worker_;
 };
 
-std::vector<std::pair<format::Header, bool>> processes_of(const Selection& job) {
+std::vector<LiveLedger> processes_of(const Selection& job) {
   if (!fs::is_directory(job.folders.front())) return {};
   return roll_call(job.folders.front(), *job.job);
 }
@@ -85,18 +85,16 @@ void allow_interrupts_after_a_second() {
   sigprocmask(SIG_UNBLOCK, &interrupts, nullptr);
 }
 
-format::Identity identify(uint64_t job) {
-  format::Identity identity{};
+Identity identify(uint64_t job) {
+  Identity identity{};
   identity.id = random_id();
   identity.job = job;
   identity.boot = own_boot();
   identity.start_unix_ns = clock_ns(CLOCK_REALTIME);
   identity.start_monotonic_ns = clock_ns(CLOCK_MONOTONIC);
   identity.parent_pid = getpid();
-  identity.rank = -1;
   struct stat pids {};
   if (stat("/proc/self/ns/pid", &pids) == 0) identity.pid_namespace = pids.st_ino;
-  gethostname(identity.host.data(), identity.host.size() - 1);
   return identity;
 }
 
@@ -107,7 +105,7 @@ Outcome launch(const LaunchOptions& options,
   const fs::path folder = make_trace_folder(options.folder);
   const uint64_t job = random_id();
   export_job(options, folder, job);
-  format::Identity identity = identify(job);
+  Identity identity = identify(job);
 
   Outcome outcome{{{folder}, job, {}, {}}};
   try {
@@ -127,10 +125,10 @@ Outcome launch(const LaunchOptions& options,
     wait_for_stragglers(outcome.selection, std::chrono::milliseconds(2500));
     const bool was_traced = std::ranges::any_of(
         processes_of(outcome.selection),
-        [&](const auto& process) { return process.first.identity.pid == identity.pid; });
+        [&](const auto& process) { return process.ledger.identity.pid == identity.pid; });
     const int status =
         WIFEXITED(outcome.status) ? WEXITSTATUS(outcome.status) : 128 + WTERMSIG(outcome.status);
-    if (!was_traced) save_untraced(folder, identity, options.command, status);
+    if (!was_traced) save_untraced(folder, identity, own_host(), options.command, status);
   } catch (const std::runtime_error& why) {
     log_warning(why.what());
   }
@@ -139,9 +137,9 @@ Outcome launch(const LaunchOptions& options,
 
 void wait_for_stragglers(const Selection& job, std::chrono::steady_clock::duration patience) {
   const auto deadline = std::chrono::steady_clock::now() + patience;
-  const auto is_running = [](const auto& process) { return process.second; };
-  for (std::chrono::milliseconds pause(5); std::chrono::steady_clock::now() < deadline &&
-                                           std::ranges::any_of(processes_of(job), is_running);
+  for (std::chrono::milliseconds pause(5);
+       std::chrono::steady_clock::now() < deadline &&
+       std::ranges::any_of(processes_of(job), &LiveLedger::running);
        pause = std::min(pause * 3 / 2, std::chrono::milliseconds(200))) {
     std::this_thread::sleep_for(pause);
   }

@@ -83,9 +83,7 @@ void add_report_options(CLI::App& app, ReportOptions& options) {
       ->type_name("FILE");
   add_number(app, "--at", options.selection.at, "Show snapshot N");
   add_number(app, "--since", options.selection.since, "Show the change after snapshot N");
-  std::vector<std::string> kinds;
-  std::ranges::transform(kKinds, std::back_inserter(kinds),
-                         [](Kind kind) { return std::string(name_of(kind)); });
+  const std::vector<std::string> kinds(kKindNames.begin(), kKindNames.end());
   const auto store_kind = [&options, kinds](const std::string& name) {
     options.kind = kKinds[std::ranges::find(kinds, name) - kinds.begin()];
   };
@@ -129,6 +127,8 @@ int dispatch(std::vector<std::string> arguments) {
   CLI::App app("Finds the line that leaks memory, shared memory, descriptors, threads or children.",
                "leakline");
   app.set_version_flag("--version", "leakline " LEAKLINE_VERSION);
+  // For the bash completion.
+  const auto* lists_kinds = app.add_flag("--list-kinds")->group("");
   app.require_subcommand(0, 1);
   app.get_formatter()->column_width(34);
   auto* run_app =
@@ -175,6 +175,10 @@ int dispatch(std::vector<std::string> arguments) {
     throw UsageError(std::string(error.what()) + "; see leakline --help");
   }
 
+  if (*lists_kinds) {
+    for (const Kind kind : kKinds) std::cout << name_of(kind) << '\n';
+    return 0;
+  }
   if (*report_app) return report(report_options, analysis);
   if (*snapshot_app) return snapshot(target);
   if (*check_app) return check(check_options, launch, analysis);

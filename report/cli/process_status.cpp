@@ -4,6 +4,7 @@
 
 #include <fstream>
 
+#include "report/trace/ledger_file.h"
 #include "report/trace/live.h"
 #include "report/trace/trace.h"
 
@@ -42,10 +43,8 @@ bool listens_for(pid_t pid, int snapshot_signal) {
   try {
     if (has_in_mask(pid, "SigBlk", snapshot_signal)) return true;
     // In a traced process the kernel sees our own handler, so only the ledger can tell.
-    if (const auto ledger = mapped_ledger(pid)) {
-      const std::string header = read_regular_file(*ledger, sizeof(format::Header));
-      return parse_ledger(header).has(format::kOwnSignalHandler);
-    }
+    if (const auto ledger = mapped_ledger(pid))
+      return read_ledger_header(*ledger).has(format::kOwnSignalHandler);
     return has_in_mask(pid, "SigCgt", snapshot_signal) || waits_for_signals(pid) ||
            has_in_mask(pid, "SigBlk", snapshot_signal);
   } catch (const std::runtime_error&) {

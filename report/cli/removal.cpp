@@ -2,17 +2,17 @@
 
 #include <fmt/format.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 
 #include <map>
 #include <span>
 
-#include "interpose/format/ledger.h"
 #include "interpose/format/settings.h"
 #include "interpose/format/shell_word.h"
+#include "interpose/format/terms.h"
 #include "report/base/files.h"
 #include "report/base/printable.h"
 #include "report/base/shell.h"
+#include "report/trace/live.h"
 
 namespace leakline::cli {
 namespace {
@@ -49,14 +49,13 @@ bool is_in_dev_shm(const std::string& path) {
 }
 
 std::map<Remover, Names> sort_out(const std::vector<Leftover>& leftovers) {
-  utsname here{};
-  uname(&here);
+  const std::string here = own_host();
   std::map<Remover, Names> groups;
   for (const Leftover& leftover : leftovers) {
     Remover remover{"", leftover.device == format::kSystemVDevice};
     if (!remover.is_system_v && !is_in_dev_shm(leftover.path)) continue;
     if (!is_the_same_here(leftover)) {
-      if (leftover.host == here.nodename || !is_printable(leftover.host)) continue;
+      if (leftover.host == here || !is_printable(leftover.host)) continue;
       remover.guard =
           fmt::format(R"sh(test "$(uname -n)" = {} && )sh", shell_quoted(leftover.host));
     }

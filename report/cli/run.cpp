@@ -39,8 +39,7 @@ Outcome launch_with_snapshots(const LaunchOptions& options, Session& session) {
     for (const Kind kind : kKinds) {
       const Amount amount = totals[index_of(kind)];
       const bool exact = !sample.estimated[index_of(kind)];
-      std::string line = "  " + std::string(name_of(kind)).append(8 - name_of(kind).size(), ' ') +
-                         describe_amount(kind, amount, exact);
+      std::string line = "  " + padded_name(kind) + describe_amount(kind, amount, exact);
       if (previous)
         line +=
             "  (" + describe_amount(kind, amount - (*previous)[index_of(kind)], exact, true) + ")";

@@ -44,7 +44,7 @@ void Session::show_progress(std::string_view binary) {
 
 std::unique_ptr<Job> Session::read(const Selection& selection) {
   started_ns_ = clock_ns(CLOCK_MONOTONIC);
-  return std::make_unique<Job>(selection, suppressions_, binaries_);
+  return std::make_unique<Job>(read_trace(selection), selection, suppressions_, binaries_);
 }
 
 Report Session::analyze(Job& job, size_t default_top) {
@@ -70,7 +70,7 @@ void save_findings(const Job& job, const Report& report) {
   if (is_running || !has_names || job.trace.images.empty() || job.selection.folders.size() != 1)
     return;
   Baseline(report).save(job.selection.folders.front(),
-                        job.trace.images.front().ledger.header.identity.job);
+                        job.trace.images.front().ledger.identity.job);
 }
 
 void write_output(const std::string& path, const std::function<void(std::ostream&)>& write) {

@@ -57,7 +57,7 @@ class View {
       // 64 KiB weighs as much as one counted unit, as in the default thresholds.
       const auto weigh = [&](Amount amount) {
         return amount.bytes / 1024 +
-               (std::get<Kind>(entry.first) == Kind::heap ? 0 : amount.count * 64);
+               (has_only_bytes(std::get<Kind>(entry.first)) ? 0 : amount.count * 64);
       };
       ranked.push_back(
           {{weigh(entry.second.amount - earlier(entry.first)), weigh(entry.second.amount)},
@@ -96,7 +96,7 @@ class View {
              format_bytes(std::llround(static_cast<double>(change.bytes) / seconds)) + "/s";
     }
     const bool exact = !samples_.back().estimated[index_of(kind)];
-    return padded(std::string(name_of(kind)), 8) + padded(describe_amount(kind, now, exact), 36) +
+    return padded_name(kind) + padded(describe_amount(kind, now, exact), 36) +
            paint(style_, weight_of(kind, change) > 0 ? Ink::red : Ink::dim, rate);
   }
 

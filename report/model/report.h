@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "interpose/format/kinds.h"
+#include "interpose/format/terms.h"
 #include "report/base/name_groups.h"
 
 namespace leakline {

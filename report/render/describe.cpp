@@ -82,20 +82,11 @@ std::string describe_frame(const Frame& frame) {
 }
 
 std::string describe_amount(Kind kind, Amount amount, bool exact, bool change) {
-  constexpr std::array<std::array<std::string_view, 2>, kKindCount> kUnits = {{
-      {"block", "blocks"},
-      {"mapping", "mappings"},
-      {"object", "objects"},
-      {"descriptor", "descriptors"},
-      {"stream", "streams"},
-      {"thread", "threads"},
-      {"child process", "child processes"},
-  }};
   const auto mark = [&](int64_t value) {
     return std::string(exact ? "" : "~") + (change && value > 0 ? "+" : "");
   };
-  const auto& [one, many] = kUnits[index_of(kind)];
-  std::string text = mark(amount.count) + counted(amount.count, one, many);
+  std::string text =
+      mark(amount.count) + counted(amount.count, row_of(kind).one, row_of(kind).many);
   if (amount.bytes != 0 || weighed_in_bytes(kind)) {
     text += ", " + mark(amount.bytes) + format_bytes(amount.bytes);
     if (kind == Kind::fd) text += " of deleted files";

@@ -23,6 +23,10 @@ std::string frame_place(const Frame& frame);
 // "train.py:19 in attach", or "tensor_new (libtensor.so)" where there is no line.
 std::string describe_frame(const Frame& frame);
 
+// The name, with spaces after it to fill a column.
+inline std::string padded_name(Kind kind) {
+  return std::string(name_of(kind)).append(padding_after(kind), ' ');
+}
 // "400 objects, 100 MiB". A change has signs, and an estimate a tilde.
 std::string describe_amount(Kind kind, Amount amount, bool exact = true, bool change = false);
 // "/job_*_data_*_0", with the next largest groups if there are any.

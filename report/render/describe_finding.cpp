@@ -19,15 +19,12 @@ Kind kind_of(const Finding& finding) {
 
 // A slow leak reads better by the minute, the hour or the day.
 std::string describe_rate(const Finding& finding) {
-  constexpr std::array<std::string_view, kKindCount> kUnits = {
-      "heap blocks", "mappings", "shared-memory objects", "descriptors",
-      "streams",     "threads",  "child processes"};
   constexpr std::array<std::pair<double, std::string_view>, 4> kPeriods = {
       {{1, "/s"}, {60, "/min"}, {3600, "/h"}, {86400, "/day"}}};
   const Kind kind = kind_of(finding);
   const double count = finding.count_per_second.value_or(0);
   const double bytes = finding.bytes_per_second.value_or(0);
-  const bool bytes_lead = bytes > 0 && (kind == Kind::heap || count <= 0);
+  const bool bytes_lead = bytes > 0 && (has_only_bytes(kind) || count <= 0);
   const double rate = bytes_lead ? bytes / 100 : count;
   const auto [seconds, period] = *std::find_if(kPeriods.begin(), kPeriods.end() - 1,
                                                [&](auto each) { return rate * each.first >= 1; });
@@ -39,7 +36,7 @@ std::string describe_rate(const Finding& finding) {
     const bool whole = tenths >= 100 || tenths % 10 == 0;
     in_units = '+' + format_count(whole ? (tenths + 5) / 10 : tenths / 10);
     if (!whole) in_units += '.' + std::to_string(tenths % 10);
-    in_units.append(" ").append(kUnits[index_of(kind)]).append(period);
+    in_units.append(" ").append(row_of(kind).in_full).append(period);
   }
   if (in_units.empty()) {
     return in_bytes.empty() ? in_bytes : in_bytes.append(" of ").append(name_of(kind));

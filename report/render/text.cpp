@@ -145,9 +145,7 @@ class Page {
       any = true;
       const bool exact = is_exact(report_, kind);
       const Amount reserved = kind == Kind::mmap ? report_.reserved : Amount{};
-      std::string name(name_of(kind));
-      name.resize(8, ' ');
-      out_ << "  " << name << describe_amount(kind, total - reserved, exact, change);
+      out_ << "  " << padded_name(kind) << describe_amount(kind, total - reserved, exact, change);
       if (!exact) out_ << paint(style_, Ink::dim, "  (~ estimated from samples)");
       if (!reserved.empty()) {
         const std::string amount = describe_amount(kind, reserved, true, change);

@@ -137,8 +137,7 @@ void TextWriter::finding(size_t index, bool brief) {
 }
 
 void TextWriter::top_site(const Origin& origin) {
-  std::string kind(name_of(origin.sites.front()->kind));
-  kind.resize(8, ' ');
+  const std::string kind = padded_name(origin.sites.front()->kind);
   out_ << "  " << kind
        << (origin.path.empty() ? std::string(kNoStack) : quoted(origin.path.front())) << '\n';
   indent_ = 2 + kind.size();

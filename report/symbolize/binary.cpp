@@ -4,6 +4,8 @@
 #include <dwarf.h>
 #include <sys/stat.h>
 
+#include <cstring>
+
 namespace leakline {
 namespace {
 
@@ -111,8 +113,8 @@ bool Binary::open(const std::string& path, const Source& module, bool is_origina
   if (opened == nullptr || dwfl_module_getelf(opened, &elf_bias_) == nullptr) return false;
   const unsigned char* id = nullptr;
   GElf_Addr ignored = 0;
-  const int length = std::clamp<int>(dwfl_module_build_id(opened, &id, &ignored), 0,
-                                     sizeof format::Module::build_id);
+  const int length =
+      std::clamp<int>(dwfl_module_build_id(opened, &id, &ignored), 0, format::kMaxBuildId);
   if (std::string(id, id + length) != module.build_id) return false;
   // Copying a file moves its time, so a copy is taken on its size alone.
   const int64_t modified_ns = status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;

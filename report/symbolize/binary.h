@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "report/model/report.h"
-#include "report/trace/ledger_file.h"
+#include "report/trace/ledger.h"
 
 namespace leakline {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/model/report.h"
-#include "report/trace/ledger_file.h"
+#include "report/trace/ledger.h"
 
 namespace leakline {
 

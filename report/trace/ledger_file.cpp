@@ -1,36 +1,15 @@
 #include "report/trace/ledger_file.h"
 
-#include <cmath>
 #include <unordered_map>
+
+#include "report/trace/pulses.h"
+#include "report/trace/records.h"
 
 namespace leakline {
 namespace {
 
 using format::kLine;
 using format::Type;
-
-// Short input reads as zeros.
-template <class T>
-T read_as(std::string_view bytes, size_t offset = 0) {
-  T value{};
-  if (offset < bytes.size())
-    std::memcpy(static_cast<void*>(&value), bytes.data() + offset,
-                std::min(sizeof value, bytes.size() - offset));
-  return value;
-}
-
-std::string_view take_string(std::string_view& bytes) {
-  const std::string_view text = bytes.substr(0, bytes.find('\0'));
-  bytes.remove_prefix(std::min(text.size() + 1, bytes.size()));
-  return text;
-}
-
-constexpr int64_t kLargestAmount = int64_t{1} << 52;
-
-float plausible(float value) {
-  return std::isfinite(value) ? std::clamp(value, 0.0F, float{kLargestAmount}) : 0;
-}
-int64_t plausible(int64_t value) { return std::clamp<int64_t>(value, 0, kLargestAmount); }
 
 class Parser {
  public:
@@ -42,12 +21,13 @@ class Parser {
     ledger_.nodes.emplace_back();
     depths_.push_back(0);
     ledger_.cells.push_back({.ref = kUnseenDescriptors, .kind = Kind::fd});
-    read_records();
-    for (std::string_view rest = text_at(ledger_.header.command); !rest.empty();) {
-      ledger_.command.emplace_back(take_string(rest));
-    }
-    ledger_.live_path = text_at(ledger_.header.live_path);
-    ledger_.folder = text_at(ledger_.header.folder);
+    // Records are reused, so one may lie before those that it refers to.
+    for_each_record(&Parser::read_name_or_frames);
+    for_each_record(&Parser::read_counters);
+    for_each_record(&Parser::read_fact_of_cell);
+    ledger_.command = split_at_nuls(text_at(header_.command));
+    ledger_.live_path = text_at(header_.live_path);
+    ledger_.folder = text_at(header_.folder);
     return std::move(ledger_);
   }
 
@@ -60,12 +40,25 @@ class Parser {
   void read_header() {
     check_magic_and_version(bytes_, format::kLedgerMagic, "ledger");
     if (bytes_.size() < sizeof(format::Header)) throw Unreadable("it is truncated");
-    format::Header& header = ledger_.header = read_as<format::Header>(bytes_);
+    const format::Header& header = header_ = read_as<format::Header>(bytes_);
     const format::Identity& self = header.identity;
     if (header.identity_check != format::checksum(&self, sizeof self) ||
         self.start_monotonic_ns < 0 || self.start_unix_ns < 0) {
       throw Unreadable("its header is damaged");
     }
+    ledger_ = {.identity = {self.id, self.job, self.forked_from, self.boot, self.pid_namespace,
+                            self.start_unix_ns, self.start_monotonic_ns, self.pid, self.parent_pid,
+                            self.rank},
+               .troubles = header.troubles,
+               .traits = header.traits,
+               .runtimes = header.runtimes,
+               .unknown_runtimes = header.unknown_runtimes,
+               .exit_status = header.exit_status,
+               .last_event = std::min<Tick>(header.last_event, INT32_MAX),
+               .teardown = header.teardown,
+               .room_tick = static_cast<Tick>(header.limits.tick),
+               .sweeps = header.sweeps};
+    std::ranges::copy(header.limits.room, ledger_.room.begin());
     std::string_view host(self.host.data(), self.host.size());
     ledger_.host = take_string(host);
     if (header.used < format::kFirstRecord || header.used > header.reserved)
@@ -88,45 +81,54 @@ class Parser {
                          std::min(read_as<format::Text>(record).length, format::kMaxCommand));
   }
 
-  void read_records() {
-    Ref ref = format::kFirstRecord;
-    while (ref < ledger_.header.used) {
+  // `read` returns false for a damaged record, and passes over the types that are not its own.
+  void for_each_record(bool (Parser::*read)(Ref, format::Head, std::string_view)) {
+    for (Ref ref = format::kFirstRecord; ref < header_.used;) {
       const auto head = read_as<format::Head>(bytes_, ref * kLine);
       const std::string_view record = record_at(ref, head.type);
-      if (record.empty() || head.type > Type::lost_share) return damaged_at(ref);
-      const auto body = record.substr(sizeof head);
-      const bool intact =
-          !is_immutable(head.type) ||
-          head.check == static_cast<uint16_t>(format::checksum(body.data(), body.size()));
-      if (!intact || !read_record(ref, head, record)) damaged_at(ref);
+      if (record.empty() || (header_.version == 1 && head.type > Type::pulses))
+        return damaged_at(ref);
+      if (!(this->*read)(ref, head, record)) damaged_at(ref);
       ref += head.lines;
     }
-    // A running process may be adding records, but nothing else belongs in the unused end.
-    const auto next = read_as<format::Head>(bytes_, ref * kLine);
-    if (next.type > Type::lost_share) damaged_at(ref);
   }
 
-  bool read_record(Ref ref, format::Head head, std::string_view record) {
-    switch (head.type) {
-      case Type::module:
-      case Type::function:
-        return read_source(ref, head, record);
-      case Type::nodes:
-        return read_nodes(ref, record);
-      case Type::cell:
-        return read_cell(ref, read_as<format::Cell>(record));
-      case Type::note:
-        return read_note(read_as<format::Note>(record));
-      case Type::resource:
-        ledger_.resources.push_back(parse_resource(record));
-        return ledger_.resources.back().role() <= format::Role::child;
-      case Type::pulses:
-        return read_pulses(record);
-      case Type::lost_share:
-        return read_lost_share(record);
-      default:
-        return true;
-    }
+  bool read_name_or_frames(Ref ref, format::Head head, std::string_view record) {
+    if (!is_immutable(head.type)) return true;
+    const auto body = record.substr(sizeof head);
+    if (head.check != static_cast<uint16_t>(format::checksum(body.data(), body.size())))
+      return false;
+    if (head.type == Type::nodes) return find_nodes(ref, record);
+    return head.type == Type::text || read_source(ref, head, record);
+  }
+
+  bool read_counters(Ref ref, format::Head head, std::string_view record) {
+    if (head.type == Type::cell) return read_cell(ref, read_as<format::Cell>(record));
+    if (head.type != Type::pulses) return true;
+    auto pulses = parse_pulses(record, header_.version);
+    if (!pulses || !ledger_.pulses.empty()) return false;
+    ledger_.pulses = std::move(*pulses);
+    return true;
+  }
+
+  bool read_fact_of_cell(Ref /*ref*/, format::Head head, std::string_view record) {
+    if (head.type == Type::note) return read_note(read_as<format::Note>(record));
+    if (head.type == Type::lost_share) return read_lost_share(record);
+    if (head.type != Type::resource) return true;
+    std::optional<Resource> resource = parse_resource(record);
+    if (!resource) return header_.version > 1;
+    // One that is not live tells what its site once held, unless that cell is another site's by
+    // now.
+    const auto cell = read_as<format::Cell>(record_at(resource->cell, Type::cell));
+    if (resource->has(format::kLive) || header_.sweeps == 0 ||
+        head.stack_check == format::stack_check_of(cell.stack))
+      ledger_.resources.push_back(std::move(*resource));
+    return true;
+  }
+
+  // While threads run, a record may have been written after we passed its place.
+  [[nodiscard]] bool may_be_overtaken() const {
+    return !ledger_.has(format::kExited) || header_.sweeps != 0;
   }
 
   bool read_source(Ref ref, format::Head head, std::string_view record) {
@@ -140,6 +142,10 @@ class Parser {
       source.modified_ns = module.modified_ns;
       record.remove_prefix(sizeof module);
     } else {
+      if (head.subtype >= kLanguageCount && header_.version > 1) {
+        source_at_[ref] = 0;
+        return true;
+      }
       if (head.subtype == 0 || head.subtype >= kLanguageCount) return false;
       source.language = static_cast<Language>(head.subtype);
       record.remove_prefix(sizeof(format::Function));
@@ -151,47 +157,57 @@ class Parser {
     return true;
   }
 
-  [[nodiscard]] std::optional<uint32_t> node_at(format::NodeId id) const {
-    if (id == 0) return 0;
-    return id < node_at_.size() && node_at_[id] != 0 ? std::optional(node_at_[id]) : std::nullopt;
-  }
-
-  // What a record refers to always comes before it.
-  bool read_nodes(Ref ref, std::string_view record) {
+  bool find_nodes(Ref ref, std::string_view record) {
     const uint64_t count = read_as<format::Nodes>(record).count;
     if (count >= record.size() / sizeof(format::Node)) return false;
     const size_t first = ref * kLine / sizeof(format::Node) + 1;
-    node_at_.resize(first + count);
-    for (size_t i = 0; i < count; ++i) {
-      const auto node = read_as<format::Node>(record, (i + 1) * sizeof(format::Node));
-      const auto caller = node_at(node.caller);
-      const auto source = source_at_.find(node.source);
-      // Its writer may have been overtaken by our reading.
-      if (!caller || source == source_at_.end()) return true;
-      if (depths_[*caller] >= format::kMaxFrames) return false;
-      node_at_[first + i] = ledger_.nodes.size();
-      ledger_.nodes.push_back({*caller, source->second, node.place});
-      depths_.push_back(depths_[*caller] + 1);
-    }
+    node_at_.resize(first, kNoNode);
+    node_at_.resize(first + count, kUnread);
     return true;
+  }
+
+  // Adds the stack's nodes that are new to the ledger, callers first. Returns its innermost.
+  std::optional<uint32_t> read_stack(format::NodeId id) {
+    const auto stored = [&](format::NodeId at) {
+      return read_as<format::Node>(bytes_, at * sizeof(format::Node));
+    };
+    unread_.clear();
+    for (; id < node_at_.size() && node_at_[id] == kUnread; id = stored(id).caller) {
+      node_at_[id] = kNoNode;  // which also ends a loop
+      unread_.push_back(id);
+    }
+    if (id >= node_at_.size() || node_at_[id] == kNoNode) return std::nullopt;
+    uint32_t caller = node_at_[id];
+    for (; !unread_.empty(); unread_.pop_back()) {
+      const format::Node node = stored(unread_.back());
+      const auto source = source_at_.find(node.source);
+      if (source == source_at_.end() || depths_[caller] >= format::kMaxFrames) return std::nullopt;
+      ledger_.nodes.push_back({caller, source->second, node.place});
+      depths_.push_back(depths_[caller] + 1);
+      caller = node_at_[unread_.back()] = ledger_.nodes.size() - 1;
+    }
+    return caller;
   }
 
   bool read_cell(Ref ref, const format::Cell& stored) {
     const Amount amount = stored.local + stored.shared;
-    if (stored.head.subtype >= kKindCount || stored.head.lines != 1 || !is_plausible(amount))
-      return false;
-    const auto stack = node_at(stored.stack);
+    if (!is_plausible(amount)) return false;
+    if (stored.head.subtype >= kKindCount) {
+      if (!amount.empty()) damaged("it has a kind of resource that this leakline does not know");
+      return true;
+    }
+    const auto stack = read_stack(stored.stack);
     Cell cell{.ref = ref,
               .kind = static_cast<Kind>(stored.head.subtype),
               .flags = stored.head.flags,
               .stack = stack.value_or(0),
               .amount = {plausible(amount.count), plausible(amount.bytes)},
               .sampling_interval = int64_t{1} << std::min<int>(stored.interval_log2, 30)};
-    const auto add_step = [&](format::Step step) {
-      step = {step.tick, plausible(step.count), plausible(step.bytes)};
+    const auto add_step = [&](format::Step written) {
+      const Step step = {written.tick, plausible(written.count), plausible(written.bytes)};
       // A kill in the middle of a merge leaves old steps after the new ones.
       if (!cell.steps.empty() && step.tick <= cell.steps.back().tick) return;
-      const format::Step last = cell.steps.empty() ? format::Step{} : cell.steps.back();
+      const Step last = cell.steps.empty() ? Step{} : cell.steps.back();
       if (step.count != last.count || step.bytes != last.bytes) cell.steps.push_back(step);
     };
     constexpr size_t kMostSteps = 256;
@@ -205,13 +221,13 @@ class Parser {
     add_step({stored.interval_end, static_cast<float>(cell.amount.count),
               static_cast<float>(cell.amount.bytes)});
     ledger_.cells.push_back(std::move(cell));
-    return stack || !ledger_.has(format::kExited);
+    return stack || may_be_overtaken();
   }
 
   // Racing threads can give a cell two notes.
   bool read_note(const format::Note& note) {
     Cell* cell = ledger_.cell(note.cell);
-    if (cell == nullptr) return !ledger_.has(format::kExited);
+    if (cell == nullptr) return may_be_overtaken();
     if (note.cause != 0) cell->cause = note.cause;
     cell->lost = {plausible(cell->lost.count + note.lost_count),
                   plausible(cell->lost.bytes + plausible(note.lost_bytes))};
@@ -235,28 +251,15 @@ class Parser {
     return true;
   }
 
-  bool read_pulses(std::string_view record) {
-    const uint32_t count = read_as<format::Pulses>(record).count;
-    if (count > format::kMaxPulses || !ledger_.pulses.empty()) return false;
-    for (size_t i = 0; i < count; ++i) {
-      auto pulse =
-          read_as<format::Pulse>(record, sizeof(format::Pulses) + i * sizeof(format::Pulse));
-      for (float* value : {&pulse.anonymous, &pulse.file, &pulse.shared, &pulse.copied_on_write,
-                           &pulse.allocator_free}) {
-        *value = plausible(*value);
-      }
-      for (float& value : pulse.counts) value = plausible(value);
-      for (float& value : pulse.bytes) value = plausible(value);
-      if (ledger_.pulses.empty() || pulse.tick > ledger_.pulses.back().tick)
-        ledger_.pulses.push_back(pulse);
-    }
-    return true;
-  }
+  static constexpr uint32_t kNoNode = UINT32_MAX;
+  static constexpr uint32_t kUnread = UINT32_MAX - 1;
 
   std::string_view bytes_;
+  format::Header header_{};
   Ledger ledger_;
   std::unordered_map<Ref, uint32_t> source_at_ = {{0, 0}};
-  std::vector<uint32_t> node_at_;
+  std::vector<uint32_t> node_at_ = {0};  // by NodeId, an index into the ledger's nodes
+  std::vector<format::NodeId> unread_;
   std::vector<uint16_t> depths_;
 };
 
@@ -267,37 +270,20 @@ const Cell* Ledger::cell(Ref ref) const {
   return found != cells.end() && found->ref == ref ? &*found : nullptr;
 }
 
-void check_magic_and_version(std::string_view bytes, const format::Magic& magic,
-                             std::string_view what) {
-  const std::string_view expected(magic.data(), magic.size());
-  if (bytes.size() < magic.size() + sizeof format::kVersion &&
-      expected.starts_with(bytes.substr(0, magic.size()))) {
-    throw Unreadable("it is truncated");
-  }
-  if (!bytes.starts_with(expected)) throw Unreadable("it is not a leakline " + std::string(what));
-  const auto version = read_as<uint32_t>(bytes, magic.size());
-  if (version == 0) throw Unreadable("its header is damaged");
-  if (version > format::kVersion) {
-    throw Unreadable("it has the newer format " + std::to_string(version) +
-                     "; upgrade leakline to read it");
-  }
-}
-
-Resource parse_resource(std::string_view record) {
-  Resource resource{read_as<format::Resource>(record), {}};
-  resource.bytes = plausible(resource.bytes);
-  record.remove_prefix(std::min(record.size(), sizeof(format::Resource)));
-  resource.name = take_string(record).substr(0, format::kMaxName);
-  return resource;
-}
-
-// A live cell's two halves are read at slightly different times, so it can be a little negative.
-bool is_plausible(Amount amount) {
-  constexpr int64_t kLargestCount = int64_t{1} << 40;
-  return amount.count > -1024 && amount.count < kLargestCount && amount.bytes > -kLargestCount &&
-         amount.bytes < kLargestAmount;
-}
-
 Ledger parse_ledger(std::string_view bytes) { return Parser(bytes).parse(); }
+
+// A sweep while we read could pair a cell with the frames that were there before.
+Ledger read_ledger_file(const fs::path& path) {
+  Ledger ledger = parse_ledger(read_regular_file(path));
+  for (int again = 0; again < 3 && !ledger.has(format::kExited) &&
+                      ledger.sweeps != read_ledger_header(path).sweeps;
+       ++again)
+    ledger = parse_ledger(read_regular_file(path));
+  return ledger;
+}
+
+Ledger read_ledger_header(const fs::path& path) {
+  return parse_ledger(read_regular_file(path, sizeof(format::Header) + 3 * format::kMaxName));
+}
 
 }  // namespace leakline

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 #include <csignal>
 #include <fstream>
@@ -11,6 +12,7 @@
 
 #include "interpose/format/settings.h"
 #include "report/base/usage_error.h"
+#include "report/trace/ledger_file.h"
 
 namespace leakline {
 namespace {
@@ -25,8 +27,7 @@ void reconcile_descriptors(Ledger& ledger) {
   };
   std::map<int64_t, Open> open;
   std::error_code error;
-  for (fs::directory_iterator entry("/proc/" + std::to_string(ledger.header.identity.pid) + "/fd",
-                                    error);
+  for (fs::directory_iterator entry("/proc/" + std::to_string(ledger.identity.pid) + "/fd", error);
        !error && entry != fs::directory_iterator(); entry.increment(error)) {
     struct stat status {};
     std::error_code closed;
@@ -38,21 +39,20 @@ void reconcile_descriptors(Ledger& ledger) {
   // A process whose main thread has ended shows none.
   if (error || open.empty()) return;
   for (Resource& resource : ledger.resources) {
-    if (resource.role() != format::Role::descriptor || !resource.has(format::kLive)) continue;
+    if (resource.role != format::Role::descriptor || !resource.has(format::kLive)) continue;
     const auto found = open.extract(resource.number);
     const Amount now = found ? Amount{1, found.mapped().pinned_bytes} : Amount{};
     if (Cell* cell = ledger.cell(resource.cell)) cell->amount += now - Amount{1, resource.bytes};
     resource.bytes = now.bytes;
-    if (!found) resource.head.flags = 0;
+    if (!found) resource.flags = 0;
   }
   for (const auto& [number, file] : open) {
-    Resource& resource = ledger.resources.emplace_back();
-    resource.head = {1, format::Type::resource, static_cast<uint8_t>(format::Role::descriptor),
-                     format::kLive, 0};
-    resource.cell = kUnseenDescriptors;
-    resource.number = number;
-    resource.bytes = file.pinned_bytes;
-    resource.name = file.name;
+    ledger.resources.push_back({.role = format::Role::descriptor,
+                                .flags = format::kLive,
+                                .cell = kUnseenDescriptors,
+                                .name = file.name,
+                                .number = number,
+                                .bytes = file.pinned_bytes});
     ledger.cell(kUnseenDescriptors)->amount += {1, file.pinned_bytes};
   }
 }
@@ -62,9 +62,9 @@ void check_names(Ledger& ledger) {
   struct stat shm {};
   if (stat("/dev/shm", &shm) != 0) return;
   for (Resource& resource : ledger.resources) {
-    if (resource.role() != format::Role::segment || !resource.has(format::kNamed)) continue;
+    if (resource.role != format::Role::segment || !resource.has(format::kNamed)) continue;
     bool gone = false;
-    if (resource.device == format::kSystemVDevice && shares_our_pids(ledger.header.identity)) {
+    if (resource.device == format::kSystemVDevice && shares_our_pids(ledger.identity)) {
       shmid_ds status{};
       gone = shmctl(static_cast<int>(resource.inode), IPC_STAT, &status) != 0 && errno != EACCES;
     } else if (resource.device == shm.st_dev) {
@@ -73,7 +73,7 @@ void check_names(Ledger& ledger) {
                                                         : errno == ENOENT;
       if (status.st_ino == resource.inode) resource.bytes = status.st_size;
     }
-    if (gone) resource.head.flags &= ~format::kNamed;
+    if (gone) resource.flags &= ~format::kNamed;
   }
 }
 
@@ -88,7 +88,13 @@ uint64_t own_boot() {
   return boot;
 }
 
-bool shares_our_pids(const format::Identity& identity) {
+std::string own_host() {
+  utsname system{};
+  uname(&system);
+  return system.nodename;
+}
+
+bool shares_our_pids(const Identity& identity) {
   struct stat ours {};
   return identity.boot == own_boot() && stat("/proc/self/ns/pid", &ours) == 0 &&
          ours.st_ino == identity.pid_namespace;
@@ -108,15 +114,15 @@ bool is_locked(const fs::path& path) {
 LiveLedger read_ledger(const fs::path& path) {
   // Asked first: a process that ends while we read must not pass for killed.
   bool locked = is_locked(path);
-  LiveLedger result{parse_ledger(read_regular_file(path))};
+  LiveLedger result{read_ledger_file(path)};
   Ledger& ledger = result.ledger;
-  const format::Identity self = ledger.header.identity;
+  const Identity self = ledger.identity;
   bool is_stale_copy = !ledger.live_path.empty() && !ledger.has(format::kExited) && !locked;
   if (is_stale_copy && self.boot == own_boot()) {
     try {
       const bool live_locked = is_locked(ledger.live_path);
-      Ledger live = parse_ledger(read_regular_file(ledger.live_path));
-      if (live.header.identity.id == self.id) {
+      Ledger live = read_ledger_file(ledger.live_path);
+      if (live.identity.id == self.id) {
         ledger = std::move(live);
         locked = live_locked;
         is_stale_copy = false;
@@ -125,7 +131,7 @@ LiveLedger read_ledger(const fs::path& path) {
     }
   }
   const bool ended_by_exec = std::ranges::any_of(ledger.resources, [&](const Resource& resource) {
-    return resource.role() == format::Role::launch && resource.has(format::kLive) &&
+    return resource.role == format::Role::launch && resource.has(format::kLive) &&
            resource.number == self.pid;
   });
   if (is_stale_copy && !ended_by_exec && ledger.damage.empty()) {
@@ -134,7 +140,7 @@ LiveLedger read_ledger(const fs::path& path) {
   }
   if (self.boot == own_boot()) check_names(ledger);
   result.running = locked && !ledger.has(format::kExited);
-  result.elapsed_ns = (int64_t{ledger.header.last_event} + 1) << format::kTickShift;
+  result.elapsed_ns = (int64_t{ledger.last_event} + 1) << format::kTickShift;
   if (result.running && self.boot == own_boot()) {
     const int64_t idle_since = result.elapsed_ns;
     result.elapsed_ns = std::max<int64_t>(clock_ns(CLOCK_MONOTONIC) - self.start_monotonic_ns, 0);
@@ -143,7 +149,7 @@ LiveLedger read_ledger(const fs::path& path) {
   return result;
 }
 
-bool is_alive(const format::Identity& knower, int pid) {
+bool is_alive(const Identity& knower, int pid) {
   return pid > 0 && shares_our_pids(knower) && (kill(pid, 0) == 0 || errno == EPERM);
 }
 
@@ -163,7 +169,7 @@ fs::path folder_of_process(int pid) {
   std::ifstream children("/proc/" + name + "/task/" + name + "/children");
   for (int child = 0; !ledger && children >> child;) ledger = mapped_ledger(child);
   if (!ledger) throw UsageError("process " + name + " is not traced, or is not yours");
-  const std::string folder = parse_ledger(read_regular_file(*ledger)).folder;
+  const std::string folder = read_ledger_header(*ledger).folder;
   return folder.empty() ? ledger->parent_path() : fs::path(folder);
 }
 

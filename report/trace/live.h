@@ -3,14 +3,15 @@
 
 #include <optional>
 
-#include "report/trace/ledger_file.h"
+#include "report/trace/ledger.h"
 
 namespace leakline {
 
 // The hash that ledgers written on this machine, since it last started, carry.
 uint64_t own_boot();
+std::string own_host();
 // Whether the process ran on this machine and in our pid namespace.
-bool shares_our_pids(const format::Identity& identity);
+bool shares_our_pids(const Identity& identity);
 int64_t clock_ns(clockid_t clock);
 
 // A process holds a lock on its ledger for as long as it lives.
@@ -26,7 +27,7 @@ struct LiveLedger {
 LiveLedger read_ledger(const fs::path& path);
 
 // Whether that pid means the same here as to the process that knew it, and is still in use.
-bool is_alive(const format::Identity& knower, int pid);
+bool is_alive(const Identity& knower, int pid);
 
 // The ledger that a process has mapped, unless it has none or the file was deleted.
 std::optional<fs::path> mapped_ledger(int pid);

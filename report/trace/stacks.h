@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "report/trace/ledger_file.h"
+#include "report/trace/ledger.h"
 
 namespace leakline {
 

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "report/model/verdict.h"
-#include "report/trace/ledger_file.h"
+#include "report/trace/ledger.h"
 
 namespace leakline {
 

@@ -8,7 +8,7 @@ namespace {
 
 // What the snapshots hold of one process.
 struct Captured {
-  std::map<int, format::SnapshotHeader> marks;
+  std::map<int, SnapshotHeader> marks;
   std::optional<Snapshot> at;
   std::optional<Snapshot> since;
 };
@@ -17,14 +17,22 @@ std::string cannot_read(const fs::path& path, const std::exception& why) {
   return "cannot read " + path.string() + ": " + why.what();
 }
 
-void read_snapshots(const fs::path& folder, const Selection& selection,
-                    std::map<uint64_t, Captured>& captured, Trace& trace) {
+// Returns the snapshots that cover a whole job.
+std::map<int, WholeJobMark> read_snapshots(const fs::path& folder, const Selection& selection,
+                                           std::map<uint64_t, Captured>& captured, Trace& trace) {
+  std::map<int, WholeJobMark> marks;
   for (const auto& [number, snapshot_folder] : snapshots_in(folder)) {
+    for (const fs::path& path : files_in(snapshot_folder, format::kWholeJobMark)) {
+      try {
+        marks[number] = parse_mark(read_regular_file(path));
+      } catch (const Unreadable& why) {
+        trace.problems.push_back(cannot_read(path, why));
+      }
+    }
     for (const fs::path& path : files_in(snapshot_folder, format::kSnapshotSuffix)) {
       try {
         if (number != selection.at && number != selection.since) {
-          const auto header =
-              parse_snapshot_header(read_regular_file(path, sizeof(format::SnapshotHeader)));
+          const auto header = read_snapshot_header(path);
           captured[header.process].marks[number] = header;
           continue;
         }
@@ -38,6 +46,26 @@ void read_snapshots(const fs::path& folder, const Selection& selection,
       }
     }
   }
+  return marks;
+}
+
+// A process that had ended by the time of a snapshot has no file in it, since its ledger says it
+// all.
+void add_to_later_snapshots(Image& image, const std::map<int, WholeJobMark>& marks,
+                            const Selection& selection) {
+  const Identity& self = image.ledger.identity;
+  const int64_t life_ns = int64_t{image.ledger.last_event} << format::kTickShift;
+  for (const auto& [number, mark] : marks) {
+    if (image.running || (mark.job != 0 && mark.job != self.job) || image.marks.contains(number) ||
+        mark.unix_ns - self.start_unix_ns < life_ns)
+      continue;
+    image.marks[number] = {self.id, format::kWholeJob, image.ledger.traits, image.elapsed_ns};
+    const auto final_state = [&] {
+      return snapshot_of(image.ledger, format::kWholeJob, image.elapsed_ns);
+    };
+    if (number == selection.at) image.at = final_state();
+    if (number == selection.since) image.since = final_state();
+  }
 }
 
 // Most heap cells have only ever held short-lived blocks.
@@ -45,9 +73,9 @@ void drop_idle_cells(Image& image, const TestResults& tests) {
   const auto in_snapshot = [](const std::optional<Snapshot>& snapshot, Ref ref) {
     return snapshot && snapshot->amounts.contains(ref);
   };
-  const auto named_by_test = tests.cells.find(image.ledger.header.identity.id);
+  const auto named_by_test = tests.cells.find(image.ledger.identity.id);
   std::erase_if(image.ledger.cells, [&](const Cell& cell) {
-    return cell.kind == Kind::heap && cell.amount.empty() && cell.steps.empty() &&
+    return row_of(cell.kind).is_sampled && cell.amount.empty() && cell.steps.empty() &&
            cell.collections == 0 && !in_snapshot(image.at, cell.ref) &&
            !in_snapshot(image.since, cell.ref) &&
            (named_by_test == tests.cells.end() || !named_by_test->second.contains(cell.ref));
@@ -106,12 +134,12 @@ Trace read_trace(const Selection& selection) {
                                                                    : " is not a trace folder"));
     }
     std::map<uint64_t, Captured> captured;
-    read_snapshots(folder, selection, captured, trace);
+    const auto marks = read_snapshots(folder, selection, captured, trace);
     read_test_results(folder, trace.tests, trace.problems);
     for (const fs::path& path : ledgers) {
       try {
         Image image{read_ledger(path), {}, {}, {}};
-        const format::Identity& self = image.ledger.header.identity;
+        const Identity& self = image.ledger.identity;
         if (selection.job.value_or(self.job) != self.job || !seen.insert(self.id).second) continue;
         if (!image.ledger.damage.empty()) {
           trace.problems.push_back("could not read all of " + path.string() + ": " +
@@ -121,6 +149,7 @@ Trace read_trace(const Selection& selection) {
         image.marks = std::move(snapshots.marks);
         image.at = std::move(snapshots.at);
         image.since = std::move(snapshots.since);
+        add_to_later_snapshots(image, marks, selection);
         drop_idle_cells(image, trace.tests);
         trace.stacks.adopt(image.ledger);
         trace.images.push_back(std::move(image));

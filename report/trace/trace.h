@@ -20,7 +20,7 @@ struct Selection {
 
 // One program image. Its cells' stacks are numbered as in Trace::stacks.
 struct Image : LiveLedger {
-  std::map<int, format::SnapshotHeader> marks;  // the snapshots that it is part of
+  std::map<int, SnapshotHeader> marks;  // the snapshots that it is part of
   std::optional<Snapshot> at;
   std::optional<Snapshot> since;
 };

@@ -1,8 +1,12 @@
 #include "report/trace/writers.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "report/base/usage_error.h"
+#include "report/trace/ledger_file.h"
+#include "report/trace/records.h"
 
 namespace leakline {
 namespace {
@@ -24,7 +28,7 @@ void for_each_ledger(const fs::path& folder, std::optional<uint64_t> job, Visit 
   for (const fs::path& path : files_in(folder, format::kLedgerSuffix)) {
     try {
       const LiveLedger live = read_ledger(path);
-      if (!job || live.ledger.header.identity.job == *job) visit(path, live);
+      if (!job || live.ledger.identity.job == *job) visit(path, live);
     } catch (const Unreadable&) {
       continue;
     }
@@ -36,9 +40,29 @@ bool update_copy(const fs::path& path, const Ledger& ledger) {
   if (ledger.live_path.empty() || !ledger.damage.empty() || ledger.has(format::kExited))
     return false;
   const std::string bytes = read_regular_file(ledger.live_path);
-  if (parse_ledger(bytes).header.identity.id != ledger.header.identity.id) return false;
+  if (parse_ledger(bytes).identity.id != ledger.identity.id) return false;
   write_whole_file(path, bytes, true);
   return true;
+}
+
+// Tells a running process never to reuse the cells that a snapshot refers to, nor to remove its
+// ledger.
+void keep_for_snapshot(const fs::path& path, const Ledger& ledger) {
+  const fs::path live = ledger.live_path.empty() ? path : fs::path(ledger.live_path);
+  const Descriptor file(open(live.c_str(), O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  format::Header header{};
+  if (pread(file.get(), &header, sizeof header, 0) != sizeof header ||
+      header.identity.id != ledger.identity.id || header.version == 1)
+    return;
+  const auto set = [&](size_t offset) {
+    if (pwrite(file.get(), "\1", 1, static_cast<off_t>(offset)) != 1)
+      throw std::system_error(errno, std::generic_category(), "cannot write " + live.string());
+  };
+  set(offsetof(format::Header, in_snapshot));
+  for (const Cell& cell : ledger.cells) {
+    if (cell.ref >= format::kFirstRecord && !cell.amount.empty())
+      set(cell.ref * format::kLine + offsetof(format::Head, cell.in_snapshot));
+  }
 }
 
 }  // namespace
@@ -47,42 +71,57 @@ int save_snapshot(const fs::path& folder, std::optional<uint64_t> job) {
   std::optional<std::pair<int, fs::path>> snapshot;
   for_each_ledger(folder, job, [&](const fs::path& path, const LiveLedger& live) {
     if (!snapshot) snapshot = claim_snapshot(folder);
+    // A process on another host may be running too, for all that its copy can tell.
+    const bool may_be_running = !live.ledger.live_path.empty() &&
+                                !live.ledger.has(format::kExited) &&
+                                live.ledger.identity.boot != own_boot();
+    if (!live.running && !may_be_running) return;
+    if (live.running) keep_for_snapshot(path, live.ledger);
     const uint32_t flags = format::kWholeJob | (live.running ? format::kWasRunning : 0U);
     write_whole_file(snapshot->second / path.stem().concat(format::kSnapshotSuffix),
-                     serialize_snapshot(live.ledger, flags, live.elapsed_ns));
+                     serialize(snapshot_of(live.ledger, flags, live.elapsed_ns)));
     if (live.running) update_copy(path, live.ledger);
   });
   if (!snapshot) throw UsageError(folder.string() + " holds no leakline trace");
+  write_whole_file(snapshot->second / format::kWholeJobMark,
+                   serialize(WholeJobMark{job.value_or(0), clock_ns(CLOCK_REALTIME)}));
   return snapshot->first;
 }
 
-void save_untraced(const fs::path& folder, const format::Identity& identity,
+void save_untraced(const fs::path& folder, const Identity& identity, const std::string& host,
                    const std::vector<std::string>& command, int exit_status) {
   std::string arguments;
   for (const std::string& argument : command) arguments += argument + '\0';
   arguments.resize(std::min(arguments.size(), format::kMaxCommand));
   const auto lines =
       static_cast<uint16_t>((sizeof(format::Text) + arguments.size()) / format::kLine + 1);
-  format::Text text = {{lines, format::Type::text, 0, 0, 0}, arguments.size()};
-  std::string body =
-      std::string(reinterpret_cast<const char*>(&text.length), sizeof text.length) + arguments;
+  format::Text text = {{.lines = lines, .type = format::Type::text}, arguments.size()};
+  std::string body = std::string(bytes_of(text.length)) + arguments;
   body.resize(lines * format::kLine - sizeof text.head);
   text.head.check = static_cast<uint16_t>(format::checksum(body.data(), body.size()));
 
   format::Header header{};
   header.magic = format::kLedgerMagic;
   header.version = format::kVersion;
-  header.identity = identity;
-  header.identity_check = format::checksum(&header.identity, sizeof identity);
+  header.identity = {identity.id,
+                     identity.job,
+                     identity.forked_from,
+                     identity.boot,
+                     identity.pid_namespace,
+                     identity.start_unix_ns,
+                     identity.start_monotonic_ns,
+                     identity.pid,
+                     identity.parent_pid,
+                     identity.rank};
+  host.copy(header.identity.host.data(), header.identity.host.size() - 1);
+  header.identity_check = format::checksum(&header.identity, sizeof header.identity);
   header.command = format::kFirstRecord;
   header.traits = format::kUntraced | format::kExited;
   header.exit_status = exit_status;
   header.used = header.reserved = format::kFirstRecord + lines;
   write_whole_file(
       folder / ("untraced-" + std::to_string(identity.id) + std::string(format::kLedgerSuffix)),
-      std::string(reinterpret_cast<const char*>(&header), sizeof header)
-          .append(reinterpret_cast<const char*>(&text.head), sizeof text.head)
-          .append(body));
+      std::string(bytes_of(header)).append(bytes_of(text.head)).append(body));
 }
 
 void collect_live_ledgers(const fs::path& folder, uint64_t job) {
@@ -96,20 +135,14 @@ void collect_live_ledgers(const fs::path& folder, uint64_t job) {
   });
 }
 
-std::vector<std::pair<format::Header, bool>> roll_call(const fs::path& folder, uint64_t job) {
-  std::vector<std::pair<format::Header, bool>> processes;
+std::vector<LiveLedger> roll_call(const fs::path& folder, uint64_t job) {
+  std::vector<LiveLedger> processes;
   for (const fs::path& path : files_in(folder, format::kLedgerSuffix)) {
     try {
-      // The header alone will do, unless the ledger is kept elsewhere.
-      const format::Header header =
-          parse_ledger(read_regular_file(path, sizeof(format::Header))).header;
-      if (header.identity.job != job) continue;
-      if (header.live_path == 0) {
-        processes.emplace_back(header, is_locked(path));
-      } else {
-        const LiveLedger live = read_ledger(path);
-        processes.emplace_back(live.ledger.header, live.running);
-      }
+      const Ledger ledger = read_ledger_header(path);
+      if (ledger.identity.job != job) continue;
+      const bool is_here = ledger.live_path.empty() || ledger.identity.boot != own_boot();
+      processes.push_back({ledger, is_locked(is_here ? path : fs::path(ledger.live_path))});
     } catch (const Unreadable&) {
       continue;
     }

@@ -5,17 +5,17 @@
 
 namespace leakline {
 
-// Of every process, without touching any. Returns its number.
+// Of every running process, without disturbing any. Returns its number.
 int save_snapshot(const fs::path& folder, std::optional<uint64_t> job = {});
 
 // For a command that made no ledger, so that any later report lists it as untraced.
-void save_untraced(const fs::path& folder, const format::Identity& identity,
+void save_untraced(const fs::path& folder, const Identity& identity, const std::string& host,
                    const std::vector<std::string>& command, int exit_status);
 
 // Moves in the live ledgers that killed or replaced processes left on this machine's local storage.
 void collect_live_ledgers(const fs::path& folder, uint64_t job);
 
-// The headers of the job's ledgers, each with whether its process is running.
-std::vector<std::pair<format::Header, bool>> roll_call(const fs::path& folder, uint64_t job);
+// The job's ledgers, without their records.
+std::vector<LiveLedger> roll_call(const fs::path& folder, uint64_t job);
 
 }  // namespace leakline

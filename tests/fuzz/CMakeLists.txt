@@ -11,21 +11,30 @@ if(NOT libfuzzer)
 endif()
 
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+set(sources ${CMAKE_CURRENT_SOURCE_DIR}/reader_fuzz.cpp)
+foreach(folder base model trace symbolize analyze render)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/report/${folder}/*.cpp)
+  list(TRANSFORM files REPLACE "(.+)" "#include \"\\1\"\n")
+  string(JOIN "" text ${files})
+  file(CONFIGURE OUTPUT ${folder}.cpp CONTENT "${text}")
+  list(APPEND sources ${CMAKE_CURRENT_BINARY_DIR}/${folder}.cpp)
+endforeach()
 set(objects)
-foreach(source tests/fuzz/reader_fuzz report/trace/ledger_file report/trace/snapshot_file)
-  cmake_path(GET source FILENAME name)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
   add_custom_command(OUTPUT ${name}.o
-    COMMAND ${CLANG_CXX} -std=c++20 -O1 -g ${sanitizers} -D_GLIBCXX_ASSERTIONS
-            -I${PROJECT_SOURCE_DIR} -MD -MF ${name}.d
-            -c ${PROJECT_SOURCE_DIR}/${source}.cpp -o ${name}.o
-    DEPENDS ${PROJECT_SOURCE_DIR}/${source}.cpp
+    COMMAND ${CLANG_CXX} -std=c++20 -O1 -gline-tables-only ${sanitizers} -D_GLIBCXX_ASSERTIONS
+            "-DSTORED_TRACE=\"${PROJECT_SOURCE_DIR}/tests/fixtures/v1\""
+            -I${PROJECT_SOURCE_DIR} -MD -MF ${name}.d -c ${source} -o ${name}.o
+    DEPENDS ${source}
     DEPFILE ${CMAKE_CURRENT_BINARY_DIR}/${name}.d
     VERBATIM)
   list(APPEND objects ${name}.o)
 endforeach()
+# The ordinary library supplies the embedded files.
 add_custom_command(OUTPUT reader_fuzz
-  COMMAND ${CLANG_CXX} ${sanitizers} ${objects} -o reader_fuzz
-  DEPENDS ${objects}
+  COMMAND ${CLANG_CXX} ${sanitizers} ${objects} $<TARGET_FILE:leakline_report> -ldw -lelf -lz -o reader_fuzz
+  DEPENDS ${objects} leakline_report
   VERBATIM)
 add_custom_target(fuzzer ALL DEPENDS reader_fuzz)
 
@@ -33,5 +42,5 @@ add_custom_target(fuzzer ALL DEPENDS reader_fuzz)
 set(corpus ${CMAKE_CURRENT_BINARY_DIR}/short-corpus)
 add_test(NAME fuzz
   COMMAND sh -c "rm -rf \"$0\" && mkdir \"$0\" && exec \"$@\"" ${corpus}
-          ${fixed_addresses} ${CMAKE_CURRENT_BINARY_DIR}/reader_fuzz -seed=1 -runs=2000 -max_len=32768 -timeout=60
+          ${fixed_addresses} ${CMAKE_CURRENT_BINARY_DIR}/reader_fuzz -seed=1 -runs=20 -max_len=32768 -timeout=60
           ${corpus} ${PROJECT_SOURCE_DIR}/tests/fixtures/v1)

@@ -1,12 +1,19 @@
-// Whatever the bytes, a reader returns or throws Unreadable.
-#include <cstring>
-#include <random>
-#include <string_view>
-#include <vector>
+// Puts the input in the place of one file of a stored trace. Whatever the bytes, the trace is
+// refused with an exception, or else analysed and rendered in every format.
+#include <unistd.h>
 
-#include "interpose/format/ledger.h"
-#include "report/trace/ledger_file.h"
-#include "report/trace/snapshot_file.h"
+#include <random>
+#include <sstream>
+
+#include "interpose/format/v2.h"
+#include "report/analyze/gate/gate.h"
+#include "report/analyze/verdicts/analysis.h"
+#include "report/render/folded.h"
+#include "report/render/html.h"
+#include "report/render/json.h"
+#include "report/render/junit.h"
+#include "report/render/pprof.h"
+#include "report/render/text.h"
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
 
@@ -15,13 +22,55 @@ namespace {
 
 using format::kLine;
 
-template <class Parse>
-void try_to(Parse parse, std::string_view bytes) {
+// A copy of the stored trace, whose files the input's own come before.
+class ScratchTrace {
+ public:
+  ScratchTrace() { fs::copy(STORED_TRACE, folder_, fs::copy_options::recursive); }
+  ~ScratchTrace() { fs::remove_all(folder_); }
+
+  const fs::path& with(std::string_view bytes) {
+    const auto has = [&](const format::Magic& magic) {
+      return bytes.starts_with(std::string_view(magic.data(), magic.size()));
+    };
+    fs::remove(replaced_);
+    replaced_ = folder_ / (has(format::kSnapshotMagic) ? "snapshot-1/~.snapshot"
+                           : has(format::kMarkMagic)   ? "snapshot-1/~whole-job"
+                           : has(format::kRosterMagic) ? "!.roster"
+                                                       : "!.ledger");
+    write_whole_file(replaced_, bytes);
+    return folder_;
+  }
+
+ private:
+  fs::path folder_ = fs::temp_directory_path() / ("leakline-fuzz-" + std::to_string(getpid()));
+  fs::path replaced_ = folder_ / "nothing";
+};
+
+void report_on(const Selection& selection) {
+  Trace trace;
   try {
-    static_cast<void>(parse(bytes));
-  } catch (const Unreadable&) {
+    trace = read_trace(selection);
+  } catch (const std::runtime_error&) {
     return;
   }
+  // Reading this machine's binaries would take most of the time.
+  for (Source& source : const_cast<std::vector<Source>&>(trace.stacks.sources())) {
+    if (source.language == Language::native) source.path.insert(0, "/nowhere");
+  }
+  Suppressions suppressions;
+  suppressions.add_text("fd:job.py\nname:memfd", "");
+  Binaries binaries;
+  Job job(std::move(trace), selection, suppressions, binaries);
+  const Report report = analyze(job, {}, 20);
+  const Verdict verdict = judge(job, report, {parse_budget("fd=1")}, Baseline(report));
+  std::ostringstream out;
+  render_text(report, {.verbose = selection.at.has_value()}, out);
+  render_verdict(report, verdict, {}, out);
+  render_junit(report, verdict, out);
+  render_json(report, out);
+  render_html(report, out);
+  render_pprof(report, out);
+  render_folded(report, out);
 }
 
 // Makes a ledger's checksums right again, since the reader looks no further than a wrong one.
@@ -63,8 +112,12 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  static leakline::ScratchTrace scratch;
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
-  leakline::try_to(leakline::parse_ledger, bytes);
-  leakline::try_to(leakline::parse_snapshot, bytes);
+  leakline::Selection selection{{scratch.with(bytes)}};
+  const size_t view = std::hash<std::string_view>()(bytes) % 4;
+  if (view == 0) selection.at = 1;
+  if (view == 1) selection.since = 1;
+  leakline::report_on(selection);
   return 0;
 }

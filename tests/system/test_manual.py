@@ -1,10 +1,11 @@
 """The man page and the bash completion keep up with --help."""
 
+import os
 import re
 
 import pytest
 
-from harness import ROOT
+from harness import KINDS, LEAKLINE, ROOT
 
 SUBCOMMANDS = ["run", "report", "snapshot", "check", "top"]
 COMPLETE = """
@@ -16,7 +17,9 @@ printf '%s\\n' "${COMPREPLY[@]}"
 
 
 def completions(tracer, *words):
-    result = tracer.untraced("bash", "-c", COMPLETE, ROOT / "scripts" / "leakline.bash", *words)
+    env = {"PATH": f"{LEAKLINE.parent}:{os.environ['PATH']}"}
+    script = ROOT / "scripts" / "leakline.bash"
+    result = tracer.untraced("bash", "-c", COMPLETE, script, *words, env=env)
     assert result.expect(0).stderr == ""
     return set(result.stdout.splitlines()) - {""}
 
@@ -36,6 +39,7 @@ def test_values_folders_and_commands_are_completed(tracer):
     assert completions(tracer, "") == {*SUBCOMMANDS, "--help", "--version"}
     assert completions(tracer, "report", "--format", "h") == {"html"}
     assert completions(tracer, "run", "--mode", "=", "e") == {"exact"}
+    assert completions(tracer, "report", "--kind", "") == set(KINDS)
     assert completions(tracer, "report", "--top", "") == set()
     assert completions(tracer, "report", "my") == {"my trace"}
     assert completions(tracer, "check", "--junit", "my") == {"my trace", "my file"}

@@ -15,7 +15,6 @@ namespace {
 
 using ledger::resource;
 
-// From pid to a record, which keeps its launch in `origin_cell`.
 LEAKLINE_PER_PROCESS SparseArray<std::atomic<Ref>, 22, 8, 7> by_pid;
 
 bool is_our_child(int pid) {
@@ -42,7 +41,7 @@ void started(int pid, Ref cell, Ref launch) {
   if (ref == 0) return;
   resource(ref).cell = cell;
   resource(ref).number = pid;
-  resource(ref).origin_cell = launch;
+  resource(ref).launch = launch;
   resource(ref).tick = ledger::now();
   ledger::publish(ref);
   Event().add(cell, {1, 0});
@@ -55,7 +54,7 @@ void reaped(int pid, int killing_signal) {
   auto* entry = pid <= 0 || this_thread.in_vfork_child ? nullptr : by_pid.find(pid);
   const Ref ref = entry == nullptr ? 0 : entry->exchange(0);
   if (ref == 0) return;
-  if (const Ref launch = resource(ref).origin_cell) resource(launch).bytes = killing_signal;
+  if (const Ref launch = resource(ref).launch) resource(launch).killing_signal = killing_signal;
   release(ref);
 }
 
@@ -105,7 +104,7 @@ int pid_of_descriptor(int fd) {
 bool is_forked_child(int pid) {
   const auto* entry = pid <= 0 ? nullptr : by_pid.find(pid);
   const Ref ref = entry == nullptr ? 0 : entry->load(kRelaxed);
-  return ref != 0 && resource(ref).origin_cell == 0;
+  return ref != 0 && resource(ref).launch == 0;
 }
 
 }  // namespace leakline::children

@@ -188,7 +188,7 @@ LEAKLINE_EXPORT int system(const char* command) {
   const int status = REAL(system)(command);
   if (status == -1) ledger::retire(launch);
   if (status != -1 && launch != 0 && WIFSIGNALED(status))
-    ledger::resource(launch).bytes = WTERMSIG(status);
+    ledger::resource(launch).killing_signal = WTERMSIG(status);
   return status;
 }
 

@@ -1,7 +1,7 @@
 // The recorded heap blocks by address. Lock-free; may run in a signal handler.
 #pragma once
 
-#include "interpose/format/ledger.h"
+#include "interpose/format/v2.h"
 #include "interpose/sys/callback.h"
 #include "interpose/tables/block_filter.h"
 #include "interpose/tables/shadow_table.h"

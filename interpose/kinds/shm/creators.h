@@ -7,7 +7,7 @@
 
 #include <optional>
 
-#include "interpose/format/ledger.h"
+#include "interpose/format/v2.h"
 
 namespace leakline::segments {
 

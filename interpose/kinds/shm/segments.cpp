@@ -97,8 +97,8 @@ Table::Map::iterator add(Event& event, const Sighting& segment, Ref cell) {
     origin = find_creator(segment.key.device, segment.key.inode).value_or(Creator{});
   }
   resource(ref).cell = cell;
-  resource(ref).origin_process = origin.process;
-  resource(ref).origin_cell = origin.cell;
+  resource(ref).creator_process = origin.process;
+  resource(ref).creator_cell = origin.cell;
   event.add(cell, {1, 0});
   return held
       ->emplace(segment.key, Held{ref, 0, 0, segment.created, segment.created && segment.named})
@@ -227,8 +227,8 @@ void renamed(Key key, std::string_view path) {
     if (ref == 0) return;
     resource(ref).cell = old.cell;
     resource(ref).bytes = old.bytes;
-    resource(ref).origin_process = old.origin_process;
-    resource(ref).origin_cell = old.origin_cell;
+    resource(ref).creator_process = old.creator_process;
+    resource(ref).creator_cell = old.creator_cell;
     const Ref previous = std::exchange(found->second.record, ref);
     found->second.named = found->second.created;
     publish(found->second);

@@ -35,12 +35,11 @@ Request request_for(const char* path, const char* mode) {
   return Request(creates ? O_CREAT | (contains(letters, "x") ? O_EXCL : 0) : 0, path);
 }
 
-// A stream from popen keeps the cell of its child in `origin_cell`.
 void release(Ref ref) {
   if (ref == 0) return;
   Event event;
   event.remove(resource(ref).cell, {1, 0});
-  if (resource(ref).origin_cell != 0) event.remove(resource(ref).origin_cell, {1, 0});
+  if (resource(ref).child_cell != 0) event.remove(resource(ref).child_cell, {1, 0});
   ledger::retire(ref);
 }
 
@@ -54,7 +53,7 @@ Stream* opened(Stream* stream, CallSite caller, bool has_child = false) {
   {
     Event event;
     event.add(resource(ref).cell = event.site(Kind::stream, caller), {1, 0});
-    if (has_child) event.add(resource(ref).origin_cell = event.site(Kind::child, caller), {1, 0});
+    if (has_child) event.add(resource(ref).child_cell = event.site(Kind::child, caller), {1, 0});
   }
   ledger::publish(ref);
   const uint64_t replaced = streams.insert(address_of(stream), ref);

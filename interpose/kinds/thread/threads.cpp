@@ -19,8 +19,7 @@ namespace {
 using ledger::resource;
 using Routine = void*(void*);
 
-// A thread's record keeps these bits in `number`, and its routine and argument in `device` and
-// `inode`. Whoever clears the last bit releases it.
+// The bits of a record's `claims`. Whoever clears the last one releases it.
 enum Claim : int64_t { kRunning = 1, kJoinable = 2, kBeingCreated = 4 };
 
 LEAKLINE_PER_PROCESS BlockTable joinable;
@@ -30,7 +29,7 @@ constinit pthread_key_t end_key = 0;
 constinit bool has_end_key = false;
 
 void drop_claim(Ref ref, Claim claim) {
-  if (ref == 0 || atomically(resource(ref).number).fetch_and(~claim) != claim) return;
+  if (ref == 0 || atomically(resource(ref).claims).fetch_and(~claim) != claim) return;
   Event().remove(resource(ref).cell, {1, 0});
   records.take(ref * format::kLine);
   ledger::retire(ref);
@@ -50,14 +49,14 @@ void on_thread_end(void* /*value*/) {
 
 void* run_thread(void* record) {
   const auto ref = static_cast<Ref>(address_of(record));
-  auto* routine = pointer_to<Routine>(resource(ref).device);
-  void* argument = pointer_to(resource(ref).inode);
+  auto* routine = pointer_to<Routine>(resource(ref).routine);
+  void* argument = pointer_to(resource(ref).argument);
   started = {ref, ledger::header().identity.id};
   this_thread.made_at = resource(ref).cell;
   stacks.insert(arch::thread_pointer(), 1);
   pthread_setspecific(end_key, record);
   // Or the routine could detach itself, or hand its id to a joiner, before it is on record.
-  sys::wait_until([&] { return (atomically(resource(ref).number).load() & kBeingCreated) == 0; },
+  sys::wait_until([&] { return (atomically(resource(ref).claims).load() & kBeingCreated) == 0; },
                   200'000'000);
   return routine(argument);
 }
@@ -70,9 +69,9 @@ int create_thread(const pthread_t* id, bool detached, Routine* routine, void* ar
       is_recording() && has_end_key ? ledger::new_resource(format::Role::thread, "") : 0;
   if (ref == 0) return create(routine, argument);
   format::Resource& record = resource(ref);
-  record.device = reinterpret_cast<uintptr_t>(routine);
-  record.inode = address_of(argument);
-  record.number = kRunning | kBeingCreated | (detached ? Claim{} : kJoinable);
+  record.routine = reinterpret_cast<uintptr_t>(routine);
+  record.argument = address_of(argument);
+  record.claims = kRunning | kBeingCreated | (detached ? Claim{} : kJoinable);
   if (records.insert(ref * format::kLine, ref) == BlockTable::kNoMemory)
     ledger::note_trouble(format::kNoMemory, ENOMEM);
   {
@@ -81,7 +80,7 @@ int create_thread(const pthread_t* id, bool detached, Routine* routine, void* ar
   }
   const int error = create(run_thread, pointer_to(ref));
   if (error != 0) {
-    record.number = kBeingCreated;
+    record.claims = kBeingCreated;
   } else if (!detached) {
     // A stale entry is that of a thread that was joined or detached where we did not see it.
     const uint64_t stale = joinable.insert(*id, ref);
@@ -131,7 +130,7 @@ void for_each_stack(Callback<uintptr_t> visit) {
 
 void for_each_argument(Callback<uintptr_t> visit) {
   records.for_each([&](uintptr_t /*offset*/, uint64_t ref) {
-    if (resource(ref).number != 0) visit(resource(ref).inode);
+    if (resource(ref).claims != 0) visit(resource(ref).argument);
   });
 }
 

@@ -150,7 +150,10 @@ uint64_t life_of(uintptr_t code) {
 }
 
 stack::Location locate_in_code(uintptr_t code, uintptr_t position) {
-  if (!is_code(code)) return {};
+  // From 3.13 a stand-in frame, whose name and file are both __init__, lies under a constructor's.
+  if (!is_code(code) || (peek<int32_t>(code + layout.code_first_line) == 0 &&
+                         peek(code + layout.code_name) == peek(code + layout.code_file)))
+    return {};
   const uint64_t key = key_of(code, 0);
   const int line = line_of(code, static_cast<int64_t>(position));
   stack::Location location = {static_cast<format::Ref>(functions.find(key)),

@@ -2,6 +2,7 @@
 
 #include "report/base/units.h"
 #include "report/base/usage_error.h"
+#include "report/base/words.h"
 #include "report/model/process_text.h"
 
 namespace leakline {
@@ -24,7 +25,7 @@ std::vector<int> commands_of(const Job& job) {
   std::map<uint64_t, int> by_job;
   for (const Process& process : job.tree.processes) {
     if (const Ledger* ledger = job.ledger_of(process.id))
-      by_job.try_emplace(ledger->header.identity.job, process.id);
+      by_job.try_emplace(ledger->identity.job, process.id);
   }
   std::set<int> commands;
   for (const auto& [id, process] : by_job) commands.insert(process);
@@ -41,18 +42,18 @@ Budget parse_budget(const std::string& text) {
   const auto* kind =
       std::ranges::find(kKinds, text.substr(0, equals), [](Kind known) { return name_of(known); });
   if (kind == kKinds.end() || equals == text.size()) {
-    throw UsageError(
-        "--limit " + text +
-        ": expected KIND=N, where KIND is heap, mmap, shm, fd, stream, thread or child");
+    throw UsageError("--limit " + text + ": expected KIND=N, where KIND is one of " +
+                     joined({kKindNames.begin(), kKindNames.end()}, ", "));
   }
   const std::string value = text.substr(equals + 1);
   const auto most = parse_size(value);
   const bool has_unit = value.find_first_not_of("0123456789") != std::string::npos;
-  if (!most || (has_unit && *kind > Kind::fd)) {
+  const bool has_bytes = row_of(*kind).weight != Weight::count_only;
+  if (!most || (has_unit && !has_bytes)) {
     throw UsageError("--limit " + text + ": expected a count" +
-                     (*kind > Kind::fd ? "" : ", or a size such as 2G"));
+                     (has_bytes ? ", or a size such as 2G" : ""));
   }
-  return {*kind, has_unit || *kind == Kind::heap, *most};
+  return {*kind, has_unit || has_only_bytes(*kind), *most};
 }
 
 Verdict judge(const Job& job, const Report& report, const std::vector<Budget>& budgets,

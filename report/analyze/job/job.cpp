@@ -6,9 +6,9 @@
 
 namespace leakline {
 
-Job::Job(const Selection& chosen, const Suppressions& suppressions, Binaries& binaries)
+Job::Job(Trace read, const Selection& chosen, const Suppressions& suppressions, Binaries& binaries)
     : selection(chosen),
-      trace(read_trace(chosen)),
+      trace(std::move(read)),
       tree(build_process_tree(trace, suppressions)),
       symbolizer(trace.stacks, binaries),
       facts(trace.stacks, symbolizer),
@@ -88,7 +88,8 @@ std::vector<HeldSegment> Job::count(const std::vector<ProcessState>& moment, boo
     const std::vector<Cell>& cells = ledger_of(process)->cells;
     for (size_t index = 0; index < cells.size(); ++index) {
       const Cell& cell = cells[index];
-      if (cell.kind == Kind::heap && state.sampled) sites[site_of[process][index]].exact = false;
+      if (row_of(cell.kind).is_sampled && state.sampled)
+        sites[site_of[process][index]].exact = false;
       // Segments are counted once for the job, below.
       if (cell.kind == Kind::shm || state.amounts[index].empty()) continue;
       if (cell.kind != Kind::heap || !facts.is_cpp_library_startup(cell.stack))
@@ -96,13 +97,13 @@ std::vector<HeldSegment> Job::count(const std::vector<ProcessState>& moment, boo
     }
     for (const Resource& resource : state.resources) {
       const bool is_live = resource.has(format::kLive);
-      if (is_current && is_live && resource.role() == format::Role::descriptor &&
+      if (is_current && is_live && resource.role == format::Role::descriptor &&
           resource.cell == 0) {
         ++tree.processes[process].inherited_fds;
       }
       const auto site =
           is_current && !resource.name.empty() ? site_at(process, resource.cell) : std::nullopt;
-      if (!site || (is_live && resource.role() == format::Role::segment)) continue;
+      if (!site || (is_live && resource.role == format::Role::segment)) continue;
       const bool is_segment = sites[*site].kind == Kind::shm;
       (is_live ? sites[*site].names : sites[*site].past_names)
           .push_back(is_segment ? segment_name(resource.name) : resource.name);

@@ -14,7 +14,6 @@ struct MergedSite {
   uint32_t stack = 0;  // of its largest cell
   int64_t largest_cell = -1;
   Amount amount;
-  Amount grown;  // its part of a finding's growth
   bool exact = true;
   std::set<int> processes;
   std::set<int> mappers;
@@ -46,7 +45,9 @@ struct ProcessState {
 
 class Job {
  public:
-  Job(const Selection& selection, const Suppressions& suppressions, Binaries& binaries);
+  // `trace` was read with that selection.
+  Job(Trace trace, const Selection& selection, const Suppressions& suppressions,
+      Binaries& binaries);
 
   Selection selection;
   Trace trace;

@@ -31,7 +31,7 @@ ProcessState captured(const Image& image, const Snapshot& snapshot) {
 }
 
 bool is_live_descriptor(const Resource& resource) {
-  return resource.role() == format::Role::descriptor && resource.has(format::kLive);
+  return resource.role == format::Role::descriptor && resource.has(format::kLive);
 }
 
 // exec hands descriptors, children and what they hold to the new program. A descriptor stays at
@@ -42,10 +42,10 @@ void hand_over(const Ledger& ledger, ProcessState& old, const ProcessState& succ
     if (is_live_descriptor(resource) && resource.cell == 0) kept.insert(resource.number);
   }
   for (Resource& resource : old.resources) {
-    if (resource.role() == format::Role::segment)
-      resource.head.flags &= ~(format::kOpen | format::kMapped);
+    if (resource.role == format::Role::segment)
+      resource.flags &= ~(format::kOpen | format::kMapped);
     if (!is_live_descriptor(resource) || kept.contains(resource.number)) continue;
-    resource.head.flags = 0;
+    resource.flags = 0;
     if (const Cell* cell = ledger.cell(resource.cell))
       old.amounts[cell - ledger.cells.data()] += -Amount{1, resource.bytes};
   }

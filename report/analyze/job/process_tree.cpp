@@ -10,8 +10,6 @@
 namespace leakline {
 namespace {
 
-using format::Identity;
-
 struct Member {
   Process process;
   Image* image = nullptr;
@@ -23,7 +21,7 @@ struct Member {
 // One meaning of a pid.
 using Place = std::tuple<std::string, uint64_t, uint64_t, int>;
 Place place_of(const Ledger& knower, int pid) {
-  return {knower.host, knower.header.identity.boot, knower.header.identity.pid_namespace, pid};
+  return {knower.host, knower.identity.boot, knower.identity.pid_namespace, pid};
 }
 
 struct Launch {
@@ -42,7 +40,7 @@ std::vector<std::string> words_of(const Resource& launch) {
   return words;
 }
 
-const Identity& identity_of(const Member& member) { return member.image->ledger.header.identity; }
+const Identity& identity_of(const Member& member) { return member.image->ledger.identity; }
 
 double seconds_of(int64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
 
@@ -75,17 +73,16 @@ class Builder {
     // Clocks on different machines are never compared: each host's first process starts at 0.
     std::map<std::pair<std::string, uint64_t>, int64_t> host_starts;
     for (const Image& image : trace.images) {
-      const Identity& self = image.ledger.header.identity;
+      const Identity& self = image.ledger.identity;
       int64_t& start =
           host_starts.try_emplace({image.ledger.host, self.boot}, self.start_monotonic_ns)
               .first->second;
       start = std::min(start, self.start_monotonic_ns);
     }
-    std::ranges::sort(trace.images, {}, [](const Image& image) {
-      return image.ledger.header.identity.start_monotonic_ns;
-    });
+    std::ranges::sort(trace.images, {},
+                      [](const Image& image) { return image.ledger.identity.start_monotonic_ns; });
     for (Image& image : trace.images)
-      add(image, host_starts[{image.ledger.host, image.ledger.header.identity.boot}]);
+      add(image, host_starts[{image.ledger.host, image.ledger.identity.boot}]);
     for (Member& member : members_) link(member);
     for (const auto& [place, launches] : launches_) {
       for (const Launch& launch : launches) {
@@ -101,7 +98,7 @@ class Builder {
  private:
   void add(Image& image, int64_t host_start_ns) {
     const Ledger& ledger = image.ledger;
-    const Identity& self = ledger.header.identity;
+    const Identity& self = ledger.identity;
     Member& member = members_.emplace_back();
     member.image = &image;
     Process& process = member.process;
@@ -116,13 +113,13 @@ class Builder {
                     : ledger.has(format::kExited) ? State::exited
                     : image.running               ? State::running
                                                   : State::killed;
-    if (ledger.has(format::kExited)) process.exit_status = ledger.header.exit_status;
+    if (ledger.has(format::kExited)) process.exit_status = ledger.exit_status;
     if (process.state == State::untraced && !process.command.empty())
       member.why_untraced = why_preload_fails(process.command[0]);
     by_id_[self.id] = &member;
     by_place_[place_of(ledger, self.pid)].push_back(&member);
     for (const Resource& record : ledger.resources) {
-      if (record.role() != format::Role::launch || !record.has(format::kLive)) continue;
+      if (record.role != format::Role::launch || !record.has(format::kLive)) continue;
       launches_[place_of(ledger, static_cast<int>(record.number))].push_back(
           {&member, &record, process.started + record.tick * format::kTickSeconds});
     }
@@ -165,9 +162,9 @@ class Builder {
     const Ledger& ledger = parent.image->ledger;
     for (const Resource& record : ledger.resources) {
       const auto pid = static_cast<int>(record.number);
-      if (record.role() != format::Role::child || !record.has(format::kLive) ||
-          record.origin_cell != 0 || !by_place_[place_of(ledger, pid)].empty() ||
-          parent.image->running || !is_starting(identity_of(parent), pid, record.tick))
+      if (record.role != format::Role::child || !record.has(format::kLive) || record.was_launched ||
+          !by_place_[place_of(ledger, pid)].empty() || parent.image->running ||
+          !is_starting(identity_of(parent), pid, record.tick))
         continue;
       Member& member = members_.emplace_back();
       member.parent = &parent;
@@ -224,7 +221,7 @@ class Builder {
                               : why_preload_fails(program);
     process.state = State::untraced;
     if (!member.why_untraced.empty()) return;
-    if (record.bytes != 0) process.state = State::killed;
+    if (record.killing_signal != 0) process.state = State::killed;
     const int owner = process.pid != 0 ? process.pid : launcher.process.pid;
     if (is_starting(identity_of(launcher), owner, record.tick)) process.state = State::running;
   }
@@ -264,7 +261,7 @@ class Complaints {
 };
 
 void complain_of_ledger(const Member& member, Complaints& problems, Complaints& warnings) {
-  const format::Header& header = member.image->ledger.header;
+  const Ledger& ledger = member.image->ledger;
   const std::initializer_list<std::pair<uint32_t, const char*>> troubles = {
       {format::kNoSpace,
        "the ledger could not grow, so some resources are missing or have no stack"},
@@ -277,23 +274,25 @@ void complain_of_ledger(const Member& member, Complaints& problems, Complaints& 
        "libraries that were loaded by dlmopen have a libc of their own, and are not traced"},
       {format::kScanFailed, "the search for lost blocks could not run"},
       {format::kLostChild, "a forked child could not make its ledger, and ran untraced"},
+      {~(format::kFirstUnknownTrouble - 1),
+       "a later leakline noted a fault that this one does not know"},
       {format::kFolderGone,
        "the trace folder was deleted while the job ran, so other processes may be missing"}};
   for (const auto& [trouble, text] : troubles) {
-    if ((header.troubles & trouble) != 0) problems.add(text, member.process);
+    if ((ledger.troubles & trouble) != 0) problems.add(text, member.process);
   }
-  if ((header.troubles & format::kNoUnwinder) != 0) {
+  if ((ledger.troubles & format::kNoUnwinder) != 0) {
     warnings.add(
         "libunwind could not be loaded, so stacks rest on frame pointers and may be cut short",
         member.process);
   }
-  if ((header.troubles & format::kLibcUnpatched) != 0) {
+  if ((ledger.troubles & format::kLibcUnpatched) != 0) {
     warnings.add("calls through RTLD_DEEPBIND or dlsym on a handle are not seen", member.process);
   }
   for (const auto& [language, name] : {std::pair{Language::python, "Python"},
                                        {Language::jvm, "JVM"},
                                        {Language::julia, "Julia"}}) {
-    if ((header.unknown_runtimes >> static_cast<int>(language) & 1) != 0) {
+    if ((ledger.unknown_runtimes >> static_cast<int>(language) & 1) != 0) {
       warnings.add(std::string("unknown ") + name + " version, so stacks have native frames only",
                    member.process);
     }

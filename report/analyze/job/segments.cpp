@@ -22,10 +22,10 @@ void add_record(const Job& job, const Process& process, const Resource& record,
   held.cells.emplace_back(process.id, record.cell);
   if (record.has(format::kCreated))
     held.made = process.started + record.tick * format::kTickSeconds;
-  const auto maker = process_by_id.find(record.origin_process);
+  const auto maker = process_by_id.find(record.creator_process);
   if (maker == process_by_id.end()) return;
-  const auto site = job.site_at(maker->second, record.origin_cell);
-  if (site && job.sites[*site].kind == Kind::shm) held.maker = {maker->second, record.origin_cell};
+  const auto site = job.site_at(maker->second, record.creator_cell);
+  if (site && job.sites[*site].kind == Kind::shm) held.maker = {maker->second, record.creator_cell};
 }
 
 }  // namespace
@@ -39,17 +39,17 @@ std::vector<HeldSegment> match_segments(const Job& job, const std::vector<Proces
   std::map<uint64_t, int> process_by_id;
   for (const Process& process : job.tree.processes) {
     if (const Ledger* ledger = job.ledger_of(process.id))
-      process_by_id[ledger->header.identity.id] = process.id;
+      process_by_id[ledger->identity.id] = process.id;
   }
   std::map<SegmentId, HeldSegment> by_identity;
   std::set<SegmentId> unlinked;
   for (const Process& process : job.tree.processes) {
     if (!moment[process.id].included) continue;
     for (const Resource& record : moment[process.id].resources) {
-      const bool is_segment = record.role() == format::Role::segment;
-      if (!record.has(format::kLive) || (!is_segment && record.role() != format::Role::unlinked))
+      const bool is_segment = record.role == format::Role::segment;
+      if (!record.has(format::kLive) || (!is_segment && record.role != format::Role::unlinked))
         continue;
-      const SegmentId identity = {process.host, job.ledger_of(process.id)->header.identity.boot,
+      const SegmentId identity = {process.host, job.ledger_of(process.id)->identity.boot,
                                   record.device, record.inode};
       const auto site = job.site_at(process.id, record.cell);
       if (!is_segment) unlinked.insert(identity);

@@ -50,7 +50,6 @@ Site describe_site(Job& job, const MergedSite& merged, int id) {
   site.id = id;
   site.kind = merged.kind;
   site.amount = merged.amount;
-  site.grown = merged.grown;
   site.exact = merged.exact;
   site.reserved = merged.reserved;
   site.processes.assign(merged.processes.begin(), merged.processes.end());
@@ -67,11 +66,12 @@ Site describe_site(Job& job, const MergedSite& merged, int id) {
   return site;
 }
 
-void list_sites(Job& job, size_t top, Report& report) {
+void list_sites(Job& job, const Leaks& leaks, size_t top, Report& report) {
   std::vector<int> listed_as(job.sites.size(), -1);
   for (const SiteId id : choose_sites(job, report.findings, top)) {
     listed_as[id] = static_cast<int>(report.sites.size());
     report.sites.push_back(describe_site(job, job.sites[id], listed_as[id]));
+    if (leaks.grown.contains(id)) report.sites.back().grown = leaks.grown.at(id);
   }
   for (Finding& finding : report.findings) {
     for (int& id : finding.sites) {
@@ -109,13 +109,14 @@ Report analyze(Job& job, Thresholds thresholds, size_t top) {
     report.totals[index_of(site.kind)] += site.amount;
     if (site.reserved) report.reserved += site.amount;
   }
-  report.findings = find_leaks(job, thresholds);
+  const Leaks leaks = find_leaks(job, thresholds);
+  report.findings = leaks.findings;
   report.explanations = explain_resident_growth(job);
   report.too_short = report.seconds < kShortestRun;
-  for (const auto& [rule, amount] : job.suppressed)
+  for (const auto& [rule, amount] : leaks.suppressed)
     report.suppressed.push_back({rule->text, rule->built_in, amount});
   std::ranges::sort(report.suppressed, {}, &Suppressed::rule);
-  list_sites(job, top, report);
+  list_sites(job, leaks, top, report);
   draw_curves(job, report);
 
   const auto warn = [&](const auto& more) {

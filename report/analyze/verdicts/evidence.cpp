@@ -9,18 +9,17 @@
 namespace leakline {
 namespace {
 
-// In a longer run, code that is still being loaded is a leak like any other.
-constexpr double kLongestWarmUp = 120;
-
 bool is_warm_up(const Job& job, int process, const Cell& cell) {
   const bool has_jvm =
-      (job.ledger_of(process)->header.runtimes >> static_cast<int>(Language::jvm) & 1) != 0;
-  if (has_jvm && cell.kind <= Kind::mmap && job.facts.is_jvm_internal(cell.stack)) return true;
+      (job.ledger_of(process)->runtimes >> static_cast<int>(Language::jvm) & 1) != 0;
+  if (has_jvm && (cell.kind == Kind::heap || cell.kind == Kind::mmap) &&
+      job.facts.is_jvm_internal(cell.stack))
+    return true;
   if (has_jvm && cell.kind == Kind::thread && job.facts.is_jvm_internal(cell.stack) &&
       !job.facts.blame(cell.stack))
     return true;
   return job.facts.is_loading_code(cell.stack) &&
-         job.states[process].end * format::kTickSeconds < kLongestWarmUp;
+         job.states[process].end * format::kTickSeconds < format::kWarmUpSeconds;
 }
 
 bool has_own_code(const Job& job, const Ledger& ledger) {
@@ -56,7 +55,7 @@ std::vector<Suspects> gather_suspects(const Job& job) {
   std::map<std::tuple<Kind, LineKey, bool, const Rule*>, Suspects> groups;
   job.for_each_cell([&](int process, const Cell& cell, SiteId id) {
     if (cell.steps.empty() && cell.lost.empty() && cell.collections == 0) return;
-    if (job.trace.tests.cells.contains(job.ledger_of(process)->header.identity.id) ||
+    if (job.trace.tests.cells.contains(job.ledger_of(process)->identity.id) ||
         is_warm_up(job, process, cell))
       return;
     const LineKey line = job.facts.line_key(cell.stack);
@@ -84,7 +83,7 @@ std::vector<Evidence> find_lost(const Job& job, const Suspects& suspects, Thresh
     const Amount lost = std::transform_reduce(cells.begin(), cells.end(), Amount{}, std::plus(),
                                               [](const Cell* cell) { return cell->lost; });
     const Ledger& ledger = *job.ledger_of(process);
-    const bool is_users_native = ledger.header.runtimes == 0 && has_own_code(job, ledger);
+    const bool is_users_native = ledger.runtimes == 0 && has_own_code(job, ledger);
     if (!is_users_native && !kept_losing(job, process, cells, lost.count, thresholds)) continue;
     evidence.amount += lost;
     evidence.processes.insert(process);
@@ -128,13 +127,13 @@ std::vector<Evidence> find_left_behind(const Job& job, Thresholds thresholds) {
   std::set<uint64_t> running_jobs;
   for (const Process& process : job.tree.processes) {
     if (process.state == State::running && job.ledger_of(process.id) != nullptr)
-      running_jobs.insert(job.ledger_of(process.id)->header.identity.job);
+      running_jobs.insert(job.ledger_of(process.id)->identity.job);
   }
   std::map<LineKey, std::vector<const HeldSegment*>> by_line;
   std::map<LineKey, std::vector<const HeldSegment*>> orphans;
   for (const HeldSegment& held : job.segments) {
     if (!held.segment.named || held.suppressed_by != nullptr || !held.maker) continue;
-    const format::Identity& maker = job.ledger_of(held.maker->first)->header.identity;
+    const Identity& maker = job.ledger_of(held.maker->first)->identity;
     const auto judged = job.trace.tests.cells.find(maker.id);
     if (judged != job.trace.tests.cells.end() && judged->second.contains(held.maker->second))
       continue;
@@ -150,9 +149,8 @@ std::vector<Evidence> find_left_behind(const Job& job, Thresholds thresholds) {
     for (const HeldSegment* held : segments) {
       evidence.amount += {1, held->segment.bytes};
       evidence.processes.insert(held->maker->first);
-      evidence.leftovers.push_back(
-          {held->segment.host, held->path, held->device, held->inode,
-           shares_our_pids(job.ledger_of(held->maker->first)->header.identity)});
+      evidence.leftovers.push_back({held->segment.host, held->path, held->device, held->inode,
+                                    shares_our_pids(job.ledger_of(held->maker->first)->identity)});
       weights[held->segment.site] += static_cast<double>(held->segment.bytes + 1);
     }
     evidence.sites = by_weight(weights);
@@ -170,7 +168,7 @@ std::vector<Evidence> find_test_leaks(const Job& job) {
   for (const Process& process : job.tree.processes) {
     const Ledger* ledger = job.ledger_of(process.id);
     for (const TestLeak& leak : job.trace.tests.leaks) {
-      if (ledger == nullptr || leak.process != ledger->header.identity.id) continue;
+      if (ledger == nullptr || leak.process != ledger->identity.id) continue;
       Evidence evidence{.reason = leak.in_cycle ? Reason::cycle : Reason::growing,
                         .line = format::hash_text(leak.test),
                         .processes = {process.id},

@@ -9,23 +9,16 @@ namespace {
 
 using Group = std::vector<const Evidence*>;
 
-// Each of these tends to hold the ones after it.
-int precedence(Kind kind) {
-  constexpr std::array<Kind, kKindCount> kOrder = {
-      Kind::thread, Kind::child, Kind::shm, Kind::stream, Kind::fd, Kind::mmap, Kind::heap};
-  return static_cast<int>(std::ranges::find(kOrder, kind) - kOrder.begin());
-}
-
 std::vector<Evidence> gather(const Job& job, Thresholds thresholds) {
   std::vector<Evidence> all;
   const auto add = [&](std::vector<Evidence> more) {
     std::ranges::move(more, std::back_inserter(all));
   };
-  // The others are facts about a process's end.
+  // A snapshot can show only growth. The other reasons are known once a process has ended.
   const bool at_end = !job.selection.at;
   for (const Suspects& suspects : gather_suspects(job)) {
     std::vector<Evidence> growing = find_growing(job, suspects, thresholds);
-    const std::vector<Evidence> cycles = at_end && suspects.kind <= Kind::shm
+    const std::vector<Evidence> cycles = at_end && weighed_in_bytes(suspects.kind)
                                              ? find_cycles(job, suspects, thresholds)
                                              : std::vector<Evidence>();
     // Cycles that outlive one collection wait for a rarer one, which looks like growth meanwhile.
@@ -65,7 +58,7 @@ std::vector<Group> group_by_cause(const std::vector<Evidence>& all) {
   for (auto& [leader, group] : by_leader) {
     std::ranges::stable_sort(group, {}, [](const Evidence* evidence) {
       // Of a line's heap blocks and pymalloc arenas, the larger leads.
-      return std::tuple(precedence(evidence->approximate ? Kind::heap : evidence->kind),
+      return std::tuple(row_of(evidence->approximate ? Kind::heap : evidence->kind).precedence,
                         evidence->reason, !evidence->makes_segments, -evidence->amount.bytes,
                         -evidence->amount.count);
     });
@@ -96,31 +89,39 @@ Rate rate_of(const Job& job, const Group& group, const Evidence& lead, bool on_i
   return rate;
 }
 
+struct LimitRow {
+  std::string_view reached;
+  bool in_bytes;
+  bool is_shared;  // by all the processes of a host
+};
+// By Limit.
+constexpr auto kLimitRows =
+    std::to_array<LimitRow>({{"out of descriptors", false, false},
+                             {"/dev/shm full", true, true},
+                             {"/dev/shm full", false, true},
+                             {"out of memory", true, true},
+                             {"vm.max_map_count reached", false, false},
+                             {"out of processes and threads", false, true}});
+static_assert(kLimitRows.size() == kLimitCount);
+
 void find_limit(const Job& job, const Group& group, const Evidence& evidence, Finding& finding) {
-  const format::Limits& room = job.ledger_of(*evidence.processes.begin())->header.limits;
-  const double age = std::max(Floors(job, *evidence.processes.begin()).seconds() -
-                                  static_cast<double>(room.tick) * format::kTickSeconds,
-                              0.0);
-  const Rate machine = rate_of(job, group, evidence, true);
-  const auto consider = [&](int64_t left, double per_second, const char* limit) {
-    if (left <= 0 || per_second <= 0) return;
-    const double seconds = std::max(static_cast<double>(left) / per_second - age, 0.0);
-    if (seconds >= finding.seconds_to_limit.value_or(INFINITY)) return;
+  const int process = *evidence.processes.begin();
+  const Ledger& ledger = *job.ledger_of(process);
+  const double age =
+      std::max(Floors(job, process).seconds() - ledger.room_tick * format::kTickSeconds, 0.0);
+  for (const auto [limit, per_unit] : row_of(evidence.kind).uses_up) {
+    if (limit == Limit::none || (limit == Limit::memory && !evidence.takes_memory)) continue;
+    const LimitRow& row = kLimitRows[static_cast<size_t>(limit)];
+    const Rate rate = row.is_shared ? rate_of(job, group, evidence, true)
+                                    : Rate{evidence.count_per_second, evidence.bytes_per_second};
+    const double per_second = (row.in_bytes ? rate.bytes : rate.count) * per_unit;
+    const auto left = static_cast<double>(ledger.room[static_cast<size_t>(limit)]);
+    if (left <= 0 || per_second <= 0) continue;
+    const double seconds = std::max(left / per_second - age, 0.0);
+    if (seconds >= finding.seconds_to_limit.value_or(INFINITY)) continue;
     finding.seconds_to_limit = seconds;
-    finding.limit = limit;
-  };
-  const Kind kind = evidence.kind;
-  if (kind == Kind::fd) consider(room.descriptors, evidence.count_per_second, "out of descriptors");
-  if (kind == Kind::shm) consider(room.shm_bytes, machine.bytes, "/dev/shm full");
-  if (kind == Kind::shm) consider(room.shm_files, machine.count, "/dev/shm full");
-  if (kind <= Kind::shm && evidence.takes_memory)
-    consider(room.memory_bytes, machine.bytes, "out of memory");
-  if (kind == Kind::mmap)
-    consider(room.mappings, evidence.count_per_second, "vm.max_map_count reached");
-  if (kind == Kind::thread)
-    consider(room.mappings / 2, evidence.count_per_second, "vm.max_map_count reached");
-  if (kind == Kind::thread || kind == Kind::child)
-    consider(room.tasks, machine.count, "out of processes and threads");
+    finding.limit = row.reached;
+  }
 }
 
 void add_growth(const Job& job, const Group& group, const Evidence& evidence, Finding& finding) {
@@ -191,14 +192,14 @@ Finding merge(const Job& job, const Group& group) {
   return finding;
 }
 
-void share_out_growth(Job& job, const Evidence& evidence) {
+void share_out_growth(const Evidence& evidence, Leaks& leaks) {
   double whole = 0;
   for (const auto& [id, share] : evidence.shares) whole += share;
   for (const auto& [id, share] : evidence.shares) {
     const auto part_of = [fraction = share / whole](int64_t amount) {
       return std::llround(static_cast<double>(amount) * fraction);
     };
-    Amount& grown = job.sites[id].grown;
+    Amount& grown = leaks.grown[id];
     // Several processes may hold the same segments.
     if (evidence.kind != Kind::shm || grown.empty())
       grown += {part_of(evidence.amount.count), part_of(evidence.amount.bytes)};
@@ -219,20 +220,20 @@ std::pair<double, int64_t> mildness(const Finding& finding) {
 
 }  // namespace
 
-std::vector<Finding> find_leaks(Job& job, Thresholds thresholds) {
+Leaks find_leaks(const Job& job, Thresholds thresholds) {
+  Leaks leaks{.suppressed = job.suppressed};
   std::vector<Evidence> all = gather(job, thresholds);
   std::erase_if(all, [&](const Evidence& evidence) {
     const MergedSite& site = job.sites[evidence.sites.front()];
     // What is still outstanding has been counted already.
     if (site.suppressed_by != nullptr && site.suppressed.empty())
-      job.suppressed[site.suppressed_by] += evidence.amount;
+      leaks.suppressed[site.suppressed_by] += evidence.amount;
     return site.suppressed_by != nullptr;
   });
-  for (const Evidence& evidence : all) share_out_growth(job, evidence);
-  std::vector<Finding> findings;
-  for (const Group& group : group_by_cause(all)) findings.push_back(merge(job, group));
-  std::ranges::stable_sort(findings, {}, mildness);
-  return findings;
+  for (const Evidence& evidence : all) share_out_growth(evidence, leaks);
+  for (const Group& group : group_by_cause(all)) leaks.findings.push_back(merge(job, group));
+  std::ranges::stable_sort(leaks.findings, {}, mildness);
+  return leaks;
 }
 
 }  // namespace leakline

@@ -5,7 +5,12 @@
 
 namespace leakline {
 
-// The findings' sites are SiteIds. Adds to job.suppressed what the rules kept from being found.
-std::vector<Finding> find_leaks(Job& job, Thresholds thresholds);
+struct Leaks {
+  std::vector<Finding> findings;             // their sites are SiteIds
+  std::map<SiteId, Amount> grown;            // each site's part of a finding's growth
+  std::map<const Rule*, Amount> suppressed;  // what each rule hid, outstanding or not
+};
+
+Leaks find_leaks(const Job& job, Thresholds thresholds);
 
 }  // namespace leakline

@@ -5,13 +5,13 @@
 namespace leakline {
 
 bool outlived_teardown(const Job& job, int process) {
-  const double teardown = job.ledger_of(process)->header.teardown;
+  const double teardown = job.ledger_of(process)->teardown;
   return teardown != 0 &&
          (job.states[process].end - teardown) * format::kTickSeconds >= kShortestRun;
 }
 
 Floors::Floors(const Job& job, int process, Life life) {
-  const Tick teardown = life == Life::whole ? 0 : job.ledger_of(process)->header.teardown;
+  const Tick teardown = life == Life::whole ? 0 : job.ledger_of(process)->teardown;
   const Tick end = std::min(job.states[process].end, teardown == 0 ? UINT32_MAX : teardown);
   width_ = format::interval_width(end);
   const size_t count = end / width_;
@@ -25,11 +25,11 @@ void Floors::add(const Cell& cell) {
   if (cell.steps.empty()) return;
   const double interval =
       (cell.flags & format::kWeighted) != 0 ? static_cast<double>(cell.sampling_interval) : 0;
-  format::Step level{};
+  Step level{};
   auto next = cell.steps.begin();
   for (size_t index = next->tick / width_; index < counts_.size(); ++index) {
     if (next != cell.steps.end() && next->tick <= index * width_) level = *next++;
-    format::Step lowest = level;
+    Step lowest = level;
     for (; next != cell.steps.end() && next->tick < (index + 1) * width_; ++next) {
       level = *next;
       lowest = {0, std::min(lowest.count, level.count), std::min(lowest.bytes, level.bytes)};

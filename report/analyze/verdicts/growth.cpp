@@ -30,11 +30,11 @@ std::optional<Growth> judge_trend(const Floors& floors, const Cell& example,
                                   Thresholds thresholds) {
   const bool reserved = example.kind == Kind::mmap && (example.flags & format::kReserved) != 0;
   const bool bytes_first =
-      example.kind == Kind::heap ||
+      has_only_bytes(example.kind) ||
       (example.kind == Kind::mmap && (example.flags & format::kFileBacked) == 0);
   for (const Measure measure : bytes_first ? std::array{Measure::bytes, Measure::count}
                                            : std::array{Measure::count, Measure::bytes}) {
-    if (measure == Measure::count ? example.kind == Kind::heap : reserved) continue;
+    if (measure == Measure::count ? has_only_bytes(example.kind) : reserved) continue;
     const auto threshold =
         static_cast<double>(measure == Measure::count ? thresholds.count : thresholds.bytes);
     if (const auto trend = find_growth(floors.series(measure), threshold))
@@ -45,11 +45,16 @@ std::optional<Growth> judge_trend(const Floors& floors, const Cell& example,
 
 // From the last pulse before that time to the highest one after it.
 double resident_rise(const Job& job, int process, double seconds) {
+  constexpr Tick kLongestCopy = 30;
+  Tick before_tick = 0;
   double before = 0;
   double highest = 0;
-  for (const format::Pulse& pulse : job.ledger_of(process)->pulses) {
+  for (const Pulse& pulse : job.ledger_of(process)->pulses) {
     if (pulse.tick * format::kTickSeconds <= seconds) {
-      before = pulse.anonymous;
+      // A pulse just after another may come from within the copy, when both buffers are resident.
+      const bool follows_closely = before_tick != 0 && pulse.tick - before_tick < kLongestCopy;
+      before = follows_closely ? std::min<double>(before, pulse.anonymous) : pulse.anonymous;
+      if (!follows_closely) before_tick = pulse.tick;
     } else if (pulse.tick <= job.states[process].end) {
       highest = std::max<double>(highest, pulse.anonymous);
     }
@@ -77,10 +82,9 @@ bool is_too_small(const CellsByProcess& cells, Thresholds thresholds) {
   for (const auto& [process, of_process] : cells) {
     for (const Cell* cell : of_process) {
       if (cell->steps.empty()) continue;
-      count += cell->kind == Kind::heap
-                   ? 0
-                   : std::ranges::max(cell->steps, {}, &format::Step::count).count;
-      bytes += std::ranges::max(cell->steps, {}, &format::Step::bytes).bytes;
+      count +=
+          has_only_bytes(cell->kind) ? 0 : std::ranges::max(cell->steps, {}, &Step::count).count;
+      bytes += std::ranges::max(cell->steps, {}, &Step::bytes).bytes;
     }
   }
   return count < static_cast<double>(thresholds.count) &&

@@ -7,8 +7,6 @@
 namespace leakline {
 namespace {
 
-using format::Pulse;
-
 constexpr double kSmallestGrowth = 8 << 20;
 // This much is worth a word even if it has stopped growing.
 constexpr double kLargeAmount = 32 << 20;

@@ -1,15 +1,19 @@
-"""Asks the preloaded library what has changed. interpose/lifecycle/test_marks.cpp answers."""
+"""Asks the preloaded library what has changed. interpose/api/pytest_calls.cpp answers."""
 
 from __future__ import annotations
 
 import ctypes
 import functools
+import json
 import os
 import sys
 import sysconfig
+from pathlib import Path
 from typing import NamedTuple
 
-KINDS = ("heap", "mmap", "shm", "fd", "stream", "thread", "child")
+# The command writes this file: each kind's name, and whether only its bytes matter.
+HAS_ONLY_BYTES: dict[str, bool] = dict(json.loads(Path(__file__).with_name("kinds.json").read_text()))
+KINDS = tuple(HAS_ONLY_BYTES)
 ARENA_FLAG = 1 << 2
 
 
@@ -53,8 +57,7 @@ def is_installed(path: str) -> bool:
     ]
     folders.append(sysconfig.get_path("stdlib"))
     inside = path.startswith(tuple(folder + os.sep for folder in folders))
-    # CPython 3.13 and later put a frame from the file "__init__" under a constructor's.
-    is_generated = path == "__init__" or path.startswith("<") and not path.startswith("<doctest ")
+    is_generated = path.startswith("<") and not path.startswith("<doctest ")
     return inside or is_generated or "/site-packages/" in path or "/dist-packages/" in path
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from .tracer import KINDS, Amount, Change, Line
+from .tracer import HAS_ONLY_BYTES, KINDS, Amount, Change, Line
 
 # Interpreters and libraries keep small blocks in free lists, and make small cycles all the time.
 LEAST_HELD_BYTES = 4 << 10
@@ -51,13 +51,13 @@ def parse_budgets(options: dict[str, Any]) -> dict[str, Budget]:
         number, unit, plain_bytes = match.groups()
         scale = 1024 ** ("KMG".index(unit.upper()) + 1) if unit else 1
         budgets[kind] = Budget(
-            int(float(number) * scale), bool(kind == "heap" or unit or plain_bytes)
+            int(float(number) * scale), bool(HAS_ONLY_BYTES[kind] or unit or plain_bytes)
         )
     return budgets
 
 
 def is_notable(suspect: Suspect, residue: Residue) -> bool:
-    if suspect.kind != "heap":
+    if not HAS_ONLY_BYTES[suspect.kind]:
         return residue.amount.units > 0
     if suspect.in_cycle:
         return residue.amount.size >= LEAST_CYCLE_BYTES

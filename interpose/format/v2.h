@@ -1,74 +1,27 @@
-// The ledger file, which both the library and the command compile. docs/trace-format.md describes
-// it. A change to any layout here needs a new kVersion, a migration and a stored fixture.
+// The layouts of format 2, which is the one that we write. docs/trace-format.md describes it.
+// A new fact goes into a new type of record, or after the end of a cell or a note: a reader skips
+// what it does not know. Any other change needs a new version.
 #pragma once
 
-#include <algorithm>
-#include <bit>
 #include <cstring>
 
-#include "interpose/format/kinds.h"
+#include "interpose/format/terms.h"
 
 namespace leakline::format {
 
 using Magic = std::array<char, 8>;
 inline constexpr Magic kLedgerMagic = {'L', 'K', 'L', 'N', 'L', 'D', 'G', 'R'};
 inline constexpr uint32_t kVersion = 2;
-inline constexpr std::string_view kLedgerSuffix = ".ledger";
+inline constexpr Magic kSnapshotMagic = {'L', 'K', 'L', 'N', 'S', 'N', 'A', 'P'};
+inline constexpr Magic kMarkMagic = {'L', 'K', 'L', 'N', 'M', 'A', 'R', 'K'};
+inline constexpr Magic kRosterMagic = {'L', 'K', 'L', 'N', 'R', 'O', 'S', 'T'};
 
 // Records start and end on cache lines, so that threads do not share the counters' lines.
 inline constexpr size_t kLine = 64;
-inline constexpr size_t kMaxFileBytes = size_t{1} << 32;
-inline constexpr size_t kMaxName = 4096;
-inline constexpr size_t kMaxCommand = 32768;
-inline constexpr size_t kMaxNativeFrames = 1024;
-inline constexpr size_t kMaxManagedFrames = 2048;
-inline constexpr size_t kMaxFrames = kMaxNativeFrames + kMaxManagedFrames;
-
-using Ref = uint32_t;     // a record's offset in lines; 0 is none
-using NodeId = uint32_t;  // a Node's offset in units of its size; 0 is the empty stack
-using Tick = uint32_t;    // time since the process started
-
-inline constexpr int kTickShift = 24;
-inline constexpr double kTickSeconds = static_cast<double>(1 << kTickShift) / 1e9;
-
-// The timeline splits a process's life so far into at most this many equal intervals.
-inline constexpr int kIntervalBits = 7;
-constexpr Tick interval_width(Tick now) {
-  return Tick{1} << std::max(0, static_cast<int>(std::bit_width(now)) - kIntervalBits);
-}
-constexpr Tick interval_start(Tick now) { return now & ~(interval_width(now) - 1); }
-
-// Why the numbers are not the whole truth.
-enum Trouble : uint32_t {
-  kNoSpace = 1U << 0,
-  kNoMemory = 1U << 1,
-  kHeapHidden = 1U << 2,
-  kNoUnwinder = 1U << 3,
-  kScanFailed = 1U << 4,
-  kLostChild = 1U << 5,  // a forked child could not make its ledger
-  kLibcUnpatched = 1U << 6,
-  kFolderGone = 1U << 7,
-  kOtherNamespace = 1U << 8,  // the program called dlmopen
-};
-
-enum Trait : uint32_t {
-  kFirstProcess = 1U << 0,
-  kSampled = 1U << 1,  // some heap blocks went unrecorded
-  kScanned = 1U << 2,  // the search for lost blocks ran
-  kOwnSignalHandler = 1U << 3,
-  kExited = 1U << 4,
-  kExactMode = 1U << 5,
-  kUntraced = 1U << 6,  // the command wrote this ledger for a program that made none
-};
 
 // The room that was left at `tick`; 0 where unknown.
 struct Limits {
-  int64_t descriptors;
-  int64_t shm_bytes;
-  int64_t shm_files;
-  int64_t memory_bytes;
-  int64_t mappings;
-  int64_t tasks;
+  std::array<int64_t, 6> room;  // by Limit
   int64_t tick;
 };
 
@@ -108,11 +61,13 @@ struct alignas(kLine) Header {
   Ref reserved;  // the file is at least this long
   Ref folder;    // Text: the trace folder, if there is a live_path
   Limits limits;
+  uint32_t sweeps;      // how often records have been set free for reuse
+  uint8_t in_snapshot;  // the command sets this and the cells' flag of the same name
 };
 inline constexpr Ref kFirstRecord = sizeof(Header) / kLine;
 
 enum class Type : uint8_t {
-  pending,  // space that was claimed and never filled
+  pending,  // space that is not yet filled, or is free for reuse
   text,
   module,
   function,
@@ -123,6 +78,7 @@ enum class Type : uint8_t {
   resource,
   pulses,
   lost_share,
+  first_unknown,
 };
 
 struct alignas(8) Head {
@@ -130,7 +86,14 @@ struct alignas(8) Head {
   Type type;
   uint8_t subtype;  // a Kind for a Cell, a Role for a Resource, a Language for a Function
   uint16_t flags;
-  uint16_t check;  // of the body, for the types that never change
+  union {
+    uint16_t check;  // of the body, for the types that never change
+    struct {
+      uint8_t in_snapshot;  // so the record is never reused
+      uint8_t is_idle;      // it has been empty and unused since the last sweep
+    } cell;
+    uint16_t stack_check;  // Resource: tells whether the cell of one that is not live was reused
+  };
 };
 
 constexpr bool is_immutable(Type type) { return type >= Type::text && type <= Type::nodes; }
@@ -166,7 +129,7 @@ struct Module {  // followed by the path
   int64_t file_size;  // with modified_ns, identifies a binary that has no build id
   int64_t modified_ns;
   uint8_t build_id_length;
-  std::array<uint8_t, 39> build_id;
+  std::array<uint8_t, kMaxBuildId> build_id;
 };
 
 struct Function {  // followed by the name and the file, each ended by a NUL
@@ -185,17 +148,8 @@ struct Nodes {  // followed by the nodes
   uint64_t count;
 };
 
-enum CellFlag : uint16_t {
-  kReserved = 1U << 0,  // PROT_NONE
-  kFileBacked = 1U << 1,
-  kArena = 1U << 2,      // a pymalloc arena
-  kWeighted = 1U << 3,   // holds samples, each of which stands for several blocks
-  kOverflow = 1U << 4,   // takes what found no room elsewhere
-  kCreates = 1U << 5,    // shm: made here, rather than opened or received
-  kCollected = 1U << 6,  // the cycle collector has released some of it
-};
-
-// The live counters of one kind and stack. Threads get a cell each, so a site can have several.
+// The live counters of one kind and stack. Each thread has cells of its own, so a site can have
+// several.
 struct Cell {
   Head head;
   NodeId stack;
@@ -248,47 +202,39 @@ struct LostShare {  // followed by those cells
   int64_t bytes;
 };
 
-enum class Role : uint8_t {
-  descriptor,  // number: the descriptor; cell: 0 if it was inherited
-  mapping,
-  stream,
-  segment,
-  unlinked,  // this process removed the name of a segment that it did not make
-  launch,    // number: the pid that was to run the command in the name; bytes: the killing signal
-  thread,
-  child,  // number: the pid
-};
-
-enum ResourceFlag : uint16_t {
-  kLive = 1U << 0,
-  kNamed = 1U << 1,  // segment: made here, and its name is still there
-  kOpen = 1U << 2,   // segment: held through a descriptor
-  kMapped = 1U << 3,
-  kCreated = 1U << 4,
-  kNoPreload = 1U << 5,       // launch: the environment did not carry the library
-  kSegment = 1U << 6,         // descriptor: of shared memory
-  kMappedToTheEnd = 1U << 7,  // segment: unmapped only as the runtime shut down
-};
-
-inline constexpr uint64_t kSystemVDevice = ~uint64_t{0};
-// Between the program and each argument in the name of a launch.
-inline constexpr char kArgumentSeparator = '\x1f';
-
 // One resource other than a heap block. Records are reused once they are no longer live.
 struct Resource {  // followed by the name, if the record is longer than a line
   Head head;
   Ref next;  // the writer's free list
   Ref cell;
-  int64_t number;
-  int64_t bytes;
-  uint64_t device;
-  uint64_t inode;
-  uint64_t origin_process;  // segment: who made it, and at which of their cells
-  Ref origin_cell;
+  union {
+    int64_t number;  // the descriptor, or the pid of a child or launch; 0 if that is unknown
+    int64_t claims;  // thread: what still keeps it outstanding
+  };
+  union {
+    int64_t bytes;
+    int64_t killing_signal;  // launch
+  };
+  union {
+    uint64_t device;
+    uint64_t routine;  // thread
+  };
+  union {
+    uint64_t inode;
+    uint64_t argument;      // thread
+    uint64_t command_hash;  // launch by system or popen
+    uint64_t shell_launch;  // stream from popen
+  };
+  uint64_t creator_process;  // segment: who made it
+  union {
+    Ref creator_cell;  // segment: at which of their cells
+    Ref launch;        // child
+    Ref child_cell;    // stream from popen
+  };
   Tick tick;
 };
 
-// The whole process at one moment, in bytes but for `counts`.
+// The whole process at one moment, in bytes unless it is a count.
 struct Pulse {
   Tick tick;
   float anonymous;
@@ -296,19 +242,106 @@ struct Pulse {
   float shared;
   float copied_on_write;  // in a forked child
   float allocator_free;   // what the allocator has from the system and has not handed out
-  std::array<float, kKindCount> counts;
-  std::array<float, kKindCount> bytes;
+  struct Held {
+    float count;
+    float bytes;
+  };
+  std::array<Held, kKindCount> held;
 };
 
 struct Pulses {  // followed by the pulses
   Head head;
   uint32_t count;
   Tick spacing;
+  uint16_t pulse_bytes;
+  uint16_t held_offset;  // within a pulse; the rest of it is one Held for each kind
 };
 inline constexpr uint32_t kMaxPulses = 96;
 
-static_assert(sizeof(Header) == 5 * kLine && sizeof(Head) == 8 && sizeof(Node) == 16);
-static_assert(sizeof(Cell) == kLine && sizeof(Note) == kLine && sizeof(Resource) == kLine);
-static_assert(sizeof(Module) == kLine && sizeof(Nodes) == sizeof(Node));
+constexpr uint16_t stack_check_of(NodeId stack) {
+  return static_cast<uint16_t>(stack ^ stack >> 16);
+}
+
+// A snapshot file holds the part of one ledger that changes. Its cells and their stacks stay in the
+// ledger. The header is followed by Counts and live Resources in any order, and last by a Count of
+// cell 0.
+struct SnapshotHeader {
+  Magic magic;
+  uint32_t version;
+  uint32_t flags;
+  uint64_t process;
+  int64_t elapsed_ns;  // since the process started
+  uint32_t traits;
+  uint32_t unused;
+};
+
+struct Count {
+  Head head;  // of type cell
+  Ref cell;
+  uint32_t unused;
+  Amount amount;
+};
+
+constexpr Count count_of(Ref cell, Amount amount) {
+  return {{.type = Type::cell}, cell, 0, amount};
+}
+
+// Says that a snapshot covers a whole job. A process that had ended by then has no file in it.
+struct WholeJobMark {
+  Magic magic;
+  uint32_t version;
+  uint32_t unused;
+  uint64_t job;  // 0 for every job in the folder
+  int64_t unix_ns;
+};
+
+// The roster is a file that one job's processes on one host all map. Through its tokens a launched
+// program tells its launcher that it is traced, and its tallies count the processes that were
+// folded.
+enum class TokenState : uint32_t {
+  free,
+  busy,
+  offered,         // to any program that the launcher is starting
+  answered,        // by `child_pid`
+  exec_of_listed,  // the launcher is calling exec, and its ledger stays
+  exec_of_folded,  // likewise, and the new program is to remove that ledger
+};
+
+struct Token {
+  TokenState state;
+  int32_t launcher_pid;
+  uint64_t launcher;  // an id
+  int32_t child_pid;
+  uint32_t seconds;       // when it was posted, on the monotonic clock
+  uint64_t command_hash;  // of the child's last argument, which for a shell is its command
+};
+
+inline constexpr size_t kMostKinds = 16;
+static_assert(kKindCount <= kMostKinds);
+
+// The folded processes that had one command and one exit status.
+struct alignas(kLine) Tally {
+  uint64_t key;  // 0 if the entry is free
+  int32_t exit_status;
+  uint32_t count;
+  std::array<char, 240> command;               // the arguments, each ended by a NUL
+  std::array<Amount, kMostKinds> held;         // by them all, as they ended
+  std::array<Amount, kMostKinds> most_listed;  // by any process like them that kept its ledger
+};
+
+struct Roster {
+  Magic magic;
+  uint32_t version;
+  uint32_t images;  // how many have started
+  uint64_t job;
+  uint32_t tallies_used;
+  alignas(4096) std::array<std::array<Token, 128>, 8> tokens;  // by the launcher's pid
+  std::array<Tally, 128> tallies;
+};
+
+static_assert(sizeof(Header) == 5 * kLine && offsetof(Header, in_snapshot) == 276);
+static_assert(sizeof(Pulses) == 24 && offsetof(Pulse, held) == 24 && sizeof(LostShare) == 32);
+static_assert(sizeof(WholeJobMark) == 32 && sizeof(Token) == 32 && sizeof(Tally) == 768);
+static_assert(offsetof(Roster, tokens) == 4096 && offsetof(Roster, tallies) == 9 * 4096);
 
 }  // namespace leakline::format

@@ -1,0 +1,123 @@
+// The numbers and flags that traces store, whatever the layout of their files. Values keep their
+// meaning in every version, so a new one goes last.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+
+#include "interpose/format/kinds.h"
+
+namespace leakline {
+
+enum class Language : uint8_t { native, python, jvm, julia };
+inline constexpr size_t kLanguageCount = 4;
+
+constexpr std::string_view name_of(Language language) {
+  constexpr std::array<std::string_view, kLanguageCount> kNames = {"native", "python", "jvm",
+                                                                   "julia"};
+  return kNames[static_cast<size_t>(language)];
+}
+
+}  // namespace leakline
+
+namespace leakline::format {
+
+inline constexpr std::string_view kLedgerSuffix = ".ledger";
+inline constexpr std::string_view kRosterSuffix = ".roster";
+inline constexpr std::string_view kSnapshotFolder = "snapshot-";
+inline constexpr std::string_view kSnapshotSuffix = ".snapshot";
+inline constexpr std::string_view kWholeJobMark = "whole-job";
+
+inline constexpr size_t kMaxFileBytes = size_t{1} << 32;
+inline constexpr size_t kMaxBuildId = 39;
+inline constexpr size_t kMaxName = 4096;
+inline constexpr size_t kMaxCommand = 32768;
+inline constexpr size_t kMaxNativeFrames = 1024;
+inline constexpr size_t kMaxManagedFrames = 2048;
+inline constexpr size_t kMaxFrames = kMaxNativeFrames + kMaxManagedFrames;
+
+using Ref = uint32_t;     // a record's offset in lines; 0 is none
+using NodeId = uint32_t;  // a Node's offset in units of its size; 0 is the empty stack
+using Tick = uint32_t;    // time since the process started
+
+inline constexpr int kTickShift = 24;
+inline constexpr double kTickSeconds = static_cast<double>(1 << kTickShift) / 1e9;
+
+// The timeline splits a process's life so far into at most this many equal intervals.
+inline constexpr int kIntervalBits = 7;
+constexpr Tick interval_width(Tick now) {
+  return Tick{1} << std::max(0, static_cast<int>(std::bit_width(now)) - kIntervalBits);
+}
+constexpr Tick interval_start(Tick now) { return now & ~(interval_width(now) - 1); }
+
+// In a process's first two minutes, loading code is no leak.
+inline constexpr double kWarmUpSeconds = 120;
+
+// Why the numbers are not the whole truth.
+enum Trouble : uint32_t {
+  kNoSpace = 1U << 0,
+  kNoMemory = 1U << 1,
+  kHeapHidden = 1U << 2,
+  kNoUnwinder = 1U << 3,
+  kScanFailed = 1U << 4,
+  kLostChild = 1U << 5,  // a forked child could not make its ledger
+  kLibcUnpatched = 1U << 6,
+  kFolderGone = 1U << 7,
+  kOtherNamespace = 1U << 8,  // the program called dlmopen
+  kFirstUnknownTrouble = 1U << 9,
+};
+
+enum Trait : uint32_t {
+  kFirstProcess = 1U << 0,
+  kSampled = 1U << 1,  // some heap blocks went unrecorded
+  kScanned = 1U << 2,  // the search for lost blocks ran
+  kOwnSignalHandler = 1U << 3,
+  kExited = 1U << 4,
+  kExactMode = 1U << 5,
+  kUntraced = 1U << 6,  // the command wrote this ledger for a program that made none
+  kAnswered = 1U << 7,  // it told its launcher, through the roster, that it is traced
+};
+
+enum CellFlag : uint16_t {
+  kReserved = 1U << 0,  // PROT_NONE
+  kFileBacked = 1U << 1,
+  kArena = 1U << 2,      // a pymalloc arena
+  kWeighted = 1U << 3,   // holds samples, each of which stands for several blocks
+  kOverflow = 1U << 4,   // takes what found no room elsewhere
+  kCreates = 1U << 5,    // shm: made here, rather than opened or received
+  kCollected = 1U << 6,  // the cycle collector has released some of it
+};
+
+enum class Role : uint8_t {
+  descriptor,  // its cell is 0 if it was inherited
+  mapping,
+  stream,
+  segment,
+  unlinked,  // this process removed the name of a segment that it did not make
+  launch,    // a program that this process started, whose command is in the name
+  thread,
+  child,
+  first_unknown,
+};
+
+enum ResourceFlag : uint16_t {
+  kLive = 1U << 0,
+  kNamed = 1U << 1,  // segment: made here, and its name is still there
+  kOpen = 1U << 2,   // segment: held through a descriptor
+  kMapped = 1U << 3,
+  kCreated = 1U << 4,
+  kNoPreload = 1U << 5,       // launch: the environment did not carry the library
+  kSegment = 1U << 6,         // descriptor: of shared memory
+  kMappedToTheEnd = 1U << 7,  // segment: unmapped only as the runtime shut down
+};
+
+inline constexpr uint64_t kSystemVDevice = ~uint64_t{0};
+// Between the program and each argument in the name of a launch.
+inline constexpr char kArgumentSeparator = '\x1f';
+
+enum SnapshotFlag : uint32_t {
+  kWholeJob = 1U << 0,
+  kWasRunning = 1U << 1,
+};
+
+}  // namespace leakline::format

@@ -1,0 +1,145 @@
+// One process's ledger as plain, checked data: every index in it is in range. No struct here
+// has a layout on disk, so the rest of the command is the same for every format version.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "interpose/format/terms.h"
+#include "report/base/files.h"
+
+namespace leakline {
+
+using format::Ref;
+using format::Tick;
+
+// Fixed once the process has started.
+struct Identity {
+  uint64_t id = 0;
+  uint64_t job = 0;
+  uint64_t forked_from = 0;  // an id; 0 after exec
+  uint64_t boot = 0;         // a hash of the kernel's boot id
+  uint64_t pid_namespace = 0;
+  int64_t start_unix_ns = 0;
+  int64_t start_monotonic_ns = 0;
+  int pid = 0;
+  int parent_pid = 0;
+  int rank = -1;  // -1 for none
+};
+
+// From `tick` until the next step, a cell never held less than this.
+struct Step {
+  Tick tick = 0;
+  float count = 0;
+  float bytes = 0;
+};
+
+// The whole process at one moment, in bytes but for `counts`.
+struct Pulse {
+  Tick tick = 0;
+  float anonymous = 0;
+  float file = 0;
+  float shared = 0;
+  float copied_on_write = 0;
+  float allocator_free = 0;
+  std::array<float, kKindCount> counts{};
+  std::array<float, kKindCount> bytes{};
+};
+
+// A binary, or a function of a managed language.
+struct Source {
+  Language language = Language::native;
+  std::string function;
+  std::string path;
+  std::string build_id;
+  int64_t file_size = 0;
+  int64_t modified_ns = 0;
+  auto operator<=>(const Source&) const = default;
+};
+
+// Node 0 is the empty stack, and source 0 is code that belongs to no file.
+struct StackNode {
+  uint32_t caller = 0;  // an earlier node
+  uint32_t source = 0;
+  uint64_t place = 0;
+  bool operator==(const StackNode&) const = default;
+};
+
+// Some of a cell's lost blocks, which can be reached from the lost blocks of each of the holders.
+struct LostShare {
+  Amount amount;
+  std::vector<Ref> holders;
+};
+
+struct Cell {
+  Ref ref = 0;
+  Kind kind = Kind::heap;
+  uint16_t flags = 0;
+  uint32_t stack = 0;
+  Amount amount;
+  int64_t sampling_interval = 0;  // the longest among its samples
+  std::vector<Step> steps;        // its floor, in order of time
+  Ref cause = 0;
+  Amount lost;
+  std::vector<LostShare> lost_shares;
+  int64_t collections = 0;
+  int64_t collected_bytes = 0;
+  int64_t released_bytes = 0;
+  int64_t largest_pile = 0;
+};
+
+// One resource other than a heap block.
+struct Resource {
+  format::Role role = format::Role::descriptor;
+  uint16_t flags = 0;
+  Ref cell = 0;
+  std::string name;
+  Tick tick = 0;
+  int64_t number = 0;  // a descriptor, or the pid of a child or a launch
+  int64_t bytes = 0;
+  uint64_t device = 0;
+  uint64_t inode = 0;
+  uint64_t creator_process = 0;  // segment: who made it, and at which of their cells
+  Ref creator_cell = 0;
+  int killing_signal = 0;     // launch
+  uint64_t command_hash = 0;  // launch by system or popen
+  bool was_launched = false;  // child: it was started to run another program
+
+  [[nodiscard]] bool has(format::ResourceFlag flag) const { return (flags & flag) != 0; }
+};
+
+// Descriptors that only /proc knows of are counted here. No record can have this place.
+inline constexpr Ref kUnseenDescriptors = 1;
+
+struct Ledger {
+  Identity identity;
+  uint32_t troubles = 0;
+  uint32_t traits = 0;
+  uint32_t runtimes = 0;          // a bit per Language
+  uint32_t unknown_runtimes = 0;  // likewise, for versions that the library could not read
+  int exit_status = 0;
+  Tick last_event = 0;
+  Tick teardown = 0;                        // when the runtime began to shut down; 0 if it has not
+  std::array<int64_t, kLimitCount> room{};  // left of each Limit at room_tick; 0 where unknown
+  Tick room_tick = 0;
+  uint32_t sweeps = 0;  // how often the library has set records free for reuse
+  std::string host;
+  std::vector<std::string> command;
+  std::string live_path;
+  std::string folder;
+  std::vector<Source> sources;
+  std::vector<StackNode> nodes;
+  std::vector<Cell> cells;          // in order of ref
+  std::vector<Resource> resources;  // those that are not live still tell what a site once held
+  std::vector<Pulse> pulses;
+  std::string damage;  // why some of the file was passed over
+
+  [[nodiscard]] bool has(format::Trait trait) const { return (traits & trait) != 0; }
+  // Null if there is no such cell.
+  [[nodiscard]] const Cell* cell(Ref ref) const;
+  Cell* cell(Ref ref) { return const_cast<Cell*>(std::as_const(*this).cell(ref)); }
+};
+
+}  // namespace leakline

@@ -1,0 +1,11 @@
+// A ledger's record of pulses, which is where the format versions differ.
+#pragma once
+
+#include "report/trace/ledger.h"
+
+namespace leakline {
+
+// In order of time. Nothing if the record is damaged.
+std::optional<std::vector<Pulse>> parse_pulses(std::string_view record, uint32_t version);
+
+}  // namespace leakline
