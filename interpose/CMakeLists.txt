@@ -11,6 +11,10 @@ set_target_properties(preload PROPERTIES
   LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map;${CMAKE_CURRENT_SOURCE_DIR}/per_process.ld")
 target_include_directories(preload SYSTEM PRIVATE ${LIBUNWIND_INCLUDE_DIR})
 target_compile_definitions(preload PRIVATE LEAKLINE_LIBUNWIND="${LIBUNWIND_LIBRARY}")
+option(LEAKLINE_CHECKED "Assert invariants, and take each cached answer again the slow way" OFF)
+set(LEAKLINE_WITHOUT none CACHE STRING "An accelerator of sys/checks.h to leave out")
+target_compile_definitions(preload PRIVATE
+  LEAKLINE_CHECKED=$<BOOL:${LEAKLINE_CHECKED}> LEAKLINE_WITHOUT=${LEAKLINE_WITHOUT})
 target_compile_options(preload PRIVATE $<$<COMPILE_LANGUAGE:CXX>:
   # The hooks rely on tail calls, whatever the build type.
   -O3

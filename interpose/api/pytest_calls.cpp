@@ -47,6 +47,7 @@ struct Change {
 // Returns the process's id in the trace, or 0 if it is not traced.
 LEAKLINE_EXPORT uint64_t leakline_mark() {
   if (!is_tracing()) return 0;
+  ledger::stop_reusing_sites();
   read_cells([](Ref ref, const ledger::Cell& /*cell*/, Reading now) {
     Reading* mark = now.held.empty() && now.collected.empty() ? marks.find(ref) : marks.make(ref);
     if (mark != nullptr) *mark = now;
@@ -74,8 +75,7 @@ LEAKLINE_EXPORT size_t leakline_changes(void* into, size_t room) {
 // has its module for `file`, and no function.
 LEAKLINE_EXPORT uint32_t leakline_frame(uint32_t stack, const char** function, const char** file,
                                         uint32_t* line) {
-  constexpr size_t kPerLine = format::kLine / sizeof(format::Node);
-  const format::Node& node = (&ledger::at<format::Node>(stack / kPerLine))[stack % kPerLine];
+  const format::Node& node = ledger::node_at(stack);
   *function = *file = "";
   *line = 0;
   if (node.source != 0 && ledger::load_head(node.source).type == format::Type::module) {

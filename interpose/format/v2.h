@@ -332,9 +332,8 @@ struct alignas(kLine) Tally {
 struct Roster {
   Magic magic;
   uint32_t version;
-  uint32_t images;  // how many have started
+  uint32_t images;  // how many have started, up to the number that are always listed
   uint64_t job;
-  uint32_t tallies_used;
   alignas(4096) std::array<std::array<Token, 128>, 8> tokens;  // by the launcher's pid
   std::array<Tally, 128> tallies;
 };

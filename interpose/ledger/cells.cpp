@@ -1,21 +1,24 @@
 #include "interpose/ledger/cells.h"
 
-#include "interpose/format/hash.h"
-#include "interpose/ledger/child_records.h"
 #include "interpose/ledger/history.h"
+#include "interpose/ledger/record_index.h"
 
 namespace leakline::ledger {
 namespace {
 
-// Threads beyond this many share cells, so that a site's size is bounded.
-constexpr Slot kStripes = 32;
-
 LEAKLINE_PER_PROCESS std::array<Ref, kKindCount> overflow_cells{};
+LEAKLINE_PER_PROCESS std::array<std::atomic<Ref>, kKindCount> stackless_cells{};
 
 Tick interval_end(Tick now) { return format::interval_start(now) + format::interval_width(now); }
 
+Ref note_of(Ref cell) {
+  return find_child(cell, 0, format::Type::note, [](Ref /*note*/) { return true; });
+}
+
+}  // namespace
+
 Ref make_cell(Kind kind, uint16_t flags, format::NodeId stack, Slot slot, Tick now) {
-  const Ref ref = claim(sizeof(Cell));
+  const Ref ref = claim_for_cell();
   if (ref == 0) return 0;
   Cell& cell = at<Cell>(ref);
   cell.stack = stack;
@@ -25,7 +28,16 @@ Ref make_cell(Kind kind, uint16_t flags, format::NodeId stack, Slot slot, Tick n
   return ref;
 }
 
-}  // namespace
+// Nothing may refer to a free record, even if we are killed half-way.
+void release_cell(Ref ref) {
+  while (const Ref note = note_of(ref)) {
+    record_index.remove(ref, 0, note);
+    release(note);
+  }
+  const Ref history = at<Cell>(ref).history;
+  release(ref);
+  if (history != 0) release(history);
+}
 
 void make_overflow_cells() {
   for (const Kind kind : kKinds) {
@@ -35,30 +47,29 @@ void make_overflow_cells() {
 
 Ref overflow_cell(Kind kind) { return overflow_cells[index_of(kind)]; }
 
-Ref cell_for(Kind kind, uint16_t flags, format::NodeId stack, Slot slot, Tick now) {
-  const uint64_t key =
-      hash_of(uint64_t{stack} << 32 | slot % kStripes << 24 | index_of(kind) << 16 | flags);
-  const Ref known = find_attached(line_of(stack), key, format::Type::cell, [&](Ref ref) {
-    const Cell& cell = at<Cell>(ref);
-    return cell.stack == stack && kind_of(cell) == kind &&
-           (load_head(ref).flags & ~format::kCollected) == flags &&
-           cell.owner % kStripes == slot % kStripes;
-  });
-  if (known != 0) return known;
-  const Ref ref = make_cell(kind, flags, stack, slot, now);
-  if (ref == 0) return overflow_cell(kind);
-  attach(line_of(stack), key, ref);
-  return ref;
+// The loser of a race leaves an empty cell.
+Ref stackless_cell(Kind kind, Tick now) {
+  std::atomic<Ref>& known = stackless_cells[index_of(kind)];
+  Ref ref = known.load(kAcquire);
+  if (ref == 0) known.compare_exchange_strong(ref, make_cell(kind, 0, 0, kNoSlot, now));
+  ref = known.load(kAcquire);
+  return ref != 0 ? ref : overflow_cell(kind);
 }
 
+format::Note* find_note(Ref cell) {
+  const Ref ref = note_of(cell);
+  return ref == 0 ? nullptr : &at<format::Note>(ref);
+}
+
+// Racing threads may each add one, which a reader merges.
 format::Note* note_for(Ref cell) {
-  Ref ref = find_attached(cell, 0, format::Type::note, [](Ref /*note*/) { return true; });
+  Ref ref = note_of(cell);
   if (ref == 0) {
     ref = claim(sizeof(format::Note));
     if (ref == 0) return nullptr;
     at<format::Note>(ref).cell = cell;
     commit(ref, format::Type::note);
-    attach(cell, 0, ref);
+    if (!record_index.add(cell, 0, ref)) note_trouble(format::kNoMemory, ENOMEM);
   }
   return &at<format::Note>(ref);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "interpose/ledger/file.h"
+#include "interpose/sys/checks.h"
 
 namespace leakline::ledger {
 
@@ -15,9 +16,16 @@ inline constexpr Slot kNoSlot = 0;
 void make_overflow_cells();
 Ref overflow_cell(Kind kind);
 
-// Finds or makes the cell. Falls back to the overflow cell.
-Ref cell_for(Kind kind, uint16_t flags, format::NodeId stack, Slot slot, Tick now);
+// Counts what was acquired by a call that we did not see.
+Ref stackless_cell(Kind kind, Tick now);
 
+// 0 if there is no room.
+Ref make_cell(Kind kind, uint16_t flags, format::NodeId stack, Slot slot, Tick now);
+// Sets the cell free for reuse, with its history and its note.
+void release_cell(Ref ref);
+
+// Null if it has none.
+format::Note* find_note(Ref cell);
 // Finds or makes the cell's note. Null if there is no room.
 format::Note* note_for(Ref cell);
 inline bool has_flag(Cell& cell, format::CellFlag flag) {
@@ -38,6 +46,7 @@ inline Amount amount_of(const Cell& cell) {
 void close_interval(Cell& cell, Tick now);
 
 inline void change(Cell& cell, Amount by, Slot slot, Tick now) {
+  LEAKLINE_CHECK(cell.head.type == format::Type::cell);
   if (now >= atomically(cell.interval_end).load(kRelaxed)) [[unlikely]]
     close_interval(cell, now);
   if (slot == cell.owner && slot != kNoSlot) [[likely]] {
@@ -45,6 +54,7 @@ inline void change(Cell& cell, Amount by, Slot slot, Tick now) {
   } else {
     arch::add_atomically(cell.shared, by);
   }
+  LEAKLINE_CHECK(amount_of(cell).count >= 0);
   if (by.count >= 0 && by.bytes >= 0) return;
   if (atomically(cell.floor_count).load(kRelaxed) == 0) return;
   // Racing threads may leave the floor a little high, which no verdict can notice.

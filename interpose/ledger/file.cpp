@@ -4,10 +4,12 @@
 #include <sys/mman.h>
 
 #include "interpose/ledger/folder.h"
+#include "interpose/sys/checks.h"
 #include "interpose/sys/console.h"
 #include "interpose/sys/files.h"
 #include "interpose/sys/memory.h"
 #include "interpose/sys/side_stack.h"
+#include "interpose/tables/free_list.h"
 
 namespace leakline::ledger {
 
@@ -28,6 +30,21 @@ LEAKLINE_PER_PROCESS struct stat file_status {};
 LEAKLINE_PER_PROCESS std::atomic<Ref> usable_lines = 0;
 LEAKLINE_PER_PROCESS std::atomic<Tick> retry_at = 0;
 LEAKLINE_PER_PROCESS std::atomic<bool> told_user = false;
+LEAKLINE_PER_PROCESS std::array<FreeList, 33> free_by_lines{};
+LEAKLINE_PER_PROCESS FreeList free_cells;
+
+// A free record's link follows its head.
+uint32_t& link_of(Ref ref) { return *format::tail_of<uint32_t>(&at<Head>(ref)); }
+
+// 0 if the list is empty.
+Ref reuse(FreeList& list) {
+  const Ref ref = list.pop(link_of);
+  if (ref == 0) return 0;
+  Head& head = at<Head>(ref);
+  LEAKLINE_CHECK(head.type == format::Type::pending);
+  std::memset(&head + 1, 0, head.lines * kLine - sizeof head);
+  return ref;
+}
 
 constexpr size_t chunk_of(Ref ref) { return std::bit_width(ref >> kFirstChunkBits); }
 constexpr Ref chunk_begin(size_t chunk) {
@@ -113,19 +130,25 @@ void hold_lock_while_alive(const Path& path) {
   if (page >= 0) sys::call(SYS_madvise, page, arch::kPage, MADV_DONTFORK);
 }
 
-int write_copy(const Path& path) {
-  const sys::File file(path.c_str(), sys::kCreateNew);
-  if (!file) return file.error();
+void write_copy(const sys::File& file, int& error) {
   format::Header copy = header();
   copy.reserved = copy.used;
-  int error = file.append(&copy, sizeof copy);
+  error = file.append(&copy, sizeof copy);
   // Records that running threads add meanwhile are left out, and the reader allows for that.
   for (Ref ref = format::kFirstRecord; error == 0 && ref < copy.used;) {
     const Ref end = std::min(copy.used, chunk_end(chunk_of(ref)));
     error = file.append(&at<char>(ref), (end - ref) * kLine);
     ref = end;
   }
-  return error;
+}
+
+Text<128> name_for(const format::Identity& identity, uint64_t id) {
+  Text<128> text;
+  for (const char letter : std::string_view(identity.host.data())) {
+    text << (letter > ' ' && letter < '\x7f' && letter != '/' ? letter : '_');
+  }
+  (text << '-' << identity.pid << '-').append_digits(id >> 16, 16);
+  return text;
 }
 
 }  // namespace
@@ -133,10 +156,7 @@ int write_copy(const Path& path) {
 std::string_view name() { return file_name; }
 
 int create(const format::Identity& identity) {
-  for (const char letter : std::string_view(identity.host.data())) {
-    file_name << (letter > ' ' && letter < '\x7f' && letter != '/' ? letter : '_');
-  }
-  (file_name << '-' << identity.pid << '-').append_digits(identity.id >> 16, 16);
+  file_name = name_for(identity, identity.id);
   // Under another name at first, so that a reader never meets a ledger without a header.
   const Path draft(folders().live, "/.", name());
   const sys::File file(draft.c_str(), sys::kCreateNew);
@@ -172,21 +192,26 @@ int copy_out() {
     note_trouble(format::kFolderGone, ENOENT);
     sys::call(SYS_mkdirat, AT_FDCWD, folders().trace.c_str(), 0700);
   }
-  const Path draft(folders().trace, "/.", name(), '-', sys::thread_id());
-  int error = write_copy(draft);
-  if (error == 0) {
-    error =
-        static_cast<int>(-sys::call(SYS_renameat, AT_FDCWD, draft.c_str(), AT_FDCWD, path.c_str()));
-  }
-  if (error != 0) sys::call(SYS_unlinkat, AT_FDCWD, draft.c_str(), 0);
-  return error;
+  return replace_file(folders().trace, Path(name(), format::kLedgerSuffix),
+                      [](const sys::File& file, int& error) { write_copy(file, error); });
 }
 
 void remove_live_file() { sys::call(SYS_unlinkat, AT_FDCWD, path_in(folders().live).c_str(), 0); }
 
+void remove_files_of(uint64_t id) {
+  // Threads that still run may now find that our own cannot grow, which is no news for the user.
+  if (id == header().identity.id) told_user.store(true, kRelaxed);
+  const Path file('/', name_for(header().identity, id), format::kLedgerSuffix);
+  sys::call(SYS_unlinkat, AT_FDCWD, Path(folders().trace, file).c_str(), 0);
+  if (folders().copies_out())
+    sys::call(SYS_unlinkat, AT_FDCWD, Path(folders().live, file).c_str(), 0);
+}
+
 // A record is claimed by writing its length, so a kill at any moment leaves a chain with no hole.
 Ref claim(size_t bytes) {
   const auto lines = static_cast<Ref>(round_up(bytes, kLine) / kLine);
+  if (const Ref reused = lines < free_by_lines.size() ? reuse(free_by_lines[lines]) : 0)
+    return reused;
   auto used = atomically(header().used);
   for (;;) {
     Ref ref = used.load(kAcquire);
@@ -200,10 +225,21 @@ Ref claim(size_t bytes) {
     used.compare_exchange_strong(ref, ref + (won ? taken : std::max<Ref>(found.lines, 1)));
     if (!won) continue;
     const Ref batch = (claimed + taken) / kBatchLines * kBatchLines;
-    if (batch > claimed) [[unlikely]]
+    if (batch > claimed && uses(Accelerator::page_batches)) [[unlikely]]
       populate_batch(batch);
     if (taken == lines) return claimed;
   }
+}
+
+Ref claim_for_cell() {
+  const Ref reused = reuse(free_cells);
+  return reused != 0 ? reused : claim(sizeof(format::Cell));
+}
+
+void release(Ref ref) {
+  const Head head = load_head(ref);
+  atomically(at<Head>(ref)).store({.lines = head.lines}, kRelease);
+  (head.type == format::Type::cell ? free_cells : free_by_lines[head.lines]).push(ref, link_of);
 }
 
 void commit(Ref ref, format::Type type, uint8_t subtype, uint16_t flags) {

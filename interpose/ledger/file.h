@@ -1,5 +1,5 @@
-// This process's ledger: a shared mapping of a file that only grows. Lock-free; may run in a signal
-// handler. Only claim() can block, on the file system, when the file has to grow.
+// This process's ledger: a shared mapping of a file that never shrinks. Lock-free; may run in a
+// signal handler. Only claim() can block, on the file system, when the file has to grow.
 #pragma once
 
 #include "interpose/format/v2.h"
@@ -35,12 +35,19 @@ int create(const format::Identity& identity);
 // Brings the copy in the trace folder up to date, if the ledger is elsewhere or was deleted.
 int copy_out();
 void remove_live_file();
+// Removes the ledger, and any copy, of this program or of one that ran before it under this pid.
+void remove_files_of(uint64_t id);
 
 // The file's name without its suffix.
 std::string_view name();
 
 // Zeroed space for a record, or 0 if there is none.
 Ref claim(size_t bytes);
+// The same for a cell. The place of a released cell only ever becomes a cell again, so that a
+// thread that was stalled just after it emptied the old one can do no worse than to blur a floor.
+Ref claim_for_cell();
+// Sets a record free for a later claim. Nothing may refer to it.
+void release(Ref ref);
 // Makes a filled record visible to readers.
 void commit(Ref ref, format::Type type, uint8_t subtype = 0, uint16_t flags = 0);
 Ref add_text(std::string_view text);

@@ -93,4 +93,31 @@ void choose_live_folder(std::string_view requested, std::string_view temporary) 
   }
 }
 
+void* map_shared_file(std::string_view name, size_t bytes, bool may_create,
+                      sys::Lifetime lifetime) {
+  const sys::File file(Path(chosen.live, '/', name).c_str(),
+                       O_RDWR | O_NOFOLLOW | O_NONBLOCK | (may_create ? O_CREAT : 0));
+  struct stat status {};
+  if (!sys::status_of(file.fd(), status) || !S_ISREG(status.st_mode) || status.st_nlink != 1 ||
+      status.st_uid != sys::call(SYS_geteuid) ||
+      (static_cast<size_t>(status.st_size) < bytes && file.reserve(0, bytes) != 0)) {
+    return nullptr;
+  }
+  return sys::map_file(file.fd(), 0, bytes, lifetime);
+}
+
+int replace_file(std::string_view folder, std::string_view name,
+                 Callback<const sys::File&, int&> write) {
+  const Path draft(folder, "/.", name, '-', sys::thread_id());
+  const sys::File file(draft.c_str(), sys::kCreateNew);
+  int error = file.error();
+  if (error == 0) write(file, error);
+  if (error == 0) {
+    error = static_cast<int>(-sys::call(SYS_renameat, AT_FDCWD, draft.c_str(), AT_FDCWD,
+                                        Path(folder, '/', name).c_str()));
+  }
+  if (error != 0) sys::call(SYS_unlinkat, AT_FDCWD, draft.c_str(), 0);
+  return error;
+}
+
 }  // namespace leakline::ledger

@@ -1,7 +1,9 @@
 // Where the job's files go. Blocks on the file system; needs with_private_descriptors().
 #pragma once
 
-#include "interpose/sys/text.h"
+#include "interpose/sys/callback.h"
+#include "interpose/sys/files.h"
+#include "interpose/sys/memory.h"
 
 namespace leakline::ledger {
 
@@ -19,5 +21,12 @@ int use_folder(std::string_view path, bool may_create);
 
 // A store to a mapped file on a network can stall for as long as the server does.
 void choose_live_folder(std::string_view requested, std::string_view temporary);
+
+// Maps a file in the live folder that the job's processes share. Null on failure.
+void* map_shared_file(std::string_view name, size_t bytes, bool may_create, sys::Lifetime lifetime);
+
+// Gives a file in `folder` new contents all at once. Returns 0 or an errno value.
+int replace_file(std::string_view folder, std::string_view name,
+                 Callback<const sys::File&, int&> write);
 
 }  // namespace leakline::ledger

@@ -20,6 +20,10 @@ std::span<Step> steps_of(History& history) {
   return {format::tail_of<Step>(&history), history.count};
 }
 
+std::span<Step> steps_of(const format::Cell& cell) {
+  return cell.history == 0 ? std::span<Step>() : steps_of(at<History>(cell.history));
+}
+
 // A kill half-way leaves new steps followed by old ones, all of them true floors.
 void coarsen_in_place(History& history, Tick now) {
   sys::on_side_stack([&] {
@@ -60,9 +64,35 @@ History* with_room(format::Cell& cell, Tick now) {
 
 }  // namespace
 
+Step floor_at(const format::Cell& cell, Tick tick) {
+  if (tick >= cell.interval_end) {
+    const Amount level = cell.local + cell.shared;
+    return {tick, static_cast<float>(level.count), static_cast<float>(level.bytes)};
+  }
+  if (tick >= format::interval_start(cell.interval_end - 1))
+    return {tick, cell.floor_count, cell.floor_bytes};
+  const auto steps = steps_of(cell);
+  const auto after = std::ranges::upper_bound(steps, tick, {}, &Step::tick);
+  return after == steps.begin() ? Step{} : *std::prev(after);
+}
+
+bool had_a_floor(const format::Cell& cell, Tick now) {
+  constexpr Tick kEmpty = UINT32_MAX;
+  const Tick width = format::interval_width(now);
+  Tick held_since = kEmpty;
+  const auto covers_an_interval = [&](Tick until) {
+    return held_since != kEmpty && round_up(held_since, width) + width <= until;
+  };
+  for (const Step step : steps_of(cell)) {
+    if (covers_an_interval(step.tick)) return true;
+    held_since = step.count == 0 ? kEmpty : std::min(held_since, step.tick);
+  }
+  return covers_an_interval(format::interval_start(cell.interval_end - 1));
+}
+
 void add_step(format::Cell& cell, Step step, Tick now) {
   const auto last_step = [&]() -> Step* {
-    const auto steps = cell.history == 0 ? std::span<Step>() : steps_of(at<History>(cell.history));
+    const auto steps = steps_of(cell);
     return steps.empty() ? nullptr : &steps.back();
   };
   const Step previous = last_step() == nullptr ? Step{} : *last_step();

@@ -11,6 +11,11 @@ namespace leakline::ledger {
 
 void add_step(format::Cell& cell, format::Step step, format::Tick now);
 
+// The floor in the interval that holds `tick`, as far as it is known.
+format::Step floor_at(const format::Cell& cell, format::Tick tick);
+// For a cell that is empty: whether it held something all through any interval of today's width.
+bool had_a_floor(const format::Cell& cell, format::Tick now);
+
 // The same floor at a resolution of `width`: each interval takes its lowest value.
 // `coarse` needs room for a step per interval and one more. Returns how many it holds.
 inline size_t coarsen(std::span<const format::Step> steps, format::Tick width,

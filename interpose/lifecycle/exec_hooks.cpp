@@ -8,6 +8,8 @@
 #include "interpose/kinds/child/signal_shield.h"
 #include "interpose/ledger/folder.h"
 #include "interpose/ledger/resources.h"
+#include "interpose/ledger/roster.h"
+#include "interpose/lifecycle/folding.h"
 #include "interpose/loader/linking.h"
 #include "interpose/sys/side_stack.h"
 
@@ -17,24 +19,44 @@ namespace {
 using Strings = char* const*;
 
 void copy_out_if_elsewhere() {
-  if (ledger::folders().copies_out()) sys::with_private_descriptors([] { ledger::copy_out(); });
+  if (!ledger::folders().copies_out()) return;
+  sys::with_private_descriptors([] {
+    ledger::copy_out();
+    roster::copy_out();
+  });
+}
+
+// The launch is the parent's, which waits for us.
+template <class Exec>
+int exec_in_vfork_child(signal_shield::Program program, Strings arguments, Exec real) {
+  children::vfork_launch =
+      children::offer_launch(sys::process_id(), program.path, arguments, program.environment);
+  const signal_shield::Raised shield(program);
+  const int result = real();
+  children::cancel_launch(std::exchange(children::vfork_launch, 0));
+  return result;
 }
 
 template <class Exec>
 int exec_with(const char* path, bool searches_path, Strings arguments, Strings environment,
               Exec real) {
+  const signal_shield::Program program = {path, searches_path, environment};
+  if (this_thread.in_vfork_child) return exec_in_vfork_child(program, arguments, real);
+  bool folds = false;
+  if (is_tracing()) sys::on_side_stack([&] { folds = may_fold_at_exec(); });
   const Ref launch = children::note_launch(sys::process_id(), path, arguments, environment);
-  const bool is_ours = launch != 0 && !this_thread.in_vfork_child;
-  if (this_thread.in_vfork_child) children::vfork_launch = launch;
-  if (is_ours) {
+  if (launch != 0) {
     atomically(ledger::header().last_event).store(ledger::now(), kRelaxed);
+    roster::announce_exec(folds);
     copy_out_if_elsewhere();
   }
-  const signal_shield::Raised shield({path, searches_path, environment});
+  const signal_shield::Raised shield(program);
   const int result = real();
-  children::vfork_launch = 0;
-  ledger::retire(launch);
-  if (is_ours) copy_out_if_elsewhere();
+  if (launch != 0) {
+    roster::cancel_exec(sys::process_id());
+    ledger::retire(launch);
+    copy_out_if_elsewhere();
+  }
   return result;
 }
 

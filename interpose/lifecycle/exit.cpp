@@ -7,8 +7,9 @@
 
 #include "interpose/kinds/heap/heap.h"
 #include "interpose/ledger/folder.h"
+#include "interpose/ledger/roster.h"
 #include "interpose/lifecycle/exit_report.h"
-#include "interpose/lifecycle/start.h"
+#include "interpose/lifecycle/folding.h"
 #include "interpose/loader/linking.h"
 #include "interpose/monitor/pulse.h"
 #include "interpose/record/lifecycle_calls.h"
@@ -34,25 +35,11 @@ void forget_standard_buffers() {
   }
 }
 
-bool has_nothing_to_say() {
-  constexpr format::Tick kLongEnoughForATrend = 60;
-  bool any = ledger::header().troubles != 0 || ledger::header().forks != 0 ||
-             ledger::now() >= kLongEnoughForATrend;
-  ledger::for_each_record([&](Ref ref, format::Head head) {
-    const bool is_live = head.type == format::Type::resource && (head.flags & format::kLive) != 0;
-    any = any ||
-          (head.type == format::Type::cell &&
-           !ledger::amount_of(ledger::at<ledger::Cell>(ref)).empty()) ||
-          (is_live && head.subtype != static_cast<uint8_t>(format::Role::descriptor));
-  });
-  return !any;
-}
-
-void close_ledger() {
-  sys::with_private_descriptors([] {
-    if (is_late_child() && !ledger::folders().copies_out() && has_nothing_to_say())
-      return ledger::remove_live_file();
-    if (ledger::copy_out() == 0 && ledger::folders().copies_out()) ledger::remove_live_file();
+void close_ledger(int exit_status) {
+  sys::with_private_descriptors([&] {
+    if (!fold_at_exit(exit_status) && ledger::copy_out() == 0 && ledger::folders().copies_out())
+      ledger::remove_live_file();
+    roster::copy_out();
   });
 }
 
@@ -72,7 +59,7 @@ void close_ledger() {
     forget_standard_buffers();
     header.exit_status = status & 0xff;
     ledger::add_trait(format::kExited);
-    close_ledger();
+    close_ledger(header.exit_status);
     if (ledger::has_trait(format::kFirstProcess)) print_exit_report();
   });
 }

@@ -1,7 +1,5 @@
 // Start-up, of a new program and of a forked child. It happens at the first hook or in our
 // constructor, whichever comes first.
-#include "interpose/lifecycle/start.h"
-
 #include <sys/mman.h>
 #include <sys/utsname.h>
 
@@ -13,6 +11,7 @@
 #include "interpose/kinds/mmap/mappings.h"
 #include "interpose/kinds/thread/threads.h"
 #include "interpose/ledger/folder.h"
+#include "interpose/ledger/roster.h"
 #include "interpose/lifecycle/environment.h"
 #include "interpose/lifecycle/exit.h"
 #include "interpose/loader/linking.h"
@@ -30,19 +29,15 @@ extern "C" char leakline_per_process_begin[], leakline_per_process_end[];
 namespace leakline {
 namespace {
 
-constexpr uint32_t kChildrenAlwaysListed = 256;
-
 // All of this is what a forked child inherits.
 constinit environment::Settings settings;
 constinit format::Identity identity{};
 constinit format::Job job;
 constinit format::Header* own_header = nullptr;
 constinit uint32_t lasting_troubles = 0;
-constinit std::atomic<uint32_t> forks = 0;
 constinit bool program_started = false;
 constinit bool starts_job = false;
 constinit bool locks_are_sound = true;
-constinit bool late_child = false;
 constinit Text<format::kMaxCommand> command = Text<format::kMaxCommand>::zeroed();
 constinit Path own_path = Path::zeroed();
 
@@ -95,7 +90,11 @@ int open_ledger() {
   if (settings.mode == format::Mode::exact) ledger::add_trait(format::kExactMode);
   ledger::make_overflow_cells();
   own_header->command = ledger::add_text(command);
-  return ledger::folders().copies_out() ? ledger::copy_out() : 0;
+  if (const int error = ledger::folders().copies_out() ? ledger::copy_out() : 0) return error;
+  const auto arguments = environment::arguments();
+  if (identity.forked_from == 0) roster::open();
+  roster::check_in(identity.forked_from != 0 || arguments.empty() ? "" : arguments.back());
+  return 0;
 }
 
 int prepare_program() {
@@ -151,7 +150,6 @@ bool start_child() {
   this_thread = {};
   children::vfork_launch = 0;
   locks_are_sound = false;
-  late_child = forks.exchange(0) > kChildrenAlwaysListed;
   format::Header* parent = std::exchange(own_header, nullptr);
   sys::release_parent_regions(parent);
   identify_process();
@@ -210,7 +208,6 @@ void publish_job() {
 }
 
 void before_fork() {
-  forks.fetch_add(1, kRelaxed);
   if (is_tracing()) atomically(ledger::header().forks).fetch_add(1, kRelaxed);
 }
 
@@ -224,6 +221,5 @@ void start_forked_child(bool locks_were_reset) {
 }
 
 bool allocator_locks_are_sound() { return locks_are_sound; }
-bool is_late_child() { return late_child; }
 
 }  // namespace leakline

@@ -28,15 +28,6 @@ const link_map* map_named(std::string_view name) {
 
 const link_map* libc_map() { return map_named("libc.so.6"); }
 
-// Every event reads the clock, so it skips libc's wrapper where it can.
-sys::ReadClock* find_clock() {
-  const link_map* vdso = map_named("linux-vdso.so.1");
-  auto* direct =
-      vdso == nullptr ? nullptr : ElfObject(*vdso).function<sys::ReadClock>("__vdso_clock_gettime");
-  return direct != nullptr ? direct
-                           : landmarks.libc_symbols.function<sys::ReadClock>("clock_gettime");
-}
-
 // Objects that were loaded at start stay loaded, so the walk needs no lock.
 uintptr_t search_after(const link_map* map, const char* name, std::string_view version) {
   for (map = map->l_next; map != nullptr; map = map->l_next) {
@@ -80,7 +71,7 @@ void find_landmarks() {
   landmarks.main_thread = arch::thread_pointer();
   const uintptr_t malloc = find_next("malloc");
   if (!landmarks.libc.contains(malloc)) landmarks.allocator = object_at(malloc);
-  sys::read_clock = find_clock();
+  sys::read_clock = landmarks.libc_symbols.function<sys::ReadClock>("clock_gettime");
 }
 
 bool is_shadowed(const char* name) {

@@ -4,6 +4,7 @@
 #include "interpose/format/snapshot_rate.h"
 #include "interpose/format/v2.h"
 #include "interpose/ledger/folder.h"
+#include "interpose/ledger/roster.h"
 #include "interpose/monitor/pulse.h"
 #include "interpose/record/event.h"
 #include "interpose/sys/files.h"
@@ -43,6 +44,7 @@ class Writer {
 
 int write_state(const Path& path, Totals& totals) {
   Writer writer(path);
+  ledger::header().in_snapshot = 1;
   const format::Identity& self = ledger::header().identity;
   const format::SnapshotHeader header = {format::kSnapshotMagic,
                                          format::kVersion,
@@ -60,7 +62,9 @@ int write_state(const Path& path, Totals& totals) {
     if (head.type == format::Type::cell) {
       const Amount amount = ledger::amount_of(ledger::at<ledger::Cell>(ref));
       totals[head.subtype] += amount;
-      if (!amount.empty()) write_count(ref, amount);
+      if (amount.empty()) return;
+      atomically(ledger::at<ledger::Cell>(ref).head.cell.in_snapshot).store(1, kRelaxed);
+      write_count(ref, amount);
     } else if (head.type == format::Type::resource && (head.flags & format::kLive) != 0) {
       writer.write(&head, sizeof head);
       writer.write(&ledger::at<format::Head>(ref) + 1, head.lines * format::kLine - sizeof head);
@@ -89,6 +93,7 @@ int save(Totals& totals) {
   int error = write_state(draft, totals);
   // The copy must hold every stack that the snapshot refers to.
   if (error == 0 && ledger::folders().copies_out()) error = ledger::copy_out();
+  roster::copy_out();
   if (error == 0) {
     const Path path(folder, '/', ledger::name(), format::kSnapshotSuffix);
     error =

@@ -30,7 +30,7 @@ Workspace* reuse_workspace(int self) {
     int owner = workspace->owner.load(kRelaxed);
     const bool unused = owner == 0 || sys::call(SYS_tgkill, process, owner, 0) == -ESRCH;
     if (unused && workspace->owner.compare_exchange_strong(owner, self, kAcquire)) {
-      workspace->capture.native.forget_thread();
+      workspace->capture.thread.native.forget_thread();
       workspace->capture.predictor.forget_thread();
       return workspace;
     }
@@ -43,7 +43,7 @@ Workspace* make_workspace(int self) {
   if (workspace == nullptr) return nullptr;
   const uint32_t index = workspace_count.fetch_add(1, kRelaxed);
   workspace->owner.store(self, kRelaxed);
-  workspace->slot = index < UINT16_MAX ? index + 1 : ledger::kNoSlot;
+  workspace->capture.tree.assign(index < UINT16_MAX ? index + 1 : ledger::kNoSlot);
   if (auto* entry = workspaces.make(index)) entry->store(workspace, kRelease);
   return workspace;
 }
@@ -74,8 +74,8 @@ Totals process_totals() {
 int64_t Event::capture_cost_ns() const {
   if (workspace_ == nullptr) return 0;
   const stack::Capture& capture = workspace_->capture;
-  const auto frames = static_cast<int64_t>(capture.native_depth + capture.managed_count);
-  return was_new_ ? 4000 + 50 * frames : 300 + 15 * frames;
+  const auto frames = static_cast<int64_t>(capture.native_depth + capture.thread.count);
+  return lookup_ != ledger::Lookup::cached ? 4000 + 50 * frames : 300 + 15 * frames;
 }
 
 // The GIL orders these updates, or else a lost one blurs a statistic.
@@ -106,7 +106,7 @@ int64_t Event::capture_cost_ns() const {
   note->largest_pile = std::max(note->largest_pile, note->pile);
 }
 
-[[gnu::noinline]] void Event::on_new_tick() const {
+[[gnu::noinline]] void Event::maybe_pulse() const {
   auto last_event = atomically(ledger::header().last_event);
   if (now_ < last_event.load(kRelaxed)) return;
   last_event.store(now_, kRelaxed);

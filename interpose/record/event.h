@@ -27,8 +27,7 @@ inline bool is_tracing() {
 // The memory that one event needs. A thread keeps one between events.
 struct alignas(64) Workspace {
   std::atomic<int> owner;  // a thread id; 0 if free
-  ledger::Slot slot;
-  Totals totals;  // of the changes made through it
+  Totals totals;           // of the changes made through it
   stack::Capture capture;
 };
 
@@ -44,6 +43,7 @@ LEAKLINE_PER_THREAD inline ThreadContext this_thread{};
 Workspace* acquire_workspace();
 Totals process_totals();
 
+// One call of the program's. Its end may also take a pulse, which reads /proc and takes locks.
 class Event {
  public:
   // Only if is_tracing().
@@ -60,7 +60,7 @@ class Event {
       spare->owner.store(0, kRelease);  // pairs with acquire_workspace()
     }
     if (now_ != atomically(ledger::header().last_event).load(kRelaxed)) [[unlikely]]
-      on_new_tick();
+      maybe_pulse();
   }
 
   Event(const Event&) = delete;
@@ -70,20 +70,19 @@ class Event {
   Ref site(Kind kind, const CallSite& caller, uint16_t flags = 0) {
     if (workspace_ == nullptr) [[unlikely]]
       return ledger::overflow_cell(kind);
-    const stack::Site found =
-        stack::find_site(workspace_->capture, caller, {kind, flags, slot()}, now_);
-    was_new_ = found.is_new;
-    if (found.is_new) [[unlikely]]
+    const ledger::Site found = stack::find_site(workspace_->capture, caller, {kind, flags}, now_);
+    lookup_ = found.lookup;
+    if (found.lookup == ledger::Lookup::stored) [[unlikely]]
       ledger::set_cause(found.cell, this_thread.made_at);
     return found.cell;
   }
   // Only the native stack, outermost first.
   std::span<const stack::NativeFrame> walk(const CallSite& caller) {
     if (workspace_ == nullptr) return {};
-    workspace_->capture.native.walk(caller);
-    return workspace_->capture.native.frames();
+    workspace_->capture.thread.native.walk(caller);
+    return workspace_->capture.thread.native.frames();
   }
-  Ref stackless_site(Kind kind) { return ledger::cell_for(kind, 0, 0, ledger::kNoSlot, now_); }
+  Ref stackless_site(Kind kind) { return ledger::stackless_cell(kind, now_); }
 
   void add(Ref ref, Amount amount) {
     auto& cell = ledger::at<ledger::Cell>(ref);
@@ -109,14 +108,14 @@ class Event {
 
  private:
   [[nodiscard]] ledger::Slot slot() const {
-    return workspace_ == nullptr ? ledger::kNoSlot : workspace_->slot;
+    return workspace_ == nullptr ? ledger::kNoSlot : workspace_->capture.tree.slot();
   }
   void note_release(Ref ref, Amount amount, stack::Phase phase) const;
-  void on_new_tick() const;
+  void maybe_pulse() const;
 
   Workspace* workspace_;
   format::Tick now_;
-  bool was_new_ = false;
+  ledger::Lookup lookup_ = ledger::Lookup::cached;
   bool in_malloc_ = false;
 };
 

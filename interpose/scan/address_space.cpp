@@ -34,6 +34,22 @@ bool knows_every_block() {
          (ledger::header().troubles & format::kNoMemory) == 0;
 }
 
+// Judges a page by its entry in /proc/PID/pagemap.
+bool may_be_written(uint64_t entry, bool is_writable) {
+  constexpr uint64_t kPresent = uint64_t{1} << 63;
+  constexpr uint64_t kSwapped = uint64_t{1} << 62;
+  constexpr uint64_t kFileOrShared = uint64_t{1} << 61;
+  constexpr uint64_t kGuardRegion = uint64_t{1} << 58;
+  constexpr uint64_t kExclusive = uint64_t{1} << 56;
+  if ((entry & (kPresent | kSwapped)) == 0 || (entry & kGuardRegion) != 0) return false;
+  if ((entry & kFileOrShared) != 0) return is_writable;
+  // A private page that a forked child still shares is older than all of its blocks, unless it is
+  // shared with a child of its own. Skipping those spares a worker its parent's gigabytes.
+  const format::Header& header = ledger::header();
+  return (entry & (kExclusive | kSwapped)) != 0 || header.identity.forked_from == 0 ||
+         header.forks != 0;
+}
+
 }  // namespace
 
 size_t AddressSpace::count_areas() {
@@ -144,9 +160,6 @@ void AddressSpace::for_each_written(Span span, Callback<Span> visit) {
 
 // Untouched pages hold no pointers, and reading them would take time, or fault past a file's end.
 void AddressSpace::for_each_written_page(const Area& area, Span span, Callback<Span> visit) {
-  constexpr uint64_t kPresentOrSwapped = uint64_t{3} << 62;
-  constexpr uint64_t kOfAFile = uint64_t{1} << 61;
-  constexpr uint64_t kGuardRegion = uint64_t{1} << 58;
   std::array<uint64_t, 1024> entries;
   Span run;
   for (uintptr_t page = page_of(span.begin); page < span.end;) {
@@ -156,11 +169,8 @@ void AddressSpace::for_each_written_page(const Area& area, Span span, Callback<S
     const bool known = sys::call(SYS_pread64, page_map_.fd(), entries.data(), bytes,
                                  page / arch::kPage * sizeof entries[0]) == bytes;
     for (size_t i = 0; i < count; ++i, page += arch::kPage) {
-      const bool written =
-          known ? (entries[i] & kPresentOrSwapped) != 0 &&
-                      (entries[i] & (kGuardRegion | (area.writable ? 0 : kOfAFile))) == 0
-                : area.writable || area.anonymous;
-      if (!written) continue;
+      if (!(known ? may_be_written(entries[i], area.writable) : area.writable || area.anonymous))
+        continue;
       if (run.end != page) visit(std::exchange(run, {std::max(page, span.begin), 0}));
       run.end = std::min(page + arch::kPage, span.end);
     }

@@ -1,23 +1,32 @@
-// From a call site to its cell in the ledger. Lock-free; may run in a signal handler.
-// A stack that was seen before costs a walk and one cache lookup.
+// From a call to its cell in the ledger. Lock-free; may run in a signal handler.
 #pragma once
 
-#include "interpose/ledger/cells.h"
-#include "interpose/stack/runtime.h"
+#include "interpose/stack/intern.h"
+#include "interpose/stack/predictor.h"
 
 namespace leakline::stack {
 
+// What tells cells with one stack apart.
 struct SiteKey {
   Kind kind;
   uint16_t flags;
-  ledger::Slot slot;
 };
 
-struct Site {
-  format::Ref cell;
-  bool is_new;  // to the cache, which makes it far dearer
+struct SecondOpinion;
+
+// All that one thread needs in order to find sites, and remembers from one event to the next. Valid
+// when zeroed.
+struct Capture {
+  ledger::SiteTree tree;
+  LastSite last_site;
+  size_t native_depth;
+  StackPredictor predictor;
+  RuntimeFrames thread;
+  LastInternedStack last_stack;
+  SecondOpinion* second_opinion;  // for the checked build
 };
 
-Site find_site(Capture& capture, const arch::CallSite& start, SiteKey key, format::Tick now);
+ledger::Site find_site(Capture& capture, const arch::CallSite& start, SiteKey key,
+                       format::Tick now);
 
 }  // namespace leakline::stack

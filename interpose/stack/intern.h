@@ -1,19 +1,23 @@
-// Stores a capture's stack in the ledger. Most new stacks differ from the thread's last new one,
-// its trail, only in their innermost frames. Lock-free; may run in a signal handler.
+// Stores a thread's stack in its tree. Most new stacks differ from the thread's last new one only
+// in their innermost frames, and the rest need no naming or looking up. Lock-free; may run in a
+// signal handler.
 #pragma once
 
+#include "interpose/ledger/site_tree.h"
 #include "interpose/stack/runtime.h"
 
 namespace leakline::stack {
 
-// How many of the outer native frames are those of the trail, if they hold all the managed frames.
-// Otherwise 0, and the capture needs its managed frames.
-size_t count_known_frames(const Capture& capture);
+// Valid when zeroed.
+class LastInternedStack {
+ public:
+  // Returns the new stack's innermost node, or nothing if there is no room.
+  std::optional<format::NodeId> replace(RuntimeFrames& thread, ledger::SiteTree& tree);
+  void forget() { size_ = 0; }
 
-struct InternedStack {
-  format::NodeId node;
-  ledger::Interned outcome;
+ private:
+  size_t size_;
+  std::array<ledger::Frame, format::kMaxFrames> frames_;  // outermost first
 };
-InternedStack intern_stack(Capture& capture, size_t known);
 
 }  // namespace leakline::stack

@@ -100,16 +100,6 @@ Ref record_module(const dl_find_object& found) {
   return intern(module, format::Type::module, 0, {path});
 }
 
-}  // namespace
-
-void name_aside(Callback<> task) {
-  const bool ran = sys::on_side_stack([&] {
-    const Muted muted;
-    task();
-  });
-  if (!ran) ledger::note_trouble(format::kNoMemory, ENOMEM);
-}
-
 ModuleRef module_at(uintptr_t address) {
   dl_find_object found;
   if (_dl_find_object(pointer_to(address), &found) != 0) return {};
@@ -124,12 +114,31 @@ ModuleRef module_at(uintptr_t address) {
   return {span, found.dlfo_link_map->l_addr, ref};
 }
 
-Location location_of(const ManagedFrame& frame) {
-  auto location = std::bit_cast<Location>(locations.find(frame.key));
-  if (location.function != 0) return location;
-  location = runtime_of(frame.language).locate(frame);
-  if (location.function != 0) locations.insert(frame.key, std::bit_cast<uint64_t>(location));
-  return location;
+}  // namespace
+
+void name_aside(Callback<> task) {
+  const bool ran = sys::on_side_stack([&] {
+    const Muted muted;
+    task();
+  });
+  if (!ran) ledger::note_trouble(format::kNoMemory, ENOMEM);
+}
+
+std::optional<Name> FrameNamer::name_of(const NativeFrame& frame) {
+  if (!module_.span.contains(frame.pc - 1)) module_ = module_at(frame.pc - 1);
+  return Name{module_.ref, frame.pc - module_.base};
+}
+
+std::optional<Name> FrameNamer::name_of(const ManagedFrame& frame) {
+  auto location =
+      std::bit_cast<Location>(uses(Accelerator::locations) ? locations.find(frame.key) : 0);
+  if (location.function == 0) {
+    location = runtime_of(frame.language).locate(frame);
+    if (location.function == 0) return std::nullopt;
+    if (uses(Accelerator::locations))
+      locations.insert(frame.key, std::bit_cast<uint64_t>(location));
+  }
+  return Name{location.function, location.line};
 }
 
 Ref intern_function(Language language, std::string_view name, std::string_view file) {

@@ -18,7 +18,7 @@ constexpr uint32_t kUnits = 1 << 16;
 constexpr int32_t kChecksPerWalk = 3;
 constexpr int32_t kMostWastedChecks = 1024;
 
-// Each takes a mapping of its own.
+// Each thread's store takes a mapping of its own, so only this many threads get one.
 constexpr uint64_t kMostStores = 256;
 LEAKLINE_PER_PROCESS std::atomic<uint64_t> stores = 0;
 
@@ -50,14 +50,15 @@ uint64_t key_of(const NativeFrame& start) { return start.hash + start.sp; }
 
 void prefetch_stack(const Stack& stack) {
   for (size_t line = 0; line < 3; ++line)
-    __builtin_prefetch(pointer_to(address_of(&stack) + line * format::kLine));
+    prefetch(pointer_to(address_of(&stack) + line * format::kLine));
 }
 
 }  // namespace
 
 // A stack's id is its offset in units. Stack 0 stays zeroed, and so matches nothing.
 struct StackPredictor::Store {
-  std::array<Id, 16384> ids_by_key;  // under key_of(), and under the fingerprint
+  std::array<Id, 16384> ids_by_key;      // under key_of(), and under the fingerprint
+  std::array<uint8_t, 16384> sightings;  // bits of the hash that last missed each of those
   std::array<Latest, 1024> ids_by_start;
   std::array<std::array<char, kUnit>, kUnits> units;
 };
@@ -100,7 +101,7 @@ Stack* StackPredictor::link_and_follow(Id previous, Id id) {
   return follow(id);
 }
 
-[[gnu::noinline]] Stack* StackPredictor::recognise_by_start(const arch::CallSite& start) {
+[[gnu::noinline]] Stack* StackPredictor::predict_by_start(const arch::CallSite& start) {
   if (store_ == nullptr || is_resting()) return nullptr;
   const Latest latest = latest_from(start.pc, start.sp);
   for (const Id id : latest) prefetch_stack(at(id));
@@ -112,7 +113,7 @@ Stack* StackPredictor::link_and_follow(Id previous, Id id) {
   return nullptr;
 }
 
-Stack* StackPredictor::recognise(const arch::CallSite& start) {
+Stack* StackPredictor::predict(const arch::CallSite& start) {
   for (size_t choice = 0; last_ != 0 && choice < at(last_).next.size(); ++choice) {
     Stack& last = at(last_);
     const Id id = check(last.next[choice], start);
@@ -124,7 +125,7 @@ Stack* StackPredictor::recognise(const arch::CallSite& start) {
     last.was_exception = id != last.next[0];
     return follow(id);
   }
-  return recognise_by_start(start);
+  return predict_by_start(start);
 }
 
 // 0 if the stack is too tall for the places, or the store was full.
@@ -158,7 +159,8 @@ StackPredictor::Id StackPredictor::add(const Walker& walker) {
   return id;
 }
 
-void StackPredictor::learn(const Walker& walker, bool is_new) {
+void StackPredictor::learn(const Walker& walker) {
+  if (!uses(Accelerator::predictor)) return;
   const Id previous = std::exchange(last_, 0);
   if (wasted_checks_ > kMostWastedChecks) rested_walks_ = wasted_checks_ = 0;
   if (is_resting()) {
@@ -172,18 +174,15 @@ void StackPredictor::learn(const Walker& walker, bool is_new) {
   const NativeFrame& start = walker.frames().back();
   Id& id = id_for(key_of(start));
   if (at(id).hash != start.hash || at(id).sp != start.sp) {
-    if (is_new) return;
+    // Many stacks are never seen again, so one is kept only at its second sighting.
+    const auto mark = static_cast<uint8_t>(start.hash >> 56);
+    if (std::exchange(store_->sightings[&id - store_->ids_by_key.data()], mark) != mark) return;
     id = add(walker);
     if (id == 0) return;
   }
   Latest& latest = latest_from(start.pc, start.sp);
   if (id != latest[0]) latest = {id, latest[0], latest[1], latest[2]};
   id_for(link_and_follow(previous, id)->fingerprint) = id;
-}
-
-void StackPredictor::prefetch(const Walker& walker) const {
-  if (store_ == nullptr || is_resting() || walker.words().empty()) return;
-  __builtin_prefetch(&at(id_for(key_of(walker.frames().back()))));
 }
 
 void StackPredictor::forget_thread() {

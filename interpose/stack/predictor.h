@@ -32,14 +32,9 @@ class StackPredictor {
     bool was_exception;  // the last to follow was not next[0]
   };
 
-  // Null if the stack has to be walked. Then call one of the next two.
-  Stack* recognise(const arch::CallSite& start);
-  // A stack that is new is seldom seen again, so it is not kept.
-  void learn(const Walker& walker, bool is_new);
-  void lose_track() { last_ = 0; }
-
-  // Lets the cache miss of learn() overlap with other work.
-  void prefetch(const Walker& walker) const;
+  // Null if the stack has to be walked. Then call learn().
+  Stack* predict(const arch::CallSite& start);
+  void learn(const Walker& walker);
 
   void forget_thread();
 
@@ -56,7 +51,7 @@ class StackPredictor {
   [[nodiscard]] Id& id_for(uint64_t key) const;
   [[nodiscard]] Latest& latest_from(uintptr_t pc, uintptr_t sp) const;
   Id check(Id guess, const arch::CallSite& start);
-  Stack* recognise_by_start(const arch::CallSite& start);
+  Stack* predict_by_start(const arch::CallSite& start);
   Id add(const Walker& walker);
   Stack* follow(Id id);
   Stack* link_and_follow(Id previous, Id id);

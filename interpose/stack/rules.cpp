@@ -67,19 +67,19 @@ constinit RecentRules recent_rules;
 }
 
 [[gnu::noinline]] Rule look_up_rule(uintptr_t pc, RecentRows& recent) {
-  rules.prefetch(pc);
-  const auto* row = std::ranges::find_if(
-      recent.rows, [&](const Row& candidate) { return candidate.returns.contains(pc); });
+  const auto* row = std::ranges::find_if(recent.rows, [&](const Row& candidate) {
+    return uses(Accelerator::recent_rows) && candidate.returns.contains(pc);
+  });
   const Rule rule = row != recent.rows.end() ? row->rule : std::bit_cast<Rule>(rules.find(pc));
   if (rule.kind == Rule::unknown) return learn_rule(pc, recent);
-  recent_rules.insert(pc, rule);
+  if (uses(Accelerator::recent_rules)) recent_rules.insert(pc, rule);
   return rule;
 }
 
 }  // namespace
 
 Rule rule_for(uintptr_t pc, RecentRows& recent_rows) {
-  const Rule recent = recent_rules.find(pc);
+  const Rule recent = uses(Accelerator::recent_rules) ? recent_rules.find(pc) : Rule{};
   if (recent.kind != Rule::unknown) [[likely]]
     return recent;
   // By its parts, or the compiler would also pack the usual rule into one register.

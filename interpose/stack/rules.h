@@ -3,6 +3,7 @@
 #pragma once
 
 #include "interpose/stack/libunwind.h"
+#include "interpose/sys/checks.h"
 
 namespace leakline::stack {
 

@@ -16,7 +16,9 @@ constinit std::atomic<Languages> attached_runtimes = 0;
 constinit std::atomic<Languages> memory_managers = 0;
 constinit Languages permanent_runtimes = 0;
 
-bool Capture::called_by_loader() const { return loader::landmarks.loader.contains(caller_pc); }
+bool RuntimeFrames::called_by_loader() const {
+  return loader::landmarks.loader.contains(caller_pc);
+}
 
 void attach_runtime(Language language, const Runtime& runtime) {
   runtimes[static_cast<size_t>(language)] = runtime;

@@ -4,8 +4,8 @@
 
 #include <link.h>
 
-#include "interpose/ledger/stacks.h"
-#include "interpose/stack/predictor.h"
+#include "interpose/stack/muted.h"
+#include "interpose/stack/walker.h"
 
 namespace leakline::stack {
 
@@ -19,63 +19,44 @@ struct ManagedFrame {
   uint64_t key;        // a hash that two frames share only if they share their location
   uintptr_t anchor;    // an address in the native frame that runs this one; 0 if unknown
   Language language;
-  uint32_t host;  // that native frame's index, worked out later
+  // That native frame's place from the outside, counting from 1. A frame whose host is unknown, as
+  // when the walk stopped short, has 0 and so goes outside them all.
+  uint32_t host;
 };
 
-// While each frame keeps its place in the code and its link to the next, the frames are the same.
-struct Witness {
-  uintptr_t frame;
-  uintptr_t place;
-};
-
-struct PythonFrameCache {
-  uint64_t hash;
-  uint64_t epoch;
-  size_t count;
-  std::array<Witness, 1024> frames;  // innermost first, and then a null frame
-};
-
-// The stack that the thread stored last.
-struct LastInternedStack {
-  // Where it stands at one of its native frames.
-  struct Stop {
-    uint64_t native_hash;
-    uint32_t frames;
-    uint32_t managed;  // how many managed frames lie there or further out
-  };
-  uint64_t managed_hash;
-  uint32_t managed_count;
-  size_t depth;
-  size_t size;
-  std::array<Stop, format::kMaxNativeFrames> stops;
-  std::array<ledger::Frame, format::kMaxFrames> frames;
-  std::array<uint64_t, format::kMaxManagedFrames> managed_keys;  // outermost first
-
-  [[nodiscard]] Stop stop_after(size_t native_frames) const {
-    return native_frames == 0 ? Stop{} : stops[native_frames - 1];
-  }
-};
-
-// One thread's stack at one event. Valid when zeroed.
-struct Capture {
-  LastSite last_site;
-  uint64_t managed_hash;
+// A runtime's view of one thread at one event, and the place for the frames that it finds there.
+// Valid when zeroed.
+struct RuntimeFrames {
+  Walker native;  // has no frames if the stack was predicted
   uintptr_t caller_pc;
-  Languages runtimes;  // those that may be read during this event
-  size_t native_depth;
-  bool expects_new;  // the last stack was
-  size_t managed_count;
-  StackPredictor predictor;
-  Walker native;
-  PythonFrameCache python;
-  LastInternedStack trail;
-  std::array<ManagedFrame, format::kMaxManagedFrames> managed;  // innermost first
+  // The caller allows, and the runtime's collect() decides, that the stack is cut off at the import
+  // of an installed package.
+  bool may_fold_import;
+  bool folds_import;
+  size_t count;
+  std::array<ManagedFrame, format::kMaxManagedFrames> found;  // innermost first
+  // Memory for each managed language's own use, which lasts from event to event.
+  alignas(64) std::array<std::array<char, 17 << 10>, kLanguageCount - 1> scratch;
 
+  template <class State>
+  State& scratch_of(Language language) {
+    static_assert(sizeof(State) <= sizeof scratch[0]);
+    return *reinterpret_cast<State*>(&scratch[static_cast<size_t>(language) - 1]);
+  }
+
+  void begin_event(uintptr_t pc, bool may_fold) {
+    caller_pc = pc;
+    may_fold_import = may_fold;
+    folds_import = false;
+    count = 0;
+  }
+  // False if there is no room.
   bool add(ManagedFrame frame) {
-    if (managed_count == managed.size()) return false;
-    managed[managed_count++] = frame;
+    if (count == found.size()) return false;
+    found[count++] = frame;
     return true;
   }
+  [[nodiscard]] std::span<ManagedFrame> managed() { return {found.data(), count}; }
   // Inside the loader, a runtime's thread-local variables may be half-allocated.
   [[nodiscard]] bool called_by_loader() const;
 };
@@ -97,10 +78,10 @@ struct Disguise {
 struct Runtime {
   // Runs at every capture, on the host's stack. Returns a hash that differs whenever the locations
   // of this thread's frames do.
-  uint64_t (*collect)(Capture&);
-  // Runs only for a stack that is new, on the host's stack. One of these two adds the frames. May
-  // be null.
-  void (*complete)(Capture&);
+  uint64_t (*collect)(RuntimeFrames&);
+  // Runs only for a stack that is new, on the host's stack, and adds this thread's frames. Null if
+  // collect() has added them.
+  void (*complete)(RuntimeFrames&);
   // Runs only for a frame that is new, on the host's stack.
   Location (*locate)(const ManagedFrame&);
   // A native frame in here is dropped for the managed frames that it runs.
@@ -137,19 +118,5 @@ void record_runtimes();
 void recognise_runtime(const link_map& object);
 // For a thread that unloads objects, whose last frames must not attach a runtime again.
 void pause_recognition(bool pauses);
-
-// While one lives, this thread's calls are our own, or a runtime's on our behalf.
-class Muted {
- public:
-  Muted() : was_(std::exchange(active, true)) {}
-  ~Muted() { active = was_; }
-  Muted(const Muted&) = delete;
-  Muted& operator=(const Muted&) = delete;
-
-  LEAKLINE_PER_THREAD static inline bool active = false;
-
- private:
-  bool was_;
-};
 
 }  // namespace leakline::stack

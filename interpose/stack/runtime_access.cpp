@@ -25,7 +25,29 @@ Answer ask_memory_manager(Answer otherwise, Ask ask) {
   return (access.languages() & manager) != 0 ? ask(runtime) : otherwise;
 }
 
+template <class Visit>
+void for_each_runtime(const RuntimeFrames& thread, Languages languages, Visit visit) {
+  // A handler may have interrupted a runtime between two stores to its frames.
+  if (languages == 0 || thread.native.crossed_signal()) return;
+  const Muted muted;
+  for (; languages != 0; languages &= languages - 1)
+    visit(runtime_of(static_cast<Language>(std::countr_zero(languages))));
+}
+
 }  // namespace
+
+uint64_t hash_managed_frames(RuntimeFrames& thread, Languages languages) {
+  uint64_t hash = 0;
+  for_each_runtime(thread, languages,
+                   [&](const Runtime& runtime) { hash = mix(hash, runtime.collect(thread)); });
+  return hash;
+}
+
+void complete_managed_frames(RuntimeFrames& thread, Languages languages) {
+  for_each_runtime(thread, languages, [&](const Runtime& runtime) {
+    if (runtime.complete != nullptr) runtime.complete(thread);
+  });
+}
 
 void spread_reader_counts(bool spreads) { spread_mask = spreads ? reader_counts.size() - 1 : 0; }
 

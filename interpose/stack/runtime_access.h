@@ -30,6 +30,10 @@ class RuntimeAccess {
   Languages languages_ = 0;
 };
 
+// These run Runtime::collect and Runtime::complete for the languages of a RuntimeAccess.
+uint64_t hash_managed_frames(RuntimeFrames& thread, Languages languages);
+void complete_managed_frames(RuntimeFrames& thread, Languages languages);
+
 // Inside a RuntimeAccess, holds back every release of memory in the process while it lives. That
 // makes it safe to follow a runtime's lists without its locks.
 class ReleasesHeld {

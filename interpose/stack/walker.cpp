@@ -129,7 +129,10 @@ uint64_t Walker::walk(const arch::CallSite& start) {
   const uint64_t unloads_now = unload_count();
   const bool same_code = std::exchange(unloads_seen_, unloads_now) == unloads_now;
   if (!same_code) rows_ = {};
-  const NativeFrame* old = reusable_ && on_own_stack && same_code ? &frames_[depth_ - 1] : nullptr;
+  const NativeFrame* old =
+      reusable_ && on_own_stack && same_code && uses(Accelerator::previous_walk)
+          ? &frames_[depth_ - 1]
+          : nullptr;
   const bool same_start = old != nullptr && old->pc == start.pc && old->sp == start.sp &&
                           (!old->needs_fp || old->fp == start.fp);
   const NativeFrame* unchanged = same_start ? last_unchanged(old) : nullptr;

@@ -19,7 +19,7 @@ struct NativeFrame {
   uint64_t hash;      // of this frame and all further out
   uint32_t words;     // how many StackWords the frames further out have
   uint16_t traits;    // of its own rule
-  bool needs_fp;      // the way outwards from here does
+  bool needs_fp;      // the steps to the frames further out depend on the value of fp here
 
   static constexpr uint16_t kUsesFp = 1;
   static constexpr uint16_t kGenerated = 2;

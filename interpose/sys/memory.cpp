@@ -113,8 +113,8 @@ void* map_region(size_t bytes, Lifetime lifetime) {
   return remember(mapped, bytes, lifetime);
 }
 
-void* map_file(int fd, size_t offset, size_t bytes) {
-  return remember(map_unlocked(bytes, MAP_SHARED, fd, offset), bytes, Lifetime::process);
+void* map_file(int fd, size_t offset, size_t bytes, Lifetime lifetime) {
+  return remember(map_unlocked(bytes, MAP_SHARED, fd, offset), bytes, lifetime);
 }
 
 void unmap_region(void* region) {

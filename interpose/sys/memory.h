@@ -17,8 +17,8 @@ extern std::atomic<bool> locks_new_mappings;
 
 // Zeroed pages that last as long as the process. Null if the kernel refuses.
 void* map_region(size_t bytes, Lifetime lifetime);
-// Null on failure. The mapping is shared, and a forked child lets go of it.
-void* map_file(int fd, size_t offset, size_t bytes);
+// A shared mapping, or null on failure.
+void* map_file(int fd, size_t offset, size_t bytes, Lifetime lifetime = Lifetime::process);
 void unmap_region(void* region);
 
 // Zeroed, aligned to a cache line, never freed, and gone after fork. Null if there is no memory.

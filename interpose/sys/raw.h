@@ -111,7 +111,7 @@ constexpr int64_t nanoseconds(const timespec& time) {
   return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
 
-// The kernel's or libc's own function, since a preloaded stand-in such as faketime allocates. Set
+// libc's own function, since a preloaded stand-in such as faketime allocates. Set
 // at start.
 using ReadClock = int(clockid_t, timespec*);
 inline constinit ReadClock* read_clock = nullptr;

@@ -11,6 +11,7 @@
 
 #include <algorithm>
 
+#include "interpose/sys/checks.h"
 #include "interpose/tables/sparse_array.h"
 
 namespace leakline {
@@ -57,7 +58,7 @@ class BlockTable {
     const Page* page = pages_.find(address / arch::kPage);
     if (page == nullptr) return;
     const Line* line = page->lines.load(kRelaxed).line_for(key_of(address));
-    __builtin_prefetch(line);
+    leakline::prefetch(line);
     prefetch_around(line);
   }
 
@@ -152,8 +153,8 @@ class BlockTable {
 
   // Neighbouring blocks tend to come and go together.
   static void prefetch_around(const Line* line) {
-    __builtin_prefetch(pointer_to(address_of(line) - sizeof(Line)));
-    __builtin_prefetch(pointer_to(address_of(line) + sizeof(Line)));
+    leakline::prefetch(pointer_to(address_of(line) - sizeof(Line)));
+    leakline::prefetch(pointer_to(address_of(line) + sizeof(Line)));
   }
 
   static Slot* locate_in(Line& line, uint64_t key) {

@@ -1,6 +1,6 @@
 // A cache of fixed size from one nonzero word to another. Wait-free; may run in a signal handler.
 // The key is stored xored with a scramble of the value, so two racing writers leave an entry that
-// matches no key. It spreads out only as it fills, which spares page faults and cache misses.
+// matches no key. Its first entries share a few pages, which spares a short process page faults.
 #pragma once
 
 #include <algorithm>
@@ -21,13 +21,10 @@ class LossyCache {
     return 0;
   }
 
-  void prefetch(uint64_t key) const { __builtin_prefetch(&sets_[index_of(key)]); }
-
   void insert(uint64_t key, uint64_t value) {
     const uint32_t count = inserted_.fetch_add(1, kRelaxed);
     // Most entries are then in the wrong set, and have to be inserted again.
-    if (count == kSmallSets) wide_mask_.fetch_or(kMediumSets - 1, kRelaxed);
-    if (count == kMediumSets * 4) wide_mask_.fetch_or(sets_.size() - 1, kRelaxed);
+    if (count == kSmallSets) wide_mask_.store(sets_.size() - 1, kRelaxed);
     auto& ways = sets_[index_of(key)].ways;
     Entry* chosen = &ways[count % ways.size()];
     for (size_t way = ways.size(); way-- > 0;) {
@@ -51,7 +48,6 @@ class LossyCache {
 
  private:
   static constexpr uint32_t kSmallSets = 256;
-  static constexpr uint32_t kMediumSets = std::min(2048, 1 << kSetBits);
 
   struct Entry {
     std::atomic<uint64_t> sealed_key;

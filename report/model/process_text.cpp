@@ -6,6 +6,17 @@
 #include "report/base/words.h"
 
 namespace leakline {
+namespace {
+
+std::string describe_command(const std::vector<std::string>& command) {
+  std::vector<std::string> words;
+  words.reserve(command.size());
+  for (const std::string& word : command)
+    words.emplace_back(word.starts_with('/') ? file_name(word) : word);
+  return abridged(joined(words, " "), 50);
+}
+
+}  // namespace
 
 std::string describe_process(const Report& report, int id) {
   const Process& process = report.processes.at(id);
@@ -16,11 +27,14 @@ std::string describe_process(const Report& report, int id) {
   }
   if (process.rank) text += ", rank " + std::to_string(*process.rank);
   if (process.command.empty()) return text;
-  std::vector<std::string> words;
-  for (const std::string& word : process.command) {
-    words.emplace_back(word.starts_with('/') ? file_name(word) : word);
-  }
-  return text + " (" + abridged(joined(words, " "), 50) + ')';
+  return text + " (" + describe_command(process.command) + ')';
+}
+
+std::string describe_folded(const Folded& folded) {
+  return counted(folded.count, "more run", "more runs") + " of " +
+         describe_command(folded.command) + ", which " +
+         (folded.exit_status == 0 ? "" : "exited " + std::to_string(folded.exit_status) + " and ") +
+         "left nothing of note";
 }
 
 std::string describe_pids(const Report& report, const std::vector<int>& ids) {

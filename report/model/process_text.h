@@ -9,6 +9,8 @@ namespace leakline {
 std::string describe_process(const Report& report, int id);
 // "pids 4121 4130 4131", cut short if there are many.
 std::string describe_pids(const Report& report, const std::vector<int>& ids);
+// "9,744 more runs of nvidia-smi -L, which left nothing of note".
+std::string describe_folded(const Folded& folded);
 // "exited 1", "killed".
 std::string describe_state(const Process& process);
 

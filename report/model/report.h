@@ -58,6 +58,15 @@ struct Process {
   std::vector<Point> resident;
 };
 
+// Processes that ended with one command and status, and left nothing of note. They are only
+// counted.
+struct Folded {
+  std::vector<std::string> command;
+  int exit_status = 0;
+  int64_t count = 0;
+  Totals totals{};  // what they all held as they ended, which is in no site
+};
+
 struct Site {
   int id = 0;  // index into Report::sites
   Kind kind = Kind::heap;
@@ -171,6 +180,7 @@ struct Report {
   std::vector<std::string> warnings;
 
   std::vector<Process> processes;
+  std::vector<Folded> folded;  // most first
   std::vector<SnapshotMark> snapshots;
   Totals totals{};
   Amount reserved;  // the PROT_NONE part of the mmap total

@@ -102,8 +102,9 @@ std::string describe_growth(const Report& report, const Finding& finding) {
 std::string headline(const Report& report) {
   const auto leaks = static_cast<int64_t>(report.findings.size());
   // An exec makes a new image, but not a new process.
-  const auto processes = std::ranges::count_if(
+  int64_t processes = std::ranges::count_if(
       report.processes, [](const Process& process) { return process.state != State::replaced; });
+  for (const Folded& folded : report.folded) processes += folded.count;
   std::string text = leaks == 0 ? "no leaks found" : counted(leaks, "leak", "leaks");
   text += " in " + counted(processes, "process", "processes") + " over " +
           format_duration(report.seconds);

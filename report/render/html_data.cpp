@@ -60,6 +60,7 @@ class PageData {
                      {"resident", thinned(report_.resident, 256)}};
     data["findings"] = list(report_.findings, kFindingsBudget);
     data["processes"] = list(report_.processes, kProcessesBudget);
+    data["folded"] = list(report_.folded, kListBudget);
     data["explanations"] = list(report_.explanations, kListBudget);
     data["snapshots"] = list(report_.snapshots, kListBudget);
     data["suppressed"] = list(report_.suppressed, kListBudget);
@@ -188,6 +189,7 @@ class PageData {
             {"advice", advice_for(explanation.cause)}};
   }
 
+  static PageJson item(const Folded& folded) { return describe_folded(folded); }
   static PageJson item(const SnapshotMark& mark) { return {mark.number, mark.seconds}; }
   static PageJson item(const std::string& warning) { return abridged(warning, 1000); }
   static PageJson item(const Suppressed& each) {

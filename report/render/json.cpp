@@ -30,6 +30,20 @@ Json names_of(const std::vector<Enum>& values) {
 
 Json json_of(Amount amount) { return {{"count", amount.count}, {"bytes", amount.bytes}}; }
 
+Json json_of(const Totals& totals) {
+  Json by_kind;
+  for (const Kind kind : kKinds)
+    by_kind[std::string(name_of(kind))] = json_of(totals[index_of(kind)]);
+  return by_kind;
+}
+
+Json json_of(const Folded& folded) {
+  return {{"command", folded.command},
+          {"exit_status", folded.exit_status},
+          {"count", folded.count},
+          {"totals", json_of(folded.totals)}};
+}
+
 Json json_of(const Frame& frame) {
   return {{"function", or_null(frame.function)},
           {"file", or_null(frame.file)},
@@ -86,12 +100,9 @@ class Writer {
     field("since") << dump(or_null(report_.since));
     list("warnings", report_.warnings);
     list("processes", report_.processes);
+    list("folded", report_.folded);
     list("snapshots", report_.snapshots);
-    Json totals;
-    for (const Kind kind : kKinds) {
-      totals[std::string(name_of(kind))] = json_of(report_.totals[index_of(kind)]);
-    }
-    field("totals") << dump(totals);
+    field("totals") << dump(json_of(report_.totals));
     field("reserved") << dump(json_of(report_.reserved));
     list("sites", report_.sites);
     list("findings", report_.findings);

@@ -83,6 +83,8 @@ class Page {
     totals();
     sites();
     std::vector<std::string> footer = processes();
+    for (size_t i = 0; i < at_most(report_.folded.size(), kProcesses); ++i)
+      footer.push_back(describe_folded(report_.folded[i]));
     footer.push_back(snapshots());
     footer.push_back(suppressed());
     if (const std::string text = joined(footer, "\n"); !text.empty()) out_ << '\n' << text << '\n';

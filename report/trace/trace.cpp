@@ -83,6 +83,37 @@ void drop_idle_cells(Image& image, const TestResults& tests) {
   image.ledger.cells.shrink_to_fit();
 }
 
+void retire_answered_launch(const LaunchAnswer& answer, Ledger& launcher) {
+  const auto launch = std::ranges::find_if(launcher.resources, [&](const Resource& resource) {
+    // A launch has no pid until posix_spawn has returned, and a shell's never has one.
+    return resource.role == format::Role::launch && resource.has(format::kLive) &&
+           (resource.number == 0
+                ? resource.command_hash == 0 || resource.command_hash == answer.command_hash
+                : resource.number == answer.pid);
+  });
+  if (launch != launcher.resources.end()) launch->flags = 0;
+}
+
+void read_rosters(const fs::path& folder, const Selection& selection, Trace& trace) {
+  for (const fs::path& path : files_in(folder, format::kRosterSuffix)) {
+    try {
+      const Roster roster = parse_roster(read_regular_file(path));
+      if (selection.job.value_or(roster.job) != roster.job) continue;
+      for (const LaunchAnswer& answer : roster.answers) {
+        const auto launcher =
+            std::ranges::find(trace.images, answer.launcher,
+                              [](const Image& image) { return image.ledger.identity.id; });
+        if (launcher != trace.images.end()) retire_answered_launch(answer, launcher->ledger);
+      }
+      // A tally does not say when its processes ended.
+      if (!selection.at && !selection.since)
+        std::ranges::copy(roster.folded, std::back_inserter(trace.folded));
+    } catch (const Unreadable& why) {
+      trace.problems.push_back(cannot_read(path, why));
+    }
+  }
+}
+
 void require_snapshot(const Trace& trace, std::optional<int> number) {
   if (!number || std::ranges::any_of(trace.images, [&](const Image& image) {
         return image.marks.contains(*number);
@@ -127,12 +158,14 @@ std::map<int, fs::path> snapshots_in(const fs::path& folder) {
 Trace read_trace(const Selection& selection) {
   Trace trace;
   std::set<uint64_t> seen;
+  std::set<fs::path> seen_folders;
   for (const fs::path& folder : selection.folders) {
     const std::vector<fs::path> ledgers = files_in(folder, format::kLedgerSuffix);
     if (ledgers.empty()) {
       throw UsageError(folder.string() + (fs::is_directory(folder) ? " holds no leakline trace"
                                                                    : " is not a trace folder"));
     }
+    if (!seen_folders.insert(fs::canonical(folder)).second) continue;
     std::map<uint64_t, Captured> captured;
     const auto marks = read_snapshots(folder, selection, captured, trace);
     read_test_results(folder, trace.tests, trace.problems);
@@ -154,10 +187,11 @@ Trace read_trace(const Selection& selection) {
         trace.stacks.adopt(image.ledger);
         trace.images.push_back(std::move(image));
       } catch (const Unreadable& why) {
-        // A late child with nothing to say removes its ledger as it ends.
+        // A process that is folded removes its ledger as it ends.
         if (fs::exists(fs::symlink_status(path))) trace.problems.push_back(cannot_read(path, why));
       }
     }
+    read_rosters(folder, selection, trace);
   }
   if (trace.images.empty() && trace.problems.empty()) throw UsageError("the job left no trace");
   require_snapshot(trace, selection.at);

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "report/trace/live.h"
+#include "report/trace/roster_file.h"
 #include "report/trace/snapshot_file.h"
 #include "report/trace/stacks.h"
 #include "report/trace/test_results.h"
@@ -29,6 +30,7 @@ struct Trace {
   std::vector<Image> images;
   Stacks stacks;
   TestResults tests;
+  std::vector<Folded> folded;
   std::vector<std::string> problems;  // each makes the trace incomplete
 };
 

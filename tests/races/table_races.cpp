@@ -131,17 +131,17 @@ void interned_values_are_published_while_the_index_grows() {
   expect(stored >= kKeys && stored < 2 * kKeys, "most keys are stored once");
 }
 
-void racing_attachments_are_all_found() {
+void racing_children_are_all_found() {
   constexpr uint32_t kEach = 20'000;
-  static ChildIndex<26> attachments;
+  static ChildIndex<26> index;
   std::vector<uint64_t> records(kThreads * kEach + 1);
   on_all_threads([&](uint64_t thread) {
     for (uint32_t step = 0; step < kEach; ++step) {
       const auto item = static_cast<uint32_t>(step * kThreads + thread + 1);
       const uint64_t key = records[item] = mix(3, item);
-      expect(attachments.attach(step / 16, key, item), "there is room for an attachment");
+      expect(index.add(step / 16, key, item), "there is room for a child");
       const auto has_key = [&](uint32_t other) { return records[other] == key; };
-      expect(attachments.find(step / 16, key, has_key) == item, "no attachment is lost");
+      expect(index.find(step / 16, key, has_key) == item, "no child is lost");
     }
   });
 }
@@ -201,7 +201,7 @@ int main() {
   leakline::blocks_are_freed_by_other_threads();
   leakline::neighbours_share_a_shadow();
   leakline::interned_values_are_published_while_the_index_grows();
-  leakline::racing_attachments_are_all_found();
+  leakline::racing_children_are_all_found();
   leakline::cache_never_mixes_two_writes();
   leakline::free_list_gives_an_item_to_one_thread();
 }

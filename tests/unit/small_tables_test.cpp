@@ -15,26 +15,59 @@
 namespace leakline {
 namespace {
 
-TEST_CASE("an attachment is found through its own owner and hash", "[tables]") {
+TEST_CASE("a child is found through its own parent and hash", "[tables]") {
   constexpr uint32_t kItems = 20'000;
   const uint32_t owners = GENERATE(1, 30, 20'000);
   // Equal hashes make a long chain.
   const uint64_t hashes = GENERATE(1000, UINT64_MAX);
   std::mt19937_64 random(owners);
-  ChildIndex<26> attachments;
+  ChildIndex<26> index;
   std::vector<std::pair<uint32_t, uint64_t>> places(kItems);
   for (uint32_t item = 1; item < kItems; ++item) {
     places[item] = {random() % owners, hash_of(random() % hashes)};
-    attachments.attach(places[item].first, places[item].second, item);
+    index.add(places[item].first, places[item].second, item);
   }
   uint32_t wrong = 0;
   for (uint32_t item = 1; item < kItems; ++item) {
     const auto [owner, hash] = places[item];
     const auto is_it = [&](uint32_t other) { return other == item; };
-    if (attachments.find(owner, hash, is_it) != item) ++wrong;
-    if (attachments.find(owner + 1, hash, is_it) != 0) ++wrong;
+    if (index.find(owner, hash, is_it) != item) ++wrong;
+    if (index.find(owner + 1, hash, is_it) != 0) ++wrong;
   }
   CHECK(wrong == 0);
+}
+
+TEST_CASE("removing children leaves the others to be found", "[tables]") {
+  constexpr uint32_t kParents = 4;
+  const uint64_t hashes = GENERATE(3, UINT64_MAX);
+  std::mt19937_64 random(hashes);
+  ChildIndex<26> index;
+  struct Child {
+    uint32_t parent;
+    uint64_t hash;
+  };
+  std::vector<std::optional<Child>> children(300);
+  uint32_t wrong = 0;
+  const auto is_found = [&](uint32_t item, Child child) {
+    return index.find(child.parent, child.hash, [&](uint32_t other) { return other == item; }) ==
+           item;
+  };
+  for (int step = 0; step < 20'000; ++step) {
+    const auto item = static_cast<uint32_t>(kParents + random() % (children.size() - kParents));
+    if (const auto child = std::exchange(children[item], std::nullopt)) {
+      if (!is_found(item, *child)) ++wrong;
+      index.remove(child->parent, child->hash, item);
+      if (is_found(item, *child)) ++wrong;
+    } else {
+      children[item] = {static_cast<uint32_t>(random() % kParents), hash_of(random() % hashes)};
+      index.add(children[item]->parent, children[item]->hash, item);
+    }
+  }
+  for (uint32_t item = 0; item < children.size(); ++item) {
+    if (children[item]) index.remove(children[item]->parent, children[item]->hash, item);
+  }
+  CHECK(wrong == 0);
+  for (uint32_t parent = 0; parent < kParents; ++parent) CHECK_FALSE(index.has_children(parent));
 }
 
 TEST_CASE("the filter never denies an address that it holds", "[tables]") {

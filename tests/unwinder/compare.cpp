@@ -25,14 +25,14 @@ std::atomic<long> recognised = 0;
 std::atomic<long> differing = 0;
 LEAKLINE_PER_THREAD bool busy = false;
 LEAKLINE_PER_THREAD stack::Walker* walker = nullptr;
-LEAKLINE_PER_THREAD stack::StackPredictor repeats{};
+LEAKLINE_PER_THREAD stack::StackPredictor predictor{};
 
 void compare(arch::CallSite caller) {
   if (walker == nullptr) walker = sys::allocate<stack::Walker>();
-  const stack::StackPredictor::Stack* repeat = repeats.recognise(caller);
+  const stack::StackPredictor::Stack* repeat = predictor.predict(caller);
   const uint64_t hash = walker->walk(caller);
   if (repeat == nullptr) {
-    repeats.learn(*walker, false);
+    predictor.learn(*walker);
   } else {
     ++(repeat->hash == hash ? recognised : differing);
   }

@@ -3,8 +3,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "interpose/format/settings.h"
 #include "interpose/kinds/child/launched_program.h"
 #include "interpose/ledger/resources.h"
+#include "interpose/ledger/roster.h"
 #include "interpose/sys/files.h"
 #include "interpose/sys/side_stack.h"
 #include "interpose/sys/text.h"
@@ -29,10 +31,16 @@ void release(Ref ref) {
   ledger::retire(ref);
 }
 
+void close_launch(Ref launch, bool was_traced, int killing_signal) {
+  was_traced ? ledger::retire(launch) : void(resource(launch).killing_signal = killing_signal);
+}
+
 }  // namespace
 
 Ref site(CallSite caller) {
-  return is_recording() && !this_thread.in_vfork_child ? Event().site(Kind::child, caller) : 0;
+  if (!is_recording() || this_thread.in_vfork_child) return 0;
+  roster::create();
+  return Event().site(Kind::child, caller);
 }
 
 void started(int pid, Ref cell, Ref launch) {
@@ -54,7 +62,9 @@ void reaped(int pid, int killing_signal) {
   auto* entry = pid <= 0 || this_thread.in_vfork_child ? nullptr : by_pid.find(pid);
   const Ref ref = entry == nullptr ? 0 : entry->exchange(0);
   if (ref == 0) return;
-  if (const Ref launch = resource(ref).launch) resource(launch).killing_signal = killing_signal;
+  if (const Ref launch = resource(ref).launch)
+    close_launch(launch, roster::settle(pid), killing_signal);
+  roster::cancel_exec(pid);  // which an untraced program has left
   release(ref);
 }
 
@@ -85,9 +95,31 @@ Ref note_launch(int pid, const char* path, const char* const* arguments,
   return ref;
 }
 
-Ref note_shell(const char* command) {
+Ref offer_launch(int pid, const char* path, const char* const* arguments,
+                 const char* const* environment) {
+  const Ref launch = note_launch(pid, path, arguments, environment);
+  if (launch != 0) roster::offer();
+  return launch;
+}
+
+Ref offer_shell(const char* command) {
+  if (command == nullptr || !is_tracing()) return 0;
+  roster::create();
   const std::array<const char*, 4> arguments = {"sh", "-c", command, nullptr};
-  return command == nullptr ? 0 : note_launch(0, "/bin/sh", arguments.data(), environ);
+  const Ref launch = offer_launch(0, "/bin/sh", arguments.data(), environ);
+  if (launch != 0) resource(launch).command_hash = format::hash_text(command);
+  return launch;
+}
+
+void cancel_launch(Ref launch) {
+  if (launch != 0) roster::settle(0);
+  ledger::retire(launch);
+}
+
+void shell_ended(Ref launch, int wait_status) {
+  if (launch == 0) return;
+  close_launch(launch, roster::settle_shell(resource(launch).command_hash),
+               wait_status != -1 && WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0);
 }
 
 int pid_of_descriptor(int fd) {

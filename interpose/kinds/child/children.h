@@ -24,8 +24,15 @@ void reconcile();
 // program turns out to be static, setuid or without the preload.
 Ref note_launch(int pid, const char* path, const char* const* arguments,
                 const char* const* environment);
-// For system and popen, which do not tell the pid.
-Ref note_shell(const char* command);
+// The same for a child, whose launch is retired once it has ended and is known to have been traced.
+// The pid is 0 until it is known.
+Ref offer_launch(int pid, const char* path, const char* const* arguments,
+                 const char* const* environment);
+// For system and popen, which never tell the pid.
+Ref offer_shell(const char* command);
+// Each offer ends in one of these two, or in reaped(). `launch` may be 0.
+void cancel_launch(Ref launch);
+void shell_ended(Ref launch, int wait_status);
 
 // The launch that a vfork child of this thread made.
 LEAKLINE_PER_THREAD inline Ref vfork_launch = 0;

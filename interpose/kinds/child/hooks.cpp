@@ -40,15 +40,18 @@ int spawn_with(signal_shield::Program program, const posix_spawn_file_actions_t*
                const posix_spawnattr_t* attributes, char* const* arguments, CallSite caller,
                Spawn real) {
   const Ref cell = children::site(caller);
-  const format::Tick began = cell == 0 ? 0 : ledger::now();
+  const Ref launch =
+      cell == 0 ? 0 : children::offer_launch(0, program.path, arguments, program.environment);
   posix_spawnattr_t shielded;
   if (actions == nullptr || !may_depend_on_folder(program))
     attributes = signal_shield::add_to(attributes, program, shielded);
   pid_t pid = 0;
   const int error = real(attributes, pid);
-  if (error != 0 || cell == 0) return error;
-  const Ref launch = children::note_launch(pid, program.path, arguments, program.environment);
-  if (launch != 0) ledger::resource(launch).tick = began;
+  if (error != 0) {
+    children::cancel_launch(launch);
+    return error;
+  }
+  if (launch != 0) ledger::resource(launch).number = pid;
   children::started(pid, cell, launch);
   return 0;
 }
@@ -148,6 +151,7 @@ LEAKLINE_EXPORT int clone(int (*routine)(void*), void* stack, int flags, void* a
       (flags & (CLONE_THREAD | CLONE_PARENT)) == 0 ? children::site(arch::caller()) : 0;
   const bool like_vfork =
       (flags & (CLONE_VM | CLONE_VFORK | CLONE_FILES)) == (CLONE_VM | CLONE_VFORK);
+  if ((flags & CLONE_VM) == 0) before_fork();
   if (like_vfork) enter_shared_child();
   const int pid = REAL(clone)(routine, stack, flags, argument, parent_id, tls, child_id);
   like_vfork ? leave_shared_child(pid, cell) : children::started(pid, cell, 0);
@@ -181,14 +185,14 @@ PIDFD_SPAWN(pidfd_spawn, false)
 PIDFD_SPAWN(pidfd_spawnp, true)
 
 LEAKLINE_EXPORT int system(const char* command) {
-  const Ref launch = children::note_shell(command);
+  const Ref launch = children::offer_shell(command);
   // The shield stays up until the command ends, which the program's own handler must not wait for.
   const bool may_shield = launch != 0 && !ledger::has_trait(format::kOwnSignalHandler);
   const signal_shield::Raised shield({may_shield ? "/bin/sh" : "", false, environ});
   const int status = REAL(system)(command);
-  if (status == -1) ledger::retire(launch);
-  if (status != -1 && launch != 0 && WIFSIGNALED(status))
-    ledger::resource(launch).killing_signal = WTERMSIG(status);
+  // -1 may also mean that the shell ran, and that its status was lost to an ignored SIGCHLD.
+  status == -1 && errno != ECHILD ? children::cancel_launch(launch)
+                                  : children::shell_ended(launch, status);
   return status;
 }
 

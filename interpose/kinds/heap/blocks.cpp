@@ -97,13 +97,14 @@ ShadowTable::Slot* shadow_slot_for(uintptr_t address, size_t bytes) {
 void configure(bool records_every_block) {
   records_every_block ? filter.hold_everything() : filter.start_counting();
   budget = records_every_block ? kBudgetForEveryBlock : kBudgetForBurst;
+  if (!uses(records_every_block ? Accelerator::shadows : Accelerator::burst_shadows)) budget = {};
   // glibc's chunks take at least 32 bytes, and other allocators' as few as 8.
   least_shadowed_bytes = loader::landmarks.allocator.end == 0 ? 0 : ShadowTable::kGrain / 2 + 1;
 }
 
 Place place_for(const void* block, size_t bytes, bool is_sample) {
   ShadowTable::Slot* slot = is_sample ? nullptr : shadow_slot_for(address_of(block), bytes);
-  slot != nullptr ? __builtin_prefetch(slot, 1) : table.prefetch(address_of(block));
+  slot != nullptr ? prefetch(slot) : table.prefetch(address_of(block));
   return {address_of(block), slot};
 }
 

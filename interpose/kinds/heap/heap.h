@@ -1,4 +1,5 @@
-// Which heap blocks are recorded, and their counts. Lock-free; may run in a signal handler.
+// Which heap blocks are recorded, and their counts. Lock-free, unless the event ends with a pulse;
+// may run in a signal handler.
 #pragma once
 
 #include "interpose/format/settings.h"

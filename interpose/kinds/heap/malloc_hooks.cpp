@@ -51,7 +51,7 @@ void* recorded(void* block, size_t bytes, const CallSite& caller) {
     return real_free(block);
   }
   // The allocator's work hides the cache miss on the cell.
-  __builtin_prefetch(&ledger::at<ledger::Cell>(taken.cell), 1);
+  prefetch(&ledger::at<ledger::Cell>(taken.cell));
   real_free(block);
   heap::drop(taken);
 }

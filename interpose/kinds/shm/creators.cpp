@@ -27,16 +27,10 @@ Set* set_for(uint64_t key, bool may_create) {
   if (sets == nullptr) {
     sys::with_private_descriptors([&] {
       const format::Identity& self = ledger::header().identity;
-      Path path(ledger::folders().live, "/.origins-");
-      path.append_digits(mix(self.job, self.boot), 16);
-      const sys::File file(path.c_str(),
-                           O_RDWR | O_NOFOLLOW | O_NONBLOCK | (may_create ? O_CREAT : 0));
-      struct stat status {};
-      if (!sys::status_of(file.fd(), status) || !S_ISREG(status.st_mode) || status.st_nlink != 1 ||
-          status.st_uid != sys::call(SYS_geteuid) || file.reserve(0, kSets * sizeof(Set)) != 0) {
-        return;
-      }
-      sets = static_cast<Set*>(sys::map_file(file.fd(), 0, kSets * sizeof(Set)));
+      Text<32> name(".origins-");
+      name.append_digits(mix(self.job, self.boot), 16);
+      sets = static_cast<Set*>(
+          ledger::map_shared_file(name, kSets * sizeof(Set), may_create, sys::Lifetime::process));
     });
   }
   return sets == nullptr ? nullptr : &sets[key % kSets];

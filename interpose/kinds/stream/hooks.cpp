@@ -44,7 +44,7 @@ void release(Ref ref) {
 }
 
 template <class Stream>
-Stream* opened(Stream* stream, CallSite caller, bool has_child = false) {
+Stream* opened(Stream* stream, CallSite caller, bool has_child = false, Ref launch = 0) {
   if (stream == nullptr || !is_recording()) return stream;
   const Ref file = descriptors::record_of(descriptor_of(stream));
   const Ref ref =
@@ -55,6 +55,7 @@ Stream* opened(Stream* stream, CallSite caller, bool has_child = false) {
     event.add(resource(ref).cell = event.site(Kind::stream, caller), {1, 0});
     if (has_child) event.add(resource(ref).child_cell = event.site(Kind::child, caller), {1, 0});
   }
+  resource(ref).shell_launch = launch;
   ledger::publish(ref);
   const uint64_t replaced = streams.insert(address_of(stream), ref);
   if (replaced == BlockTable::kNoMemory) ledger::note_trouble(format::kNoMemory, ENOMEM);
@@ -74,9 +75,12 @@ int close_stream(int (*real)(Stream*), Stream* stream, CallSite caller) {
   const int fd = descriptor_of(stream);
   if (fd == STDERR_FILENO) before_stderr_closes(caller);
   const Closing closing(fd);
-  release(streams.take(address_of(stream)));
+  const auto record = static_cast<Ref>(streams.take(address_of(stream)));
+  const auto launch = static_cast<Ref>(record == 0 ? 0 : resource(record).shell_launch);
+  release(record);
   const int result = real(stream);
   closing.done();
+  children::shell_ended(launch, result);
   return result;
 }
 
@@ -147,12 +151,12 @@ FMEMOPEN(versioned_fmemopen, "@@", "GLIBC_2.22")
 FMEMOPEN(versioned_old_fmemopen, "@", "GLIBC_2.2.5")
 
 LEAKLINE_EXPORT FILE* popen(const char* command, const char* mode) {
-  const Ref launch = children::note_shell(command);
+  const Ref launch = children::offer_shell(command);
   const signal_shield::Raised shield({"/bin/sh", false, environ});
   FILE* stream = REAL(popen)(command, mode);
-  if (stream == nullptr) ledger::retire(launch);
+  if (stream == nullptr) children::cancel_launch(launch);
   descriptors::opened(descriptor_of(stream), "pipe", arch::caller());
-  return opened(stream, arch::caller(), true);
+  return opened(stream, arch::caller(), true, launch);
 }
 
 LEAKLINE_EXPORT int fclose(FILE* stream) {

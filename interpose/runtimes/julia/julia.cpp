@@ -76,18 +76,18 @@ const Inlined* ask_julia(uintptr_t pc) {
 }
 
 // Compiled frames are in the native stack's hash already.
-uint64_t collect(stack::Capture& /*capture*/) {
+uint64_t collect(stack::RuntimeFrames& /*thread*/) {
   return hash_of(address_of(*top_level_file), *top_level_line);
 }
 
-void complete(stack::Capture& capture) {
-  const auto native = capture.native.frames();
+void complete(stack::RuntimeFrames& thread) {
+  const auto native = thread.native.frames();
   bool may_ask = true;
   bool passed_julia = false;
   bool has_top_level = false;
   for (auto frame = native.rbegin(); frame != native.rend(); ++frame) {
     const auto add = [&](Location at) {
-      capture.add(
+      thread.add(
           {at.function, at.line, hash_of(at.function, at.line), frame->sp, Language::julia, 0});
     };
     if (frame->is_generated()) {

@@ -16,6 +16,12 @@ constexpr int32_t kThreadInNative = 4;
 constexpr int32_t kThreadInVm = 6;
 constexpr int32_t kMaxFrames = 512;
 
+struct Buffers {
+  ucontext_t context;
+  std::array<CallFrame, kMaxFrames> call_frames;
+  std::array<ToolFrame, kMaxFrames> tool_frames;
+};
+
 using CreateVm = int32_t(void** vm, void** env, void* arguments);
 using GetCallTrace = void(CallTrace*, int32_t depth, void* context);
 
@@ -60,13 +66,13 @@ uintptr_t current_native_thread(Interface<Native> env) {
   return 0;
 }
 
-bool was_called_by_jvm(const stack::Capture& capture) {
-  return std::ranges::any_of(capture.native.frames(),
+bool was_called_by_jvm(const stack::RuntimeFrames& thread) {
+  return std::ranges::any_of(thread.native.frames(),
                              [](const auto& frame) { return library.contains(frame.pc); });
 }
 
-uint64_t collect(stack::Capture& capture) {
-  const auto native = capture.native.frames();
+uint64_t collect(stack::RuntimeFrames& thread) {
+  const auto native = thread.native.frames();
   if (native.empty() || !native[0].is_generated() || !alive.load(kRelaxed)) return 0;
   const sys::ErrnoKept errno_kept;
   void* env = nullptr;
@@ -78,26 +84,23 @@ uint64_t collect(stack::Capture& capture) {
   const auto add = [&](Handle method, int64_t bytecode) {
     const auto position = static_cast<uintptr_t>(bytecode);
     const uint64_t key = hash_of(address_of(method), position);
-    capture.add({address_of(method), position, key, native[0].sp, Language::jvm, 0});
+    thread.add({address_of(method), position, key, native[0].sp, Language::jvm, 0});
     hash = mix(hash, key);
   };
-  // The unused end of the capture is the buffer, since a Java thread's stack may be nearly full.
-  constexpr size_t kBufferFrames =
-      kMaxFrames * sizeof(CallFrame) / sizeof(stack::ManagedFrame) + 32;
-  if (capture.managed_count + kMaxFrames + kBufferFrames > capture.managed.size()) return 0;
-  void* buffer = &capture.managed[capture.managed.size() - kBufferFrames];
+  // A Java thread's stack may be nearly full.
+  Buffers& buffers = thread.scratch_of<Buffers>(Language::jvm);
 
   // AsyncGetCallTrace never blocks, but declines during a collection.
-  auto& context = *static_cast<ucontext_t*>(buffer);
+  ucontext_t& context = buffers.context;
   arch::set_interrupted_at(context, {native[0].pc, native[0].sp, native[0].fp});
-  CallTrace trace = {env, 0, reinterpret_cast<CallFrame*>(&context + 1)};
+  CallTrace trace = {env, 0, buffers.call_frames.data()};
   get_call_trace(&trace, kMaxFrames, &context);
   for (int32_t i = 0; i < trace.count; ++i) add(trace.frames[i].method, trace.frames[i].bytecode);
 
   // GetStackTrace waits for it. From inside the JVM it would seem to work, and crash later.
-  if (trace.count <= 0 && state == kThreadInNative && !capture.called_by_loader() &&
-      !was_called_by_jvm(capture)) {
-    auto* frames = static_cast<ToolFrame*>(buffer);
+  if (trace.count <= 0 && state == kThreadInNative && !thread.called_by_loader() &&
+      !was_called_by_jvm(thread)) {
+    ToolFrame* frames = buffers.tool_frames.data();
     int32_t count = 0;
     if (tool.call(Tool::get_stack_trace, nullptr, 0, kMaxFrames, frames, &count) != 0) count = 0;
     for (int32_t i = 0; i < count; ++i) add(frames[i].method, frames[i].bytecode);

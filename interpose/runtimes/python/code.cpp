@@ -18,6 +18,7 @@ constinit Dealloc* real_code_dealloc = nullptr;
 constinit std::array<std::atomic<uint32_t>, 8192> deaths_by_address{};
 constinit std::atomic<uint64_t> death_count = 0;
 LEAKLINE_PER_PROCESS LossyCache<11> functions;
+LEAKLINE_PER_PROCESS LossyCache<12> origins;
 
 std::atomic<uint32_t>& deaths_at(uintptr_t code) {
   return deaths_by_address[(code >> 4 ^ code >> 17) % deaths_by_address.size()];
@@ -91,8 +92,9 @@ int line_of(uintptr_t code, int64_t position) {
                         peek(bytes + layout.bytes_size));
   if (layout.minor <= 9) return line_in_lnotab(table, first, position);
   if (layout.minor == 10) return line_in_linetable(table, first, position);
-  return position < kFarPosition ? line_in_locations(table, first, position)
-                                 : far_line_of(code, table, first, position);
+  return position < kFarPosition || !uses(Accelerator::line_cursor)
+             ? line_in_locations(table, first, position)
+             : far_line_of(code, table, first, position);
 }
 
 // Before 3.9 the main script keeps the relative name that it was given.
@@ -149,6 +151,23 @@ uint64_t life_of(uintptr_t code) {
   return code + deaths * 0xd1342543de82ef95;
 }
 
+CodeOrigin origin_of(uintptr_t code) {
+  const uint64_t key = life_of(code);
+  if (const uint64_t known = kChecked && takes_slow_way ? 0 : origins.find(key))
+    return static_cast<CodeOrigin>(known);
+  const Letters letters = is_code(code) ? letters_of(peek(code + layout.code_file)) : Letters{};
+  const std::string_view file = letters.width == 1 ? letters.ascii() : "";
+  // Code from a string belongs to whoever runs it, and so does the stand-in frame of a constructor.
+  const bool is_library = file.starts_with('<') || file == "__init__" ||
+                          contains(file, "/site-packages/") || contains(file, "/dist-packages/") ||
+                          contains(file, "/lib/python3") || contains(file, "/lib64/python3");
+  const CodeOrigin origin = file.starts_with("<frozen importlib") ? CodeOrigin::import_machinery
+                            : is_library                          ? CodeOrigin::library
+                                                                  : CodeOrigin::user;
+  origins.insert(key, static_cast<uint64_t>(origin));
+  return origin;
+}
+
 stack::Location locate_in_code(uintptr_t code, uintptr_t position) {
   // From 3.13 a stand-in frame, whose name and file are both __init__, lies under a constructor's.
   if (!is_code(code) || (peek<int32_t>(code + layout.code_first_line) == 0 &&
@@ -156,11 +175,13 @@ stack::Location locate_in_code(uintptr_t code, uintptr_t position) {
     return {};
   const uint64_t key = key_of(code, 0);
   const int line = line_of(code, static_cast<int64_t>(position));
-  stack::Location location = {static_cast<format::Ref>(functions.find(key)),
-                              static_cast<uint32_t>(std::max(line, 0))};
+  stack::Location location = {
+      static_cast<format::Ref>(uses(Accelerator::functions) ? functions.find(key) : 0),
+      static_cast<uint32_t>(std::max(line, 0))};
   if (location.function != 0) return location;
   location.function = intern_code(code);
-  if (location.function != 0) functions.insert(key, location.function);
+  if (location.function != 0 && uses(Accelerator::functions))
+    functions.insert(key, location.function);
   return location;
 }
 

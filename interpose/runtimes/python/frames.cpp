@@ -9,10 +9,11 @@ namespace leakline::python {
 
 namespace {
 
-using stack::Capture;
 using stack::ManagedFrame;
+using stack::RuntimeFrames;
 
 constexpr uintptr_t kReferenceTags = 3;
+constexpr size_t kMostFrames = 2 * format::kMaxManagedFrames;
 
 constinit std::atomic<bool> recognised = false;
 constinit Span evaluator;
@@ -52,29 +53,66 @@ uintptr_t place_of(uintptr_t frame) {
          std::rotr<uint64_t>(peek<uint32_t>(frame + layout.frame_position), 17);
 }
 
+// The thread's frames at its last event. While each keeps its place in the code and its link to the
+// next, they are the same frames. Valid when zeroed.
+struct FrameCache {
+  struct Frame {
+    uintptr_t address;
+    uintptr_t place;
+  };
+  uint64_t dead_codes;
+  uint64_t hash;
+  uintptr_t import_frame;  // see find_import_frame()
+  uint64_t import_hash;    // of the frames from there outwards
+  size_t count;
+  std::array<Frame, 1024> frames;  // innermost first, and then a null frame
+};
+
 // One call from Python makes many allocations. Checking needs no load to wait for another, yet
 // reads no frame before the link to it has held.
 template <bool kHasIndex>
-bool is_unchanged(uintptr_t frame, const stack::PythonFrameCache& seen) {
-  if (seen.frames[0].frame != frame || seen.epoch != dead_code_count()) return false;
-  const stack::Witness* then = seen.frames.data();
+bool is_unchanged(uintptr_t frame, const FrameCache& seen) {
+  if (!uses(Accelerator::python_frames) || seen.frames[0].address != frame ||
+      seen.dead_codes != dead_code_count())
+    return false;
+  const FrameCache::Frame* then = seen.frames.data();
 #pragma GCC unroll 4
   for (size_t left = seen.count; left != 0; --left, ++then) {
     if (place_of<kHasIndex>(frame) != then->place) return false;
     const uintptr_t previous = peek(frame + layout.frame_previous);
-    frame = arch::opaque(then[1].frame);
-    if (previous != then[1].frame) return false;
+    frame = uses(Accelerator::opaque) ? arch::opaque(then[1].address) : then[1].address;
+    if (previous != then[1].address) return false;
   }
   return true;
 }
 
+// Looks outwards as far as the user's own code, and returns the last frame on the way that the
+// import machinery called: the top level of an installed module. 0 if there is none.
+uintptr_t find_import_frame(uintptr_t frame) {
+  uintptr_t found = 0;
+  uintptr_t library_callee = 0;
+  for (size_t left = kMostFrames; frame != 0 && left != 0;
+       --left, frame = peek(frame + layout.frame_previous)) {
+    const uintptr_t code = code_of(frame);
+    if (code == 0) continue;
+    const CodeOrigin origin = origin_of(code);
+    if (origin == CodeOrigin::user) break;
+    if (origin == CodeOrigin::import_machinery && library_callee != 0) found = library_callee;
+    library_callee = origin == CodeOrigin::library ? frame : 0;
+  }
+  return found;
+}
+
 // From the frames' own words, which spares a visit to each code object.
 template <bool kHasIndex>
-[[gnu::noinline]] uint64_t hash_anew(uintptr_t frame, stack::PythonFrameCache& seen) {
-  seen.epoch = dead_code_count();
+[[gnu::noinline]] void hash_anew(uintptr_t frame, FrameCache& seen) {
+  seen.dead_codes = dead_code_count();
+  seen.import_frame = find_import_frame(frame);
   uint64_t hash = 0;
+  uint64_t inner_hash = 0;
   size_t count = 0;
-  for (; frame != 0 && count < 2 * format::kMaxManagedFrames; ++count) {
+  for (; frame != 0 && count < kMostFrames; ++count) {
+    if (frame == seen.import_frame) inner_hash = std::exchange(hash, 0);
     const uintptr_t place = place_of<kHasIndex>(frame);
     const uintptr_t code = peek(frame + layout.frame_code) & ~kReferenceTags;
     seen.frames[count % seen.frames.size()] = {frame, place};
@@ -83,26 +121,26 @@ template <bool kHasIndex>
   }
   seen.count = count;
   seen.frames[count < seen.frames.size() ? count : 0] = {};
-  return seen.hash = hash;
+  seen.import_hash = hash;
+  seen.hash = mix(hash, inner_hash);
 }
 
 template <bool kHasIndex>
-uint64_t hash_frames(uintptr_t frame, stack::PythonFrameCache& seen) {
-  return is_unchanged<kHasIndex>(frame, seen) ? seen.hash : hash_anew<kHasIndex>(frame, seen);
+void refresh(uintptr_t frame, FrameCache& seen) {
+  if (!is_unchanged<kHasIndex>(frame, seen)) hash_anew<kHasIndex>(frame, seen);
 }
 
 // Each run of the C evaluator leaves a mark on the C stack, which anchors its Python frames among
 // the native ones: a C frame in 3.10 and 3.11, and an entry frame from 3.12.
-void add_frames(uintptr_t frame, uintptr_t cframe, Capture& capture) {
+void add_frames(uintptr_t frame, uintptr_t cframe, RuntimeFrames& thread) {
   if (layout.minor >= 12) cframe = 0;
-  for (size_t unanchored = capture.managed_count; frame != 0;
-       frame = peek(frame + layout.frame_previous)) {
-    for (; is_entry_frame(frame) && unanchored < capture.managed_count; ++unanchored)
-      capture.managed[unanchored].anchor = frame;
+  for (size_t unanchored = thread.count; frame != 0; frame = peek(frame + layout.frame_previous)) {
+    for (; is_entry_frame(frame) && unanchored < thread.count; ++unanchored)
+      thread.found[unanchored].anchor = frame;
     const uintptr_t code = code_of(frame);
     if (code == 0) continue;
     const uintptr_t position = position_of(frame, code);
-    if (!capture.add({code, position, key_of(code, position), cframe, Language::python, 0})) break;
+    if (!thread.add({code, position, key_of(code, position), cframe, Language::python, 0})) break;
     const bool ends_run = layout.minor != 11 || peek<bool>(frame + layout.frame_entry);
     if (cframe != 0 && ends_run) cframe = peek(cframe + layout.cframe_previous);
   }
@@ -110,13 +148,13 @@ void add_frames(uintptr_t frame, uintptr_t cframe, Capture& capture) {
 
 // Calls read(frame, cframe) with the innermost of each, if this thread is running Python.
 template <class Read>
-void read_frames(const Capture& capture, Read read) {
+void read_frames(const RuntimeFrames& thread, Read read) {
   // From 3.15 the thread state is a thread-local variable.
-  if (layout.minor >= 15 && capture.called_by_loader()) return;
-  const uintptr_t thread = is_finalizing() ? 0 : running_thread_state(capture.native);
-  if (thread == 0) return;
-  const uintptr_t cframe = layout.thread_cframe == 0 ? 0 : peek(thread + layout.thread_cframe);
-  uintptr_t frame = layout.thread_frame == 0 ? 0 : peek(thread + layout.thread_frame);
+  if (layout.minor >= 15 && thread.called_by_loader()) return;
+  const uintptr_t state = is_finalizing() ? 0 : running_thread_state(thread.native);
+  if (state == 0) return;
+  const uintptr_t cframe = layout.thread_cframe == 0 ? 0 : peek(state + layout.thread_cframe);
+  uintptr_t frame = layout.thread_frame == 0 ? 0 : peek(state + layout.thread_frame);
   // If finalization has not begun by now, the state was not yet freed or poisoned when we read it.
   if (is_finalizing()) return;
   if (layout.thread_frame == 0 && cframe != 0) frame = peek(cframe + layout.cframe_frame);
@@ -125,30 +163,34 @@ void read_frames(const Capture& capture, Read read) {
   read(frame, cframe);
 }
 
-[[gnu::flatten]] uint64_t collect(Capture& capture) {
+[[gnu::flatten]] uint64_t collect(RuntimeFrames& thread) {
   uint64_t hash = 0;
-  read_frames(capture, [&](uintptr_t frame, uintptr_t /*cframe*/) {
-    hash = layout.minor <= 10 ? hash_frames<true>(frame, capture.python)
-                              : hash_frames<false>(frame, capture.python);
+  read_frames(thread, [&](uintptr_t frame, uintptr_t /*cframe*/) {
+    auto& seen = thread.scratch_of<FrameCache>(Language::python);
+    layout.minor <= 10 ? refresh<true>(frame, seen) : refresh<false>(frame, seen);
+    thread.folds_import = thread.may_fold_import && seen.import_frame != 0;
+    hash = thread.folds_import ? seen.import_hash : seen.hash;
   });
   return hash;
 }
 
 // Before 3.10 each Python frame has a run of the evaluator to itself.
-void anchor_by_evaluator(Capture& capture) {
-  const auto native = capture.native.frames();
+void anchor_by_evaluator(RuntimeFrames& thread) {
+  const auto native = thread.native.frames();
   size_t next = native.size();
-  for (ManagedFrame& frame : std::span(capture.managed.data(), capture.managed_count)) {
+  for (ManagedFrame& frame : thread.managed()) {
     if (frame.language != Language::python) continue;
     while (next > 0 && !evaluator.contains(native[next - 1].pc)) --next;
     if (next > 0) frame.anchor = native[--next].sp;
   }
 }
 
-void complete(Capture& capture) {
-  read_frames(capture,
-              [&](uintptr_t frame, uintptr_t cframe) { add_frames(frame, cframe, capture); });
-  if (layout.minor <= 9) anchor_by_evaluator(capture);
+void complete(RuntimeFrames& thread) {
+  read_frames(thread, [&](uintptr_t frame, uintptr_t cframe) {
+    const uintptr_t import_frame = thread.scratch_of<FrameCache>(Language::python).import_frame;
+    thread.folds_import ? add_frames(import_frame, 0, thread) : add_frames(frame, cframe, thread);
+  });
+  if (layout.minor <= 9) anchor_by_evaluator(thread);
 }
 
 stack::Location locate(const ManagedFrame& frame) {

@@ -8,10 +8,10 @@
 namespace leakline {
 namespace {
 
-std::optional<std::string> overrun(const Job& job, const Budget& budget) {
-  Amount held;
+std::optional<std::string> overrun(const Job& job, const Report& report, const Budget& budget) {
+  Amount held = report.totals[index_of(budget.kind)];
   for (const MergedSite& site : job.sites) {
-    if (site.kind == budget.kind) held += site.amount - site.suppressed;
+    if (site.kind == budget.kind) held += -site.suppressed;
   }
   const int64_t value = budget.in_bytes ? held.bytes : held.count;
   if (value <= budget.most) return std::nullopt;
@@ -61,7 +61,8 @@ Verdict judge(const Job& job, const Report& report, const std::vector<Budget>& b
   Verdict verdict;
   verdict.failing = baseline.regressions(report);
   for (const Budget& budget : budgets) {
-    if (const auto sentence = overrun(job, budget)) verdict.over_budget.push_back(*sentence);
+    if (const auto sentence = overrun(job, report, budget))
+      verdict.over_budget.push_back(*sentence);
   }
   std::set<int> unfinished(job.tree.unfinished.begin(), job.tree.unfinished.end());
   for (const int id : commands_of(job)) {

@@ -182,6 +182,10 @@ class Builder {
         member.parent = parent;
       return;
     }
+    if (member.image->ledger.has(format::kAnswered)) {
+      member.parent = predecessor(member, self.parent_pid);
+      return;
+    }
     Launch* launch = nullptr;
     for (Launch& candidate : launches_[place_of(member.image->ledger, self.pid)]) {
       const bool fits = !candidate.has_ledger && candidate.launcher != &member &&
@@ -204,6 +208,11 @@ class Builder {
     Member& launcher = *launch.launcher;
     const bool is_exec = record.number == launcher.process.pid;
     if (is_exec && launcher.process.state != State::killed) return;  // the call is under way
+    // A child that came and went while we read the launcher's ledger may have been folded.
+    if (launcher.image->running && !record.has(format::kNoPreload) &&
+        launcher.process.ended - launch.seconds < 2 &&
+        !is_alive(identity_of(launcher), static_cast<int>(record.number)))
+      return;
     Member& member = members_.emplace_back();
     Process& process = member.process;
     process.host = launcher.process.host;

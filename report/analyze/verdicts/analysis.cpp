@@ -87,6 +87,23 @@ void list_sites(Job& job, const Leaks& leaks, size_t top, Report& report) {
   report.frames = job.symbolizer.frames();
 }
 
+// Each host and each job has tallies of its own.
+std::vector<Folded> merged(const std::vector<Folded>& tallies) {
+  std::map<std::pair<std::vector<std::string>, int>, Folded> by_command;
+  for (const Folded& tally : tallies) {
+    const auto [entry, added] = by_command.try_emplace({tally.command, tally.exit_status}, tally);
+    if (added) continue;
+    entry->second.count += tally.count;
+    for (size_t kind = 0; kind < kKindCount; ++kind)
+      entry->second.totals[kind] += tally.totals[kind];
+  }
+  std::vector<Folded> all;
+  all.reserve(by_command.size());
+  for (auto& [key, folded] : by_command) all.push_back(std::move(folded));
+  std::ranges::stable_sort(all, std::greater(), &Folded::count);
+  return all;
+}
+
 double duration_of(const Job& job) {
   if (job.selection.at)
     return std::ranges::find(job.tree.snapshots, *job.selection.at, &SnapshotMark::number)->seconds;
@@ -108,6 +125,10 @@ Report analyze(Job& job, Thresholds thresholds, size_t top) {
   for (const MergedSite& site : job.sites) {
     report.totals[index_of(site.kind)] += site.amount;
     if (site.reserved) report.reserved += site.amount;
+  }
+  report.folded = merged(job.trace.folded);
+  for (const Folded& folded : report.folded) {
+    for (size_t kind = 0; kind < kKindCount; ++kind) report.totals[kind] += folded.totals[kind];
   }
   const Leaks leaks = find_leaks(job, thresholds);
   report.findings = leaks.findings;

@@ -109,7 +109,8 @@ function processesView() {
       process.resident.length > 0 && formatBytes(peakOf(process.resident))];
   });
   const columns = [["Process", "tight"], ["Command"], ["State", "tight"], ["Life and resident memory"], ["Peak", "number"]];
-  return [table(columns, rows), andMore(report.processes)];
+  return [table(columns, rows), andMore(report.processes),
+    report.folded.items.map((text) => element("p", text)), andMore(report.folded)];
 }
 
 function listView(list, columns) {

@@ -1,0 +1,131 @@
+#include "interpose/lifecycle/folding.h"
+
+#include "interpose/ledger/history.h"
+#include "interpose/ledger/resources.h"
+#include "interpose/ledger/roster.h"
+#include "interpose/record/event.h"
+
+namespace leakline {
+namespace {
+
+using format::Role;
+using format::Type;
+
+// These are a quarter of what the report's default thresholds take for a finding.
+constexpr float kNotableBytes = 256 << 10;
+constexpr float kNotableCount = 4;
+constexpr auto kShortestTrend = static_cast<format::Tick>(0.9 / format::kTickSeconds);
+constexpr int64_t kFewestLostThatCount = 16;
+
+// What the ledger says that a finding or a verdict could rest on.
+class Survey {
+ public:
+  Survey() {
+    ledger::for_each_record([this](Ref ref, format::Head head) {
+      if (head.type == Type::cell) add(ledger::at<ledger::Cell>(ref));
+      if (head.type == Type::note) add(ledger::at<format::Note>(ref));
+      if (head.type == Type::module) add(ledger::at<format::Module>(ref));
+      if (head.type == Type::resource && (head.flags & format::kLive) != 0)
+        add(ledger::resource(ref));
+    });
+  }
+
+  [[nodiscard]] bool is_of_note() const {
+    const format::Header& header = ledger::header();
+    const bool has_trend = end_ >= kShortestTrend;
+    // In the user's native code one lost block is a finding. Elsewhere it takes many.
+    const bool has_runtime = header.runtimes != 0;
+    const bool loss_counts = has_runtime || !has_own_code_
+                                 ? lost_ >= kFewestLostThatCount && (has_runtime || has_trend)
+                                 : lost_ > 0;
+    return header.troubles != 0 || header.in_snapshot != 0 || is_needed_ || loss_counts ||
+           (has_trend && (risen_bytes_ >= kNotableBytes || risen_count_ >= kNotableCount));
+  }
+
+ private:
+  void add(const ledger::Cell& cell) {
+    // Whoever holds a segment refers to its maker's cell.
+    if ((cell.head.flags & format::kCreates) != 0) is_needed_ = true;
+    const format::Step early = ledger::floor_at(cell, end_ * 2 / 5);
+    const format::Step late =
+        ledger::floor_at(cell, std::max(format::interval_start(end_), 1U) - 1);
+    if ((cell.head.flags & format::kReserved) == 0)
+      risen_bytes_ += std::max(late.bytes - early.bytes, 0.0F);
+    if (!has_only_bytes(ledger::kind_of(cell)))
+      risen_count_ += std::max(late.count - early.count, 0.0F);
+  }
+  void add(const format::Note& note) {
+    lost_ += note.lost_count;
+    if (note.collections >= 2 && note.largest_pile >= kNotableBytes) is_needed_ = true;
+  }
+  void add(const format::Module& module) {
+    const std::string_view path = format::tail_of<char>(&module);
+    has_own_code_ =
+        has_own_code_ ||
+        std::ranges::none_of(
+            std::array{"/usr/bin/", "/usr/sbin/", "/usr/lib", "/bin/", "/lib/", "/lib64/"},
+            [&](const char* folder) { return path.starts_with(folder); });
+  }
+  // The report learns of other processes and of removed names from these.
+  void add(const format::Resource& resource) {
+    const auto role = static_cast<Role>(resource.head.subtype);
+    if (role == Role::launch || role == Role::child || role == Role::unlinked) is_needed_ = true;
+  }
+
+  format::Tick end_ =
+      ledger::header().teardown == 0 || ledger::now() - ledger::header().teardown >= kShortestTrend
+          ? ledger::now()
+          : ledger::header().teardown;
+  bool is_needed_ = false;
+  bool has_own_code_ = false;
+  int64_t lost_ = 0;
+  float risen_bytes_ = 0;
+  float risen_count_ = 0;
+};
+
+// A process that holds more than any listed one with its command did is listed too, and so raises
+// the bar for the next.
+bool is_like_a_listed_one(format::Tally& tally, const Totals& totals) {
+  bool is_like = true;
+  for (const Kind kind : kKinds) {
+    const Amount held = totals[index_of(kind)];
+    const Amount most = arch::load_whole(tally.most_listed[index_of(kind)]);
+    if (held.bytes <= most.bytes + most.bytes / 4 + (64 << 10) &&
+        (has_only_bytes(kind) || held.count <= most.count))
+      continue;
+    tally.most_listed[index_of(kind)] = {std::max(held.count, most.count),
+                                         std::max(held.bytes, most.bytes)};
+    is_like = false;
+  }
+  return is_like;
+}
+
+// Null if the process has to be listed.
+format::Tally* tally_to_join(int exit_status) {
+  const Ref text = ledger::header().command;
+  if (!roster::may_be_folded() || text == 0 || Survey().is_of_note()) return nullptr;
+  const auto& command = ledger::at<format::Text>(text);
+  format::Tally* tally =
+      roster::tally_for({format::tail_of<char>(&command), command.length}, exit_status);
+  return tally != nullptr && is_like_a_listed_one(*tally, process_totals()) ? tally : nullptr;
+}
+
+}  // namespace
+
+bool fold_at_exit(int exit_status) {
+  format::Tally* tally = tally_to_join(exit_status);
+  if (tally == nullptr) return false;
+  ledger::remove_files_of(ledger::header().identity.id);
+  const Totals totals = process_totals();
+  for (const Kind kind : kKinds) {
+    // Its hold on a segment was not its own, since it made none.
+    if (kind != Kind::shm)
+      arch::add_atomically(tally->held[index_of(kind)], totals[index_of(kind)]);
+  }
+  atomically(tally->count).fetch_add(1, kRelease);
+  return true;
+}
+
+bool may_fold_at_exec() { return tally_to_join(0) != nullptr; }
+
+}  // namespace leakline
