@@ -8,7 +8,7 @@ set_target_properties(preload PROPERTIES
   OUTPUT_NAME leakline
   CXX_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON
-  LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map;${CMAKE_CURRENT_SOURCE_DIR}/per_process.ld")
+  LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map;${CMAKE_CURRENT_SOURCE_DIR}/sections.ld")
 target_include_directories(preload SYSTEM PRIVATE ${LIBUNWIND_INCLUDE_DIR})
 target_compile_definitions(preload PRIVATE LEAKLINE_LIBUNWIND="${LIBUNWIND_LIBRARY}")
 option(LEAKLINE_CHECKED "Assert invariants, and take each cached answer again the slow way" OFF)
@@ -28,7 +28,7 @@ target_link_options(preload PRIVATE
   -static-libstdc++ -static-libgcc -fuse-ld=bfd
   LINKER:--exclude-libs=ALL,--gc-sections,--as-needed,-z,now,-z,defs,-z,nodelete
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-  LINKER:-T,${CMAKE_CURRENT_SOURCE_DIR}/per_process.ld)
+  LINKER:-T,${CMAKE_CURRENT_SOURCE_DIR}/sections.ld)
 # The hot path crosses several files. Link-time optimisation would drop the versioned hooks.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   target_compile_options(preload PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-flto>)

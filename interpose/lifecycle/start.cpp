@@ -14,11 +14,11 @@
 #include "interpose/ledger/roster.h"
 #include "interpose/lifecycle/environment.h"
 #include "interpose/lifecycle/exit.h"
+#include "interpose/loader/events.h"
 #include "interpose/loader/linking.h"
 #include "interpose/monitor/pulse.h"
 #include "interpose/monitor/snapshot_signal.h"
 #include "interpose/record/lifecycle_calls.h"
-#include "interpose/runtimes/python/memory.h"
 #include "interpose/stack/libunwind.h"
 #include "interpose/sys/console.h"
 #include "interpose/sys/files.h"
@@ -138,6 +138,7 @@ bool start_program() {
     return false;
   }
   threads::prepare();
+  loader::listen_for_unloads({stack::detach_runtimes_in, stack::forget_unloaded});
   for (const link_map* object = _r_debug.r_map; object != nullptr; object = object->l_next) {
     stack::recognise_runtime(*object);
   }
@@ -182,7 +183,7 @@ void publish_job() {
   take_over_signal(settings.signal);
   if (!on) return;
   register_exit_handlers();
-  if (settings.python_objects) python::bypass_pymalloc();
+  if (settings.python_objects) stack::expose_small_objects();
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "interpose/loader/linking.h"
 
-#include <dlfcn.h>
-
+#include "interpose/loader/late_hooks.h"
 #include "interpose/sys/text.h"
 
 namespace leakline::loader {
@@ -55,22 +54,16 @@ uintptr_t find_next(const char* name, const char* version) {
   return symbol == nullptr ? 0 : noted_next[symbol - &self.symbol(0)];
 }
 
-Span object_at(uintptr_t address) {
-  dl_find_object found;
-  if (_dl_find_object(pointer_to(address), &found) != 0) return {};
-  return {address_of(found.dlfo_map_start), address_of(found.dlfo_map_end)};
-}
-
 void find_landmarks() {
   const link_map* libc = libc_map();
-  landmarks.self = object_at(address_of(_DYNAMIC));
-  landmarks.libc = object_at(address_of(libc->l_ld));
-  landmarks.loader = object_at(_r_debug.r_brk);
+  landmarks.self = object_at(address_of(_DYNAMIC)).span;
+  landmarks.libc = object_at(address_of(libc->l_ld)).span;
+  landmarks.loader = object_at(_r_debug.r_brk).span;
   landmarks.libc_symbols = ElfObject(*libc);
   landmarks.own_path = own_map()->l_name;
   landmarks.main_thread = arch::thread_pointer();
   const uintptr_t malloc = find_next("malloc");
-  if (!landmarks.libc.contains(malloc)) landmarks.allocator = object_at(malloc);
+  if (!landmarks.libc.contains(malloc)) landmarks.allocator = object_at(malloc).span;
   sys::read_clock = landmarks.libc_symbols.function<sys::ReadClock>("clock_gettime");
 }
 
@@ -100,7 +93,12 @@ bool rebind_symbols() {
   for (size_t index = 0; index < symbols.size(); ++index) {
     Symbol& hook = symbols[index];
     if (!is_hook(self, hook)) continue;
-    if (noted_next[index] == 0) {
+    if (LateHook* late = find_late_hook(self.name_of(hook))) {
+      // The loader asks an indirect function's resolver at each binding.
+      if (!ours) continue;
+      hook.st_value = reinterpret_cast<uintptr_t>(late->resolver) - self.base();
+      hook.st_info = ELF64_ST_INFO(STB_GLOBAL, STT_GNU_IFUNC);
+    } else if (noted_next[index] == 0) {
       if (ours) hook.st_value = 0;  // the loader passes over a symbol without a value
     } else if (theirs) {
       libc.for_each_definition(self.name_of(hook), [&](Symbol& symbol) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "interpose/loader/elf.h"
+#include "interpose/loader/module_map.h"
 
 #define LEAKLINE_EXPORT extern "C" [[gnu::visibility("default")]]
 // For a function whose versions in libc behave differently. exports.map hides its own name.
@@ -45,16 +46,14 @@ struct Landmarks {
 extern Landmarks landmarks;
 void find_landmarks();
 
-// The loaded object that holds `address`; empty if there is none.
-Span object_at(uintptr_t address);
-
 // Whether the program, or an earlier preload, defines `name` so that calls never reach us.
 bool is_shadowed(const char* name);
 
 // dlsym on a handle and RTLD_DEEPBIND both look in libc without asking us. This points libc's
 // symbols at our hooks wherever the hook goes straight on to libc, so no call changes its target.
 // It also hides hooks that stand in front of nothing, such as operator new in a C program:
-// libraries that are loaded later then bind as they would have. False if libc stayed as it was.
+// libraries that are loaded later then bind as they would have, unless the hook is a late one.
+// False if libc stayed as it was.
 bool rebind_symbols();
 
 }  // namespace leakline::loader

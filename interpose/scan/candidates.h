@@ -21,7 +21,7 @@ class Candidates {
   explicit Candidates(size_t capacity)
       : blocks_(capacity), slot_count_(std::bit_ceil(capacity)), by_page_(slot_count_) {
     if (!ok()) return;
-    blocks::for_each([&](uintptr_t address, blocks::Block block) {
+    blocks::for_each([&](uintptr_t address, Block block) {
       blocks_.push({{address, address + block.bytes}, block.cell, false});
     });
     sort_each_page();

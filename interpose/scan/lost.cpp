@@ -11,7 +11,7 @@ namespace {
 
 size_t count_blocks() {
   size_t count = 0;
-  blocks::for_each([&](uintptr_t /*address*/, blocks::Block /*block*/) { ++count; });
+  blocks::for_each([&](uintptr_t /*address*/, Block /*block*/) { ++count; });
   return count;
 }
 

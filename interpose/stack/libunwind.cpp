@@ -1,6 +1,5 @@
 #include "interpose/stack/libunwind.h"
 
-#include <dlfcn.h>
 #include <libunwind.h>
 
 #include "interpose/loader/linking.h"
@@ -53,15 +52,13 @@ int find_procedure(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t* info,
   // The only layout of .eh_frame_hdr that linkers write: four-byte fields and a sorted table.
   constexpr std::array<uint8_t, 4> kUsualLayout = {1, 0x1b, 0x03, 0x3b};
   auto& walk = *static_cast<Walk*>(context);
-  dl_find_object object;
-  if (_dl_find_object(pointer_to(pc), &object) != 0 || object.dlfo_eh_frame == nullptr) {
-    return -UNW_ENOINFO;
-  }
-  const uintptr_t index = address_of(object.dlfo_eh_frame);
+  const loader::LoadedObject object = loader::object_at(pc);
+  const uintptr_t index = object.unwind_index;
+  if (index == 0) return -UNW_ENOINFO;
   if (peek<std::array<uint8_t, 4>>(index) != kUsualLayout) return -UNW_ENOINFO;
   unw_dyn_info_t table{};
-  table.start_ip = address_of(object.dlfo_map_start);
-  table.end_ip = address_of(object.dlfo_map_end);
+  table.start_ip = object.span.begin;
+  table.end_ip = object.span.end;
   table.format = UNW_INFO_FORMAT_REMOTE_TABLE;
   table.u.rti.segbase = index;
   table.u.rti.table_data = index + 12;

@@ -1,12 +1,12 @@
 #include "interpose/stack/names.h"
 
-#include <dlfcn.h>
 #include <sys/auxv.h>
 
 #include "interpose/format/hash.h"
 #include "interpose/format/settings.h"
 #include "interpose/ledger/file.h"
 #include "interpose/loader/elf.h"
+#include "interpose/loader/module_map.h"
 #include "interpose/stack/rules.h"
 #include "interpose/sys/files.h"
 #include "interpose/sys/side_stack.h"
@@ -81,9 +81,9 @@ void find_path(const link_map& object, std::span<const ElfW(Phdr)> segments, Pat
   if (path.view().ends_with(kDeleted)) path.resize(path.size() - kDeleted.size());
 }
 
-Ref record_module(const dl_find_object& found) {
-  const link_map& object = *found.dlfo_link_map;
-  auto segments = loader::program_headers(address_of(found.dlfo_map_start));
+Ref record_module(const loader::LoadedObject& found) {
+  const link_map& object = *found.map;
+  auto segments = loader::program_headers(found.span.begin);
   if (segments.empty() && &object == _r_debug.r_map) {
     segments = {pointer_to<const ElfW(Phdr)>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
   }
@@ -101,17 +101,16 @@ Ref record_module(const dl_find_object& found) {
 }
 
 ModuleRef module_at(uintptr_t address) {
-  dl_find_object found;
-  if (_dl_find_object(pointer_to(address), &found) != 0) return {};
-  const Span span = {address_of(found.dlfo_map_start), address_of(found.dlfo_map_end)};
-  const uint64_t key =
-      hash_of(unload_count(), address_of(found.dlfo_link_map), span.begin, span.end);
+  const loader::LoadedObject found = loader::object_at(address);
+  if (!found) return {};
+  const Span span = found.span;
+  const uint64_t key = hash_of(unload_count(), address_of(found.map), span.begin, span.end);
   auto ref = static_cast<Ref>(modules_by_load.find(key));
   if (ref == 0) {
     name_aside([&] { ref = record_module(found); });
     if (ref != 0) modules_by_load.insert(key, ref);
   }
-  return {span, found.dlfo_link_map->l_addr, ref};
+  return {span, found.map->l_addr, ref};
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "interpose/loader/linking.h"
+#include "interpose/loader/module_map.h"
 #include "interpose/tables/lossy_cache.h"
 
 namespace leakline::stack {
@@ -50,7 +50,7 @@ constinit RecentRules recent_rules;
 [[gnu::noinline]] Rule learn_rule(uintptr_t pc, RecentRows& recent) {
   Rule rule = kFramePointerRule;
   // Generated code comes and goes unannounced, so its rule is not cached.
-  if (loader::object_at(pc - 1).end == 0) {
+  if (!loader::object_at(pc - 1)) {
     rule.generated = true;
     if (stop_at_generated.load(kRelaxed)) rule.kind = Rule::unknown;
     return rule;
@@ -91,8 +91,7 @@ void stop_walks_at_generated_code() { stop_at_generated.store(true, kRelaxed); }
 
 void forget_unloaded(Span object) {
   // Its dependencies may have gone with it.
-  rules.erase_if(
-      [&](uintptr_t pc) { return object.contains(pc) || loader::object_at(pc - 1).end == 0; });
+  rules.erase_if([&](uintptr_t pc) { return object.contains(pc) || !loader::object_at(pc - 1); });
   recent_rules.clear();
   unloads.fetch_add(1, kRelaxed);
 }

@@ -96,6 +96,8 @@ struct Runtime {
   // Whether the mapping that this thread has just made is an arena of small objects.
   bool (*is_arena)(size_t bytes) = nullptr;
   Disguise disguise{};
+  // Sends its small objects to malloc. Runs only before the program starts.
+  void (*expose_small_objects)() = nullptr;
 };
 
 extern std::atomic<Languages> attached_runtimes;
@@ -116,7 +118,5 @@ void record_runtimes();
 
 // Called on a side stack when a loaded object first shows up. Defined in runtimes/.
 void recognise_runtime(const link_map& object);
-// For a thread that unloads objects, whose last frames must not attach a runtime again.
-void pause_recognition(bool pauses);
 
 }  // namespace leakline::stack

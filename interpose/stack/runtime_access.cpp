@@ -87,6 +87,13 @@ bool is_runtime_arena(size_t bytes) {
   return ask_memory_manager(false, [&](const Runtime& runtime) { return runtime.is_arena(bytes); });
 }
 
+void expose_small_objects() {
+  ask_memory_manager(false, [](const Runtime& runtime) {
+    runtime.expose_small_objects();
+    return true;
+  });
+}
+
 Disguise runtime_disguise() {
   return ask_memory_manager(Disguise{}, [](const Runtime& runtime) { return runtime.disguise; });
 }

@@ -56,5 +56,6 @@ void wait_for_readers(int64_t limit_ns);
 Phase runtime_phase();
 bool is_runtime_arena(size_t bytes);
 Disguise runtime_disguise();
+void expose_small_objects();
 
 }  // namespace leakline::stack

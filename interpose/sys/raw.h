@@ -15,7 +15,7 @@
 
 #include "interpose/sys/arch.h"
 
-// State that a forked child finds zeroed. See per_process.ld.
+// State that a forked child finds zeroed. See sections.ld.
 #define LEAKLINE_PER_PROCESS [[gnu::section(".bss.per_process")]] constinit
 // Any other model would allocate on a thread's first use.
 #define LEAKLINE_PER_THREAD [[gnu::tls_model("initial-exec")]] constinit thread_local

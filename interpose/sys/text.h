@@ -62,7 +62,10 @@ class Text {
   }
 
   [[nodiscard]] const char* c_str() const { return letters_.data(); }
-  [[nodiscard]] std::string_view view() const { return {letters_.data(), size_}; }
+  // The bound always holds. Stating it keeps the compiler from warning of a read past the end.
+  [[nodiscard]] std::string_view view() const {
+    return {letters_.data(), std::min(size_, kCapacity)};
+  }
   operator std::string_view() const { return view(); }
   [[nodiscard]] size_t size() const { return size_; }
   [[nodiscard]] bool empty() const { return size_ == 0; }

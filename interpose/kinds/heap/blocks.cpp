@@ -2,8 +2,6 @@
 
 #include "interpose/loader/linking.h"
 #include "interpose/record/event.h"
-#include "interpose/tables/block_table.h"
-#include "interpose/tables/free_list.h"
 
 namespace leakline::blocks {
 
@@ -11,21 +9,8 @@ LEAKLINE_PER_PROCESS BlockFilter filter;
 
 namespace {
 
-// A table entry is a cell and either a size or, for a sample or a huge block, a LargeEntry's index.
-constexpr int kCellBits = 26;
-constexpr uint64_t kIsLarge = uint64_t{1} << (BlockTable::kValueBits - kCellBits - 1);
-
-struct LargeEntry {
-  uint64_t bytes;
-  uint32_t weight;
-  uint32_t next_free;
-};
-
 LEAKLINE_PER_PROCESS ShadowTable shadow;
-LEAKLINE_PER_PROCESS BlockTable table;
-LEAKLINE_PER_PROCESS SparseArray<LargeEntry, 27, 10, 10> large_entries;
-LEAKLINE_PER_PROCESS FreeList free_large_entries;
-LEAKLINE_PER_PROCESS std::atomic<uint32_t> large_entry_count = 0;
+LEAKLINE_PER_PROCESS BlockMap table;
 
 // Shadows get a fixed allowance, and more only while they hold many blocks.
 struct ShadowBudget {
@@ -37,43 +22,10 @@ constexpr ShadowBudget kBudgetForBurst = {6 * ShadowTable::kShadowBytes, 0};
 constinit ShadowBudget budget{};
 constinit size_t least_shadowed_bytes = 0;
 
-uint32_t& link_of(uint32_t index) { return large_entries[index].next_free; }
-
-// 0 if there is no memory.
-uint64_t encode(Block block) {
-  if (block.weight == 1 && block.bytes < kIsLarge) [[likely]]
-    return block.bytes << kCellBits | block.cell;
-  uint32_t index = free_large_entries.pop(link_of);
-  if (index == 0) index = large_entry_count.fetch_add(1, kRelaxed) + 1;
-  LargeEntry* wide = large_entries.make(index);
-  if (wide == nullptr) return 0;
-  wide->bytes = block.bytes;
-  wide->weight = static_cast<uint32_t>(block.weight);
-  return (kIsLarge | index) << kCellBits | block.cell;
-}
-
-Block decode(uint64_t value) {
-  const auto cell = static_cast<Ref>(value % (1U << kCellBits));
-  const uint64_t rest = value >> kCellBits;
-  if (rest < kIsLarge) [[likely]]
-    return {cell, rest};
-  const LargeEntry& wide = large_entries[rest - kIsLarge];
-  return {cell, wide.bytes, wide.weight};
-}
-
-Block decode_and_free(uint64_t value) {
-  const Block block = decode(value);
-  if (value >> kCellBits >= kIsLarge) [[unlikely]]
-    free_large_entries.push((value >> kCellBits) - kIsLarge, link_of);
-  return block;
-}
-
 [[gnu::noinline]] std::optional<Block> insert_in_table(uintptr_t address, Block block) {
-  const uint64_t value = encode(block);
-  const uint64_t replaced = value == 0 ? BlockTable::kNoMemory : table.insert(address, value);
-  if (replaced == BlockTable::kNoMemory) return std::nullopt;
-  if (replaced == 0) filter.add(address);
-  return decode_and_free(replaced);
+  const std::optional<Block> replaced = table.insert(address, block);
+  if (replaced && replaced->cell == 0) filter.add(address);
+  return replaced;
 }
 
 [[gnu::noinline]] ShadowTable::Slot* decide_on_shadow(uintptr_t address) {
@@ -126,10 +78,9 @@ Block take(const void* block) {
       return {entry.cell, entry.bytes};
     }
   }
-  const uint64_t value = table.take(address);
-  if (value == 0) return {};
-  filter.remove(address);
-  return decode_and_free(value);
+  const Block taken = table.take(address);
+  if (taken.cell != 0) filter.remove(address);
+  return taken;
 }
 
 void for_each(Callback<uintptr_t, Block> visit) {
@@ -140,9 +91,9 @@ void for_each(Callback<uintptr_t, Block> visit) {
                          visit(address, {entry.cell, entry.bytes});
                        });
   };
-  table.for_each([&](uintptr_t address, uint64_t value) {
+  table.for_each([&](uintptr_t address, Block block) {
     visit_shadowed(page_of(address));
-    visit(address, decode(value));
+    visit(address, block);
   });
   visit_shadowed(uintptr_t{1} << arch::kAddressBits);
 }

@@ -1,7 +1,7 @@
 // The recorded heap blocks by address. Lock-free; may run in a signal handler.
 #pragma once
 
-#include "interpose/format/v2.h"
+#include "interpose/record/block_map.h"
 #include "interpose/sys/callback.h"
 #include "interpose/tables/block_filter.h"
 #include "interpose/tables/shadow_table.h"
@@ -16,12 +16,6 @@ extern BlockFilter filter;
 [[gnu::always_inline]] inline bool may_be_recorded(const void* block) {
   return filter.may_hold(address_of(block));
 }
-
-struct Block {
-  format::Ref cell = 0;  // 0 if there is no such block
-  uint64_t bytes = 0;
-  uint64_t weight = 1;
-};
 
 struct Place {
   uintptr_t address;

@@ -17,17 +17,13 @@ constinit uint64_t longest_interval = 0;
 LEAKLINE_PER_THREAD uint64_t interval = 0;
 LEAKLINE_PER_THREAD uint64_t random_state = 0;
 
-Amount amount_of(Block block) {
-  return {static_cast<int64_t>(block.weight), static_cast<int64_t>(block.weight * block.bytes)};
-}
-
 // False if there was no memory.
 bool insert(Event& event, blocks::Place place, Block block) {
   const std::optional<Block> stale = blocks::insert(place, block);
   if (!stale) [[unlikely]] {
     ledger::note_trouble(format::kNoMemory, ENOMEM);
   } else if (stale->cell != 0) [[unlikely]] {
-    event.add(stale->cell, -amount_of(*stale));
+    event.add(stale->cell, -stale->amount());
   }
   return stale.has_value();
 }
@@ -90,14 +86,14 @@ void configure(Mode chosen_mode, uint64_t chosen_interval) {
   event.mark_in_malloc();
   const Block block =
       interval == 0 ? Block{event.site(Kind::heap, caller), bytes} : sample(event, bytes, caller);
-  if (insert(event, place, block)) event.add(block.cell, amount_of(block));
+  if (insert(event, place, block)) event.add(block.cell, block.amount());
   if (mode == Mode::exact) return;
   const int64_t cost_ns = event.capture_cost_ns() + sampling::cold_cost_ns(block.weight);
   restart_countdown(mode == Mode::sampled ? longest_interval : spend(cost_ns, event.now()));
 }
 
 void drop(Block taken) {
-  if (taken.cell != 0) Event().remove(taken.cell, amount_of(taken));
+  if (taken.cell != 0) Event().remove(taken.cell, taken.amount());
 }
 
 [[gnu::flatten]] void release(const void* address) {
@@ -109,14 +105,14 @@ void put_back(const void* address, Block taken) {
   if (taken.cell == 0) return;
   Event event;
   if (!insert(event, blocks::place_for(address, taken.bytes, taken.weight != 1), taken))
-    event.add(taken.cell, -amount_of(taken));
+    event.add(taken.cell, -taken.amount());
 }
 
 void correct_size(const void* address, size_t bytes) {
   const Block taken = blocks::may_be_recorded(address) ? take(address) : Block{};
   if (taken.cell == 0) return;
   const Block corrected = {taken.cell, bytes, taken.weight};
-  Event().add(taken.cell, amount_of(corrected) - amount_of(taken));
+  Event().add(taken.cell, corrected.amount() - taken.amount());
   put_back(address, corrected);
 }
 

@@ -8,7 +8,6 @@
 
 namespace leakline::heap {
 
-using blocks::Block;
 using blocks::take;
 
 void configure(format::Mode mode, uint64_t longest_interval);

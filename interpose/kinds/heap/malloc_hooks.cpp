@@ -44,7 +44,7 @@ void* recorded(void* block, size_t bytes, const CallSite& caller) {
 
 [[gnu::noinline, gnu::flatten]] void recorded_free(void* block) {
   before_memory_release();
-  const heap::Block taken = heap::take(block);
+  const Block taken = heap::take(block);
   if (taken.cell == 0 || taken.bytes >= arch::kPage) {
     // First, so that a pulse which rides on it finds the block's pages still resident.
     heap::drop(taken);
@@ -61,7 +61,7 @@ template <class Reallocate>
 void* move_record(void* old, size_t bytes, const CallSite& caller, Reallocate reallocate) {
   const bool skipped = heap::skips(bytes);
   before_memory_release();
-  const heap::Block taken = heap::watches_release(old) ? heap::take(old) : heap::Block{};
+  const Block taken = heap::watches_release(old) ? heap::take(old) : Block{};
   void* block = reallocate();
   if (!skipped) heap::record(block, bytes, caller);
   block == nullptr&& bytes != 0 ? heap::put_back(old, taken) : heap::drop(taken);

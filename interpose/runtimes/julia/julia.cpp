@@ -1,7 +1,5 @@
 #include "interpose/runtimes/julia/julia.h"
 
-#include <dlfcn.h>
-
 #include <cstdlib>
 
 #include "interpose/format/hash.h"
@@ -48,9 +46,9 @@ std::string_view text_of(const char* text) { return text == nullptr ? "" : text;
 
 // Naming takes the locks of the compiler and of the loader, which their own code may hold.
 bool may_hold_locks(uintptr_t pc) {
-  dl_find_object found;
-  if (_dl_find_object(pointer_to(pc), &found) != 0) return false;
-  const std::string_view name = base_name(found.dlfo_link_map->l_name);
+  const loader::LoadedObject found = loader::object_at(pc);
+  if (!found) return false;
+  const std::string_view name = base_name(found.map->l_name);
   return loader::landmarks.loader.contains(pc) || name.starts_with("libLLVM") ||
          name.starts_with("libjulia-codegen") || name.starts_with("libunwind");
 }

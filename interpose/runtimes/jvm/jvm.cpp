@@ -1,9 +1,9 @@
 #include "interpose/runtimes/jvm/jvm.h"
 
-#include <dlfcn.h>
-
 #include "interpose/format/hash.h"
+#include "interpose/loader/late_hooks.h"
 #include "interpose/loader/linking.h"
+#include "interpose/record/event.h"
 #include "interpose/runtimes/jvm/methods.h"
 #include "interpose/stack/rules.h"
 
@@ -22,10 +22,8 @@ struct Buffers {
   std::array<ToolFrame, kMaxFrames> tool_frames;
 };
 
-using CreateVm = int32_t(void** vm, void** env, void* arguments);
 using GetCallTrace = void(CallTrace*, int32_t depth, void* context);
 
-constinit CreateVm* real_create_vm = nullptr;
 constinit Interface<Invocation> vm;
 constinit Interface<Tool> tool;
 constinit GetCallTrace* get_call_trace = nullptr;
@@ -141,10 +139,10 @@ void remember_loaded_classes(Interface<Native> env) {
 }
 
 bool join(Interface<Native> env) {
-  dl_find_object found;
-  if (_dl_find_object(pointer_to(peek(address_of(vm.self))), &found) != 0) return false;
-  const loader::ElfObject symbols(*found.dlfo_link_map);
-  library = {address_of(found.dlfo_map_start), address_of(found.dlfo_map_end)};
+  const loader::LoadedObject found = loader::object_at(peek(address_of(vm.self)));
+  if (!found) return false;
+  const loader::ElfObject symbols(*found.map);
+  library = found.span;
   get_call_trace = symbols.function<GetCallTrace>("AsyncGetCallTrace");
   const intptr_t state_offset = field_offset(symbols, "JavaThread", "_thread_state");
   if (get_call_trace == nullptr || state_offset < 0) return false;
@@ -162,9 +160,14 @@ bool join(Interface<Native> env) {
   return true;
 }
 
+int32_t create_vm(void** created, void** env_address, void* arguments);
+LEAKLINE_LATE_ENTRY(JNI_CreateJavaVM, create_vm);
+
+// Joins the new JVM as a JVMTI agent. Unlike JAVA_TOOL_OPTIONS, this makes the JVM print nothing.
 int32_t create_vm(void** created, void** env_address, void* arguments) {
-  const int32_t result = real_create_vm(created, env_address, arguments);
-  if (result != 0) return result;
+  const int32_t result =
+      late_JNI_CreateJavaVM.real<decltype(create_vm)>()(created, env_address, arguments);
+  if (result != 0 || !is_tracing()) return result;
   const stack::Muted muted;
   const sys::ErrnoKept errno_kept;
   vm.self = *created;
@@ -185,11 +188,6 @@ int32_t create_vm(void** created, void** env_address, void* arguments) {
 // It counts as unknown until it has been joined, which one that was not found by dlsym never is.
 void recognise(const loader::ElfObject& object) {
   if (object.find("JNI_CreateJavaVM") != nullptr) stack::note_unknown_runtime(Language::jvm);
-}
-
-void* wrap_create_vm(void* real) {
-  real_create_vm = reinterpret_cast<CreateVm*>(real);
-  return reinterpret_cast<void*>(create_vm);
 }
 
 }  // namespace leakline::jvm

@@ -223,12 +223,13 @@ void recognise(const loader::ElfObject& object) {
   stack::attach_runtime(Language::python, {collect,
                                            complete,
                                            locate,
-                                           loader::object_at(get_state),
+                                           loader::object_at(get_state).span,
                                            get_state,
                                            detach,
                                            phase,
                                            is_arena,
-                                           {data("PyLong_Type"), int_with_type_at}});
+                                           {data("PyLong_Type"), int_with_type_at},
+                                           bypass_pymalloc});
 }
 
 }  // namespace leakline::python

@@ -55,7 +55,7 @@ bool is_arena(size_t bytes) {
 
 void bypass_pymalloc() {
   // A free-threaded collector finds objects through its own allocator.
-  if (original.allocate == nullptr || layout.free_threaded) return;
+  if (layout.free_threaded) return;
   enum Domain { kRaw, kMemory, kObjects };
   std::array<void*, 5> allocator{};
   symbols.function<void(Domain, void*)>("PyMem_GetAllocator")(kRaw, allocator.data());

@@ -8,3 +8,13 @@ SECTIONS {
   }
 }
 INSERT AFTER .bss;
+
+/* Makes one array of the LateHook entries that the source files define. */
+SECTIONS {
+  .late_hooks : ALIGN(32) {
+    HIDDEN(leakline_late_hooks_begin = .);
+    KEEP(*(.late_hooks))
+    HIDDEN(leakline_late_hooks_end = .);
+  }
+}
+INSERT AFTER .data;
