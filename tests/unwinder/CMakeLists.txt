@@ -8,4 +8,5 @@ add_library(compare_unwinders MODULE compare.cpp ${sources})
 set_target_properties(compare_unwinders PROPERTIES CXX_VISIBILITY_PRESET hidden)
 target_compile_definitions(compare_unwinders PRIVATE LEAKLINE_LIBUNWIND="${LIBUNWIND_LIBRARY}")
 target_compile_options(compare_unwinders PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions>)
-target_link_options(compare_unwinders PRIVATE LINKER:--as-needed,-z,now)
+target_link_options(compare_unwinders PRIVATE -fuse-ld=bfd LINKER:--as-needed,-z,now
+  LINKER:-T,${PROJECT_SOURCE_DIR}/interpose/sections.ld)
