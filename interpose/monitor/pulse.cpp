@@ -41,10 +41,10 @@ class TimeBudget {
   std::atomic<int64_t> paid_until_ = 0;
 };
 
-LEAKLINE_PER_PROCESS TimeBudget routine_ration;
-LEAKLINE_PER_PROCESS TimeBudget requested_ration;
-LEAKLINE_PER_PROCESS TimeBudget page_walk_ration;
-LEAKLINE_PER_PROCESS TimeBudget allocator_ration;
+LEAKLINE_PER_PROCESS TimeBudget routine_budget;
+LEAKLINE_PER_PROCESS TimeBudget requested_budget;
+LEAKLINE_PER_PROCESS TimeBudget page_walk_budget;
+LEAKLINE_PER_PROCESS TimeBudget allocator_budget;
 LEAKLINE_PER_PROCESS std::atomic<bool> sampling = false;
 LEAKLINE_PER_PROCESS Pulse latest{};
 LEAKLINE_PER_PROCESS float anonymous_when_allocator_asked = 0;
@@ -61,7 +61,7 @@ void ask_allocator() {
   const float moved = latest.anonymous - anonymous_when_allocator_asked;
   if (std::max(moved, -moved) < (1 << 20) + latest.anonymous / 64 || !allocator_locks_are_sound())
     return;
-  allocator_ration.spend(2'000'000, [] {
+  allocator_budget.spend(2'000'000, [] {
     auto* ask = loader::landmarks.libc_symbols.function<struct mallinfo2()>("mallinfo2");
     latest.allocator_free = static_cast<float>(ask().fordblks);
     anonymous_when_allocator_asked = latest.anonymous;
@@ -157,7 +157,7 @@ void take_pulse(Tick now, bool in_malloc) {
   if (sampling.exchange(true, kAcquire)) return;  // pairs with the releases below
   next_pulse.store(now + std::clamp(now / 64, kShortestGap, kLongestGap), kRelaxed);
   if (in_malloc && loader::landmarks.allocator.end == 0) ask_allocator();
-  const bool sampled = routine_ration.spend(10'000'000, [] {
+  const bool sampled = routine_budget.spend(10'000'000, [] {
     constexpr int64_t kTypicalHelperNs = 100'000;  // the private threads' time is not this one's
     sys::on_side_stack([] {
       refresh_records();
@@ -166,7 +166,7 @@ void take_pulse(Tick now, bool in_malloc) {
     return kTypicalHelperNs;
   });
   if (sampled) {
-    page_walk_ration.spend(5'000'000, measure_copy_on_write);
+    page_walk_budget.spend(5'000'000, measure_copy_on_write);
     append(latest);
   }
   sampling.store(false, kRelease);
@@ -187,7 +187,7 @@ void take_pulse_now() {
 
 void reconcile_descriptors_soon() {
   if (this_thread.in_vfork_child || process_totals()[index_of(Kind::fd)].count == 0) return;
-  requested_ration.spend(2'000'000, [] {
+  requested_budget.spend(2'000'000, [] {
     descriptors::reconcile();
     return 0;
   });

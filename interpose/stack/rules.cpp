@@ -13,25 +13,29 @@ constinit LossyCache<14> rules;
 constinit std::atomic<uint64_t> unloads = 0;
 constinit std::atomic<bool> stop_at_generated = false;
 
-// The usual rules again, a word each, since the large cache spreads a program's hot rules over too
-// many cache lines and pages. The word's index and its upper bits together spell out the pc.
+// A small cache in front of `rules`, which spreads a program's hot rules over too many cache lines
+// and pages. It holds the usual rules in one word each. From its highest bit, a word is:
+//
+//     | pc, less the bits that the word's index gives: 35 | offset: 19 | -fp_offset: 8 | kind: 2 |
 class RecentRules {
  public:
   [[nodiscard]] Rule find(uintptr_t pc) const {
     const uint64_t word = words_[index_of(pc)].load(kRelaxed);
-    if (word >> kRuleBits != pc >> kIndexBits) return {};
-    return {static_cast<int32_t>(word >> 10 & 0x7ffff), static_cast<int16_t>(-(word >> 2 & 0xff)),
-            static_cast<Rule::Kind>(word & 3)};
+    if (word >> kPcShift != pc >> kIndexBits) return {};
+    return {static_cast<int32_t>(word >> kOffsetShift & kLargestOffset),
+            static_cast<int16_t>(-(word >> kFpDepthShift & kLargestFpDepth)),
+            static_cast<Rule::Kind>(word & kKindMask)};
   }
 
   void insert(uintptr_t pc, Rule rule) {
     const auto offset = static_cast<uint32_t>(rule.offset);
     const auto fp_depth = static_cast<uint32_t>(-rule.fp_offset);
-    if (rule.kind > Rule::outermost || offset > 0x7ffff || fp_depth > 0xff ||
+    if (rule.kind > Rule::outermost || offset > kLargestOffset || fp_depth > kLargestFpDepth ||
         pc >> arch::kAddressBits != 0)
       return;
-    words_[index_of(pc)].store(
-        pc >> kIndexBits << kRuleBits | offset << 10 | fp_depth << 2 | rule.kind, kRelaxed);
+    words_[index_of(pc)].store(pc >> kIndexBits << kPcShift | offset << kOffsetShift |
+                                   fp_depth << kFpDepthShift | rule.kind,
+                               kRelaxed);
   }
 
   void clear() {
@@ -40,7 +44,13 @@ class RecentRules {
 
  private:
   static constexpr int kIndexBits = 13;
-  static constexpr int kRuleBits = 29;
+  static constexpr int kFpDepthShift = 2;
+  static constexpr int kOffsetShift = 10;
+  static constexpr int kPcShift = 29;
+  static constexpr uint32_t kKindMask = (1U << kFpDepthShift) - 1;
+  static constexpr uint32_t kLargestFpDepth = (1U << (kOffsetShift - kFpDepthShift)) - 1;
+  static constexpr uint32_t kLargestOffset = (1U << (kPcShift - kOffsetShift)) - 1;
+
   static size_t index_of(uintptr_t pc) { return (pc ^ pc >> kIndexBits) % (1U << kIndexBits); }
 
   std::array<std::atomic<uint64_t>, size_t{1} << kIndexBits> words_{};

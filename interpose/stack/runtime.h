@@ -113,7 +113,7 @@ void make_runtimes_permanent();
 const Runtime& runtime_of(Language language);
 // The program runs this language, but unless it is attached we cannot read its frames.
 void note_unknown_runtime(Language language);
-// StackPredictor both in a forked child's ledger.
+// Writes the attached and the unknown runtimes into a forked child's ledger.
 void record_runtimes();
 
 // Called on a side stack when a loaded object first shows up. Defined in runtimes/.

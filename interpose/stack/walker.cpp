@@ -8,6 +8,8 @@ namespace {
 constexpr uintptr_t kUsesFp = NativeFrame::kUsesFp;
 constexpr int kSpDepthShift = NativeFrame::kSpDepthShift;
 
+constexpr uintptr_t sp_depth(uintptr_t traits) { return traits >> kSpDepthShift; }
+
 }  // namespace
 
 // The outermost frame up to which the stack is unchanged, given that `frame` is.
@@ -40,17 +42,22 @@ const NativeFrame* Walker::last_unchanged(const NativeFrame* frame) const {
   return caller.has_value();
 }
 
-// Puts the newly walked frames after the `kept` outer ones, and works out what depends on both.
+// Puts the newly walked frames after the `kept` outer ones, and works out their hashes and words.
+// Each frame adds up to three words, in this order:
+//
+//     its caller's sp     if it realigns its stack
+//     its return address  always; NativeFrame::words counts the words before this one
+//     its saved fp        if a step further out depends on that
 uint64_t Walker::store(size_t kept, const Step* end) {
   NativeFrame* frame = &frames_[kept];
   uint64_t hash = kept == 0 ? hash_of(unloads_seen_) : frame[-1].hash;
   bool inherits_need = kept != 0 && frame[-1].needs_fp && frame[-1].fp_slot == 0;
   // The first new frame is the one that matched an old one, and adds its own word again.
-  StackWord* word = &words_[kept == 0 ? 0 : frame->words - (frame->traits >> kSpDepthShift != 0)];
+  StackWord* word = &words_[kept == 0 ? 0 : frame->words - (sp_depth(frame->traits) != 0)];
   for (; end != steps_.data(); ++frame) {
     const auto [pc, sp, fp, fp_slot, traits] = *--end;
-    if (traits >> kSpDepthShift != 0 && frame != frames_.data()) [[unlikely]]
-      *word++ = {fp - (traits >> kSpDepthShift), frame[-1].sp};
+    if (sp_depth(traits) != 0 && frame != frames_.data()) [[unlikely]]
+      *word++ = {fp - sp_depth(traits), frame[-1].sp};
     const bool needs_fp = inherits_need | ((traits & kUsesFp) != 0);
     inherits_need = needs_fp & (fp_slot == 0);
     hash = mix(hash, pc);

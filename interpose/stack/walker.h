@@ -21,9 +21,11 @@ struct NativeFrame {
   uint16_t traits;    // of its own rule
   bool needs_fp;      // the steps to the frames further out depend on the value of fp here
 
+  // `traits` is, from its highest bit:  | sp depth: 8 | unused: 6 | kGenerated | kUsesFp |
+  // A function that realigns its stack saves its caller's sp that many bytes below fp. For any
+  // other the depth is 0.
   static constexpr uint16_t kUsesFp = 1;
   static constexpr uint16_t kGenerated = 2;
-  // Above this: how far below fp the caller's sp is stored, or 0 if it is not.
   static constexpr int kSpDepthShift = 8;
 
   // In no loaded object.

@@ -1,5 +1,5 @@
-// Everything that depends on the processor, with arch_x86_64.S. Nothing here blocks, and all of it
-// may run in a signal handler.
+// The processor's registers and instructions, with arch_x86_64.S. docs/architecture.md lists what
+// else a port has to change. Nothing here blocks, and all of it may run in a signal handler.
 #pragma once
 
 #include <elf.h>

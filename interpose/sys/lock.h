@@ -1,5 +1,6 @@
-// A mutex for the tables of mappings and segments. The heap never takes one. Blocks. Its holders
-// are on a side stack, so no signal handler can interrupt them or stop them for a collector.
+// A mutex, which blocks. docs/architecture.md gives the order in which the locks are taken. Its
+// holders are on a side stack, so no signal handler can interrupt them or stop them for a
+// collector.
 #pragma once
 
 #include <linux/futex.h>

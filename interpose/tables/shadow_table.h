@@ -60,14 +60,15 @@ class ShadowTable {
     const Entry stale = entry_at(slot);
     // Without a branch, since sizes are unpredictable: a short block's first store is overwritten.
     const bool is_long = entry.bytes >= kLong;
-    slot[is_long ? 1 : 0].store(entry.bytes << 1, kRelaxed);
-    slot->store(entry.cell << kCellShift | std::min(entry.bytes, kLong) << 2 | start_of(address),
-                kRelaxed);
+    slot[is_long ? 1 : 0].store(entry.bytes << kLongBytesShift, kRelaxed);
+    slot->store(
+        entry.cell << kCellShift | std::min(entry.bytes, kLong) << kBytesShift | start_of(address),
+        kRelaxed);
     return stale;
   }
 
   static Entry take(Slot* slot, uintptr_t address) {
-    if (slot->load(kRelaxed) % 4 != start_of(address)) return {};
+    if ((slot->load(kRelaxed) & kStartMask) != start_of(address)) return {};
     const Entry entry = entry_at(slot);
     slot->store(0, kRelaxed);
     return entry;
@@ -92,15 +93,25 @@ class ShadowTable {
   }
 
  private:
-  // A block's slot holds its cell, its size up to kLong, and where in the grain it starts. A long
-  // block also owns the next grain, whose slot holds its size with kStarts clear.
+  // A block of kLong bytes or more also owns the next grain, and keeps its size in that one's slot.
+  // From their highest bits, the two are:
+  //
+  //     | cell: 24 | bytes, up to kLong: 6 | kSecondHalf | kStarts = 1 |
+  //     | bytes: 31                                      | kStarts = 0 |
+  //
+  // kSecondHalf says that the block starts 16 bytes into its grain.
   static constexpr uint32_t kStarts = 1;
   static constexpr uint32_t kSecondHalf = 2;
   static constexpr uint32_t kLong = 63;
+  static constexpr uint32_t kStartMask = kStarts | kSecondHalf;
+  static constexpr int kLongBytesShift = 1;
+  static constexpr int kBytesShift = 2;
   static constexpr int kCellShift = 8;
   static constexpr int kCellBits = 32 - kCellShift;
 
-  // A region's word holds its shadow, below the bits of its address that the index lacks.
+  // A region's word is 0 until it is decided, and then kNoShadow or, from its highest bit:
+  //
+  //     | the region's address, above the bits that give its index: 16 | its shadow's address: 48 |
   static constexpr size_t kRegions = 4096;
   static constexpr uintptr_t kAddressEnd = uintptr_t{1} << arch::kAddressBits;
   static constexpr uint64_t kNoShadow = 1;
@@ -114,10 +125,10 @@ class ShadowTable {
   static Entry entry_at(const Slot* slot) {
     const uint32_t word = slot->load(kRelaxed);
     if ((word & kStarts) == 0) return {};
-    const uint32_t length = word >> 2 & kLong;
+    const uint32_t length = word >> kBytesShift & kLong;
     const uint32_t next = slot[1].load(kRelaxed);
     const uint32_t long_mask = length == kLong ? ~0U : 0;
-    const uint32_t bytes = (next >> 1 & long_mask) | (length & ~long_mask);
+    const uint32_t bytes = (next >> kLongBytesShift & long_mask) | (length & ~long_mask);
     if (((next & long_mask & kStarts) != 0) | (bytes < length)) [[unlikely]]
       return {};
     return {word >> kCellShift, bytes};

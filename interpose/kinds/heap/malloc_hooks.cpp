@@ -64,7 +64,8 @@ void* move_record(void* old, size_t bytes, const CallSite& caller, Reallocate re
   const Block taken = heap::watches_release(old) ? heap::take(old) : Block{};
   void* block = reallocate();
   if (!skipped) heap::record(block, bytes, caller);
-  block == nullptr&& bytes != 0 ? heap::put_back(old, taken) : heap::drop(taken);
+  const bool failed = block == nullptr && bytes != 0;
+  failed ? heap::put_back(old, taken) : heap::drop(taken);
   return block;
 }
 

@@ -1,4 +1,5 @@
-// The kinds of evidence that need no trend of their own. growth.cpp has the other.
+// Gathers the suspects, and finds the evidence for every reason but `growing`, which is in
+// growth.cpp.
 #include "report/analyze/verdicts/evidence.h"
 
 #include <numeric>
