@@ -324,8 +324,9 @@ struct alignas(kLine) Tally {
   uint64_t key;  // 0 if the entry is free
   int32_t exit_status;
   uint32_t count;
-  std::array<char, 240> command;               // the arguments, each ended by a NUL
-  std::array<Amount, kMostKinds> held;         // by them all, as they ended
+  uint32_t listed_for_own_code;         // how many like them kept their ledger for that reason
+  std::array<char, 236> command;        // the arguments, each ended by a NUL
+  std::array<Amount, kMostKinds> held;  // by them all, as they ended
   std::array<Amount, kMostKinds> most_listed;  // by any process like them that kept its ledger
 };
 

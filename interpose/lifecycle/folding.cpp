@@ -16,6 +16,8 @@ constexpr float kNotableBytes = 256 << 10;
 constexpr float kNotableCount = 4;
 constexpr auto kShortestTrend = static_cast<format::Tick>(0.9 / format::kTickSeconds);
 constexpr int64_t kFewestLostThatCount = 16;
+// What the user's own program holds is worth a site, unless the job runs it without end.
+constexpr uint32_t kMostListedForOwnCode = 1024;
 
 // What the ledger says that a finding or a verdict could rest on.
 class Survey {
@@ -34,12 +36,16 @@ class Survey {
     const format::Header& header = ledger::header();
     const bool has_trend = end_ >= kShortestTrend;
     // In the user's native code one lost block is a finding. Elsewhere it takes many.
-    const bool has_runtime = header.runtimes != 0;
-    const bool loss_counts = has_runtime || !has_own_code_
-                                 ? lost_ >= kFewestLostThatCount && (has_runtime || has_trend)
-                                 : lost_ > 0;
+    const bool loss_counts = is_users_native_program() ? lost_ > 0
+                                                       : lost_ >= kFewestLostThatCount &&
+                                                             (header.runtimes != 0 || has_trend);
     return header.troubles != 0 || header.in_snapshot != 0 || is_needed_ || loss_counts ||
            (has_trend && (risen_bytes_ >= kNotableBytes || risen_count_ >= kNotableCount));
+  }
+
+  // A ledger names a module only once one of its stacks goes through it.
+  [[nodiscard]] bool is_users_native_program() const {
+    return has_own_code_ && ledger::header().runtimes == 0;
   }
 
  private:
@@ -103,11 +109,20 @@ bool is_like_a_listed_one(format::Tally& tally, const Totals& totals) {
 // Null if the process has to be listed.
 format::Tally* tally_to_join(int exit_status) {
   const Ref text = ledger::header().command;
-  if (!roster::may_be_folded() || text == 0 || Survey().is_of_note()) return nullptr;
+  if (!roster::may_be_folded() || text == 0) return nullptr;
+  const Survey survey;
+  if (survey.is_of_note()) return nullptr;
   const auto& command = ledger::at<format::Text>(text);
   format::Tally* tally =
       roster::tally_for({format::tail_of<char>(&command), command.length}, exit_status);
-  return tally != nullptr && is_like_a_listed_one(*tally, process_totals()) ? tally : nullptr;
+  const Totals totals = process_totals();
+  if (tally == nullptr || !is_like_a_listed_one(*tally, totals)) return nullptr;
+  auto listed = atomically(tally->listed_for_own_code);
+  if (!survey.is_users_native_program() || totals == Totals{} ||
+      listed.load(kRelaxed) >= kMostListedForOwnCode)
+    return tally;
+  listed.fetch_add(1, kRelaxed);
+  return nullptr;
 }
 
 }  // namespace

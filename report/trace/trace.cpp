@@ -59,7 +59,9 @@ void add_to_later_snapshots(Image& image, const std::map<int, WholeJobMark>& mar
     if (image.running || (mark.job != 0 && mark.job != self.job) || image.marks.contains(number) ||
         mark.unix_ns - self.start_unix_ns < life_ns)
       continue;
-    image.marks[number] = {self.id, format::kWholeJob, image.ledger.traits, image.elapsed_ns};
+    // Its life is rounded up to a tick, which must not make the snapshot seem later than it was.
+    image.marks[number] = {self.id, format::kWholeJob, image.ledger.traits,
+                           std::min(image.elapsed_ns, mark.unix_ns - self.start_unix_ns)};
     const auto final_state = [&] {
       return snapshot_of(image.ledger, format::kWholeJob, image.elapsed_ns);
     };

@@ -36,6 +36,10 @@ def median(costs: Iterable[Cost]) -> Cost:
     return Cost(*map(statistics.median, zip(*costs)))
 
 
+def spread(ratios: list[float]) -> tuple[str, str]:
+    return f"{statistics.median(ratios):.3f}x", f"{min(ratios):.2f} to {max(ratios):.2f}"
+
+
 def megabytes(size: float) -> str:
     return f"{size / 1e6:.1f} MB"
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import statistics
 import subprocess
 from typing import Iterator
 
-from .bench import Bench, Failed, Schedule, disk_use, median, megabytes, row
+from .accelerators import accelerators
+from .bench import Bench, Failed, Schedule, disk_use, median, megabytes, row, spread
 from .tools import TOOLS, Missing
 from .turns import swap_cores, take_turns
 from .workloads import WORKLOADS, is_python, python
@@ -32,10 +32,6 @@ def _runnable_workloads(bench: Bench) -> Iterator[tuple[str, list[str]]]:
         yield workload, command
 
 
-def _spread(ratios: list[float]) -> tuple[str, str]:
-    return f"{statistics.median(ratios):.3f}x", f"{min(ratios):.2f} to {max(ratios):.2f}"
-
-
 def overhead(bench: Bench) -> None:
     """CPU time against the untraced run of the same round (jemalloc-prof: against jemalloc)"""
     tools = _tools_to_compare(bench)
@@ -51,7 +47,7 @@ def overhead(bench: Bench) -> None:
             ratios = [run.cpu / base.cpu for run, base in zip(runs, plain)]
             cost = median(runs)
             comparison = [
-                *_spread(ratios),
+                *spread(ratios),
                 megabytes(cost.memory - median(plain).memory),
                 megabytes(cost.disk),
             ]
@@ -63,7 +59,7 @@ def _compare_together(bench: Bench, schedule: Schedule) -> None:
     for workload, command in _runnable_workloads(bench):
         for mode in bench.modes("auto"):
             pairs = bench.together(["untraced", mode], command, schedule)
-            row(workload, mode, *_spread([traced.cpu / plain.cpu for plain, traced in pairs]))
+            row(workload, mode, *spread([traced.cpu / plain.cpu for plain, traced in pairs]))
 
 
 def paired(bench: Bench) -> None:
@@ -155,5 +151,5 @@ def soak(bench: Bench) -> None:
 
 BENCHMARKS = {
     each.__name__: each
-    for each in (overhead, paired, swapped, blocks, disk, processes, report, soak)
+    for each in (overhead, paired, swapped, blocks, disk, processes, report, soak, accelerators)
 }

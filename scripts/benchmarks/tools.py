@@ -40,9 +40,9 @@ class Tool:
         return [*fill(self.words), command[0], *fill(self.python_options), *command[1:]]
 
 
-def _leakline(mode: str) -> Tool:
+def preloaded(library: Path, mode: str) -> Tool:
     settings = ("LEAKLINE_OUT={out}", "LEAKLINE_QUIET=1", f"LEAKLINE_MODE={mode}")
-    return Tool((f"LD_PRELOAD={LIBRARY}", *settings))
+    return Tool((f"LD_PRELOAD={library}", *settings))
 
 
 _MEMRAY = ("-m", "memray", "run", "--quiet", "--output", "{out}/trace")
@@ -50,7 +50,7 @@ _JEMALLOC = "LD_PRELOAD=libjemalloc.so.2"
 
 TOOLS = {
     "untraced": Tool(),
-    **{mode: _leakline(mode) for mode in MODES},
+    **{mode: preloaded(LIBRARY, mode) for mode in MODES},
     "heaptrack": Tool(("heaptrack", "--raw", "--output", "{out}/trace"), program="heaptrack"),
     "memray": Tool(python_options=_MEMRAY),
     "memray-native": Tool(python_options=(*_MEMRAY, "--native")),

@@ -49,6 +49,10 @@ WORKLOADS: dict[str, Callable[[Bench], list[str]]] = {
     "open": _pairs("open"),
     "mmap": _pairs("mmap"),
     "deep-python": lambda bench: python("deep_stack.py", bench.scaled(3_000_000)),
+    "new-stacks": lambda bench: python("new_stacks.py", bench.scaled(30_000)),
+    "long-module": lambda bench: python("long_module.py", bench.scaled(30_000)),
+    "import": lambda _: [runtime("torch", "python"), "-c", "import torch"],
+    "sites": lambda bench: [bench.program("sites"), str(bench.scaled(1_000_000))],
     "jvm": _jvm,
     "julia": _julia,
 }

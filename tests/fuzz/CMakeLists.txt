@@ -24,7 +24,7 @@ foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   add_custom_command(OUTPUT ${name}.o
     COMMAND ${CLANG_CXX} -std=c++20 -O1 -gline-tables-only ${sanitizers} -D_GLIBCXX_ASSERTIONS
-            "-DSTORED_TRACE=\"${PROJECT_SOURCE_DIR}/tests/fixtures/v1\""
+            "-DSTORED_TRACE=\"${PROJECT_SOURCE_DIR}/tests/fixtures/v2\""
             -I${PROJECT_SOURCE_DIR} -MD -MF ${name}.d -c ${source} -o ${name}.o
     DEPENDS ${source}
     DEPFILE ${CMAKE_CURRENT_BINARY_DIR}/${name}.d
@@ -38,9 +38,9 @@ add_custom_command(OUTPUT reader_fuzz
   VERBATIM)
 add_custom_target(fuzzer ALL DEPENDS reader_fuzz)
 
-# libFuzzer adds to the first folder, so that is emptied to make each run the same.
+# libFuzzer adds to its corpus, so that starts afresh to make each run the same.
 set(corpus ${CMAKE_CURRENT_BINARY_DIR}/short-corpus)
 add_test(NAME fuzz
   COMMAND sh -c "rm -rf \"$0\" && mkdir \"$0\" && exec \"$@\"" ${corpus}
-          ${fixed_addresses} ${CMAKE_CURRENT_BINARY_DIR}/reader_fuzz -seed=1 -runs=20 -max_len=32768 -timeout=60
-          ${corpus} ${PROJECT_SOURCE_DIR}/tests/fixtures/v1)
+          ${fixed_addresses} ${CMAKE_CURRENT_BINARY_DIR}/reader_fuzz -seed=1 -runs=600 -max_len=140000 -timeout=60
+          ${corpus} ${PROJECT_SOURCE_DIR}/tests/fixtures)

@@ -25,7 +25,13 @@ using format::kLine;
 // A copy of the stored trace, whose files the input's own come before.
 class ScratchTrace {
  public:
-  ScratchTrace() { fs::copy(STORED_TRACE, folder_, fs::copy_options::recursive); }
+  ScratchTrace() {
+    fs::copy(STORED_TRACE, folder_, fs::copy_options::recursive);
+    // The interpreter's start would take most of the time.
+    for (const fs::path& path : files_in(folder_, format::kLedgerSuffix)) {
+      if (fs::file_size(path) > 100'000) fs::remove(path);
+    }
+  }
   ~ScratchTrace() { fs::remove_all(folder_); }
 
   const fs::path& with(std::string_view bytes) {

@@ -28,6 +28,12 @@ def tracer(tmp_path):
     tracer.clean_up()
 
 
+@pytest.fixture(params=["exact", "auto"])
+def both_modes(request, tracer):
+    """Runs a test in auto mode too, which is what users get."""
+    tracer.mode = request.param
+
+
 @pytest.fixture(scope="session")
 def build(tmp_path_factory):
     """build("calls/heap.cpp") compiles a test program, once for all xdist workers."""

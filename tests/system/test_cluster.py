@@ -8,6 +8,8 @@ import pytest
 
 from harness import LEAKLINE, LIBRARY, PROGRAMS, environment, line_of
 
+pytestmark = pytest.mark.usefixtures("both_modes")
+
 RANKS = PROGRAMS / "cluster" / "ranks.py"
 BLAME = line_of("cluster/ranks.py", "blame")
 

@@ -66,6 +66,11 @@ def test_frames(tracer, interpreter):
     assert sorted(lines) == list(range(2, 202))
     assert report.blocks_at(line_of(FRAMES, "one_caller"), 1011) == 10_000
     assert report.blocks_at(line_of(FRAMES, "other_caller"), 1011) == 20_000
+    for site in report.sites_at(line_of(FRAMES, "constructor"), "heap"):
+        callers = [frame["function"] for frame in python_frames(site["stack"])]
+        assert callers[-3:] == ["__init__", "construct", "<module>"]
+        assert callers.count("__init__") == 1
+    assert report.blocks_at(line_of(FRAMES, "construct"), 1012) == 100
 
 
 def lines_and_calls_through_c(stack):

@@ -4,6 +4,8 @@ import pytest
 
 from harness import NOTHING, Amount, line_of
 
+pytestmark = pytest.mark.usefixtures("both_modes")
+
 SOURCE = "calls/descriptors.c"
 STREAMS = "calls/streams.c"
 

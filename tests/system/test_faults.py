@@ -2,7 +2,9 @@
 
 import pytest
 
-from harness import LIBRARY, line_of
+from harness import LIBRARY, exact_only, line_of
+
+pytestmark = pytest.mark.usefixtures("both_modes")
 
 SOURCE = "native/faults.c"
 BEFORE = line_of(SOURCE, "before")
@@ -86,11 +88,13 @@ def test_deleted_folder(tracer, build):
     assert tracer.cli("check", "trace").status in (2, 3)
 
 
+@exact_only
 def test_no_memory_for_the_tables(tracer, build):
     result = tracer.preload(build(SOURCE), "no_memory", env=LOUD)
     assert_cut_short(tracer, result, result.folder)
 
 
+@exact_only
 def test_the_same_load_without_a_fault(tracer, build):
     result = tracer.preload(build(SOURCE), "none").expect(0)
     report = tracer.report(result.folder, "--top", 1)

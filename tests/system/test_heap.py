@@ -2,7 +2,17 @@
 
 import pytest
 
-from harness import ALLOCATORS, LIBRARY, NOTHING, line_of, over_allocator, system_library
+from harness import (
+    ALLOCATORS,
+    LIBRARY,
+    NOTHING,
+    exact_only,
+    line_of,
+    over_allocator,
+    system_library,
+)
+
+pytestmark = pytest.mark.usefixtures("both_modes")
 
 SOURCE = "calls/heap.cpp"
 PACKED = "native/packed.c"
@@ -69,6 +79,7 @@ def test_failed_calls_change_nothing(tracer, build):
 
 
 @pytest.mark.parametrize("allocator", [None, *ALLOCATORS])
+@exact_only
 def test_tightly_packed_blocks(tracer, build, allocator):
     result = tracer.preload(build(PACKED), "mix", env=allocator and over_allocator(allocator))
     kept = tuple(map(int, result.expect(0).stdout.split()))

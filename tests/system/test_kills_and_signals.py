@@ -7,7 +7,9 @@ import time
 
 import pytest
 
-from harness import ALLOCATORS, line_of, over_allocator, wait_until
+from harness import ALLOCATORS, exact_only, line_of, over_allocator, wait_until
+
+pytestmark = pytest.mark.usefixtures("both_modes")
 
 STORM = "native/storm.c"
 STOPPED = os.WSTOPPED | os.WNOHANG
@@ -20,6 +22,7 @@ def churned(report):
 
 
 @pytest.mark.parametrize("allocator", ["glibc", *ALLOCATORS])
+@exact_only
 def test_sigkill_leaves_a_current_trace(tracer, build, scale, allocator):
     program, chance = build("workloads/churn.c", "-O2"), random.Random(allocator)
     for _ in range(scale(4, 200)):
@@ -44,6 +47,7 @@ def test_sigkill_during_start_up(tracer, build, scale):
         assert result.status == (0 if job.has_trace() else 2), result
 
 
+@exact_only
 def test_signal_storm(tracer, build, scale):
     job = tracer.start_preloaded(build(STORM))
     assert job.read_line() == "ready"

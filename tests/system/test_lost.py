@@ -36,6 +36,11 @@ def test_lost(tracer, build, scenario):
     assert result.report.lost() == expected
 
 
+@pytest.mark.parametrize("words", [(), ("forks_again",)])
+def test_forked_child_with_pointers_in_inherited_memory(tracer, build, words):
+    assert tracer.check(build("native/lost_in_child.c"), *words).expect(1).report.lost() == (1, 64)
+
+
 def test_sampled_heap_is_not_scanned(tracer, build):
     assert not tracer.trace(build(SOURCE), "large", mode="sampled").findings
 

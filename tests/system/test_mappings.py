@@ -6,6 +6,8 @@ import pytest
 
 from harness import line_of
 
+pytestmark = pytest.mark.usefixtures("both_modes")
+
 SOURCE = "calls/mappings.c"
 PAGE = 4096
 

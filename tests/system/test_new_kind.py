@@ -64,7 +64,9 @@ def test_trial_kind(tracer, build, python, tmp_path):
     assert case.get("name").startswith("widget leak at job.py")
     assert "widget" in run("--list-kinds").split()
     in_terminal = [python, "-c", "import pty, sys; pty.spawn(sys.argv[1:])"]
-    assert "102 widgets" in tracer.start(*in_terminal, leakline, "top", "trace").finish("q\n").stdout
+    assert (
+        "102 widgets" in tracer.start(*in_terminal, leakline, "top", "trace").finish("q\n").stdout
+    )
 
     (tmp_path / "rules").write_text("widget:job.py")
     run("check", "trace", "--suppressions", "rules")
@@ -74,7 +76,9 @@ def test_trial_kind(tracer, build, python, tmp_path):
     assert "102 widgets" in run("report", "trace", "--at", 1)
 
     suite = [python, "-m", "pytest", "-p", "no:cacheprovider", PROGRAMS / "widgets/suite.py"]
-    text = run("check", "-o", "tests", "--pytest", "--", *suite, status=1, env={"LIBWIDGET": widget})
+    text = run(
+        "check", "-o", "tests", "--pytest", "--", *suite, status=1, env={"LIBWIDGET": widget}
+    )
     assert "1 failed, 1 passed" in text
     assert "leaves 1 widget" in text
 

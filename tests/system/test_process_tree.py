@@ -7,6 +7,8 @@ import pytest
 
 from harness import NOTHING, line_of
 
+pytestmark = pytest.mark.usefixtures("both_modes")
+
 SOURCE = "native/tree.c"
 EXECS = ["execl", "execle", "execlp", "execv", "execve", "execvp", "execvpe", "execveat", "fexecve"]
 

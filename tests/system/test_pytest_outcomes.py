@@ -52,9 +52,8 @@ def run(tracer, tmp_path):
         settings = ["junit_family=xunit1", "junit_logging=all", f"cache_dir={tmp_path}/{traced}"]
         command = [python, "-m", "pytest", PROGRAMS / "suites" / suite, "--junitxml=inner.xml"]
         command += [*(f"--override-ini={setting}" for setting in settings), *options]
-        result = (
-            tracer.check(*command, options=["--pytest"]) if traced else tracer.untraced(*command)
-        )
+        gate = ["--pytest", "--junit", "gate.xml"]
+        result = tracer.check(*command, options=gate) if traced else tracer.untraced(*command)
         assert "INTERNALERROR" not in result.stdout + result.stderr
         root = ElementTree.parse(tmp_path / "inner.xml")
         cases = {}
@@ -77,7 +76,7 @@ def assert_same_cases(traced, plain):
 
 
 def assert_lists_unjudged(session):
-    """In the terminal's summary, the JUnit file and the trace."""
+    """In pytest's summary and JUnit file, in the trace, and in the gate's verdict and JUnit file."""
     expected = sorted(name for name in session.cases if name.startswith("test_unjudged"))
     listed = re.findall(r"^NOT JUDGED .*::(\w+) - \w", session.result.stdout, re.MULTILINE)
     assert sorted(listed) == expected
@@ -91,6 +90,10 @@ def assert_lists_unjudged(session):
     entries = [entry for entry in map(json.loads, lines.splitlines()) if "unjudged" in entry]
     assert sorted(entry["unjudged"].rpartition("::")[2] for entry in entries) == expected
     assert all(entry.keys() == {"process", "unjudged", "why"} for entry in entries)
+    by_gate = re.findall(r"^not judged: .*::(\w+): \w", session.result.stderr, re.MULTILINE)
+    assert sorted(by_gate) == expected
+    skipped = ElementTree.parse(session.result.folder.parent / "gate.xml").findall(".//skipped/..")
+    assert sorted(case.get("name").rpartition("::")[2] for case in skipped) == expected
 
 
 @pytest.mark.parametrize(
@@ -105,6 +108,8 @@ def test_ordinary_suite_is_unchanged(run, either_python, options):
     for text in ("the server stops", "warned", "SETUP ", "TEARDOWN "):
         assert traced.result.stdout.count(text) == plain.result.stdout.count(text), text
     assert "leakline_pytest" not in traced.result.stdout
+    frames = [frame for site in traced.result.report.sites for frame in site["stack"]]
+    assert {f["own"] for f in frames if "/leakline_pytest/" in (f["file"] or "")} == {False}
 
 
 @pytest.mark.parametrize("options", [("-Werror",), ("-n", "1")], ids=["strict", "xdist"])

@@ -6,6 +6,8 @@ import pytest
 
 from harness import NOTHING, PROGRAMS, line_of
 
+pytestmark = pytest.mark.usefixtures("both_modes")
+
 SOURCE = "calls/segments.c"
 SIZE = 65536
 IPC_RMID = 0

@@ -6,6 +6,8 @@ import pytest
 
 from harness import NOTHING, line_of, wait_until
 
+pytestmark = pytest.mark.usefixtures("both_modes")
+
 SOURCE = "native/stepper.c"
 BLOCK, OPEN, CHILD = (line_of(SOURCE, marker) for marker in ("block", "open", "child"))
 

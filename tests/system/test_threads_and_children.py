@@ -4,6 +4,8 @@ import pytest
 
 from harness import NOTHING, line_of
 
+pytestmark = pytest.mark.usefixtures("both_modes")
+
 THREADS = "calls/threads.c"
 CHILDREN = "calls/children.c"
 STARTERS = ["fork", "vfork", "posix_spawn", "posix_spawnp"]

@@ -71,6 +71,17 @@ def endless():
         yield without_gil(1011)
 
 
+class Made:
+    def __init__(self):
+        without_gil(1012)  # @constructor
+
+
+def construct():
+    """From 3.13 the interpreter puts a frame of its own under a constructor that is hot."""
+    for _ in range(100):
+        Made()  # @construct
+
+
 def two_callers():
     """The innermost frame stays where it is, while its caller changes."""
     blocks = endless()
@@ -93,3 +104,4 @@ hot()
 short_lived_code()
 long_code()
 two_callers()
+construct()

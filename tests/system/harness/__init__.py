@@ -15,7 +15,7 @@ from .locations import (
 )
 from .programs import Builder, Line, line_of, lines_of
 from .report import KINDS, NOTHING, Amount, Report
-from .tracer import Tracer
+from .tracer import Tracer, exact_only
 
 __all__ = [
     "ALLOCATORS",
@@ -34,6 +34,7 @@ __all__ = [
     "Result",
     "Tracer",
     "environment",
+    "exact_only",
     "line_of",
     "lines_of",
     "newest_glibc",

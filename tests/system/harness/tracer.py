@@ -5,6 +5,8 @@ import random
 import string
 from pathlib import Path
 
+import pytest
+
 from .jobs import TIMEOUT, Job
 from .locations import LEAKLINE, LIBRARY
 from .report import Report
@@ -12,12 +14,16 @@ from .report import Report
 _SHM = Path("/dev/shm")
 _NOT_INHERITED = ("LEAKLINE_", "PYTEST_", "PYTHON", "LD_PRELOAD", "NO_COLOR", "JAVA_TOOL_OPTIONS")
 
+# Under `both_modes`, for a test that counts more blocks than auto mode records one by one.
+exact_only = pytest.mark.parametrize("both_modes", ["exact"], indirect=True)
+
 
 class Tracer:
     """In every `env`, a value of None removes the variable."""
 
     def __init__(self, folder):
         self.folder = folder
+        self.mode = "exact"  # of the bare preload, where a test names none
         # Letters only, because reports fold the numbers in a name.
         self.shm_prefix = "leakcase_" + "".join(random.choices(string.ascii_lowercase, k=10))
         self._jobs = []
@@ -38,11 +44,11 @@ class Tracer:
         self._jobs.append(job)
         return job
 
-    def start_preloaded(self, *command, mode="exact", env=None):
+    def start_preloaded(self, *command, mode="", env=None):
         variables = {
             "LD_PRELOAD": LIBRARY,
             "LEAKLINE_OUT": self.new_trace(),
-            "LEAKLINE_MODE": mode,
+            "LEAKLINE_MODE": self.mode if mode == "" else mode,
             "LEAKLINE_QUIET": 1,
             **(env or {}),
         }
@@ -56,11 +62,11 @@ class Tracer:
     def untraced(self, *command, env=None, timeout=TIMEOUT):
         return self.start(*command, env=env).finish(timeout=timeout)
 
-    def preload(self, *command, mode="exact", env=None, timeout=TIMEOUT):
-        """Runs under the bare preload: quiet and in exact mode, unless told otherwise."""
+    def preload(self, *command, mode="", env=None, timeout=TIMEOUT):
+        """Runs under the bare preload: quiet and in the tracer's mode, unless told otherwise."""
         return self.start_preloaded(*command, mode=mode, env=env).finish(timeout=timeout)
 
-    def trace(self, *command, mode="exact", env=None):
+    def trace(self, *command, mode="", env=None):
         """The report of a preloaded command that must succeed."""
         return self.preload(*command, mode=mode, env=env).expect(0).report
 
