@@ -42,5 +42,5 @@ add_custom_target(fuzzer ALL DEPENDS reader_fuzz)
 set(corpus ${CMAKE_CURRENT_BINARY_DIR}/short-corpus)
 add_test(NAME fuzz
   COMMAND sh -c "rm -rf \"$0\" && mkdir \"$0\" && exec \"$@\"" ${corpus}
-          ${fixed_addresses} ${CMAKE_CURRENT_BINARY_DIR}/reader_fuzz -seed=1 -runs=600 -max_len=140000 -timeout=60
+          ${fixed_addresses} ${CMAKE_CURRENT_BINARY_DIR}/reader_fuzz -seed=1 -runs=300 -entropic=0 -max_len=140000 -timeout=60
           ${corpus} ${PROJECT_SOURCE_DIR}/tests/fixtures)

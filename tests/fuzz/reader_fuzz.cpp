@@ -62,6 +62,7 @@ void report_on(const Selection& selection) {
   // Reading this machine's binaries would take most of the time.
   for (Source& source : const_cast<std::vector<Source>&>(trace.stacks.sources())) {
     if (source.language == Language::native) source.path.insert(0, "/nowhere");
+    source.build_id.clear();
   }
   Suppressions suppressions;
   suppressions.add_text("fd:job.py\nname:memfd", "");

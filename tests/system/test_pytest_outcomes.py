@@ -76,7 +76,7 @@ def assert_same_cases(traced, plain):
 
 
 def assert_lists_unjudged(session):
-    """In pytest's summary and JUnit file, in the trace, and in the gate's verdict and JUnit file."""
+    """In the trace, and in the summary and the JUnit file of both pytest and the gate."""
     expected = sorted(name for name in session.cases if name.startswith("test_unjudged"))
     listed = re.findall(r"^NOT JUDGED .*::(\w+) - \w", session.result.stdout, re.MULTILINE)
     assert sorted(listed) == expected

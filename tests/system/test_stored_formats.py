@@ -19,7 +19,7 @@ from harness import ROOT, Line
 
 BLOCK, DESCRIPTOR, SEGMENT = (Line("job.py", number) for number in (4, 5, 6))
 STATES = {"v1": ["exited", "killed"], "v2": ["exited", "exited", "killed"]}
-# The job's pulses, as the release that wrote them showed them: their number, the first and the last.
+# The job's pulses, as the release that wrote them showed them: how many, the first and the last.
 RESIDENT = {
     "v1": (18, [0.067, 9990144], [1.929, 17358848]),
     "v2": (30, [0.669, 11665408], [3.051, 15757312]),
