@@ -24,7 +24,6 @@ foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   add_custom_command(OUTPUT ${name}.o
     COMMAND ${CLANG_CXX} -std=c++20 -O1 -gline-tables-only ${sanitizers} -D_GLIBCXX_ASSERTIONS
-            "-DSTORED_TRACE=\"${PROJECT_SOURCE_DIR}/tests/fixtures/v2\""
             -I${PROJECT_SOURCE_DIR} -MD -MF ${name}.d -c ${source} -o ${name}.o
     DEPENDS ${source}
     DEPFILE ${CMAKE_CURRENT_BINARY_DIR}/${name}.d
@@ -42,5 +41,5 @@ add_custom_target(fuzzer ALL DEPENDS reader_fuzz)
 set(corpus ${CMAKE_CURRENT_BINARY_DIR}/short-corpus)
 add_test(NAME fuzz
   COMMAND sh -c "rm -rf \"$0\" && mkdir \"$0\" && exec \"$@\"" ${corpus}
-          ${fixed_addresses} ${CMAKE_CURRENT_BINARY_DIR}/reader_fuzz -seed=1 -runs=300 -entropic=0 -max_len=140000 -timeout=60
+          ${fixed_addresses} ${CMAKE_CURRENT_BINARY_DIR}/reader_fuzz -seed=1 -runs=2000 -entropic=0 -max_len=140000 -timeout=60
           ${corpus} ${PROJECT_SOURCE_DIR}/tests/fixtures)

@@ -14,6 +14,7 @@
 #include "report/render/junit.h"
 #include "report/render/pprof.h"
 #include "report/render/text.h"
+#include "report/trace/ledger_file.h"
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
 
@@ -22,11 +23,31 @@ namespace {
 
 using format::kLine;
 
+bool has(std::string_view bytes, const format::Magic& magic) {
+  return bytes.starts_with(std::string_view(magic.data(), magic.size()));
+}
+
+bool is_readable(std::string_view bytes) try {
+  if (has(bytes, format::kSnapshotMagic)) {
+    parse_snapshot(bytes);
+  } else if (has(bytes, format::kMarkMagic)) {
+    parse_mark(bytes);
+  } else if (has(bytes, format::kRosterMagic)) {
+    parse_roster(bytes);
+  } else {
+    parse_ledger(bytes);
+  }
+  return true;
+} catch (const Unreadable&) {
+  return false;
+}
+
 // A copy of the stored trace, whose files the input's own come before.
 class ScratchTrace {
  public:
   ScratchTrace() {
-    fs::copy(STORED_TRACE, folder_, fs::copy_options::recursive);
+    fs::copy(fs::path(__FILE__).parent_path() / "../fixtures/v2", folder_,
+             fs::copy_options::recursive);
     // The interpreter's start would take most of the time.
     for (const fs::path& path : files_in(folder_, format::kLedgerSuffix)) {
       if (fs::file_size(path) > 100'000) fs::remove(path);
@@ -35,14 +56,11 @@ class ScratchTrace {
   ~ScratchTrace() { fs::remove_all(folder_); }
 
   const fs::path& with(std::string_view bytes) {
-    const auto has = [&](const format::Magic& magic) {
-      return bytes.starts_with(std::string_view(magic.data(), magic.size()));
-    };
     fs::remove(replaced_);
-    replaced_ = folder_ / (has(format::kSnapshotMagic) ? "snapshot-1/~.snapshot"
-                           : has(format::kMarkMagic)   ? "snapshot-1/~whole-job"
-                           : has(format::kRosterMagic) ? "!.roster"
-                                                       : "!.ledger");
+    replaced_ = folder_ / (has(bytes, format::kSnapshotMagic) ? "snapshot-1/~.snapshot"
+                           : has(bytes, format::kMarkMagic)   ? "snapshot-1/~whole-job"
+                           : has(bytes, format::kRosterMagic) ? "!.roster"
+                                                              : "!.ledger");
     write_whole_file(replaced_, bytes);
     return folder_;
   }
@@ -121,8 +139,10 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static leakline::ScratchTrace scratch;
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
+  // A report takes many times as long as the parsers, so only a share of the inputs get one.
+  const size_t view = std::hash<std::string_view>()(bytes) % 32;
+  if (!leakline::is_readable(bytes) || view >= 4) return 0;
   leakline::Selection selection{{scratch.with(bytes)}};
-  const size_t view = std::hash<std::string_view>()(bytes) % 4;
   if (view == 0) selection.at = 1;
   if (view == 1) selection.since = 1;
   leakline::report_on(selection);

@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 # The command writes this file: each kind's name, and whether only its bytes matter.
-HAS_ONLY_BYTES: dict[str, bool] = dict(json.loads(Path(__file__).with_name("kinds.json").read_text()))
+HAS_ONLY_BYTES: dict[str, bool] = dict(
+    json.loads(Path(__file__).with_name("kinds.json").read_text())
+)
 KINDS = tuple(HAS_ONLY_BYTES)
 ARENA_FLAG = 1 << 2
 

@@ -28,10 +28,9 @@ int main(int argc, char** argv) {
     return printf("%lx %d\n", mask.__val[0], action.sa_handler == SIG_DFL) < 0;
   }
   const pid_t sender = fork();
-  if (sender == 0) signal(SIGUSR1, SIG_IGN);
-  while (sender == 0) {
-    kill(0, SIGUSR1);
-    usleep(2000);
+  if (sender == 0) {
+    signal(SIGUSR1, SIG_IGN);
+    for (;; usleep(2000)) kill(0, SIGUSR1);
   }
   int failed = 0;
   for (int helper = 0; helper < 40; helper++) failed += run_helper() != 0;
