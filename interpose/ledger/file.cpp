@@ -21,7 +21,6 @@ using format::Head;
 using format::kLine;
 
 constexpr Ref kSmallestGrowth = (16 << 10) / kLine;
-constexpr Ref kBatchLines = (128 << 10) / kLine;
 constexpr Tick kRetryTicks = 64;
 
 LEAKLINE_PER_PROCESS Text<128> file_name = Text<128>::zeroed();
@@ -111,14 +110,6 @@ int reopen_and_extend(Ref needed) {
   retry_at.store(now() + kRetryTicks, kRelaxed);
   note_trouble(error == ENOMEM ? format::kNoMemory : format::kNoSpace, error);
   return false;
-}
-
-// A write fault on a file's page costs about four times as much as its share of this call. Before
-// Linux 5.14 the call fails, and the pages fault in one by one.
-[[gnu::noinline]] void populate_batch(Ref first) {
-  const Ref end = std::min(first + kBatchLines, usable_lines.load(kAcquire));
-  if (end > first)
-    sys::call(SYS_madvise, &at<char>(first), (end - first) * kLine, MADV_POPULATE_WRITE);
 }
 
 // A mapping keeps its open file, and so its lock, until exit, exec or SIGKILL. A reader can then
@@ -223,11 +214,7 @@ Ref claim(size_t bytes) {
     const bool won = atomically(at<Head>(ref)).compare_exchange_strong(found, mine);
     const Ref claimed = ref;
     used.compare_exchange_strong(ref, ref + (won ? taken : std::max<Ref>(found.lines, 1)));
-    if (!won) continue;
-    const Ref batch = (claimed + taken) / kBatchLines * kBatchLines;
-    if (batch > claimed && uses(Accelerator::page_batches)) [[unlikely]]
-      populate_batch(batch);
-    if (taken == lines) return claimed;
+    if (won && taken == lines) return claimed;
   }
 }
 

@@ -34,9 +34,6 @@ class BlockMap {
 
   Block take(uintptr_t address) { return decode_and_free(table_.take(address)); }
 
-  // Lets the cache misses of an insert overlap with other work.
-  void prefetch(uintptr_t address) const { table_.prefetch(address); }
-
   // Calls visit(address, block), in order of page.
   template <class Visit>
   void for_each(Visit visit) const {

@@ -48,11 +48,6 @@ bool starts_at(const Stack& stack, const arch::CallSite& start) {
 // The walker's hash is of the return addresses alone.
 uint64_t key_of(const NativeFrame& start) { return start.hash + start.sp; }
 
-void prefetch_stack(const Stack& stack) {
-  for (size_t line = 0; line < 3; ++line)
-    prefetch(pointer_to(address_of(&stack) + line * format::kLine));
-}
-
 }  // namespace
 
 // A stack's id is its offset in units. Stack 0 stays zeroed, and so matches nothing.
@@ -92,7 +87,6 @@ StackPredictor::Id StackPredictor::check(Id guess, const arch::CallSite& start) 
 
 Stack* StackPredictor::follow(Id id) {
   last_ = id;
-  prefetch_stack(at(at(id).next[0]));
   return &at(id);
 }
 
@@ -104,7 +98,6 @@ Stack* StackPredictor::link_and_follow(Id previous, Id id) {
 [[gnu::noinline]] Stack* StackPredictor::predict_by_start(const arch::CallSite& start) {
   if (store_ == nullptr || is_resting()) return nullptr;
   const Latest latest = latest_from(start.pc, start.sp);
-  for (const Id id : latest) prefetch_stack(at(id));
   const auto tried = at(last_).next;
   for (const Id guess : latest) {
     const Id id = guess == tried[0] || guess == tried[1] ? 0 : check(guess, start);

@@ -14,7 +14,7 @@ struct RecentRows {
   size_t count;
 };
 
-Rule rule_for(uintptr_t pc, RecentRows& recent_rows);
+Rule rule_for(uintptr_t pc, RecentRows& recent);
 
 // A JVM's frames cannot be walked by frame pointer, so its own walker takes over there.
 void stop_walks_at_generated_code();

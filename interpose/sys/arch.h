@@ -66,12 +66,6 @@ struct CallSite {
   return {frame[1], reinterpret_cast<uintptr_t>(frame + 2), frame[0]};
 }
 
-// Keeps the compiler from using an equal value in its place, such as one that takes longer to load.
-inline uintptr_t opaque(uintptr_t value) {
-  asm("" : "+r"(value));
-  return value;
-}
-
 inline uintptr_t thread_pointer() {
   return reinterpret_cast<uintptr_t>(__builtin_thread_pointer());
 }

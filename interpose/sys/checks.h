@@ -23,7 +23,6 @@ enum class Accelerator : uint8_t {
   none,
   predictor,
   previous_walk,
-  recent_rules,
   recent_rows,
   python_frames,
   last_site,
@@ -32,10 +31,6 @@ enum class Accelerator : uint8_t {
   functions,
   line_cursor,
   shadows,
-  burst_shadows,
-  page_batches,
-  prefetches,
-  opaque,
 };
 
 // While this is set, the thread goes without any accelerator.
@@ -43,10 +38,6 @@ LEAKLINE_PER_THREAD inline bool takes_slow_way = false;
 
 [[gnu::always_inline]] inline bool uses(Accelerator accelerator) {
   return accelerator != Accelerator::LEAKLINE_WITHOUT && !(kChecked && takes_slow_way);
-}
-
-[[gnu::always_inline]] inline void prefetch(const void* address) {
-  if (uses(Accelerator::prefetches)) __builtin_prefetch(address);
 }
 
 [[noreturn, gnu::cold]] inline void fail_check(std::string_view claim) {

@@ -53,15 +53,6 @@ class BlockTable {
     }
   }
 
-  // Lets the misses of an insert overlap with other work.
-  void prefetch(uintptr_t address) const {
-    const Page* page = pages_.find(address / arch::kPage);
-    if (page == nullptr) return;
-    const Line* line = page->lines.load(kRelaxed).line_for(key_of(address));
-    leakline::prefetch(line);
-    prefetch_around(line);
-  }
-
   // Removes the entry and returns its value, or 0.
   uint64_t take(uintptr_t address) {
     Slot* slot = locate(address);
@@ -151,12 +142,6 @@ class BlockTable {
     return arch::match_words(&line, 2 * kPlaces - 1, key) % (1U << kSlots);
   }
 
-  // Neighbouring blocks tend to come and go together.
-  static void prefetch_around(const Line* line) {
-    leakline::prefetch(pointer_to(address_of(line) - sizeof(Line)));
-    leakline::prefetch(pointer_to(address_of(line) + sizeof(Line)));
-  }
-
   static Slot* locate_in(Line& line, uint64_t key) {
     const unsigned found = matches(line, key);
     return found == 0 ? nullptr : &line.slots[std::countr_zero(found)];
@@ -168,7 +153,6 @@ class BlockTable {
     const uint64_t key = key_of(address);
     if (has_key(page->first, key)) return &page->first;
     Line* line = page->lines.load(kAcquire).line_for(key);  // pairs with refine()
-    prefetch_around(line);
     for (; line != nullptr; line = line->older.load(kRelaxed)) {
       if (Slot* slot = locate_in(*line, key)) return slot;
     }

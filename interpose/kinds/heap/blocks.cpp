@@ -2,6 +2,7 @@
 
 #include "interpose/loader/linking.h"
 #include "interpose/record/event.h"
+#include "interpose/tables/shadow_table.h"
 
 namespace leakline::blocks {
 
@@ -13,13 +14,9 @@ LEAKLINE_PER_PROCESS ShadowTable shadow;
 LEAKLINE_PER_PROCESS BlockMap table;
 
 // Shadows get a fixed allowance, and more only while they hold many blocks.
-struct ShadowBudget {
-  int64_t allowance;
-  int64_t per_block;
-};
-constexpr ShadowBudget kBudgetForEveryBlock = {16 << 20, 12};
-constexpr ShadowBudget kBudgetForBurst = {6 * ShadowTable::kShadowBytes, 0};
-constinit ShadowBudget budget{};
+constexpr int64_t kShadowAllowance = 16 << 20;
+constexpr int64_t kShadowBytesPerBlock = 12;
+constinit bool uses_shadows = false;
 constinit size_t least_shadowed_bytes = 0;
 
 [[gnu::noinline]] std::optional<Block> insert_in_table(uintptr_t address, Block block) {
@@ -31,14 +28,14 @@ constinit size_t least_shadowed_bytes = 0;
 [[gnu::noinline]] ShadowTable::Slot* decide_on_shadow(uintptr_t address) {
   const int64_t blocks = process_totals()[index_of(Kind::heap)].count;
   shadow.decide(address,
-                std::cmp_less(shadow.bytes(), budget.allowance + blocks * budget.per_block));
+                std::cmp_less(shadow.bytes(), kShadowAllowance + blocks * kShadowBytesPerBlock));
   return shadow.slot_for(address);
 }
 
 // A shadow is worth its memory only around small blocks.
 ShadowTable::Slot* shadow_slot_for(uintptr_t address, size_t bytes) {
   constexpr size_t kSmallBlock = 1024;
-  if (bytes < least_shadowed_bytes) return nullptr;
+  if (!uses_shadows || bytes < least_shadowed_bytes) return nullptr;
   if (ShadowTable::Slot* slot = shadow.slot_for(address)) [[likely]]
     return slot;
   return bytes > kSmallBlock || shadow.is_decided(address) ? nullptr : decide_on_shadow(address);
@@ -48,24 +45,19 @@ ShadowTable::Slot* shadow_slot_for(uintptr_t address, size_t bytes) {
 
 void configure(bool records_every_block) {
   records_every_block ? filter.hold_everything() : filter.start_counting();
-  budget = records_every_block ? kBudgetForEveryBlock : kBudgetForBurst;
-  if (!uses(records_every_block ? Accelerator::shadows : Accelerator::burst_shadows)) budget = {};
+  uses_shadows = records_every_block && uses(Accelerator::shadows);
   // glibc's chunks take at least 32 bytes, and other allocators' as few as 8.
   least_shadowed_bytes = loader::landmarks.allocator.end == 0 ? 0 : ShadowTable::kGrain / 2 + 1;
 }
 
-Place place_for(const void* block, size_t bytes, bool is_sample) {
-  ShadowTable::Slot* slot = is_sample ? nullptr : shadow_slot_for(address_of(block), bytes);
-  slot != nullptr ? prefetch(slot) : table.prefetch(address_of(block));
-  return {address_of(block), slot};
-}
-
-std::optional<Block> insert(Place place, Block block) {
-  if (place.shadow_slot == nullptr || !ShadowTable::fits(block.cell, block.bytes))
-    return insert_in_table(place.address, block);
-  const ShadowTable::Entry stale = ShadowTable::put(
-      place.shadow_slot, place.address, {block.cell, static_cast<uint32_t>(block.bytes)});
-  filter.add(place.address);  // even over a stale block, which may have had another address
+std::optional<Block> insert(const void* pointer, Block block) {
+  const uintptr_t address = address_of(pointer);
+  ShadowTable::Slot* slot = shadow_slot_for(address, block.bytes);
+  if (slot == nullptr || !ShadowTable::fits(block.cell, block.bytes))
+    return insert_in_table(address, block);
+  const ShadowTable::Entry stale =
+      ShadowTable::put(slot, address, {block.cell, static_cast<uint32_t>(block.bytes)});
+  filter.add(address);  // even over a stale block, which may have had another address
   return Block{stale.cell, stale.bytes};
 }
 

@@ -4,7 +4,6 @@
 #include "interpose/record/block_map.h"
 #include "interpose/sys/callback.h"
 #include "interpose/tables/block_filter.h"
-#include "interpose/tables/shadow_table.h"
 
 namespace leakline::blocks {
 
@@ -17,18 +16,9 @@ extern BlockFilter filter;
   return filter.may_hold(address_of(block));
 }
 
-struct Place {
-  uintptr_t address;
-  ShadowTable::Slot* shadow_slot;  // null if it is in the table
-};
-
-// Call early, so that the cache miss of insert() overlaps with other work. Only a sample may have a
-// weight above 1.
-Place place_for(const void* block, size_t bytes, bool is_sample);
-
 // Returns the block that it replaced, which happens when a free escaped the hooks. Nothing if
 // there is no memory.
-std::optional<Block> insert(Place place, Block block);
+std::optional<Block> insert(const void* pointer, Block block);
 
 // Removes the block's record.
 Block take(const void* block);

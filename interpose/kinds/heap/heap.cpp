@@ -18,8 +18,8 @@ LEAKLINE_PER_THREAD uint64_t interval = 0;
 LEAKLINE_PER_THREAD uint64_t random_state = 0;
 
 // False if there was no memory.
-bool insert(Event& event, blocks::Place place, Block block) {
-  const std::optional<Block> stale = blocks::insert(place, block);
+bool insert(Event& event, const void* address, Block block) {
+  const std::optional<Block> stale = blocks::insert(address, block);
   if (!stale) [[unlikely]] {
     ledger::note_trouble(format::kNoMemory, ENOMEM);
   } else if (stale->cell != 0) [[unlikely]] {
@@ -81,12 +81,11 @@ void configure(Mode chosen_mode, uint64_t chosen_interval) {
     if (state == Tracing::off) countdown = UINT64_MAX;
     return;
   }
-  const blocks::Place place = blocks::place_for(address, bytes, interval != 0);
   Event event;
   event.mark_in_malloc();
   const Block block =
       interval == 0 ? Block{event.site(Kind::heap, caller), bytes} : sample(event, bytes, caller);
-  if (insert(event, place, block)) event.add(block.cell, block.amount());
+  if (insert(event, address, block)) event.add(block.cell, block.amount());
   if (mode == Mode::exact) return;
   const int64_t cost_ns = event.capture_cost_ns() + sampling::cold_cost_ns(block.weight);
   restart_countdown(mode == Mode::sampled ? longest_interval : spend(cost_ns, event.now()));
@@ -104,8 +103,7 @@ void drop(Block taken) {
 void put_back(const void* address, Block taken) {
   if (taken.cell == 0) return;
   Event event;
-  if (!insert(event, blocks::place_for(address, taken.bytes, taken.weight != 1), taken))
-    event.add(taken.cell, -taken.amount());
+  if (!insert(event, address, taken)) event.add(taken.cell, -taken.amount());
 }
 
 void correct_size(const void* address, size_t bytes) {

@@ -43,17 +43,9 @@ void* recorded(void* block, size_t bytes, const CallSite& caller) {
 }
 
 [[gnu::noinline, gnu::flatten]] void recorded_free(void* block) {
-  before_memory_release();
-  const Block taken = heap::take(block);
-  if (taken.cell == 0 || taken.bytes >= arch::kPage) {
-    // First, so that a pulse which rides on it finds the block's pages still resident.
-    heap::drop(taken);
-    return real_free(block);
-  }
-  // The allocator's work hides the cache miss on the cell.
-  prefetch(&ledger::at<ledger::Cell>(taken.cell));
+  // First, so that a pulse which rides on it finds the block's pages still resident.
+  heap::release(block);
   real_free(block);
-  heap::drop(taken);
 }
 
 // The new block is counted before the old one is dropped, or the site's floor would dip to zero.

@@ -68,8 +68,7 @@ struct FrameCache {
   std::array<Frame, 1024> frames;  // innermost first, and then a null frame
 };
 
-// One call from Python makes many allocations. Checking needs no load to wait for another, yet
-// reads no frame before the link to it has held.
+// One call from Python makes many allocations. This reads no frame before the link to it has held.
 template <bool kHasIndex>
 bool is_unchanged(uintptr_t frame, const FrameCache& seen) {
   if (!uses(Accelerator::python_frames) || seen.frames[0].address != frame ||
@@ -79,9 +78,8 @@ bool is_unchanged(uintptr_t frame, const FrameCache& seen) {
 #pragma GCC unroll 4
   for (size_t left = seen.count; left != 0; --left, ++then) {
     if (place_of<kHasIndex>(frame) != then->place) return false;
-    const uintptr_t previous = peek(frame + layout.frame_previous);
-    frame = uses(Accelerator::opaque) ? arch::opaque(then[1].address) : then[1].address;
-    if (previous != then[1].address) return false;
+    frame = peek(frame + layout.frame_previous);
+    if (frame != then[1].address) return false;
   }
   return true;
 }

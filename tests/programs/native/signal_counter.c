@@ -9,7 +9,11 @@
 static const int kSignals[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGWINCH};
 static sigset_t signals;
 
-static void say(int number) { dprintf(STDOUT_FILENO, "%d\n", number); }
+// Not dprintf, whose buffer an exit on another thread may flush a second time.
+static void say(int number) {
+  char line[16];
+  MUST(write(STDOUT_FILENO, line, (size_t)snprintf(line, sizeof line, "%d\n", number)) > 0);
+}
 
 static void* wait_for_signals(void* unused) {
   for (int number = 0; sigwait(&signals, &number) == 0;) say(number);
