@@ -34,14 +34,17 @@ _leakline_value() {
     --format) _leakline_offer -W "text json html pprof folded" ;;
     --mode) _leakline_offer -W "auto exact sampled" ;;
     --kind) _leakline_offer -W "$(_leakline_kinds)" ;;
-    --limit)
+    --at) _leakline_offer -W peak ;;
+    --fail-on) _leakline_offer -W "growing lost left-behind cycle" ;;
+    --limit | --peak-limit)
       compopt -o nospace 2>/dev/null
       _leakline_offer -W "$(_leakline_kinds)" -S =
+      [[ $2 == --limit ]] || _leakline_offer -W memory -S =
       ;;
     -o | --output) if [[ $1 == report ]]; then _leakline_paths -f; else _leakline_paths -d; fi ;;
     --sysroot | --debug-dir | --baseline) _leakline_paths -d ;;
     --suppressions | --junit) _leakline_paths -f ;;
-    --top | --at | --since | --min-bytes | --min-count | --interval) ;;
+    --top | --horizon | --since | --min-bytes | --min-count | --interval) ;;
     *) return 1 ;;
   esac
   return 0
@@ -51,6 +54,7 @@ _leakline() {
   local subcommand=${COMP_WORDS[1]} previous=${COMP_WORDS[COMP_CWORD - 1]} options index
   local symbols="--sysroot --debug-dir --debuginfod" launch="--output --mode --python-objects"
   local analysis="--top --verbose --suppressions --no-builtin-suppressions --min-bytes --min-count"
+  local gate="--pytest --junit --baseline --limit --peak-limit --fail-on --horizon"
   COMPREPLY=()
   if ((COMP_CWORD == 1)); then
     _leakline_offer -W "run report snapshot check top --help --version"
@@ -59,7 +63,7 @@ _leakline() {
   case $subcommand in
     run) options="$launch $analysis $symbols --" ;;
     report) options="--format --output --at --since --kind $analysis $symbols" ;;
-    check) options="$launch --pytest --junit --baseline --limit $analysis $symbols --" ;;
+    check) options="$launch $gate $analysis $symbols --" ;;
     top) options="--interval $symbols" ;;
     snapshot) options="" ;;
     *) return 0 ;;

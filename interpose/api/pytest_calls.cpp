@@ -1,7 +1,9 @@
 // What the pytest plugin calls through ctypes, to see what one test has changed. One thread at a
 // time.
+#include "interpose/ledger/record_index.h"
 #include "interpose/loader/linking.h"
 #include "interpose/monitor/pulse.h"
+#include "interpose/record/cycle_members.h"
 #include "interpose/record/event.h"
 #include "interpose/sys/side_stack.h"
 #include "interpose/sys/text.h"
@@ -48,6 +50,7 @@ struct Change {
 LEAKLINE_EXPORT uint64_t leakline_mark() {
   if (!is_tracing()) return 0;
   ledger::stop_reusing_sites();
+  renew_cycle_allowance();
   read_cells([](Ref ref, const ledger::Cell& /*cell*/, Reading now) {
     Reading* mark = now.held.empty() && now.collected.empty() ? marks.find(ref) : marks.make(ref);
     if (mark != nullptr) *mark = now;
@@ -69,6 +72,17 @@ LEAKLINE_EXPORT size_t leakline_changes(void* into, size_t room) {
     ++count;
   });
   return count;
+}
+
+// The file of a member of a cycle that held some of the cell's blocks. Null after the last.
+LEAKLINE_EXPORT const char* leakline_cycle_member(uint32_t cell, uint32_t index) {
+  const Ref ref =
+      ledger::find_child(cell, 0, format::Type::cycle_members, [](Ref /*look*/) { return true; });
+  if (ref == 0) return nullptr;
+  const auto& functions = ledger::at<format::CycleMembers>(ref).functions;
+  if (index >= functions.size() || functions[index] == 0) return nullptr;
+  const char* name = format::tail_of<char>(&ledger::at<format::Function>(functions[index]));
+  return name + std::strlen(name) + 1;
 }
 
 // Describes the innermost frame of `stack`, and returns the stack of its caller. A native frame

@@ -18,7 +18,17 @@ enum class Weight : uint8_t {
 };
 
 // What a process can run out of. A ledger stores the room that is left of each, in this order.
-enum class Limit : uint8_t { descriptors, shm_bytes, shm_files, memory, mappings, tasks, none };
+enum class Limit : uint8_t {
+  descriptors,
+  shm_bytes,
+  shm_files,
+  memory,
+  mappings,
+  tasks,
+  address_space,
+  memory_high,  // the cgroup's mark above which the kernel throttles it
+  none,
+};
 inline constexpr size_t kLimitCount = static_cast<size_t>(Limit::none);
 
 struct KindRow {
@@ -37,7 +47,7 @@ struct KindRow {
     Limit limit = Limit::none;
     int per_unit = 1;
   };
-  std::array<Use, 3> uses_up{};
+  std::array<Use, 4> uses_up{};
 };
 
 // A row's place is stored in traces, so a new row goes last.
@@ -45,13 +55,13 @@ struct KindRow {
 #define LEAKLINE_KINDS(ROW) \
   ROW(heap, .one = "block", .many = "blocks", .in_full = "heap blocks", \
       .weight = Weight::bytes_only, .precedence = 70, .is_sampled = true, \
-      .uses_up = {{{Limit::memory}}}) \
+      .uses_up = {{{Limit::memory}, {Limit::memory_high}, {Limit::address_space}}}) \
   ROW(mmap, .one = "mapping", .many = "mappings", .in_full = "mappings", \
       .weight = Weight::bytes_first, .precedence = 60, \
-      .uses_up = {{{Limit::memory}, {Limit::mappings}}}) \
+      .uses_up = {{{Limit::memory}, {Limit::memory_high}, {Limit::address_space}, {Limit::mappings}}}) \
   ROW(shm, .one = "object", .many = "objects", .in_full = "shared-memory objects", \
       .weight = Weight::bytes_first, .precedence = 30, .has_reusable_sites = false, \
-      .uses_up = {{{Limit::shm_bytes}, {Limit::shm_files}, {Limit::memory}}}) \
+      .uses_up = {{{Limit::shm_bytes}, {Limit::shm_files}, {Limit::memory}, {Limit::memory_high}}}) \
   ROW(fd, .one = "descriptor", .many = "descriptors", .in_full = "descriptors", \
       .weight = Weight::count_first, .precedence = 50, \
       .uses_up = {{{Limit::descriptors}}}) \

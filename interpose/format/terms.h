@@ -74,8 +74,9 @@ enum Trait : uint32_t {
   kOwnSignalHandler = 1U << 3,
   kExited = 1U << 4,
   kExactMode = 1U << 5,
-  kUntraced = 1U << 6,  // the command wrote this ledger for a program that made none
-  kAnswered = 1U << 7,  // it told its launcher, through the roster, that it is traced
+  kUntraced = 1U << 6,     // the command wrote this ledger for a program that made none
+  kAnswered = 1U << 7,     // it told its launcher, through the roster, that it is traced
+  kCountsPages = 1U << 8,  // it asks the kernel which pages of its mappings are resident
 };
 
 enum CellFlag : uint16_t {
@@ -97,6 +98,7 @@ enum class Role : uint8_t {
   launch,    // a program that this process started, whose command is in the name
   thread,
   child,
+  death,  // a child that a signal ended
   first_unknown,
 };
 

@@ -1,5 +1,5 @@
-// The layouts of format 1, which are frozen. It differs from format 2 in its pulses. It also never
-// reuses the records of stacks, and has no roster and no lost shares.
+// The layouts of format 1, which are frozen. It differs from format 2 in its pulses, and its cells
+// and steps are shorter. It never reuses the records of stacks, and has no type after `pulses`.
 #pragma once
 
 #include "interpose/format/v2.h"
@@ -7,6 +7,7 @@
 namespace leakline::format::v1 {
 
 inline constexpr size_t kKindCount = 7;
+inline constexpr size_t kStepBytes = 12;
 
 struct Pulse {
   Tick tick;
@@ -54,13 +55,14 @@ static_assert(sizeof(Module) == 64 && offsetof(Module, file_size) == 8 &&
 static_assert(sizeof(Function) == 8);
 static_assert(sizeof(Nodes) == 16 && offsetof(Nodes, count) == 8);
 static_assert(sizeof(Node) == 16 && offsetof(Node, source) == 4 && offsetof(Node, place) == 8);
-static_assert(sizeof(Cell) == 64 && offsetof(Cell, stack) == 8 &&
+static_assert(offsetof(Cell, at_peak) == 64 && offsetof(Cell, stack) == 8 &&
               offsetof(Cell, interval_log2) == 15 && offsetof(Cell, local) == 16 &&
               offsetof(Cell, shared) == 32 && offsetof(Cell, floor_count) == 48 &&
               offsetof(Cell, floor_bytes) == 52 && offsetof(Cell, interval_end) == 56 &&
               offsetof(Cell, history) == 60);
 static_assert(sizeof(History) == 16 && offsetof(History, count) == 8);
-static_assert(sizeof(Step) == 12 && offsetof(Step, count) == 4 && offsetof(Step, bytes) == 8);
+static_assert(offsetof(Step, acquired) == kStepBytes && offsetof(Step, count) == 4 &&
+              offsetof(Step, bytes) == 8);
 static_assert(sizeof(Note) == 64 && offsetof(Note, cell) == 8 && offsetof(Note, cause) == 12 &&
               offsetof(Note, lost_bytes) == 16 && offsetof(Note, lost_count) == 24 &&
               offsetof(Note, collections) == 28 && offsetof(Note, collected_bytes) == 32 &&

@@ -21,7 +21,7 @@ inline constexpr size_t kLine = 64;
 
 // The room that was left at `tick`; 0 where unknown.
 struct Limits {
-  std::array<int64_t, 6> room;  // by Limit
+  std::array<int64_t, 6> room;  // by Limit; the header has the later ones
   int64_t tick;
 };
 
@@ -63,6 +63,11 @@ struct alignas(kLine) Header {
   Limits limits;
   uint32_t sweeps;      // how often records have been set free for reuse
   uint8_t in_snapshot;  // the command sets this and the cells' flag of the same name
+  std::array<int64_t, kLimitCount - 6> more_room;
+  Ref peaks;
+  Ref watch;
+  Ref oom_counter;            // Text: the cgroup's file that counts its OOM kills
+  uint32_t oom_kills_before;  // what it said when the process first looked
 };
 inline constexpr Ref kFirstRecord = sizeof(Header) / kLine;
 
@@ -78,6 +83,10 @@ enum class Type : uint8_t {
   resource,
   pulses,
   lost_share,
+  pages,
+  peaks,
+  watch,
+  cycle_members,
   first_unknown,
 };
 
@@ -162,22 +171,31 @@ struct Cell {
   float floor_bytes;
   Tick interval_end;
   Ref history;
+  // Format 1's cells end here.
+  Amount at_peak;  // at Peaks::state_tick
+  uint64_t acquired;
+  float acquired_before;  // the interval that ends at interval_end
 };
+
+// A record of type `pages` has a Cell's layout, and in `stack` the cell that it describes. For
+// mappings it counts the pages that are resident, and for large heap blocks those that are not.
+using Pages = Cell;
 
 // From `tick` until the next step, a cell never held less than this.
 struct Step {
   Tick tick;
   float count;
   float bytes;
+  float acquired;  // the units that it had acquired by then
 };
 
 struct History {  // followed by the steps
   Head head;
   uint32_t count;
-  uint32_t unused;
+  uint32_t step_bytes;  // 0 in format 1, whose steps end before `acquired`
 };
 
-// Facts that few cells have.
+// Facts that few cells have. The head's flags count the looks for CycleMembers.
 struct Note {
   Head head;
   Ref cell;
@@ -202,6 +220,13 @@ struct LostShare {  // followed by those cells
   int64_t bytes;
 };
 
+// Code that took part in a reference cycle which held one of the cell's blocks.
+struct CycleMembers {
+  Head head;
+  Ref cell;
+  std::array<Ref, 13> functions;  // 0 where there are fewer
+};
+
 // One resource other than a heap block. Records are reused once they are no longer live.
 struct Resource {  // followed by the name, if the record is longer than a line
   Head head;
@@ -213,7 +238,7 @@ struct Resource {  // followed by the name, if the record is longer than a line
   };
   union {
     int64_t bytes;
-    int64_t killing_signal;  // launch
+    int64_t killing_signal;  // launch, death
   };
   union {
     uint64_t device;
@@ -242,6 +267,11 @@ struct Pulse {
   float shared;
   float copied_on_write;  // in a forked child
   float allocator_free;   // what the allocator has from the system and has not handed out
+  float inherited;        // the part of `anonymous` that a forked child still shares
+  float highest;          // the kernel's high-water mark of resident memory
+  float most_heap;        // since the pulse before
+  float own_anonymous;    // the part of `anonymous` that our tables take
+  float own_ledger;       // and of `file` or `shared`
   struct Held {
     float count;
     float bytes;
@@ -257,6 +287,41 @@ struct Pulses {  // followed by the pulses
   uint16_t held_offset;  // within a pulse; the rest of it is one Held for each kind
 };
 inline constexpr uint32_t kMaxPulses = 96;
+
+inline constexpr size_t kMostKinds = 16;
+static_assert(kKindCount <= kMostKinds);
+
+struct Peaks {
+  Head head;
+  Tick state_tick;  // when the cells' `at_peak` were taken; 0 if never
+  // The last time that the kernel refused something for want of room.
+  Tick refused_tick;
+  int64_t refused_bytes;
+  Ref refused_cell;  // 0 if there was none
+  uint32_t refused_limit;
+  std::array<Amount, kMostKinds> most;  // by Kind; the count and the bytes each by itself
+  std::array<Tick, kMostKinds> most_tick;
+};
+
+// What the command has read in /proc about the process, in bytes.
+struct Reading {
+  Tick tick;
+  float anonymous;
+  float file;
+  float shared;
+  float highest;
+  float discount;  // the part of all three that is counted for other processes; -1 if unknown
+};
+
+// The library only makes room for this. A command that watches the job writes it.
+struct Watch {
+  Head head;
+  uint32_t count;
+  int32_t killing_signal;
+  uint32_t oom_kills;  // in its cgroup while it lived, if it was killed
+  float highest;       // as the kernel told whoever waited for it
+  std::array<Reading, kMaxPulses> readings;
+};
 
 constexpr uint16_t stack_check_of(NodeId stack) {
   return static_cast<uint16_t>(stack ^ stack >> 16);
@@ -316,9 +381,6 @@ struct Token {
   uint64_t command_hash;  // of the child's last argument, which for a shell is its command
 };
 
-inline constexpr size_t kMostKinds = 16;
-static_assert(kKindCount <= kMostKinds);
-
 // The folded processes that had one command and one exit status.
 struct alignas(kLine) Tally {
   uint64_t key;  // 0 if the entry is free
@@ -340,7 +402,10 @@ struct Roster {
 };
 
 static_assert(sizeof(Header) == 5 * kLine && offsetof(Header, in_snapshot) == 276);
-static_assert(sizeof(Pulses) == 24 && offsetof(Pulse, held) == 24 && sizeof(LostShare) == 32);
+static_assert(sizeof(Pulses) == 24 && offsetof(Pulse, held) == 44 && sizeof(LostShare) == 32);
+static_assert(offsetof(Header, more_room) == 280 && offsetof(Header, oom_kills_before) == 308);
+static_assert(offsetof(Cell, at_peak) == kLine && sizeof(Step) == 16 && sizeof(Reading) == 24);
+static_assert(offsetof(Peaks, most) == 32 && offsetof(Watch, readings) == 24);
 static_assert(sizeof(WholeJobMark) == 32 && sizeof(Token) == 32 && sizeof(Tally) == 768);
 static_assert(offsetof(Roster, tokens) == 4096 && offsetof(Roster, tallies) == 9 * 4096);
 

@@ -11,8 +11,16 @@ LEAKLINE_PER_PROCESS std::array<std::atomic<Ref>, kKindCount> stackless_cells{};
 
 Tick interval_end(Tick now) { return format::interval_start(now) + format::interval_width(now); }
 
-Ref note_of(Ref cell) {
-  return find_child(cell, 0, format::Type::note, [](Ref /*note*/) { return true; });
+Ref fact_of(Ref cell, format::Type type) {
+  return find_child(cell, 0, type, [](Ref /*fact*/) { return true; });
+}
+
+Ref note_of(Ref cell) { return fact_of(cell, format::Type::note); }
+
+void release_with_history(Ref ref) {
+  const Ref history = at<Cell>(ref).history;
+  release(ref);
+  if (history != 0) release(history);
 }
 
 }  // namespace
@@ -30,13 +38,31 @@ Ref make_cell(Kind kind, uint16_t flags, format::NodeId stack, Slot slot, Tick n
 
 // Nothing may refer to a free record, even if we are killed half-way.
 void release_cell(Ref ref) {
-  while (const Ref note = note_of(ref)) {
-    record_index.remove(ref, 0, note);
-    release(note);
+  for (const auto type : {format::Type::note, format::Type::cycle_members, format::Type::pages}) {
+    while (const Ref fact = fact_of(ref, type)) {
+      record_index.remove(ref, 0, fact);
+      type == format::Type::pages ? release_with_history(fact) : release(fact);
+    }
   }
-  const Ref history = at<Cell>(ref).history;
-  release(ref);
-  if (history != 0) release(history);
+  release_with_history(ref);
+}
+
+void attach_fact(Ref cell, Ref fact, format::Type type) {
+  commit(fact, type);
+  if (!record_index.add(cell, 0, fact)) note_trouble(format::kNoMemory, ENOMEM);
+}
+
+void change_pages(Ref cell, int64_t bytes, Tick now) {
+  Ref ref = fact_of(cell, format::Type::pages);
+  if (ref == 0 && bytes > 0 && (ref = claim(sizeof(format::Pages))) != 0) {
+    at<format::Pages>(ref).stack = cell;
+    at<format::Pages>(ref).interval_end = interval_end(now);
+    attach_fact(cell, ref, format::Type::pages);
+  }
+  if (ref == 0) return;
+  auto& pages = at<format::Pages>(ref);
+  bytes = std::max(bytes, -amount_of(pages).bytes);
+  change(pages, {bytes / static_cast<int64_t>(arch::kPage), bytes}, kNoSlot, now);
 }
 
 void make_overflow_cells() {
@@ -68,8 +94,7 @@ format::Note* note_for(Ref cell) {
     ref = claim(sizeof(format::Note));
     if (ref == 0) return nullptr;
     at<format::Note>(ref).cell = cell;
-    commit(ref, format::Type::note);
-    if (!record_index.add(cell, 0, ref)) note_trouble(format::kNoMemory, ENOMEM);
+    attach_fact(cell, ref, format::Type::note);
   }
   return &at<format::Note>(ref);
 }
@@ -87,8 +112,13 @@ format::Note* note_for(Ref cell) {
   if (now >= ended) {
     const Amount level = amount_of(cell);
     const format::Step idle = {ended, static_cast<float>(level.count),
-                               static_cast<float>(level.bytes)};
-    add_step(cell, {format::interval_start(ended - 1), cell.floor_count, cell.floor_bytes}, now);
+                               static_cast<float>(level.bytes),
+                               static_cast<float>(atomically(cell.acquired).load(kRelaxed))};
+    add_step(cell,
+             {format::interval_start(ended - 1), cell.floor_count, cell.floor_bytes,
+              cell.acquired_before},
+             now);
+    cell.acquired_before = idle.acquired;
     if (ended < format::interval_start(now)) add_step(cell, idle, now);
     atomically(cell.interval_end).store(interval_end(now), kRelaxed);
     atomically(cell.floor_count).store(idle.count, kRelaxed);

@@ -21,8 +21,13 @@ Ref stackless_cell(Kind kind, Tick now);
 
 // 0 if there is no room.
 Ref make_cell(Kind kind, uint16_t flags, format::NodeId stack, Slot slot, Tick now);
-// Sets the cell free for reuse, with its history and its note.
+// Sets the cell free for reuse, with its history and the facts that are attached to it.
 void release_cell(Ref ref);
+// Commits a record that is to last as long as the cell.
+void attach_fact(Ref cell, Ref fact, format::Type type);
+
+// Adds whole pages to the cell's format::Pages. One thread at a time for each kind.
+void change_pages(Ref cell, int64_t bytes, Tick now);
 
 // Null if it has none.
 format::Note* find_note(Ref cell);
@@ -46,7 +51,7 @@ inline Amount amount_of(const Cell& cell) {
 void close_interval(Cell& cell, Tick now);
 
 inline void change(Cell& cell, Amount by, Slot slot, Tick now) {
-  LEAKLINE_CHECK(cell.head.type == format::Type::cell);
+  LEAKLINE_CHECK(cell.head.type == format::Type::cell || cell.head.type == format::Type::pages);
   if (now >= atomically(cell.interval_end).load(kRelaxed)) [[unlikely]]
     close_interval(cell, now);
   if (slot == cell.owner && slot != kNoSlot) [[likely]] {
@@ -55,7 +60,11 @@ inline void change(Cell& cell, Amount by, Slot slot, Tick now) {
     arch::add_atomically(cell.shared, by);
   }
   LEAKLINE_CHECK(amount_of(cell).count >= 0);
-  if (by.count >= 0 && by.bytes >= 0) return;
+  if (by.count >= 0 && by.bytes >= 0) {
+    // Nearly always one thread acquires at a cell, and a lost update only blurs a statistic.
+    auto acquired = atomically(cell.acquired);
+    return acquired.store(acquired.load(kRelaxed) + by.count, kRelaxed);
+  }
   if (atomically(cell.floor_count).load(kRelaxed) == 0) return;
   // Racing threads may leave the floor a little high, which no verdict can notice.
   const auto lower = [](float& floor, int64_t value) {

@@ -29,7 +29,7 @@ LEAKLINE_PER_PROCESS struct stat file_status {};
 LEAKLINE_PER_PROCESS std::atomic<Ref> usable_lines = 0;
 LEAKLINE_PER_PROCESS std::atomic<Tick> retry_at = 0;
 LEAKLINE_PER_PROCESS std::atomic<bool> told_user = false;
-LEAKLINE_PER_PROCESS std::array<FreeList, 33> free_by_lines{};
+LEAKLINE_PER_PROCESS std::array<FreeList, 35> free_by_lines{};
 LEAKLINE_PER_PROCESS FreeList free_cells;
 
 // A free record's link follows its head.

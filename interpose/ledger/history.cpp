@@ -9,7 +9,7 @@ namespace {
 using format::History;
 using format::Step;
 
-constexpr std::array<uint16_t, 4> kSizesInLines = {1, 4, 12, 32};
+constexpr std::array<uint16_t, 4> kSizesInLines = {1, 4, 12, 34};
 
 constexpr size_t capacity(size_t lines) {
   return (lines * format::kLine - sizeof(History)) / sizeof(Step);
@@ -45,6 +45,7 @@ void move_to_larger(format::Cell& cell) {
     at<History>(ref).count = steps.size();
     std::ranges::copy(steps, steps_of(at<History>(ref)).begin());
   }
+  at<History>(ref).step_bytes = sizeof(Step);
   commit(ref, format::Type::history);
   atomically(cell.history).store(ref, kRelease);  // pairs with a reader in another process
 }
@@ -101,7 +102,7 @@ void add_step(format::Cell& cell, Step step, Tick now) {
   if (history == nullptr) return;
   // Coarsening can move the last step past this one, whose level then holds from there.
   if (Step* last = last_step(); last != nullptr && last->tick >= step.tick) {
-    *last = {last->tick, step.count, step.bytes};
+    *last = {last->tick, step.count, step.bytes, step.acquired};
     return;
   }
   format::tail_of<Step>(history)[history->count] = step;

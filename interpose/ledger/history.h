@@ -1,6 +1,6 @@
 // A cell's floor over time, as the few steps at which it changed. Most cells need none or one, and
-// none takes more than 2 KiB however long the job runs. The caller has exclusive use of the cell's
-// history. May run in a signal handler.
+// none takes much more than 2 KiB however long the job runs. The caller has exclusive use of the
+// cell's history. May run in a signal handler.
 #pragma once
 
 #include <span>
@@ -31,11 +31,12 @@ inline size_t coarsen(std::span<const format::Step> steps, format::Tick width,
     format::Step lowest = steps[next].tick == begin ? steps[next] : level;
     for (; next < steps.size() && steps[next].tick < begin + width; ++next) {
       level = steps[next];
-      lowest = {begin, std::min(lowest.count, level.count), std::min(lowest.bytes, level.bytes)};
+      lowest = {begin, std::min(lowest.count, level.count), std::min(lowest.bytes, level.bytes),
+                lowest.acquired};
     }
     emit(lowest);
     if (next == steps.size() || steps[next].tick >= begin + 2 * width) {
-      emit({begin + width, level.count, level.bytes});
+      emit({begin + width, level.count, level.bytes, level.acquired});
     }
   }
   return count;

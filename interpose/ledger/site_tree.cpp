@@ -44,7 +44,8 @@ bool is_forgettable(Ref ref, Tick now) {
   constexpr float kLargePile = 1 << 20;
   Cell& cell = at<Cell>(ref);
   if (!row_of(kind_of(cell)).has_reusable_sites || !amount_of(cell).empty() ||
-      atomically(cell.head.cell.in_snapshot).load(kRelaxed) != 0 || had_a_floor(cell, now))
+      !cell.at_peak.empty() || atomically(cell.head.cell.in_snapshot).load(kRelaxed) != 0 ||
+      had_a_floor(cell, now))
     return false;
   const format::Note* note = find_note(ref);
   return note == nullptr || (note->collections < 2 && note->largest_pile < kLargePile);

@@ -25,6 +25,8 @@ class Survey {
   Survey() {
     ledger::for_each_record([this](Ref ref, format::Head head) {
       if (head.type == Type::cell) add(ledger::at<ledger::Cell>(ref));
+      if (head.type == Type::pages)
+        risen_bytes_ += std::max(rise_of(ledger::at<format::Pages>(ref)).bytes, 0.0F);
       if (head.type == Type::note) add(ledger::at<format::Note>(ref));
       if (head.type == Type::module) add(ledger::at<format::Module>(ref));
       if (head.type == Type::resource && (head.flags & format::kLive) != 0)
@@ -49,16 +51,18 @@ class Survey {
   }
 
  private:
-  void add(const ledger::Cell& cell) {
-    // Whoever holds a segment refers to its maker's cell.
-    if ((cell.head.flags & format::kCreates) != 0) is_needed_ = true;
+  [[nodiscard]] format::Step rise_of(const ledger::Cell& cell) const {
     const format::Step early = ledger::floor_at(cell, end_ * 2 / 5);
     const format::Step late =
         ledger::floor_at(cell, std::max(format::interval_start(end_), 1U) - 1);
-    if ((cell.head.flags & format::kReserved) == 0)
-      risen_bytes_ += std::max(late.bytes - early.bytes, 0.0F);
-    if (!has_only_bytes(ledger::kind_of(cell)))
-      risen_count_ += std::max(late.count - early.count, 0.0F);
+    return {.count = late.count - early.count, .bytes = late.bytes - early.bytes};
+  }
+  void add(const ledger::Cell& cell) {
+    // Whoever holds a segment refers to its maker's cell.
+    if ((cell.head.flags & format::kCreates) != 0) is_needed_ = true;
+    const format::Step rise = rise_of(cell);
+    if ((cell.head.flags & format::kReserved) == 0) risen_bytes_ += std::max(rise.bytes, 0.0F);
+    if (!has_only_bytes(ledger::kind_of(cell))) risen_count_ += std::max(rise.count, 0.0F);
   }
   void add(const format::Note& note) {
     lost_ += note.lost_count;
@@ -75,7 +79,9 @@ class Survey {
   // The report learns of other processes and of removed names from these.
   void add(const format::Resource& resource) {
     const auto role = static_cast<Role>(resource.head.subtype);
-    if (role == Role::launch || role == Role::child || role == Role::unlinked) is_needed_ = true;
+    if (role == Role::launch || role == Role::child || role == Role::unlinked ||
+        role == Role::death)
+      is_needed_ = true;
   }
 
   format::Tick end_ =

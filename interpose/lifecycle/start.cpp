@@ -11,6 +11,7 @@
 #include "interpose/kinds/mmap/mappings.h"
 #include "interpose/kinds/thread/threads.h"
 #include "interpose/ledger/folder.h"
+#include "interpose/ledger/peaks.h"
 #include "interpose/ledger/roster.h"
 #include "interpose/lifecycle/environment.h"
 #include "interpose/lifecycle/exit.h"
@@ -89,6 +90,7 @@ int open_ledger() {
   if (job.first_process == place_of_process()) ledger::add_trait(format::kFirstProcess);
   if (settings.mode == format::Mode::exact) ledger::add_trait(format::kExactMode);
   ledger::make_overflow_cells();
+  ledger::make_peaks();
   own_header->command = ledger::add_text(command);
   if (const int error = ledger::folders().copies_out() ? ledger::copy_out() : 0) return error;
   const auto arguments = environment::arguments();

@@ -2,13 +2,19 @@
 
 #include <malloc.h>
 
+#include <cmath>
+
 #include "interpose/kinds/child/children.h"
 #include "interpose/kinds/fd/descriptors.h"
+#include "interpose/kinds/heap/large_blocks.h"
 #include "interpose/kinds/mmap/mappings.h"
+#include "interpose/ledger/peaks.h"
 #include "interpose/loader/linking.h"
 #include "interpose/monitor/limits.h"
 #include "interpose/record/lifecycle_calls.h"
 #include "interpose/sys/files.h"
+#include "interpose/sys/memory.h"
+#include "interpose/sys/residency.h"
 #include "interpose/sys/side_stack.h"
 
 namespace leakline {
@@ -45,10 +51,16 @@ LEAKLINE_PER_PROCESS TimeBudget routine_budget;
 LEAKLINE_PER_PROCESS TimeBudget requested_budget;
 LEAKLINE_PER_PROCESS TimeBudget page_walk_budget;
 LEAKLINE_PER_PROCESS TimeBudget allocator_budget;
+LEAKLINE_PER_PROCESS TimeBudget page_count_budget;
+LEAKLINE_PER_PROCESS TimeBudget peak_budget;
 LEAKLINE_PER_PROCESS std::atomic<bool> sampling = false;
 LEAKLINE_PER_PROCESS Pulse latest{};
 LEAKLINE_PER_PROCESS float anonymous_when_allocator_asked = 0;
 LEAKLINE_PER_PROCESS float anonymous_at_fork = 0;
+LEAKLINE_PER_PROCESS float anonymous_when_pages_counted = 0;
+LEAKLINE_PER_PROCESS float heap_when_pages_counted = 0;
+LEAKLINE_PER_PROCESS float resident_at_saved_peak = 0;
+LEAKLINE_PER_PROCESS std::atomic<int64_t> heap_at_caught_peak = 0;
 LEAKLINE_PER_PROCESS uint32_t sample_count = 0;
 
 float bytes_after(std::string_view text, std::string_view label) {
@@ -80,6 +92,12 @@ int64_t measure_copy_on_write() {
     const float grown = std::max(latest.anonymous - anonymous_at_fork, 0.0F);
     latest.copied_on_write =
         std::max(bytes_after(rollup, "Private_Dirty:") - grown - latest.shared, 0.0F);
+    // The kernel does not say how much of Shared_Dirty is shared memory. This is exact if each of
+    // those pages has one or two users, or none has only one.
+    const float shared_with_others =
+        std::min(latest.shared, 2 * (latest.shared - bytes_after(rollup, "Pss_Shmem:")));
+    latest.inherited =
+        std::max(bytes_after(rollup, "Shared_Dirty:") - std::max(shared_with_others, 0.0F), 0.0F);
   });
   return static_cast<int64_t>(latest.anonymous * kNsPerByte);
 }
@@ -87,13 +105,52 @@ int64_t measure_copy_on_write() {
 void read_resident() {
   sys::for_each_line("/proc/thread-self/status", [](std::string_view line) {
     if (line.starts_with("RssAnon:")) latest.anonymous = bytes_after(line, ":");
+    if (line.starts_with("VmHWM:")) latest.highest = bytes_after(line, ":");
     if (line.starts_with("RssFile:")) latest.file = bytes_after(line, ":");
     if (line.starts_with("RssShmem:")) latest.shared = bytes_after(line, ":");
   });
 }
 
+float own_resident_bytes() {
+  size_t bytes = 0;
+  for (const sys::Region& region : sys::own_regions()) {
+    const uintptr_t begin = region.begin.load(kAcquire);
+    if (begin >= arch::kPage) bytes += sys::resident_bytes({begin, begin + region.bytes});
+  }
+  return static_cast<float>(bytes);
+}
+
+void count_pages() {
+  const float heap = latest.held[index_of(Kind::heap)].bytes;
+  if (std::abs(latest.anonymous + latest.shared - anonymous_when_pages_counted) < (256 << 10) &&
+      std::abs(heap - heap_when_pages_counted) < large_blocks::kLeastBytes)
+    return;
+  page_count_budget.spend(30'000'000, [&] {
+    ledger::add_trait(format::kCountsPages);
+    mappings::count_pages(latest.tick);
+    large_blocks::count_pages(latest.tick);
+    latest.own_ledger = static_cast<float>(ledger::header().used) * format::kLine;
+    latest.own_anonymous = std::max(own_resident_bytes() - latest.own_ledger, 0.0F);
+    anonymous_when_pages_counted = latest.anonymous + latest.shared;
+    heap_when_pages_counted = heap;
+    return 0;
+  });
+}
+
+// A much higher peak is saved whatever it costs, since that can happen only so often.
+void maybe_save_peak() {
+  const float resident = latest.anonymous + latest.shared;
+  const auto save = [&] {
+    ledger::save_state_as_peak(latest.tick);
+    resident_at_saved_peak = resident;
+    return 0;
+  };
+  if (resident > 1.25F * resident_at_saved_peak) save();
+  if (resident > 1.02F * resident_at_saved_peak) peak_budget.spend(10'000'000, save);
+}
+
 // When it is full, every other one goes and the spacing doubles.
-void append(const Pulse& pulse) {
+void append(Pulse pulse) {
   format::Header& header = ledger::header();
   if (header.pulses == 0) {
     const Ref ref = ledger::claim(sizeof(format::Pulses) + format::kMaxPulses * sizeof(Pulse));
@@ -108,10 +165,16 @@ void append(const Pulse& pulse) {
   auto& record = ledger::at<format::Pulses>(header.pulses);
   Pulse* pulses = format::tail_of<Pulse>(&record);
   uint32_t count = record.count;
-  if (count >= 2 && pulses[count - 1].tick < pulses[count - 2].tick + record.spacing) --count;
+  if (count >= 2 && pulses[count - 1].tick < pulses[count - 2].tick + record.spacing)
+    pulse.most_heap = std::max(pulse.most_heap, pulses[--count].most_heap);
   if (count == format::kMaxPulses) {
+    pulse.most_heap = std::max(pulse.most_heap, pulses[count - 1].most_heap);
     count /= 2;
-    for (size_t i = 1; i < count; ++i) pulses[i] = pulses[2 * i];
+    for (size_t i = 1; i < count; ++i) {
+      const float most_heap = std::max(pulses[2 * i - 1].most_heap, pulses[2 * i].most_heap);
+      pulses[i] = pulses[2 * i];
+      pulses[i].most_heap = most_heap;
+    }
     record.spacing *= 2;
   }
   pulses[count] = pulse;
@@ -131,9 +194,12 @@ void sample() {
   }
   sys::with_private_descriptors([&] {
     read_resident();
-    if (sample_count++ % 16 == 0 && ledger::header().teardown == 0)
-      ledger::header().limits = measure_limits(totals);
+    if (sample_count++ % 16 == 0 && ledger::header().teardown == 0) record_limits(totals);
   });
+  latest.most_heap = std::max(static_cast<float>(ledger::take_recent_heap_peak()),
+                              latest.held[index_of(Kind::heap)].bytes);
+  count_pages();
+  maybe_save_peak();
 }
 
 }  // namespace
@@ -141,7 +207,7 @@ void sample() {
 void schedule_first_pulse() {
   if (ledger::header().identity.forked_from != 0) {
     sys::with_private_descriptors([] { read_resident(); });
-    anonymous_at_fork = latest.anonymous;
+    latest.inherited = anonymous_at_fork = latest.anonymous;
   }
   next_pulse.store(kShortestGap, kRelaxed);
 }
@@ -185,8 +251,21 @@ void take_pulse_now() {
   if (alone) sampling.store(false, kRelease);
 }
 
+void catch_peak() {
+  const int64_t heap = process_total(Kind::heap).bytes;
+  if (heap - heap / 32 <= heap_at_caught_peak.load(kRelaxed) || this_thread.in_vfork_child ||
+      next_pulse.load(kRelaxed) == UINT32_MAX || sampling.exchange(true, kAcquire))
+    return;
+  heap_at_caught_peak.store(heap, kRelaxed);
+  sys::on_side_stack([] {
+    sample();
+    append(latest);
+  });
+  sampling.store(false, kRelease);
+}
+
 void reconcile_descriptors_soon() {
-  if (this_thread.in_vfork_child || process_totals()[index_of(Kind::fd)].count == 0) return;
+  if (this_thread.in_vfork_child || process_total(Kind::fd).count == 0) return;
   requested_budget.spend(2'000'000, [] {
     descriptors::reconcile();
     return 0;

@@ -1,5 +1,6 @@
 #include "interpose/record/event.h"
 
+#include "interpose/ledger/peaks.h"
 #include "interpose/tables/sparse_array.h"
 
 namespace leakline {
@@ -59,15 +60,34 @@ Workspace* make_workspace(int self) {
   return workspace;
 }
 
+Amount process_total(Kind kind) {
+  Amount total;
+  for (uint32_t index = 0; index < workspace_count.load(kRelaxed); ++index) {
+    if (const Workspace* workspace = workspace_at(index))
+      total += arch::load_whole(workspace->totals[index_of(kind)]);
+  }
+  return total;
+}
+
 Totals process_totals() {
   Totals totals{};
-  for (uint32_t index = 0; index < workspace_count.load(kRelaxed); ++index) {
-    const Workspace* workspace = workspace_at(index);
-    for (size_t kind = 0; workspace != nullptr && kind < kKindCount; ++kind) {
-      totals[kind] += arch::load_whole(workspace->totals[kind]);
-    }
-  }
+  for (const Kind kind : kKinds) totals[index_of(kind)] = process_total(kind);
   return totals;
+}
+
+[[gnu::noinline]] void Event::check_peak(Kind kind) const {
+  if (kind == Kind::heap) workspace_->heap_rise = 0;
+  ledger::raise_peak(kind, process_total(kind), now_);
+}
+
+[[gnu::noinline]] void record_refusal(Kind kind, Limit limit, size_t bytes,
+                                      const CallSite& caller) {
+  if (!is_recording() || this_thread.in_vfork_child) return;
+  {
+    Event event;
+    ledger::note_refusal(limit, event.site(kind, caller), bytes, event.now());
+  }
+  catch_peak();
 }
 
 // A model rather than a clock, so that a busy machine does not turn a small program inexact.

@@ -15,9 +15,12 @@ enum class Tracing : uint8_t { unstarted, starting, on, off };
 extern std::atomic<Tracing> tracing;
 extern std::atomic<format::Tick> next_pulse;
 
-// Both are defined in lifecycle/. Any hook may be the first, and hooks are our only clock.
+// These are defined in lifecycle/ and monitor/. Any hook may be the first, and hooks are our only
+// clock.
 bool start_tracing();
 void take_pulse(format::Tick now, bool in_malloc);
+// Measures the process now if its heap is larger than ever. Call while the memory is still there.
+void catch_peak();
 
 inline bool is_tracing() {
   const Tracing state = tracing.load(kAcquire);  // pairs with start_tracing()
@@ -28,6 +31,7 @@ inline bool is_tracing() {
 struct alignas(64) Workspace {
   std::atomic<int> owner;  // a thread id; 0 if free
   Totals totals;           // of the changes made through it
+  int64_t heap_rise;       // from its lowest since the heap's peak was last checked
   stack::Capture capture;
 };
 
@@ -41,6 +45,7 @@ LEAKLINE_PER_THREAD inline ThreadContext this_thread{};
 
 // Null if there is no memory.
 Workspace* acquire_workspace();
+Amount process_total(Kind kind);
 Totals process_totals();
 
 // One call of the program's. Its end may also take a pulse, which reads /proc and takes locks.
@@ -87,17 +92,28 @@ class Event {
   void add(Ref ref, Amount amount) {
     auto& cell = ledger::at<ledger::Cell>(ref);
     ledger::change(cell, amount, slot(), now_);
-    if (workspace_ != nullptr) [[likely]]
-      workspace_->totals[cell.head.subtype] += amount;
+    if (workspace_ == nullptr) [[unlikely]]
+      return;
+    const Kind kind = ledger::kind_of(cell);
+    workspace_->totals[index_of(kind)] += amount;
+    // The process's total is a sum over all workspaces, which is too slow for every block.
+    constexpr int64_t kHeapPeakGrain = 256 << 10;
+    int64_t& rise = workspace_->heap_rise;
+    if (kind == Kind::heap) rise = std::max<int64_t>(rise + amount.bytes, 0);
+    if (kind == Kind::heap ? rise >= kHeapPeakGrain : amount.count > 0 || amount.bytes > 0)
+        [[unlikely]]
+      check_peak(kind);
   }
 
-  void remove(Ref ref, Amount amount) {
+  // True if a runtime's cycle collector is at work.
+  bool remove(Ref ref, Amount amount) {
     add(ref, -amount);
     const stack::Phase phase = stack::runtime_phase();
     if (phase > stack::Phase::running ||
         ledger::has_flag(ledger::at<ledger::Cell>(ref), format::kCollected)) [[unlikely]] {
       note_release(ref, amount, phase);
     }
+    return phase == stack::Phase::collecting;
   }
 
   // The allocator is in a state to be asked about itself.
@@ -111,6 +127,7 @@ class Event {
     return workspace_ == nullptr ? ledger::kNoSlot : workspace_->capture.tree.slot();
   }
   void note_release(Ref ref, Amount amount, stack::Phase phase) const;
+  void check_peak(Kind kind) const;
   void maybe_pulse() const;
 
   Workspace* workspace_;
@@ -121,6 +138,9 @@ class Event {
 
 // Whether a call that acquires something is the program's, and so to be recorded.
 inline bool is_recording() { return !stack::Muted::active && is_tracing(); }
+
+// For a call that failed because the process has reached `limit`.
+void record_refusal(Kind kind, Limit limit, size_t bytes, const CallSite& caller);
 
 using stack::before_memory_release;
 

@@ -98,6 +98,9 @@ struct Runtime {
   Disguise disguise{};
   // Sends its small objects to malloc. Runs only before the program starts.
   void (*expose_small_objects)() = nullptr;
+  // Fills in some functions of the classes and frames that keep the object which the collector is
+  // clearing. False unless this thread is the collector, and has got that far.
+  bool (*name_cycle_members)(std::span<format::Ref> functions) = nullptr;
 };
 
 extern std::atomic<Languages> attached_runtimes;

@@ -94,6 +94,12 @@ void expose_small_objects() {
   });
 }
 
+bool name_cycle_members(std::span<format::Ref> functions) {
+  const Muted muted;
+  return ask_memory_manager(
+      false, [&](const Runtime& runtime) { return runtime.name_cycle_members(functions); });
+}
+
 Disguise runtime_disguise() {
   return ask_memory_manager(Disguise{}, [](const Runtime& runtime) { return runtime.disguise; });
 }

@@ -57,5 +57,6 @@ Phase runtime_phase();
 bool is_runtime_arena(size_t bytes);
 Disguise runtime_disguise();
 void expose_small_objects();
+bool name_cycle_members(std::span<format::Ref> functions);
 
 }  // namespace leakline::stack

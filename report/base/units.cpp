@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cmath>
 #include <cstdio>
+#include <map>
 
 namespace leakline {
 namespace {
@@ -64,6 +65,26 @@ std::optional<int64_t> parse_size(std::string_view text) {
     part = (part + (static_cast<uint64_t>(*digit - '0') << *shift)) / 10;
   }
   return (value << *shift) + static_cast<int64_t>(part);
+}
+
+std::optional<double> parse_duration(std::string_view text) {
+  static const std::map<std::string_view, double> kUnits = {
+      {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}, {"w", 604800}};
+  double seconds = 0;
+  for (std::string_view rest = text; !rest.empty();) {
+    double number = 0;
+    const auto [end, error] =
+        std::from_chars(rest.begin(), rest.end(), number, std::chars_format::fixed);
+    if (error != std::errc() || std::isdigit(static_cast<unsigned char>(rest.front())) == 0)
+      return std::nullopt;
+    if (end == text.end() && rest == text) return number > 0 ? std::optional(number) : std::nullopt;
+    rest.remove_prefix(end - rest.begin());
+    const auto unit = kUnits.find(rest.substr(0, rest.find_first_of("0123456789")));
+    if (unit == kUnits.end()) return std::nullopt;
+    seconds += number * unit->second;
+    rest.remove_prefix(unit->first.size());
+  }
+  return seconds > 0 ? std::optional(seconds) : std::nullopt;
 }
 
 std::string format_bytes(int64_t bytes) {

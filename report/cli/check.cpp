@@ -13,6 +13,15 @@
 namespace leakline::cli {
 namespace {
 
+Policy policy_of(const CheckOptions& options) {
+  Policy policy;
+  for (const std::string& text : options.limits) policy.add_budget(Budget::When::at_the_end, text);
+  for (const std::string& text : options.peak_limits) policy.add_budget(Budget::When::ever, text);
+  if (!options.fail_on.empty()) policy.fail_only_on(options.fail_on);
+  if (options.horizon) policy.set_horizon(*options.horizon);
+  return policy;
+}
+
 Baseline read_baseline(Session& session, const std::string& folder) {
   if (folder.empty()) return {};
   if (auto saved = Baseline::load(folder)) return *saved;
@@ -59,8 +68,7 @@ int check(const CheckOptions& options, LaunchOptions launch, const AnalysisOptio
   }
   if (launch.mode.empty()) launch.mode = "exact";
   if (launch.pytest && launch.mode != "exact") throw UsageError("--pytest needs exact mode");
-  std::vector<Budget> budgets;
-  std::ranges::transform(options.limits, std::back_inserter(budgets), parse_budget);
+  const Policy policy = policy_of(options);
   Session session(analysis);
   const Baseline baseline = read_baseline(session, options.baseline);
   // Found out now rather than after a long run.
@@ -77,7 +85,7 @@ int check(const CheckOptions& options, LaunchOptions launch, const AnalysisOptio
         launches ? read_once_ended(session, outcome.selection) : session.read(outcome.selection);
     report = session.analyze(*job);
     save_findings(*job, report);
-    verdict = judge(*job, report, budgets, baseline);
+    verdict = judge(*job, report, policy, baseline);
     add_launch_failures(*job, launch, outcome.status, verdict);
     render_text(report, style, out);
   } catch (const std::exception& why) {

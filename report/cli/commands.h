@@ -39,6 +39,9 @@ struct CheckOptions {
   std::string junit;
   std::string baseline;
   std::vector<std::string> limits;
+  std::vector<std::string> peak_limits;
+  std::vector<std::string> fail_on;
+  std::optional<std::string> horizon;
 };
 
 int run(const LaunchOptions& launch, const AnalysisOptions& analysis);

@@ -1,5 +1,6 @@
 #include "report/cli/launch.h"
 
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,6 +14,7 @@
 #include "report/cli/log.h"
 #include "report/cli/supervisor.h"
 #include "report/trace/writers.h"
+#include "report/watch/watcher.h"
 
 namespace leakline::cli {
 namespace {
@@ -111,10 +113,14 @@ Outcome launch(const LaunchOptions& options,
   try {
     Supervisor supervisor(options.command);
     identity.pid = supervisor.job();
+    Watcher watcher(folder, job);
     Snapshots snapshots(outcome.selection, on_snapshot);
     outcome.status =
         supervisor.wait(format::parse_signal(variable(format::kSignalVariable)).value_or(SIGUSR1),
                         [&] { snapshots.request(); });
+    rusage children{};
+    getrusage(RUSAGE_CHILDREN, &children);
+    watcher.finish(identity.pid, outcome.status, int64_t{children.ru_maxrss} * 1024);
   } catch (const CannotStart&) {
     rmdir(folder.c_str());
     throw;

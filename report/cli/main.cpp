@@ -54,6 +54,7 @@ void add_analysis_options(CLI::App& app, AnalysisOptions& options) {
     const auto size = parse_size(text);
     if (!size) throw CLI::ValidationError("--min-bytes", text + " is not a size such as 512K");
     options.thresholds.bytes = *size;
+    options.thresholds.is_chosen = true;
   };
   app.add_option_function<std::string>("--min-bytes", store_size,
                                        "The least growth in bytes that is a leak [1M]")
@@ -81,7 +82,16 @@ void add_report_options(CLI::App& app, ReportOptions& options) {
       ->type_name("");
   app.add_option("-o,--output", options.output, "Write to FILE rather than stdout")
       ->type_name("FILE");
-  add_number(app, "--at", options.selection.at, "Show snapshot N");
+  const auto store_moment = [&options](const std::string& text) {
+    options.selection.at_peak = text == "peak";
+    if (options.selection.at_peak) return;
+    if (!kWholeNumber(text).empty())
+      throw CLI::ValidationError("--at", text + " is neither a whole number nor peak");
+    options.selection.at = std::stoi(text);
+  };
+  app.add_option_function<std::string>("--at", store_moment,
+                                       "Show snapshot N, or the state when memory was highest")
+      ->type_name("N|peak");
   add_number(app, "--since", options.selection.since, "Show the change after snapshot N");
   const std::vector<std::string> kinds(kKindNames.begin(), kKindNames.end());
   const auto store_kind = [&options, kinds](const std::string& name) {
@@ -110,6 +120,19 @@ void add_check_options(CLI::App& app, CheckOptions& options, LaunchOptions& laun
                  "Fail if more is outstanding at the end, as in fd=100 or heap=2G")
       ->allow_extra_args(false)
       ->type_name("KIND=N");
+  app.add_option("--peak-limit", options.peak_limits,
+                 "Fail if more was ever held at once, as in memory=8G or fd=500")
+      ->allow_extra_args(false)
+      ->type_name("KIND=N");
+  app.add_option("--fail-on", options.fail_on,
+                 "The reasons and causes that fail [growing,lost,left-behind,cycle]")
+      ->allow_extra_args(false)
+      ->delimiter(',')
+      ->type_name("LIST");
+  app.add_option_function<std::string>(
+         "--horizon", [&options](const std::string& text) { options.horizon = text; },
+         "Growth fails only if it would reach its limit within TIME, such as 24h")
+      ->type_name("TIME");
   app.footer(
       "With `-- CMD...` it runs CMD and judges that.\n"
       "Exit status: 0 clean, 1 a leak, 2 wrong usage, 3 the command failed or was not wholly "

@@ -14,6 +14,8 @@ int report(const ReportOptions& options, const AnalysisOptions& analysis) {
   if (selection.at && selection.since && *selection.since > *selection.at) {
     throw UsageError("--since must not name a later snapshot than --at");
   }
+  if (selection.at_peak && selection.since)
+    throw UsageError("--since needs a snapshot or the end to compare with, not --at peak");
   const bool to_stdout = options.output.empty() || options.output == "-";
   if (options.format == "pprof" && to_stdout && isatty(STDOUT_FILENO) != 0) {
     throw UsageError("a pprof profile is binary; name a file with -o");

@@ -9,7 +9,7 @@
 
 #include "interpose/format/settings.h"
 #include "report/analyze/gate/baseline.h"
-#include "report/analyze/verdicts/analysis.h"
+#include "report/analyze/summary/analysis.h"
 #include "report/base/printable.h"
 #include "report/base/usage_error.h"
 #include "report/cli/job_environment.h"

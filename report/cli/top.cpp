@@ -46,9 +46,11 @@ class View {
     std::vector<std::string> lines = {paint(style_, Ink::bold, "leakline top: " + summary_of(now)) +
                                           "  " + printable(folder_.string()),
                                       paint(style_, Ink::dim, status), ""};
+    if (now.memory > 0) lines.back() = "memory  " + format_bytes(std::llround(now.memory));
     for (const Kind kind : kKinds) {
-      lines.push_back(
-          row(kind, now.totals[index_of(kind)], samples_.front().totals[index_of(kind)]));
+      const Amount total = now.totals[index_of(kind)];
+      lines.push_back(row(kind, total + now.inherited[index_of(kind)],
+                          rate_of(total - samples_.front().totals[index_of(kind)])));
     }
     lines.insert(lines.end(), {"", paint(style_, Ink::bold, "Fastest-growing lines")});
     std::vector<std::pair<std::pair<double, int64_t>, const decltype(now.lines)::value_type*>>
@@ -59,14 +61,15 @@ class View {
         return amount.bytes / 1024 +
                (has_only_bytes(std::get<Kind>(entry.first)) ? 0 : amount.count * 64);
       };
-      ranked.push_back(
-          {{weigh(entry.second.amount - earlier(entry.first)), weigh(entry.second.amount)},
-           &entry});
+      const Sample::Rate rate = rate_of(entry.first, entry.second);
+      ranked.push_back({{weigh({std::llround(rate.count * 60), std::llround(rate.bytes * 60)}),
+                         weigh(entry.second.amount)},
+                        &entry});
     }
     std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.first; });
     for (size_t index = 0; index < ranked.size() && lines.size() + 2 <= rows; ++index) {
       const auto& [key, line] = *ranked[index].second;
-      lines.push_back(row(std::get<Kind>(key), line.amount, earlier(key)));
+      lines.push_back(row(std::get<Kind>(key), line.amount, rate_of(key, line)));
       lines.push_back("        " +
                       paint(style_, Ink::cyan,
                             line.frame ? describe_frame(*line.frame) : std::string(kNoStack)) +
@@ -76,28 +79,34 @@ class View {
   }
 
  private:
-  [[nodiscard]] Amount earlier(const Sample::Key& key) const {
-    const auto found = samples_.front().lines.find(key);
-    return found == samples_.front().lines.end() ? Amount{} : found->second.amount;
+  [[nodiscard]] Sample::Rate rate_of(Amount change) const {
+    const double seconds = samples_.back().seconds - samples_.front().seconds;
+    if (change.empty()) return {};
+    return {static_cast<double>(change.count) / seconds,
+            static_cast<double>(change.bytes) / seconds};
   }
 
-  [[nodiscard]] std::string row(Kind kind, Amount now, Amount before) const {
-    const double seconds = samples_.back().seconds - samples_.front().seconds;
-    const Amount change = now - before;
-    std::string rate;
-    if (change.count != 0) {
-      const double count = static_cast<double>(change.count) / seconds;
-      const int64_t tenths = std::llround(std::abs(count) * 10);
-      rate = (count > 0 ? "+" : "-") + format_count(tenths / 10) +
+  [[nodiscard]] Sample::Rate rate_of(const Sample::Key& key, const Sample::Line& line) const {
+    const auto earlier = samples_.front().lines.find(key);
+    return line.rate.value_or(
+        rate_of(line.amount -
+                (earlier == samples_.front().lines.end() ? Amount{} : earlier->second.amount)));
+  }
+
+  [[nodiscard]] std::string row(Kind kind, Amount now, Sample::Rate rate) const {
+    std::string text;
+    if (rate.count != 0) {
+      const int64_t tenths = std::llround(std::abs(rate.count) * 10);
+      text = (rate.count > 0 ? "+" : "-") + format_count(tenths / 10) +
              (tenths < 100 ? "." + std::to_string(tenths % 10) : "") + "/s";
     }
-    if (change.bytes != 0) {
-      rate = padded(rate, 12) + (change.bytes > 0 ? "+" : "") +
-             format_bytes(std::llround(static_cast<double>(change.bytes) / seconds)) + "/s";
-    }
+    if (rate.bytes != 0)
+      text = padded(text, 12) + (rate.bytes > 0 ? "+" : "") +
+             format_bytes(std::llround(rate.bytes)) + "/s";
     const bool exact = !samples_.back().estimated[index_of(kind)];
+    const bool rises = (weighed_in_bytes(kind) ? rate.bytes : rate.count) > 0;
     return padded_name(kind) + padded(describe_amount(kind, now, exact), 36) +
-           paint(style_, weight_of(kind, change) > 0 ? Ink::red : Ink::dim, rate);
+           paint(style_, rises ? Ink::red : Ink::dim, text);
   }
 
   const fs::path& folder_;
@@ -113,7 +122,13 @@ int top(const std::string& target, double interval, const AnalysisOptions& analy
   Session session(analysis, false);
   const TextStyle style = session.style_for(STDOUT_FILENO);
   View view(folder, style);
-  view.add(take_sample(*session.read({{folder}, {}, {}, {}})));
+  const auto update = [&] {
+    const auto job = session.read({{folder}, {}, {}, {}});
+    Sample sample = take_sample(*job);
+    add_rates(*job, analysis.thresholds, sample);
+    view.add(std::move(sample));
+  };
+  update();
   if (isatty(STDOUT_FILENO) == 0)
     throw UsageError("top needs a terminal; for a script, use leakline report");
 
@@ -126,7 +141,7 @@ int top(const std::string& target, double interval, const AnalysisOptions& analy
     if (key == 'q') return 0;
     if (key == 's')
       status = keys + "   snapshot " + std::to_string(save_snapshot(folder)) + " saved";
-    view.add(take_sample(*session.read({{folder}, {}, {}, {}})));
+    update();
   }
 }
 

@@ -1,6 +1,7 @@
 #include "report/model/process_text.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "report/base/printable.h"
 #include "report/base/words.h"
@@ -55,6 +56,11 @@ std::string describe_state(const Process& process) {
   std::string text(name_of(process.state));
   if (process.state == State::exited && process.exit_status.value_or(0) != 0) {
     text += ' ' + std::to_string(process.exit_status.value_or(0));
+  }
+  if (process.state == State::killed && process.signal) {
+    const char* name = sigabbrev_np(*process.signal);
+    text += name == nullptr ? " by signal " + std::to_string(*process.signal)
+                            : std::string(" by SIG") + name;
   }
   return text;
 }

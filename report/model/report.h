@@ -51,6 +51,9 @@ struct Process {
   std::vector<std::string> command;
   State state = State::running;
   std::optional<int> exit_status;
+  std::optional<int> signal;  // that killed it, if that is known
+  int64_t oom_kills = 0;      // in its cgroup while it lived, if it was killed
+  int64_t peak_bytes = 0;     // resident; 0 if it was never measured
   double started = 0;
   double ended = 0;  // for a running process, the time of the report
   Totals totals{};
@@ -70,8 +73,10 @@ struct Folded {
 struct Site {
   int id = 0;  // index into Report::sites
   Kind kind = Kind::heap;
-  Amount amount;  // a change, possibly negative, when Report::since is set
-  Amount grown;   // its part of a finding's growth, which may have been released since
+  Amount amount;           // a change, possibly negative, when Report::since is set
+  Amount grown;            // its part of a finding's growth, which may have been released since
+  Amount held;             // the part of `amount` that exists now
+  Amount before_teardown;  // what it held before its processes began to shut down
   bool exact = true;
   bool reserved = false;  // PROT_NONE mappings: address space, not memory
   std::vector<int> processes;
@@ -95,9 +100,10 @@ struct Segment {
 
 enum class Reason : uint8_t { growing, lost, left_behind, cycle };
 
+inline constexpr std::array<std::string_view, 4> kReasonNames = {"growing", "lost", "left-behind",
+                                                                 "cycle"};
 constexpr std::string_view name_of(Reason reason) {
-  constexpr std::array<std::string_view, 4> kNames = {"growing", "lost", "left-behind", "cycle"};
-  return kNames[static_cast<size_t>(reason)];
+  return kReasonNames[static_cast<size_t>(reason)];
 }
 
 // A named shared-memory object that outlived its job.
@@ -121,6 +127,8 @@ struct Finding {
   // growing
   std::optional<double> bytes_per_second;
   std::optional<double> count_per_second;
+  std::optional<double> bytes_per_step;  // a step is one run of the line
+  std::optional<double> count_per_step;
   std::optional<double> seconds_to_limit;
   std::string limit;           // what runs out, such as "/dev/shm full"
   std::vector<Point> curve;    // the floor of the leading kind over time
@@ -134,22 +142,75 @@ struct Finding {
   int64_t piled_bytes = 0;           // cycle: the most that one collection released
   int64_t collections = 0;
 
+  std::string library;       // the binary in whose own mappings pages keep becoming resident
   bool approximate = false;  // rests on pymalloc arenas
   std::string test;          // the pytest test that leaked
 };
 
-enum class Cause : uint8_t { allocator_held, copy_on_write, file_pages, unexplained };
+enum class Cause : uint8_t {
+  allocator_held,
+  copy_on_write,
+  file_pages,
+  unexplained,
+  stopped_growing,
+  filling,
+  spike,
+  library_cycle,
+  runtime_heap,
+  pool_held,
+};
 
-constexpr std::string_view name_of(Cause cause) {
-  constexpr std::array<std::string_view, 4> kNames = {"allocator-held", "copy-on-write",
-                                                      "file-pages", "unexplained"};
-  return kNames[static_cast<size_t>(cause)];
-}
+inline constexpr std::array<std::string_view, 10> kCauseNames = {
+    "allocator-held", "copy-on-write", "file-pages",    "unexplained",  "stopped-growing",
+    "filling",        "spike",         "library-cycle", "runtime-heap", "pool-held"};
+constexpr std::string_view name_of(Cause cause) { return kCauseNames[static_cast<size_t>(cause)]; }
 
+// Growth that is no finding.
 struct Explanation {
   int process = 0;
   Cause cause = Cause::unexplained;
   int64_t bytes = 0;
+  Kind kind = Kind::heap;
+  int64_t count = 0;  // for a kind that runs out by number
+  std::optional<int> site;
+  std::optional<FrameId> blame;
+  std::string library;  // whose pool or cycle it is
+};
+
+// What one line held, or gained.
+struct Holding {
+  int site = 0;  // its largest
+  Amount amount;
+};
+
+// The whole job's memory as the kernel counts it, with each page counted once.
+struct Memory {
+  bool is_known = false;
+  int64_t start = 0;  // after start-up
+  int64_t peak = 0;
+  int64_t end = 0;  // before teardown
+  double peak_seconds = 0;
+  std::vector<Point> curve;  // with no points where nothing was measured
+
+  // These add up to the rise from start to end.
+  int64_t by_lines = 0;
+  int64_t by_pools = 0;
+  int64_t by_allocator = 0;
+  int64_t by_files = 0;
+  int64_t by_tracer = 0;
+  int64_t rest = 0;
+  std::vector<Holding> lines;                          // the largest parts of `by_lines`
+  std::vector<std::pair<std::string, int64_t>> pools;  // likewise, by binary
+};
+
+// How a job came to a bad end.
+struct PostMortem {
+  int process = 0;
+  bool is_the_command = false;
+  std::optional<Limit> limit;  // that it ran into, unless it was killed
+  int64_t refused_bytes = 0;
+  std::optional<int> refused_site;
+  std::vector<Holding> holders;  // the lines that held the most just then
 };
 
 struct SnapshotMark {
@@ -174,6 +235,8 @@ struct Report {
   std::vector<std::string> folders;
   double seconds = 0;  // from the first process's start to the moment reported
   std::optional<int> at;
+  bool at_peak = false;
+  bool is_live = false;  // it shows one moment at which some processes were running
   std::optional<int> since;
   bool complete = true;
   bool too_short = false;  // no trend can be told yet
@@ -183,7 +246,13 @@ struct Report {
   std::vector<Folded> folded;  // most first
   std::vector<SnapshotMark> snapshots;
   Totals totals{};
+  Totals held{};       // what exists now, with inherited descriptors and main threads
+  Totals inherited{};  // that part of it
+  Totals most{};       // that was ever held at once
+  Memory memory;
+  std::optional<PostMortem> post_mortem;
   Amount reserved;  // the PROT_NONE part of the mmap total
+  Amount reserved_held;
   std::vector<Frame> frames;
   // Those of every finding and the largest others, by kind and then largest first.
   std::vector<Site> sites;
@@ -192,7 +261,6 @@ struct Report {
   std::vector<Explanation> explanations;
   std::vector<Suppressed> suppressed;
 
-  std::vector<Point> resident;  // summed over processes
   std::array<KindCurve, kKindCount> curves;
 };
 

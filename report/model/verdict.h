@@ -1,9 +1,9 @@
 // What the CI gate decides about a report.
 #pragma once
 
-#include <cstddef>
-#include <string>
-#include <vector>
+#include <map>
+
+#include "report/model/report.h"
 
 namespace leakline {
 
@@ -14,15 +14,18 @@ struct UnjudgedTest {
 };
 
 struct Verdict {
-  // Indexes into Report::findings. The findings not listed are known from the baseline.
-  std::vector<size_t> failing;
+  static constexpr const char* kKnown = "known from the baseline";
+
+  std::vector<size_t> failing;            // indexes into Report::findings
+  std::map<size_t, std::string> excused;  // why each of the others does not fail
+  std::vector<Cause> failing_causes;
   std::vector<std::string> over_budget;   // a sentence for each budget that was exceeded
   std::vector<std::string> cannot_judge;  // a sentence for each reason
   std::vector<UnjudgedTest> unjudged_tests;
 
   // A leak that was found counts even where the rest cannot be judged.
   [[nodiscard]] int exit_code() const {
-    if (!failing.empty() || !over_budget.empty()) return 1;
+    if (!failing.empty() || !failing_causes.empty() || !over_budget.empty()) return 1;
     return cannot_judge.empty() ? 0 : 3;
   }
 };

@@ -113,6 +113,21 @@ std::string describe_names(const Site& site) {
   return joined(names, ", ");
 }
 
+Amount shown_amount(const Report& report, const Site& site) {
+  if (report.is_live) return site.held;
+  return site.before_teardown.empty() ? site.amount : site.before_teardown;
+}
+
+Amount shown_reserved(const Report& report, Kind kind) {
+  return kind != Kind::mmap ? Amount{} : report.is_live ? report.reserved_held : report.reserved;
+}
+
+Amount shown_total(const Report& report, Kind kind) {
+  const size_t index = index_of(kind);
+  return (report.is_live ? report.held[index] - report.inherited[index] : report.totals[index]) -
+         shown_reserved(report, kind);
+}
+
 bool is_exact(const Report& report, Kind kind) {
   return std::ranges::all_of(report.sites,
                              [&](const Site& site) { return site.kind != kind || site.exact; });

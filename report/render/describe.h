@@ -32,11 +32,9 @@ std::string describe_amount(Kind kind, Amount amount, bool exact = true, bool ch
 // "/job_*_data_*_0", with the next largest groups if there are any.
 std::string describe_names(const Site& site);
 
-// "1 leak in 3 processes over 4m12s".
-std::string headline(const Report& report);
 // "GROWING, LEFT BEHIND".
 std::string describe_reasons(const Finding& finding);
-// "+2 shared-memory objects/s (+512 KiB/s)", or what else measures the finding's first reason.
+// "+2 descriptors/s, +1 descriptor a step", or what else measures the finding's first reason.
 std::string describe_measure(const Finding& finding);
 // "/dev/shm full in about 41 min", or nothing.
 std::string describe_limit(const Finding& finding);
@@ -52,7 +50,10 @@ bool is_exact(const Report& report, Kind kind);
 // The kind to show first: the worst finding's, or else the first that has something outstanding.
 Kind leading_kind(const Report& report);
 
-std::string_view describe_cause(Cause cause);
-std::string_view advice_for(Cause cause);
+// What a site holds now in a running job, and otherwise what it held before the teardown.
+Amount shown_amount(const Report& report, const Site& site);
+// The same for a whole kind, without what is only reserved.
+Amount shown_total(const Report& report, Kind kind);
+Amount shown_reserved(const Report& report, Kind kind);
 
 }  // namespace leakline

@@ -1,4 +1,4 @@
-// The wording for findings and explanations.
+// The wording for findings.
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -45,10 +45,24 @@ std::string describe_rate(const Finding& finding) {
   return bytes_lead ? in_bytes + " (" + in_units + ')' : in_units + " (" + in_bytes + ')';
 }
 
+// "+480 KiB a step", or nothing.
+std::string describe_step(const Finding& finding) {
+  const Kind kind = kind_of(finding);
+  const double count = finding.count_per_step.value_or(0);
+  if (finding.curve_in_bytes || count <= 0) {
+    const int64_t bytes = rounded(finding.bytes_per_step.value_or(0));
+    return bytes <= 0 ? "" : '+' + format_bytes(bytes) + " a step";
+  }
+  if (count < 0.75)
+    return "+1 " + std::string(row_of(kind).one) + " in " +
+           format_count(std::max<int64_t>(rounded(1 / count), 2)) + " steps";
+  return '+' + counted(rounded(count), row_of(kind).one, row_of(kind).many) + " a step";
+}
+
 std::string describe_reason(const Finding& finding, Reason reason) {
   switch (reason) {
     case Reason::growing:
-      return describe_rate(finding);
+      return joined({describe_rate(finding), describe_step(finding)}, ", ");
     case Reason::lost:
       return describe_amount(Kind::heap, finding.lost) + " that nothing points to";
     case Reason::left_behind:
@@ -99,20 +113,6 @@ std::string describe_growth(const Report& report, const Finding& finding) {
 
 }  // namespace
 
-std::string headline(const Report& report) {
-  const auto leaks = static_cast<int64_t>(report.findings.size());
-  // An exec makes a new image, but not a new process.
-  int64_t processes = std::ranges::count_if(
-      report.processes, [](const Process& process) { return process.state != State::replaced; });
-  for (const Folded& folded : report.folded) processes += folded.count;
-  std::string text = leaks == 0 ? "no leaks found" : counted(leaks, "leak", "leaks");
-  text += " in " + counted(processes, "process", "processes") + " over " +
-          format_duration(report.seconds);
-  if (report.at) text += ", at snapshot " + std::to_string(*report.at);
-  if (!report.complete) text += " (the trace is incomplete)";
-  return text;
-}
-
 std::string describe_reasons(const Finding& finding) {
   std::string text;
   for (const Reason reason : finding.reasons) {
@@ -157,30 +157,17 @@ std::vector<std::string> finding_notes(const Report& report, const Finding& find
         "a reference cycle holds it: break the cycle with a weak reference, or release it "
         "explicitly");
   }
+  if (!finding.library.empty()) {
+    notes.emplace_back(
+        "the program keeps objects that this library has made, such as tables or frames, or the "
+        "library leaks");
+  }
   if (finding.approximate) {
     notes.emplace_back(
         "the line is approximate: it asked for the arenas that Python's small objects share");
   }
   std::erase(notes, std::string());
   return notes;
-}
-
-std::string_view describe_cause(Cause cause) {
-  constexpr std::array<std::string_view, 4> kCauses = {
-      "freed but not given back to the system", "copied from the parent after fork",
-      "read in from mapped files", "that no traced call accounts for"};
-  return kCauses[static_cast<size_t>(cause)];
-}
-
-std::string_view advice_for(Cause cause) {
-  constexpr std::array<std::string_view, 4> kAdvice = {
-      "The heap is fragmented. Try MALLOC_MMAP_THRESHOLD_=131072, malloc_trim(0) or jemalloc.",
-      "Workers write to inherited pages, as reference counts do. Keep the data in arrays, not "
-      "lists.",
-      "The kernel takes these back when memory is short. madvise(MADV_DONTNEED) drops them sooner.",
-      "Look for memory that was acquired early and touched late, or that a runtime manages "
-      "itself."};
-  return kAdvice[static_cast<size_t>(cause)];
 }
 
 }  // namespace leakline

@@ -9,6 +9,7 @@
 #include "report/base/printable.h"
 #include "report/base/units.h"
 #include "report/render/describe.h"
+#include "report/render/describe_memory.h"
 #include "report/render/flame_tree.h"
 #include "report/render/origin.h"
 #include "report/render/source.h"
@@ -57,7 +58,9 @@ class PageData {
                      {"since", report_.since.value_or(0)},
                      {"command", report_.processes.empty() ? "" : command_of(report_.processes[0])},
                      {"leadingKind", name_of(leading_kind(report_))},
-                     {"resident", thinned(report_.resident, 256)}};
+                     {"memory", joined({describe_memory(report_), describe_rise(report_)}, "; ")},
+                     {"isCalm", report_.explanations.empty() && !report_.post_mortem},
+                     {"resident", thinned(report_.memory.curve, 256)}};
     data["findings"] = list(report_.findings, kFindingsBudget);
     data["processes"] = list(report_.processes, kProcessesBudget);
     data["folded"] = list(report_.folded, kListBudget);
@@ -156,10 +159,15 @@ class PageData {
       // A command that was cut short could remove the wrong thing.
       if (finding.removal[i].size() < 4096) removal.push_back(printable(finding.removal[i]));
     }
+    std::vector<std::string> notes = finding_notes(report_, finding);
+    if (!finding.library.empty())
+      notes.insert(notes.begin(), "pages keep becoming resident in " +
+                                      describe_pool(finding.library) +
+                                      ", which that line only mapped");
     return {{"reasons", describe_reasons(finding)},
             {"measure", describe_measure(finding)},
             {"limit", describe_limit(finding)},
-            {"notes", finding_notes(report_, finding)},
+            {"notes", notes},
             {"removal", {{"items", removal}, {"more", finding.removal.size() - removal.size()}}},
             {"curve", thinned(finding.curve, 128)},
             {"inBytes", finding.curve_in_bytes},
@@ -182,9 +190,12 @@ class PageData {
   }
 
   [[nodiscard]] PageJson item(const Explanation& explanation) const {
+    const std::string place =
+        explanation.blame ? ", at " + describe_frame(report_.frames.at(*explanation.blame))
+        : explanation.library.empty() ? ""
+                                      : ", in " + abridged(file_name(explanation.library), 60);
     return {{"cause", name_of(explanation.cause)},
-            {"text",
-             format_bytes(explanation.bytes).append(" ").append(describe_cause(explanation.cause))},
+            {"text", describe_explanation(explanation) + place},
             {"process", describe_process(report_, explanation.process)},
             {"advice", advice_for(explanation.cause)}};
   }
@@ -253,15 +264,15 @@ class PageData {
     for (size_t i = kKindCount; i-- > 0;) {
       const Kind kind = kKinds[i];
       const KindCurve& curve = report_.curves[i];
-      const Amount reserved = kind == Kind::mmap ? report_.reserved : Amount{};
+      const Amount reserved = shown_reserved(report_, kind);
       const bool change = report_.since.has_value();
       all.insert(
           all.begin(),
           PageJson{
               {"name", name_of(kind)},
               {"inBytes", weighed_in_bytes(kind)},
-              {"total", describe_amount(kind, report_.totals[i] - reserved, is_exact(report_, kind),
-                                        change)},
+              {"total",
+               describe_amount(kind, shown_total(report_, kind), is_exact(report_, kind), change)},
               {"reserved", reserved.empty() ? "" : describe_amount(kind, reserved, true, change)},
               {"curve", thinned(weighed_in_bytes(kind) ? curve.bytes : curve.count, 256)},
               {"flame", flame(kind, spent_ + (limit - std::min(limit, spent_)) / (i + 1))}});

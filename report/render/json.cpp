@@ -1,6 +1,9 @@
 #include "report/render/json.h"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
+
+#include "report/model/limits.h"
 
 namespace leakline {
 namespace {
@@ -64,6 +67,9 @@ Json json_of(const Process& process) {
           {"command", process.command},
           {"state", name_of(process.state)},
           {"exit_status", or_null(process.exit_status)},
+          {"signal", or_null(process.signal)},
+          {"oom_kills", process.oom_kills},
+          {"peak_bytes", process.peak_bytes == 0 ? Json() : Json(process.peak_bytes)},
           {"replaces", or_null(process.replaces)},
           {"inherited_fds", process.inherited_fds}};
 }
@@ -72,10 +78,45 @@ Json json_of(const SnapshotMark& mark) {
   return {{"number", mark.number}, {"seconds", mark.seconds}};
 }
 
-Json json_of(const Explanation& explanation) {
-  return {{"process", explanation.process},
-          {"cause", name_of(explanation.cause)},
-          {"bytes", explanation.bytes}};
+Json json_of(const std::vector<Holding>& lines) {
+  Json all = Json::array();
+  for (const Holding& line : lines)
+    all.push_back(
+        {{"site", line.site}, {"count", line.amount.count}, {"bytes", line.amount.bytes}});
+  return all;
+}
+
+Json json_of(const Memory& memory) {
+  Json curve = Json::array();
+  for (const Point& point : memory.curve)
+    curve.push_back({std::round(point.seconds * 1000) / 1000, std::llround(point.value)});
+  Json pools = Json::array();
+  for (const auto& [binary, bytes] : memory.pools)
+    pools.push_back({{"library", binary}, {"bytes", bytes}});
+  const auto if_known = [&](auto value) { return memory.is_known ? Json(value) : Json(); };
+  return {{"start", if_known(memory.start)},
+          {"peak", if_known(memory.peak)},
+          {"end", if_known(memory.end)},
+          {"peak_seconds", if_known(memory.peak_seconds)},
+          {"rise",
+           {{"lines", memory.by_lines},
+            {"pools", memory.by_pools},
+            {"allocator", memory.by_allocator},
+            {"files", memory.by_files},
+            {"leakline", memory.by_tracer},
+            {"rest", memory.rest}}},
+          {"lines", json_of(memory.lines)},
+          {"pools", pools},
+          {"curve", curve}};
+}
+
+Json json_of(const std::optional<PostMortem>& end) {
+  if (!end) return {};
+  return {{"process", end->process},
+          {"limit", end->limit ? Json(row_of(*end->limit).reached) : Json()},
+          {"refused_bytes", end->refused_bytes},
+          {"refused_site", or_null(end->refused_site)},
+          {"holders", json_of(end->holders)}};
 }
 
 Json json_of(const Suppressed& each) {
@@ -96,13 +137,17 @@ class Writer {
     field("complete") << dump(report_.complete);
     field("too_short") << dump(report_.too_short);
     field("seconds") << dump(report_.seconds);
-    field("at") << dump(or_null(report_.at));
+    field("at") << dump(report_.at_peak ? Json("peak") : or_null(report_.at));
     field("since") << dump(or_null(report_.since));
     list("warnings", report_.warnings);
+    field("memory") << dump(json_of(report_.memory));
+    field("post_mortem") << dump(json_of(report_.post_mortem));
     list("processes", report_.processes);
     list("folded", report_.folded);
     list("snapshots", report_.snapshots);
     field("totals") << dump(json_of(report_.totals));
+    field("held") << dump(json_of(report_.held));
+    field("most") << dump(json_of(report_.most));
     field("reserved") << dump(json_of(report_.reserved));
     list("sites", report_.sites);
     list("findings", report_.findings);
@@ -144,6 +189,8 @@ class Writer {
                              {"kind", name_of(site.kind)},
                              {"count", site.amount.count},
                              {"bytes", site.amount.bytes},
+                             {"held", json_of(site.held)},
+                             {"before_teardown", json_of(site.before_teardown)},
                              {"exact", site.exact},
                              {"reserved", site.reserved},
                              {"processes", site.processes},
@@ -162,6 +209,17 @@ class Writer {
     out_ << text << "]}";
   }
 
+  void element(const Explanation& explanation) {
+    out_ << dump({{"process", explanation.process},
+                  {"cause", name_of(explanation.cause)},
+                  {"bytes", explanation.bytes},
+                  {"kind", explanation.site ? Json(name_of(explanation.kind)) : Json()},
+                  {"count", explanation.count},
+                  {"site", or_null(explanation.site)},
+                  {"blame", blame(explanation.blame)},
+                  {"library", or_null(explanation.library)}});
+  }
+
   void element(const Finding& finding) {
     out_ << dump({{"reasons", names_of(finding.reasons)},
                   {"kinds", names_of(finding.kinds)},
@@ -169,6 +227,8 @@ class Writer {
                   {"blame", blame(finding.blame)},
                   {"bytes_per_second", or_null(finding.bytes_per_second)},
                   {"count_per_second", or_null(finding.count_per_second)},
+                  {"bytes_per_step", or_null(finding.bytes_per_step)},
+                  {"count_per_step", or_null(finding.count_per_step)},
                   {"seconds_to_limit", or_null(finding.seconds_to_limit)},
                   {"limit", or_null(finding.limit)},
                   {"grown", json_of(finding.grown)},
@@ -177,6 +237,7 @@ class Writer {
                   {"removal", finding.removal},
                   {"piled_bytes", finding.piled_bytes},
                   {"collections", finding.collections},
+                  {"library", or_null(finding.library)},
                   {"approximate", finding.approximate},
                   {"test", or_null(finding.test)},
                   {"processes", finding.processes},

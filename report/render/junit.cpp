@@ -55,9 +55,17 @@ std::vector<Case> cases_of(const Report& report, const Verdict& verdict) {
         finding.blame ? "at " + describe_frame(report.frames[*finding.blame]) : "";
     const std::string message =
         joined({describe_reasons(finding), describe_measure(finding), place}, " ");
-    const bool fails = std::ranges::find(verdict.failing, i) != verdict.failing.end();
+    const auto excuse = verdict.excused.find(i);
+    const bool fails = excuse == verdict.excused.end();
     cases.push_back({stable_name(report, finding), fails ? "failure" : "skipped",
-                     fails ? message : "known from the baseline: " + message, details.str()});
+                     fails ? message : excuse->second + ": " + message, details.str()});
+  }
+  for (const MergedExplanation& merged : merge_explanations(report)) {
+    if (std::ranges::count(verdict.failing_causes, merged.sum.cause) == 0) continue;
+    details.str({});
+    writer.explanation(merged);
+    cases.push_back({std::string(name_of(merged.sum.cause)), "failure",
+                     describe_explanation(merged.sum), details.str()});
   }
   for (const std::string& budget : verdict.over_budget) {
     cases.push_back({"within budget", "failure", printable(budget), printable(budget)});

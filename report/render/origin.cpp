@@ -42,8 +42,9 @@ std::string describe_mappers(const Report& report, const Site& sum, const Origin
   return text + " (" + describe_pids(report, {mappers.begin(), mappers.end()}) + ')';
 }
 
-void add_to(Site& sum, const Site& site) {
+void add_to(Site& sum, const Site& site, Amount shown) {
   sum.amount += site.amount;
+  sum.before_teardown += shown;
   sum.exact = sum.exact && site.exact;
   sum.mapped_by = std::max(sum.mapped_by, site.mapped_by);
   if (sum.names.empty()) sum.names = site.names;
@@ -91,7 +92,7 @@ std::string describe_callers(const Report& report, const Origin& origin) {
 std::vector<std::string> describe_holdings(const Report& report, const Origin& origin) {
   std::vector<Site> sums;
   for (const Site* site : origin.sites) {
-    if (site->amount.empty()) continue;
+    if (shown_amount(report, *site).empty()) continue;
     auto sum = std::ranges::find_if(sums, [&](const Site& other) {
       return other.kind == site->kind && other.reserved == site->reserved;
     });
@@ -100,13 +101,14 @@ std::vector<std::string> describe_holdings(const Report& report, const Origin& o
       sum->kind = site->kind;
       sum->reserved = site->reserved;
     }
-    add_to(*sum, *site);
+    add_to(*sum, *site, shown_amount(report, *site));
   }
   std::vector<std::string> lines;
   for (const Site& sum : sums) {
     const std::string names = describe_names(sum);
     lines.push_back(joined(
-        {describe_amount(sum.kind, sum.amount, sum.exact, report.since.has_value()),
+        {describe_amount(sum.kind, sum.before_teardown, sum.exact, report.since.has_value()) +
+             (report.is_live || sum.before_teardown == sum.amount ? "" : " before teardown"),
          sum.reserved ? "reserved only (PROT_NONE)" : "", names.empty() ? "" : "named " + names,
          sum.kind == Kind::shm ? describe_mappers(report, sum, origin) : ""},
         ", "));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "report/base/printable.h"
 #include "report/base/units.h"
@@ -28,7 +29,7 @@ std::vector<std::pair<double, Origin>> other_origins(const Report& report, Kind 
   }
   std::vector<int> ids;
   for (const Site& site : report.sites) {
-    if (site.kind == kind && site.reserved == reserved && !site.amount.empty() &&
+    if (site.kind == kind && site.reserved == reserved && !shown_amount(report, site).empty() &&
         !shown.at(site.id)) {
       ids.push_back(site.id);
     }
@@ -38,7 +39,7 @@ std::vector<std::pair<double, Origin>> other_origins(const Report& report, Kind 
   std::vector<std::pair<double, Origin>> weighed;
   for (Origin& origin : origins_of(report, ids)) {
     Amount sum;
-    for (const Site* site : origin.sites) sum += site->amount;
+    for (const Site* site : origin.sites) sum += shown_amount(report, *site);
     if (sum.empty()) continue;  // changes that cancel out
     // The user can act on their own lines, and not on what libc keeps for its locales.
     const double relevance = origin.sites.front()->blame ? 1 : 1.0 / 256;
@@ -74,9 +75,17 @@ class Page {
       : report_(report), style_(style), out_(out), writer_(report, style, out) {}
 
   void write() {
-    const Ink calm = report_.complete && !report_.too_short ? Ink::green : Ink::yellow;
+    const Ink calm = report_.complete && !report_.too_short && report_.explanations.empty()
+                         ? Ink::green
+                         : Ink::yellow;
     out_ << "leakline: "
-         << paint(style_, report_.findings.empty() ? calm : Ink::red, headline(report_)) << '\n';
+         << paint(style_, report_.findings.empty() && !report_.post_mortem ? calm : Ink::red,
+                  headline(report_))
+         << '\n';
+    if (report_.post_mortem) writer_.post_mortem(*report_.post_mortem);
+    if (report_.memory.is_known) out_ << "memory: " << describe_memory(report_) << '\n';
+    if (const std::string rise = describe_rise(report_); !rise.empty())
+      out_ << "  " << rise << '\n';
     if (report_.too_short) out_ << kTooShort << '\n';
     findings();
     explanations();
@@ -112,42 +121,28 @@ class Page {
     more(all - shown, "findings; --top 0 shows them all");
   }
 
-  // Sibling workers share a cause, and one line of advice serves them all.
   void explanations() {
-    std::vector<Cause> causes;
-    for (const Explanation& explanation : report_.explanations) {
-      if (std::ranges::find(causes, explanation.cause) == causes.end()) {
-        causes.push_back(explanation.cause);
-      }
-    }
-    if (!causes.empty()) heading("Resident growth that is not a leak");
-    causes.resize(at_most(causes.size(), kExplanations));
-    for (const Cause cause : causes) {
-      Amount sum;
-      std::vector<int> processes;
-      for (const Explanation& explanation : report_.explanations) {
-        if (explanation.cause != cause) continue;
-        sum += {1, explanation.bytes};
-        processes.push_back(explanation.process);
-      }
-      out_ << "  " << name_of(cause) << ": " << format_bytes(sum.bytes) << ' '
-           << describe_cause(cause) << " in " << describe_pids(report_, processes) << "\n    "
-           << paint(style_, Ink::dim, advice_for(cause)) << '\n';
-    }
+    const std::vector<MergedExplanation> all = merge_explanations(report_);
+    if (!all.empty()) heading("Growth that is no finding");
+    const size_t shown = at_most(all.size(), kExplanations);
+    for (size_t i = 0; i < shown; ++i) writer_.explanation(all[i]);
+    more(all.size() - shown, "in the JSON report");
   }
 
   void totals() {
     const bool change = report_.since.has_value();
     heading(change ? "Change since snapshot " + std::to_string(report_.since.value_or(0))
-                   : "Outstanding");
+            : report_.is_live || report_.processes.size() == 1
+                ? "Outstanding"
+                : "Outstanding, as each process ended");
     bool any = false;
     for (const Kind kind : kKinds) {
-      const Amount total = report_.totals[index_of(kind)];
-      if (total.empty()) continue;
+      const Amount total = shown_total(report_, kind);
+      const Amount reserved = shown_reserved(report_, kind);
+      if (total.empty() && reserved.empty()) continue;
       any = true;
       const bool exact = is_exact(report_, kind);
-      const Amount reserved = kind == Kind::mmap ? report_.reserved : Amount{};
-      out_ << "  " << padded_name(kind) << describe_amount(kind, total - reserved, exact, change);
+      out_ << "  " << padded_name(kind) << describe_amount(kind, total, exact, change);
       if (!exact) out_ << paint(style_, Ink::dim, "  (~ estimated from samples)");
       if (!reserved.empty()) {
         const std::string amount = describe_amount(kind, reserved, true, change);
@@ -230,16 +225,14 @@ void render_text(const Report& report, const TextStyle& style, std::ostream& out
 void render_verdict(const Report& report, const Verdict& verdict, const TextStyle& style,
                     std::ostream& out) {
   out << '\n';
-  std::vector<std::string> known;
-  for (size_t i = 0; i < report.findings.size(); ++i) {
-    if (std::ranges::find(verdict.failing, i) == verdict.failing.end()) {
-      known.push_back(std::to_string(i + 1));
-    }
-  }
-  if (!known.empty()) {
-    out << "known from the baseline: " << (known.size() == 1 ? "finding " : "findings ")
-        << joined(known, ", ") << '\n';
-  }
+  std::map<std::string, std::vector<std::string>> excused;
+  for (const auto& [index, why] : verdict.excused)
+    excused[why].push_back(std::to_string(index + 1));
+  for (const auto& [why, numbers] : excused)
+    out << why << ": " << (numbers.size() == 1 ? "finding " : "findings ") << joined(numbers, ", ")
+        << '\n';
+  for (const Cause cause : verdict.failing_causes)
+    out << "named by --fail-on: " << name_of(cause) << '\n';
   for (const std::string& budget : verdict.over_budget) {
     out << "over budget: " << printable(budget) << '\n';
   }
@@ -253,10 +246,11 @@ void render_verdict(const Report& report, const Verdict& verdict, const TextStyl
   out << "leakline check: ";
   const auto leaks = static_cast<int64_t>(verdict.failing.size());
   const auto budgets = static_cast<int64_t>(verdict.over_budget.size());
-  if (leaks + budgets > 0) {
-    const std::string noun = known.empty() ? "leak" : "new leak";
+  if (verdict.exit_code() == 1) {
+    const std::string noun = excused.contains(Verdict::kKnown) ? "new leak" : "leak";
     out << paint(style, Ink::red, "FAILED") << " with "
         << joined({leaks > 0 ? counted(leaks, noun, noun + 's') : "",
+                   verdict.failing_causes.empty() ? "" : "growth that --fail-on names",
                    budgets > 0 ? counted(budgets, "budget", "budgets") + " exceeded" : ""},
                   " and ");
   } else if (!verdict.cannot_judge.empty()) {

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "report/base/printable.h"
+#include "report/base/units.h"
 #include "report/render/describe.h"
 
 namespace leakline {
@@ -32,6 +33,11 @@ void TextWriter::line(std::string_view text) {
 std::string TextWriter::quoted(FrameId id) {
   const Frame& frame = report_.frames.at(id);
   return joined({paint(style_, Ink::cyan, describe_frame(frame)), sources_.text_of(frame)}, ":  ");
+}
+
+std::string TextWriter::quoted_site(int site) {
+  const std::vector<FrameId> path = origins_of(report_, {site}).front().path;
+  return path.empty() ? std::string(kNoStack) : quoted(path.front());
 }
 
 // Folds the frames inside the user's line into the innermost one that has a name.
@@ -117,7 +123,13 @@ void TextWriter::finding(size_t index, bool brief) {
        << '\n';
   indent_ = number.size();
 
-  const std::vector<Origin> origins = origins_of(report_, finding.sites);
+  // The line that made a pool's mapping is not the one that fills it.
+  if (!finding.library.empty())
+    line("pages keep becoming resident in " +
+         paint(style_, Ink::cyan, describe_pool(finding.library)));
+  const std::vector<Origin> origins = finding.library.empty() || style_.verbose
+                                          ? origins_of(report_, finding.sites)
+                                          : std::vector<Origin>();
   if (origins.empty() && finding.blame) line("acquired at " + quoted(*finding.blame));
   const size_t shown =
       style_.verbose ? origins.size() : std::min(origins.size(), brief ? 1 : kOriginsShown);
@@ -134,6 +146,40 @@ void TextWriter::finding(size_t index, bool brief) {
   }
   if (commands < all)
     line("               and " + std::to_string(all - commands) + " more in the JSON report");
+}
+
+void TextWriter::explanation(const MergedExplanation& merged) {
+  const Explanation& sum = merged.sum;
+  indent_ = 2;
+  line(std::string(name_of(sum.cause)) + ": " + describe_explanation(sum) +
+       (report_.processes.size() > 1 ? " in " + describe_pids(report_, merged.processes) : ""));
+  indent_ = 4;
+  const bool is_pool = !sum.library.empty() && sum.cause != Cause::library_cycle;
+  if (is_pool) line("in " + paint(style_, Ink::cyan, describe_pool(sum.library)));
+  if (!is_pool && sum.site) line("acquired at " + quoted_site(*sum.site));
+  line(paint(style_, Ink::dim, advice_for(sum.cause)));
+}
+
+void TextWriter::post_mortem(const PostMortem& end) {
+  indent_ = 2;
+  if (end.refused_site) {
+    line(
+        (end.refused_bytes > 0 ? "was refused " + format_bytes(end.refused_bytes) : "was refused") +
+        " at " + quoted_site(*end.refused_site));
+  }
+  for (const Holding& holder : end.holders) {
+    const Site& site = report_.sites.at(holder.site);
+    const std::string amount = weighed_in_bytes(site.kind)
+                                   ? format_bytes(holder.amount.bytes)
+                                   : describe_amount(site.kind, holder.amount);
+    const auto pool =
+        std::ranges::find(report_.memory.pools,
+                          site.stack.empty() ? "" : report_.frames.at(site.stack.front()).module,
+                          [](const auto& each) { return each.first; });
+    const bool is_pool = site.kind == Kind::mmap && pool != report_.memory.pools.end();
+    line("held " + paint(style_, Ink::bold, amount) + " just then, " +
+         (is_pool ? "in " + describe_pool(pool->first) : "at " + quoted_site(holder.site)));
+  }
 }
 
 void TextWriter::top_site(const Origin& origin) {

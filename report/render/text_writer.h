@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "report/render/describe_memory.h"
 #include "report/render/origin.h"
 #include "report/render/source.h"
 #include "report/render/text.h"
@@ -22,12 +23,15 @@ class TextWriter {
 
   // A brief finding has one origin and no callers.
   void finding(size_t index, bool brief = false);
+  void explanation(const MergedExplanation& merged);
+  void post_mortem(const PostMortem& end);
   // The origin's sites are all of one kind.
   void top_site(const Origin& origin);
 
  private:
   void line(std::string_view text);
   std::string quoted(FrameId id);
+  std::string quoted_site(int site);
   void origin(const Origin& origin, const Origin* first, bool brief);
   void callers(const std::vector<FrameId>& path, size_t from);
   void whole_stack(const Site& site);

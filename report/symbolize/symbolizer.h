@@ -34,6 +34,9 @@ class Symbolizer {
   std::vector<FrameId> stack_of(uint32_t node);
 
   [[nodiscard]] bool may_be_own(uint32_t source) const { return may_be_own_[source]; }
+  [[nodiscard]] bool is_own_python_file(const std::string& path) const {
+    return ownership_.is_own({.file = path, .language = Language::python});
+  }
   [[nodiscard]] Part part(uint32_t source) const { return parts_[source]; }
   [[nodiscard]] const std::vector<Frame>& frames() const { return frames_; }
   [[nodiscard]] const std::set<std::string>& warnings() const { return warnings_; }

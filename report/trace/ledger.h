@@ -34,16 +34,29 @@ struct Step {
   Tick tick = 0;
   float count = 0;
   float bytes = 0;
+  float acquired = 0;  // the units that it had acquired by then; 0 in format 1
 };
 
-// The whole process at one moment, in bytes but for `counts`.
-struct Pulse {
+// A process's resident memory at one moment, as the kernel counts it, in bytes.
+struct Reading {
   Tick tick = 0;
   float anonymous = 0;
   float file = 0;
   float shared = 0;
+  float highest = 0;    // of the three together, so far; 0 if unknown
+  float discount = -1;  // the part of them that is counted for other processes; -1 if unknown
+  float inherited = 0;  // the part of `anonymous` that a forked child still shares
+
+  [[nodiscard]] double resident() const { return double{anonymous} + file + shared; }
+};
+
+// What a process has measured of itself, in bytes but for `counts`.
+struct Pulse : Reading {
   float copied_on_write = 0;
   float allocator_free = 0;
+  float most_heap = 0;      // since the pulse before
+  float own_anonymous = 0;  // what leakline itself takes
+  float own_ledger = 0;
   std::array<float, kKindCount> counts{};
   std::array<float, kKindCount> bytes{};
 };
@@ -81,6 +94,9 @@ struct Cell {
   Amount amount;
   int64_t sampling_interval = 0;  // the longest among its samples
   std::vector<Step> steps;        // its floor, in order of time
+  // For mappings the pages that were resident, and for large heap blocks those that were not.
+  std::vector<Step> pages;
+  Amount at_peak;  // at Ledger::peak_tick
   Ref cause = 0;
   Amount lost;
   std::vector<LostShare> lost_shares;
@@ -88,6 +104,7 @@ struct Cell {
   int64_t collected_bytes = 0;
   int64_t released_bytes = 0;
   int64_t largest_pile = 0;
+  std::vector<std::vector<std::string>> cycles;  // for each that was looked at, its members' files
 };
 
 // One resource other than a heap block.
@@ -103,11 +120,26 @@ struct Resource {
   uint64_t inode = 0;
   uint64_t creator_process = 0;  // segment: who made it, and at which of their cells
   Ref creator_cell = 0;
-  int killing_signal = 0;     // launch
+  int killing_signal = 0;     // launch, death
   uint64_t command_hash = 0;  // launch by system or popen
   bool was_launched = false;  // child: it was started to run another program
 
   [[nodiscard]] bool has(format::ResourceFlag flag) const { return (flags & flag) != 0; }
+};
+
+// A call that failed because the process had reached a limit.
+struct Refusal {
+  Tick tick = 0;
+  Limit limit = Limit::memory;
+  Ref cell = 0;
+  int64_t bytes = 0;
+};
+
+// What a command that watched the process has learnt of its end. Each is 0 if unknown.
+struct Death {
+  int signal = 0;
+  int64_t oom_kills = 0;  // in its cgroup while it lived
+  float highest = 0;
 };
 
 // Descriptors that only /proc knows of are counted here. No record can have this place.
@@ -134,6 +166,14 @@ struct Ledger {
   std::vector<Cell> cells;          // in order of ref
   std::vector<Resource> resources;  // those that are not live still tell what a site once held
   std::vector<Pulse> pulses;
+  std::vector<Reading> readings;  // taken from outside
+  Totals most{};                  // of each kind at once
+  std::array<Tick, kKindCount> most_tick{};
+  Tick peak_tick = 0;  // 0 if no peak was saved
+  std::optional<Refusal> refusal;
+  Death death;
+  std::string oom_counter;  // the cgroup's file that counts OOM kills
+  int64_t oom_kills_before = 0;
   std::string damage;  // why some of the file was passed over
 
   [[nodiscard]] bool has(format::Trait trait) const { return (traits & trait) != 0; }

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "interpose/format/v1.h"
 #include "report/trace/pulses.h"
 #include "report/trace/records.h"
 
@@ -28,6 +29,8 @@ class Parser {
     ledger_.command = split_at_nuls(text_at(header_.command));
     ledger_.live_path = text_at(header_.live_path);
     ledger_.folder = text_at(header_.folder);
+    ledger_.oom_counter = text_at(header_.oom_counter);
+    if (header_.version == 1 && header_.identity.forked_from != 0) estimate_inherited();
     return std::move(ledger_);
   }
 
@@ -36,6 +39,12 @@ class Parser {
     if (ledger_.damage.empty()) ledger_.damage = why;
   }
   void damaged_at(Ref ref) { damaged("it is damaged at byte " + std::to_string(ref * kLine)); }
+
+  // Format 1 does not say how much a forked child shares, but its first pulse comes soon.
+  void estimate_inherited() {
+    for (Pulse& pulse : ledger_.pulses)
+      pulse.inherited = std::max(ledger_.pulses.front().anonymous - pulse.copied_on_write, 0.0F);
+  }
 
   void read_header() {
     check_magic_and_version(bytes_, format::kLedgerMagic, "ledger");
@@ -58,7 +67,9 @@ class Parser {
                .teardown = header.teardown,
                .room_tick = static_cast<Tick>(header.limits.tick),
                .sweeps = header.sweeps};
-    std::ranges::copy(header.limits.room, ledger_.room.begin());
+    std::ranges::copy(header.more_room,
+                      std::ranges::copy(header.limits.room, ledger_.room.begin()).out);
+    ledger_.oom_kills_before = header.oom_kills_before;
     std::string_view host(self.host.data(), self.host.size());
     ledger_.host = take_string(host);
     if (header.used < format::kFirstRecord || header.used > header.reserved)
@@ -104,6 +115,8 @@ class Parser {
 
   bool read_counters(Ref ref, format::Head head, std::string_view record) {
     if (head.type == Type::cell) return read_cell(ref, read_as<format::Cell>(record));
+    if (head.type == Type::watch && ref == header_.watch) parse_watch(record, ledger_);
+    if (head.type == Type::peaks) parse_peaks(record, ledger_);
     if (head.type != Type::pulses) return true;
     auto pulses = parse_pulses(record, header_.version);
     if (!pulses || !ledger_.pulses.empty()) return false;
@@ -114,6 +127,8 @@ class Parser {
   bool read_fact_of_cell(Ref /*ref*/, format::Head head, std::string_view record) {
     if (head.type == Type::note) return read_note(read_as<format::Note>(record));
     if (head.type == Type::lost_share) return read_lost_share(record);
+    if (head.type == Type::pages) return read_pages(read_as<format::Pages>(record));
+    if (head.type == Type::cycle_members) return read_cycle(read_as<format::CycleMembers>(record));
     if (head.type != Type::resource) return true;
     std::optional<Resource> resource = parse_resource(record);
     if (!resource) return header_.version > 1;
@@ -203,25 +218,54 @@ class Parser {
               .stack = stack.value_or(0),
               .amount = {plausible(amount.count), plausible(amount.bytes)},
               .sampling_interval = int64_t{1} << std::min<int>(stored.interval_log2, 30)};
-    const auto add_step = [&](format::Step written) {
-      const Step step = {written.tick, plausible(written.count), plausible(written.bytes)};
-      // A kill in the middle of a merge leaves old steps after the new ones.
-      if (!cell.steps.empty() && step.tick <= cell.steps.back().tick) return;
-      const Step last = cell.steps.empty() ? Step{} : cell.steps.back();
-      if (step.count != last.count || step.bytes != last.bytes) cell.steps.push_back(step);
-    };
-    constexpr size_t kMostSteps = 256;
-    const std::string_view history = record_at(stored.history, Type::history);
-    for (size_t i = 0; i < std::min<size_t>(read_as<format::History>(history).count, kMostSteps);
-         ++i) {
-      add_step(read_as<format::Step>(history, sizeof(format::History) + i * sizeof(format::Step)));
-    }
-    add_step(
-        {format::interval_start(stored.interval_end - 1), stored.floor_count, stored.floor_bytes});
-    add_step({stored.interval_end, static_cast<float>(cell.amount.count),
-              static_cast<float>(cell.amount.bytes)});
+    cell.steps = steps_of(stored);
+    cell.at_peak = {plausible(stored.at_peak.count), plausible(stored.at_peak.bytes)};
     ledger_.cells.push_back(std::move(cell));
     return stack || may_be_overtaken();
+  }
+
+  [[nodiscard]] std::vector<Step> steps_of(const format::Cell& stored) const {
+    std::vector<Step> steps;
+    const auto add_step = [&](format::Step written) {
+      const Step step = {written.tick, plausible(written.count), plausible(written.bytes),
+                         plausible(written.acquired)};
+      // A kill in the middle of a merge leaves old steps after the new ones.
+      if (!steps.empty() && step.tick <= steps.back().tick) return;
+      const Step last = steps.empty() ? Step{} : steps.back();
+      if (step.count != last.count || step.bytes != last.bytes) steps.push_back(step);
+    };
+    constexpr size_t kMostSteps = 256;
+    const std::string_view record = record_at(stored.history, Type::history);
+    const auto history = read_as<format::History>(record);
+    const size_t step_bytes = history.step_bytes == 0 ? format::v1::kStepBytes : history.step_bytes;
+    for (size_t i = 0; i < std::min<size_t>(history.count, kMostSteps); ++i) {
+      add_step(read_as<format::Step>(
+          record.substr(std::min(sizeof history + i * step_bytes, record.size()), step_bytes)));
+    }
+    add_step({format::interval_start(stored.interval_end - 1), stored.floor_count,
+              stored.floor_bytes, stored.acquired_before});
+    const Amount amount = stored.local + stored.shared;
+    add_step({stored.interval_end, static_cast<float>(amount.count),
+              static_cast<float>(amount.bytes), static_cast<float>(stored.acquired)});
+    return steps;
+  }
+
+  bool read_pages(const format::Pages& pages) {
+    Cell* cell = ledger_.cell(pages.stack);
+    if (cell != nullptr) cell->pages = steps_of(pages);
+    return cell != nullptr || may_be_overtaken();
+  }
+
+  bool read_cycle(const format::CycleMembers& members) {
+    Cell* cell = ledger_.cell(members.cell);
+    if (cell == nullptr) return may_be_overtaken();
+    std::vector<std::string>& files = cell->cycles.emplace_back();
+    for (const Ref function : members.functions) {
+      const auto source = source_at_.find(function);
+      if (function != 0 && source != source_at_.end())
+        files.push_back(ledger_.sources[source->second].path);
+    }
+    return true;
   }
 
   // Racing threads can give a cell two notes.

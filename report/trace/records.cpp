@@ -59,7 +59,7 @@ std::optional<Resource> parse_resource(std::string_view record) {
                     .name = std::string(take_string(record).substr(0, format::kMaxName)),
                     .tick = stored.tick,
                     .number = stored.number};
-  if (role == Role::launch) {
+  if (role == Role::launch || role == Role::death) {
     resource.killing_signal = static_cast<int>(stored.killing_signal);
     resource.command_hash = stored.command_hash;
   } else if (role == Role::child) {

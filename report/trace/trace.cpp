@@ -2,6 +2,7 @@
 
 #include "interpose/format/settings.h"
 #include "report/base/usage_error.h"
+#include "report/trace/kernel.h"
 
 namespace leakline {
 namespace {
@@ -78,8 +79,9 @@ void drop_idle_cells(Image& image, const TestResults& tests) {
   const auto named_by_test = tests.cells.find(image.ledger.identity.id);
   std::erase_if(image.ledger.cells, [&](const Cell& cell) {
     return row_of(cell.kind).is_sampled && cell.amount.empty() && cell.steps.empty() &&
-           cell.collections == 0 && !in_snapshot(image.at, cell.ref) &&
-           !in_snapshot(image.since, cell.ref) &&
+           cell.collections == 0 && cell.at_peak.empty() &&
+           (!image.ledger.refusal || image.ledger.refusal->cell != cell.ref) &&
+           !in_snapshot(image.at, cell.ref) && !in_snapshot(image.since, cell.ref) &&
            (named_by_test == tests.cells.end() || !named_by_test->second.contains(cell.ref));
   });
   image.ledger.cells.shrink_to_fit();
@@ -108,12 +110,41 @@ void read_rosters(const fs::path& folder, const Selection& selection, Trace& tra
         if (launcher != trace.images.end()) retire_answered_launch(answer, launcher->ledger);
       }
       // A tally does not say when its processes ended.
-      if (!selection.at && !selection.since)
+      if (selection.is_at_end() && !selection.since)
         std::ranges::copy(roster.folded, std::back_inserter(trace.folded));
     } catch (const Unreadable& why) {
       trace.problems.push_back(cannot_read(path, why));
     }
   }
+}
+
+// All at one moment, so that each page that they share is counted once.
+void ask_kernel_about_the_running(Trace& trace) {
+  static constinit Ration page_walks(0.01, 1);
+  std::vector<Image*> running;
+  for (Image& image : trace.images) {
+    Ledger& ledger = image.ledger;
+    if (!image.running && !ledger.has(format::kExited) && ledger.death.signal == 0)
+      ledger.death.oom_kills = count_oom_kills(ledger);
+    auto status = image.running && shares_our_pids(ledger.identity)
+                      ? read_kernel_status(ledger.identity.pid)
+                      : std::nullopt;
+    if (!status) continue;
+    image.threads = status->threads;
+    status->memory.tick = static_cast<Tick>(image.elapsed_ns >> format::kTickShift);
+    std::erase_if(ledger.readings,
+                  [&](const Reading& old) { return old.tick >= status->memory.tick; });
+    ledger.readings.push_back(status->memory);
+    running.push_back(&image);
+  }
+  page_walks.maybe([&] {
+    std::vector<int> pids(running.size());
+    std::ranges::transform(running, pids.begin(),
+                           [](const Image* image) { return image->ledger.identity.pid; });
+    const std::vector<float> discounts = read_discounts(pids);
+    for (size_t index = 0; index < running.size(); ++index)
+      running[index]->ledger.readings.back().discount = discounts[index];
+  });
 }
 
 void require_snapshot(const Trace& trace, std::optional<int> number) {
@@ -173,7 +204,7 @@ Trace read_trace(const Selection& selection) {
     read_test_results(folder, trace.tests, trace.problems);
     for (const fs::path& path : ledgers) {
       try {
-        Image image{read_ledger(path), {}, {}, {}};
+        Image image{read_ledger(path), {}, {}, {}, {}};
         const Identity& self = image.ledger.identity;
         if (selection.job.value_or(self.job) != self.job || !seen.insert(self.id).second) continue;
         if (!image.ledger.damage.empty()) {
@@ -196,6 +227,7 @@ Trace read_trace(const Selection& selection) {
     read_rosters(folder, selection, trace);
   }
   if (trace.images.empty() && trace.problems.empty()) throw UsageError("the job left no trace");
+  if (!selection.at) ask_kernel_about_the_running(trace);
   require_snapshot(trace, selection.at);
   require_snapshot(trace, selection.since);
   return trace;

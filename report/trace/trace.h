@@ -17,6 +17,9 @@ struct Selection {
   std::optional<uint64_t> job;  // a folder can be used more than once
   std::optional<int> at;
   std::optional<int> since;
+  bool at_peak = false;
+
+  [[nodiscard]] bool is_at_end() const { return !at && !at_peak; }
 };
 
 // One program image. Its cells' stacks are numbered as in Trace::stacks.
@@ -24,6 +27,7 @@ struct Image : LiveLedger {
   std::map<int, SnapshotHeader> marks;  // the snapshots that it is part of
   std::optional<Snapshot> at;
   std::optional<Snapshot> since;
+  std::optional<int64_t> threads;  // as the kernel counts them now
 };
 
 struct Trace {

@@ -1,5 +1,7 @@
 #include "report/watch/sample.h"
 
+#include "report/analyze/verdicts/findings.h"
+
 namespace leakline {
 namespace {
 
@@ -31,17 +33,31 @@ Sample take_sample(Job& job) {
   sample.seconds = static_cast<double>(clock_ns(CLOCK_MONOTONIC)) / 1e9;
   for (const MergedSite& site : job.sites) {
     if (!site.exact) sample.estimated[index_of(site.kind)] = true;
-    if (site.amount.empty()) continue;
-    sample.totals[index_of(site.kind)] += site.amount;
+    if (site.held.empty()) continue;
+    sample.totals[index_of(site.kind)] += site.held;
     const auto frame = frame_of(job, site.stack);
     Sample::Line& line = sample.lines[key_of(site.kind, frame.value_or(Frame{}))];
-    line = {line.amount + site.amount, frame};
+    line = {line.amount + site.held, frame, {}};
   }
   for (const Process& process : job.tree.processes) {
     sample.running += process.state == State::running ? 1 : 0;
     sample.job_seconds = std::max(sample.job_seconds, process.ended);
   }
+  sample.inherited = job.inherited;
+  sample.memory = sample.running == 0 ? 0 : job.memory.at(job.seconds);
   return sample;
+}
+
+void add_rates(Job& job, Thresholds thresholds, Sample& sample) {
+  for (const Finding& finding : find_leaks(job, thresholds).findings) {
+    const MergedSite& site = job.sites[finding.sites.front()];
+    const auto line =
+        sample.lines.find(key_of(site.kind, frame_of(job, site.stack).value_or(Frame{})));
+    if (finding.count_per_second && line != sample.lines.end() &&
+        std::ranges::any_of(finding.processes,
+                            [&](int process) { return job.states[process].running; }))
+      line->second.rate = {*finding.count_per_second, finding.bytes_per_second.value_or(0)};
+  }
 }
 
 }  // namespace leakline

@@ -7,7 +7,7 @@
 
 #include "interpose/format/v2.h"
 #include "report/analyze/gate/gate.h"
-#include "report/analyze/verdicts/analysis.h"
+#include "report/analyze/summary/analysis.h"
 #include "report/render/folded.h"
 #include "report/render/html.h"
 #include "report/render/json.h"
@@ -87,7 +87,10 @@ void report_on(const Selection& selection) {
   Binaries binaries;
   Job job(std::move(trace), selection, suppressions, binaries);
   const Report report = analyze(job, {}, 20);
-  const Verdict verdict = judge(job, report, {parse_budget("fd=1")}, Baseline(report));
+  Policy policy;
+  policy.add_budget(Budget::When::at_the_end, "fd=1");
+  policy.add_budget(Budget::When::ever, "memory=1M");
+  const Verdict verdict = judge(job, report, policy, Baseline(report));
   std::ostringstream out;
   render_text(report, {.verbose = selection.at.has_value()}, out);
   render_verdict(report, verdict, {}, out);

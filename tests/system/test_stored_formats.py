@@ -55,7 +55,8 @@ def test_resident_curve(tracer, trace):
 
 def test_snapshot(tracer, trace):
     assert tracer.report(trace, "--at", 1).at(DESCRIPTOR, "fd").count == 20
-    assert tracer.report(trace, "--since", 1).at(DESCRIPTOR, "fd").count == 41
+    # The child that opened one more has ended since.
+    assert tracer.report(trace, "--since", 1).at(DESCRIPTOR, "fd").count == 40
 
 
 def test_baseline_and_suppressions(tracer, trace):

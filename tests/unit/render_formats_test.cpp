@@ -108,13 +108,16 @@ TEST_CASE("JUnit tells failures, errors and known findings apart", "[render]") {
     return std::vector{occurrences(xml, "<testcase "), occurrences(xml, "<failure "),
                        occurrences(xml, "<error "), occurrences(xml, "<skipped ")};
   };
-  CHECK(counts({{0}, {"fd"}, {"crashed"}}) == std::vector<size_t>{3, 2, 1, 0});
-  CHECK(counts({}) == std::vector<size_t>{2, 0, 0, 1});
+  CHECK(counts({.failing = {0}, .over_budget = {"fd"}, .cannot_judge = {"crashed"}}) ==
+        std::vector<size_t>{3, 2, 1, 0});
+  CHECK(counts({.excused = {{0, Verdict::kKnown}}}) == std::vector<size_t>{2, 0, 0, 1});
 }
 
 TEST_CASE("hostile names reach no output raw", "[render]") {
   const Report report = sample::hostile();
-  const Verdict verdict = {{0}, {sample::hostile_name()}, {sample::hostile_name()}};
+  const Verdict verdict = {.failing = {0},
+                           .over_budget = {sample::hostile_name()},
+                           .cannot_judge = {sample::hostile_name()}};
   const std::string xml = written([&](auto& out) { render_junit(report, verdict, out); });
   const std::string page = written([&](auto& out) { render_html(report, out); });
   const std::string folded = written([&](auto& out) { render_folded(report, out); });

@@ -127,11 +127,13 @@ TEST_CASE("the verdict's last line matches its exit code", "[render]") {
     render_verdict(sample::trainer(), verdict, {}, out);
     return out.str() + std::to_string(verdict.exit_code());
   };
-  check_has(closing({{0}, {}, {"it crashed"}}),
+  check_has(closing({.failing = {0}, .cannot_judge = {"it crashed"}}),
             {"cannot judge: it crashed", "FAILED with 1 leak\n1"});
-  check_has(closing({{}, {"fd: 7 > 5"}, {}}), {"over budget: fd: 7 > 5", "1 budget exceeded\n1"});
-  check_has(closing({{}, {}, {"it crashed"}}), {"CANNOT JUDGE\n3"});
-  check_has(closing({}), {"known from the baseline: finding 1", "PASSED\n0"});
+  check_has(closing({.over_budget = {"fd: 7 > 5"}}),
+            {"over budget: fd: 7 > 5", "1 budget exceeded\n1"});
+  check_has(closing({.cannot_judge = {"it crashed"}}), {"CANNOT JUDGE\n3"});
+  check_has(closing({.excused = {{0, Verdict::kKnown}}}),
+            {"known from the baseline: finding 1", "PASSED\n0"});
 }
 
 TEST_CASE("slow rates use longer periods", "[render]") {

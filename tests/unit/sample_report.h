@@ -61,7 +61,7 @@ inline Report trainer(const std::string& script = "/src/train.py") {
     process.resident = climb(200.0 * kMiB, 330.0 * kMiB);
   }
   report.snapshots = {{1, 12.5}, {2, 130}};
-  report.resident = climb(600.0 * kMiB, 990.0 * kMiB);
+  report.memory.curve = climb(600.0 * kMiB, 990.0 * kMiB);
 
   const FrameId eval = library(report, "_PyEval_EvalFrameDefault", "/usr/bin/python3");
   const FrameId attach = own(report, "attach", script, 19);

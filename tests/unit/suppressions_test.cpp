@@ -61,7 +61,7 @@ TEST_CASE("each type of rule looks at its own things", "[suppressions]") {
   frame.module = "/lib/libpool.so";
   const Frame unknown;
   const auto hides = [&](std::string_view rule, Kind kind) {
-    return from(rule).match(kind, {&unknown, &frame}, {"/shard_1", "/shard_2"}) != nullptr;
+    return !from(rule).matches(kind, {&unknown, &frame}, {"/shard_1", "/shard_2"}).empty();
   };
   CHECK(hides("leak:ns::fill", Kind::heap));
   CHECK(hides("leak:pool.cc$", Kind::fd));
@@ -74,16 +74,31 @@ TEST_CASE("each type of rule looks at its own things", "[suppressions]") {
   CHECK_FALSE(hides("name:shard_1", Kind::shm));
   CHECK_FALSE(hides("name:fill", Kind::shm));
   CHECK_FALSE(hides("untraced:*", Kind::heap));
-  CHECK(from("name:*").match(Kind::heap, {&frame}, {}) == nullptr);
-  CHECK(from("shm:a").match_name(Kind::fd, "a") == nullptr);
+  CHECK(from("name:*").matches(Kind::heap, {&frame}, {}).empty());
+  CHECK(from("shm:a").matches(Kind::fd, {}, {"a"}).empty());
   CHECK(from("heap:a").has_stack_rules());
+}
+
+TEST_CASE("a rule can name one line of one file", "[suppressions]") {
+  Frame frame;
+  frame.file = "/src/app/train.py";
+  frame.line = 19;
+  const auto hides = [&](std::string_view rule) {
+    return !from(rule).matches(Kind::heap, {&frame}, {}).empty();
+  };
+  for (const char* rule : {"leak:train.py:19", "heap:app/train.py:19", "growing:./app/train.py:19",
+                           "leak:/src/app/train.py:19", "leak:*.py:19", "leak:train.py:19$"})
+    CHECK(hides(rule));
+  for (const char* rule : {"leak:train.py:1", "leak:train.py:190", "leak:rain.py:19",
+                           "fd:train.py:19", "leak:^train.py:19"})
+    CHECK_FALSE(hides(rule));
 }
 
 TEST_CASE("the built-in rules are narrow", "[suppressions]") {
   Suppressions rules;
   rules.add_built_in();
-  const Rule* libomp = rules.match_name(Kind::shm, "/dev/shm/__KMP_REGISTERED_LIB_41_0");
-  CHECK((libomp != nullptr && libomp->built_in));
+  const auto libomp = rules.matches(Kind::shm, {}, {"/dev/shm/__KMP_REGISTERED_LIB_41_0"});
+  CHECK((libomp.size() == 1 && libomp.front()->built_in));
   CHECK(rules.match_untraced("/sbin/ldconfig -p") != nullptr);
   CHECK(rules.match_untraced("./my-ldconfig") == nullptr);
   CHECK(rules.match_untraced("static-tool /sbin/ldconfig") == nullptr);

@@ -31,6 +31,16 @@ void release(Ref ref) {
   ledger::retire(ref);
 }
 
+// A process that a signal ends cannot say so itself.
+void note_death(int pid, int killing_signal) {
+  const Ref ref = ledger::new_resource(format::Role::death, "");
+  if (ref == 0) return;
+  resource(ref).number = pid;
+  resource(ref).killing_signal = killing_signal;
+  resource(ref).tick = ledger::now();
+  ledger::publish(ref);
+}
+
 void close_launch(Ref launch, bool was_traced, int killing_signal) {
   was_traced ? ledger::retire(launch) : void(resource(launch).killing_signal = killing_signal);
 }
@@ -64,12 +74,13 @@ void reaped(int pid, int killing_signal) {
   if (ref == 0) return;
   if (const Ref launch = resource(ref).launch)
     close_launch(launch, roster::settle(pid), killing_signal);
+  if (killing_signal != 0) note_death(pid, killing_signal);
   roster::cancel_exec(pid);  // which an untraced program has left
   release(ref);
 }
 
 void reconcile() {
-  if (process_totals()[index_of(Kind::child)].count == 0) return;
+  if (process_total(Kind::child).count == 0) return;
   by_pid.for_each([](uint64_t pid, const std::atomic<Ref>& entry) {
     if (entry.load(kRelaxed) != 0 && !is_our_child(static_cast<int>(pid)))
       reaped(static_cast<int>(pid), 0);

@@ -31,7 +31,7 @@ using descriptors::opened_file;
 using descriptors::Request;
 
 int opened_pair(int result, const int* fds, std::string_view description, CallSite caller) {
-  if (result != 0) return result;
+  if (result != 0) return opened(result, description, caller);
   opened(fds[0], description, caller);
   opened(fds[1], description, caller);
   return result;

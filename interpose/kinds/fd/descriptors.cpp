@@ -193,6 +193,7 @@ Request::Request(int open_flags, const char* path, int folder)
 }
 
 int opened_file(int fd, const char* path, Request request, CallSite caller) {
+  if (fd < 0 && errno == EMFILE) record_refusal(Kind::fd, Limit::descriptors, 0, caller);
   struct stat status {};
   if (fd < 0 || !is_recording() || !sys::status_of(fd, status)) return fd;
   if (fd == STDERR_FILENO) console::set_stderr_is_data(true);
@@ -219,6 +220,7 @@ int opened_file(int fd, const char* path, Request request, CallSite caller) {
 }
 
 int opened(int fd, std::string_view description, CallSite caller) {
+  if (fd < 0 && errno == EMFILE) record_refusal(Kind::fd, Limit::descriptors, 0, caller);
   if (fd < 0 || !is_recording()) return fd;
   if (fd == STDERR_FILENO) console::set_stderr_is_data(true);
   Event event;
@@ -227,7 +229,8 @@ int opened(int fd, std::string_view description, CallSite caller) {
 }
 
 int duplicated(int fd, int original, CallSite caller) {
-  if (fd < 0 || fd == original || !is_recording()) return fd;
+  if (fd < 0) return opened(fd, "", caller);
+  if (fd == original || !is_recording()) return fd;
   const Ref source = record_of(original);
   if (source == 0) {
     opened_file(fd, "", Request(), caller);

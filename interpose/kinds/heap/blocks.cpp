@@ -26,7 +26,7 @@ constinit size_t least_shadowed_bytes = 0;
 }
 
 [[gnu::noinline]] ShadowTable::Slot* decide_on_shadow(uintptr_t address) {
-  const int64_t blocks = process_totals()[index_of(Kind::heap)].count;
+  const int64_t blocks = process_total(Kind::heap).count;
   shadow.decide(address,
                 std::cmp_less(shadow.bytes(), kShadowAllowance + blocks * kShadowBytesPerBlock));
   return shadow.slot_for(address);

@@ -1,7 +1,9 @@
 #include "interpose/kinds/heap/heap.h"
 
+#include "interpose/kinds/heap/large_blocks.h"
 #include "interpose/kinds/heap/sampling.h"
 #include "interpose/loader/linking.h"
+#include "interpose/record/cycle_members.h"
 
 namespace leakline::heap {
 namespace {
@@ -25,6 +27,8 @@ bool insert(Event& event, const void* address, Block block) {
   } else if (stale->cell != 0) [[unlikely]] {
     event.add(stale->cell, -stale->amount());
   }
+  if (stale && block.bytes >= large_blocks::kLeastBytes) [[unlikely]]
+    large_blocks::add(address, block);
   return stale.has_value();
 }
 
@@ -76,6 +80,8 @@ void configure(Mode chosen_mode, uint64_t chosen_interval) {
 
 [[gnu::flatten]] void record(const void* address, size_t bytes, const CallSite& caller) {
   if (!is_recording() || address == nullptr || is_nested(caller)) [[unlikely]] {
+    if (address == nullptr && bytes != 0 && !is_nested(caller))
+      record_refusal(Kind::heap, Limit::memory, bytes, caller);
     const Tracing state = tracing.load(kRelaxed);
     if (state == Tracing::on) restart_countdown(interval);
     if (state == Tracing::off) countdown = UINT64_MAX;
@@ -91,13 +97,25 @@ void configure(Mode chosen_mode, uint64_t chosen_interval) {
   restart_countdown(mode == Mode::sampled ? longest_interval : spend(cost_ns, event.now()));
 }
 
+Block take(const void* address) {
+  const Block taken = blocks::take(address);
+  if (taken.bytes >= large_blocks::kLeastBytes) [[unlikely]] {
+    large_blocks::remove(address);
+    catch_peak();
+  }
+  return taken;
+}
+
 void drop(Block taken) {
   if (taken.cell != 0) Event().remove(taken.cell, taken.amount());
 }
 
 [[gnu::flatten]] void release(const void* address) {
   before_memory_release();
-  drop(take(address));
+  const Block taken = take(address);
+  // Not in realloc, during which a runtime's object may point to a block that has moved.
+  if (taken.cell != 0 && Event().remove(taken.cell, taken.amount())) [[unlikely]]
+    maybe_record_cycle_members(taken.cell);
 }
 
 void put_back(const void* address, Block taken) {

@@ -8,8 +8,6 @@
 
 namespace leakline::heap {
 
-using blocks::take;
-
 void configure(format::Mode mode, uint64_t longest_interval);
 
 // Bytes until this thread's next sample. 0 while every block is recorded.
@@ -32,6 +30,7 @@ void record(const void* block, size_t bytes, const CallSite& caller);
 void release(const void* block);
 
 // free and realloc use take() before the real call, and then drop the record or put it back.
+Block take(const void* block);
 void drop(Block taken);
 void put_back(const void* block, Block taken);
 

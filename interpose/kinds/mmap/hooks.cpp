@@ -11,6 +11,8 @@ namespace {
 using mappings::pages_at;
 
 void* mapped(void* address, size_t bytes, int protection, int flags, int fd, CallSite caller) {
+  if (address == MAP_FAILED && errno == ENOMEM)
+    record_refusal(Kind::mmap, Limit::memory, bytes, caller);
   if (address == MAP_FAILED) return address;
   mappings::mapped(pages_at(address, bytes), protection, (flags & MAP_ANONYMOUS) != 0 ? -1 : fd,
                    caller);

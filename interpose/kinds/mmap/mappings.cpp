@@ -9,6 +9,7 @@
 #include "interpose/loader/linking.h"
 #include "interpose/sys/files.h"
 #include "interpose/sys/lock.h"
+#include "interpose/sys/residency.h"
 #include "interpose/tables/range_map.h"
 
 namespace leakline::mappings {
@@ -25,6 +26,8 @@ struct Mapping {
   Ref name = 0;
   segments::Key segment{};  // zero if it holds none
   bool is_allocators = false;
+  int64_t resident = 0;   // as its cell has been told
+  int64_t recounted = 0;  // so far, while count_pages() runs
 };
 
 LEAKLINE_PER_PROCESS sys::Lock lock;
@@ -44,6 +47,17 @@ void locked(sys::Task task) {
   if (!has_room) ledger::note_trouble(format::kNoMemory, ENOMEM);
 }
 
+void set_resident(Mapping& mapping, int64_t bytes, format::Tick now) {
+  const int64_t change = bytes - std::exchange(mapping.resident, bytes);
+  if (change != 0) ledger::change_pages(mapping.cell, change, now);
+}
+
+// Python's arenas are filled at once, and the pages of a file are not the program's to keep.
+bool has_pages_to_count(const Mapping& mapping) {
+  return mapping.cell != 0 &&
+         (ledger::load_head(mapping.cell).flags & (format::kFileBacked | format::kArena)) == 0;
+}
+
 void erase(Event& event, Span pages, Ticket ticket) {
   ranges.erase(pages, [&](Mapping* mapping, size_t bytes) {
     if (mapping->ticket > ticket) return false;
@@ -51,6 +65,8 @@ void erase(Event& event, Span pages, Ticket ticket) {
     const bool gone = mapping->bytes == 0;
     if (mapping->cell != 0)
       event.remove(mapping->cell, {gone ? 1 : 0, static_cast<int64_t>(bytes)});
+    if (const auto left = static_cast<int64_t>(mapping->bytes); mapping->resident > left)
+      set_resident(*mapping, left, event.now());
     if (mapping->is_allocators) allocator_total.fetch_sub(static_cast<int64_t>(bytes), kRelaxed);
     if (!gone) return true;
     if (holds_segment(*mapping)) segments::release(event, mapping->segment, Hold::mapping);
@@ -173,6 +189,21 @@ void note_inherited() {
                 is_system_v ? system_v_name : before(entry.name, entry.name.rfind(" (deleted)"))},
                nullptr);
     });
+  });
+}
+
+void count_pages(format::Tick now) {
+  lock.run([&] {
+    ranges.for_each([](Span pages, Mapping* mapping) {
+      if (has_pages_to_count(*mapping))
+        mapping->recounted += static_cast<int64_t>(sys::resident_bytes(pages));
+    });
+    // A mapping that munmap has cut up comes round once for each piece.
+    ranges.for_each([&](Span /*pages*/, Mapping* mapping) {
+      if (mapping->recounted >= 0)
+        set_resident(*mapping, std::exchange(mapping->recounted, -1), now);
+    });
+    ranges.for_each([](Span /*pages*/, Mapping* mapping) { mapping->recounted = 0; });
   });
 }
 

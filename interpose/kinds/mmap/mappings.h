@@ -28,6 +28,9 @@ Span extent_at(uintptr_t address);
 // Finds the segments that a forked child has mapped.
 void note_inherited();
 
+// Brings the cells' counts of resident pages up to date.
+void count_pages(format::Tick now);
+
 // What the allocator has mapped to serve malloc.
 int64_t allocator_bytes();
 

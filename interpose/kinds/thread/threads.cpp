@@ -81,6 +81,7 @@ int create_thread(const pthread_t* id, bool detached, Routine* routine, void* ar
   const int error = create(run_thread, pointer_to(ref));
   if (error != 0) {
     record.claims = kBeingCreated;
+    if (error == EAGAIN) record_refusal(Kind::thread, Limit::tasks, 0, caller);
   } else if (!detached) {
     // A stale entry is that of a thread that was joined or detached where we did not see it.
     const uint64_t stale = joinable.insert(*id, ref);

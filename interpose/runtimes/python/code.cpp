@@ -168,6 +168,13 @@ CodeOrigin origin_of(uintptr_t code) {
   return origin;
 }
 
+bool is_generated(uintptr_t code) {
+  const Letters letters = letters_of(peek(code + layout.code_file));
+  const std::string_view file = letters.width == 1 ? letters.ascii() : "";
+  return file.starts_with('<') || file.ends_with("/dataclasses.py") ||
+         file.ends_with("/reprlib.py");
+}
+
 stack::Location locate_in_code(uintptr_t code, uintptr_t position) {
   // From 3.13 a stand-in frame, whose name and file are both __init__, lies under a constructor's.
   if (!is_code(code) || (peek<int32_t>(code + layout.code_first_line) == 0 &&

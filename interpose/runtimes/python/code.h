@@ -30,6 +30,10 @@ enum class CodeOrigin : uint8_t { user = 1, library, import_machinery };
 // A rough guess from the name of the code's file, which errs towards `user`.
 CodeOrigin origin_of(uintptr_t code);
 
+// Whether it was made from a string or for a dataclass, so that its file says nothing of its
+// author.
+bool is_generated(uintptr_t code);
+
 // `position` is in the unit of that version's line table. No location if it is no code object.
 // A frame of the calling thread has to keep the code alive.
 stack::Location locate_in_code(uintptr_t code, uintptr_t position);

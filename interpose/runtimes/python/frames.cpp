@@ -2,6 +2,7 @@
 
 #include "interpose/loader/linking.h"
 #include "interpose/runtimes/python/code.h"
+#include "interpose/runtimes/python/garbage.h"
 #include "interpose/runtimes/python/memory.h"
 #include "interpose/runtimes/python/state.h"
 
@@ -214,6 +215,7 @@ void recognise(const loader::ElfObject& object) {
   watch_code_objects(data("PyCode_Type"));
   find_state(object, data("_PyRuntime"));
   watch_arenas(object);
+  prepare_for_garbage(loader::object_at(get_state).span);
   const auto detach = [] {
     forget_code_objects();
     recognised = false;
@@ -227,7 +229,8 @@ void recognise(const loader::ElfObject& object) {
                                            phase,
                                            is_arena,
                                            {data("PyLong_Type"), int_with_type_at},
-                                           bypass_pymalloc});
+                                           bypass_pymalloc,
+                                           name_cycle_members});
 }
 
 }  // namespace leakline::python

@@ -8,64 +8,102 @@
 namespace leakline {
 namespace {
 
-std::optional<std::string> overrun(const Job& job, const Report& report, const Budget& budget) {
-  Amount held = report.totals[index_of(budget.kind)];
+void check_budget(const Job& job, const Report& report, const Budget& budget, Verdict& verdict) {
+  const bool ever = budget.when == Budget::When::ever;
+  Amount held = {0, report.memory.peak};
+  if (budget.kind) held = (ever ? report.most : report.totals)[index_of(*budget.kind)];
   for (const MergedSite& site : job.sites) {
-    if (site.kind == budget.kind) held += -site.suppressed;
+    if (site.kind == budget.kind && !ever) held += -site.suppressed;
   }
+  if (!budget.kind && !report.memory.is_known)
+    verdict.cannot_judge.emplace_back("the job ended before its memory was measured");
   const int64_t value = budget.in_bytes ? held.bytes : held.count;
-  if (value <= budget.most) return std::nullopt;
+  if (value <= budget.most) return;
   const auto format = budget.in_bytes ? format_bytes : format_count;
-  return std::string(name_of(budget.kind)) + ": " + format(value) +
-         " outstanding, over the limit of " + format(budget.most);
+  verdict.over_budget.push_back(std::string(budget.kind ? name_of(*budget.kind) : "memory") + ": " +
+                                format(value) + (ever ? " at the peak" : " outstanding") +
+                                ", over the limit of " + format(budget.most));
 }
 
-// A job's command is its first process, under whatever that became by exec.
-std::vector<int> commands_of(const Job& job) {
-  std::map<uint64_t, int> by_job;
-  for (const Process& process : job.tree.processes) {
-    if (const Ledger* ledger = job.ledger_of(process.id))
-      by_job.try_emplace(ledger->identity.job, process.id);
+// Empty if the finding fails. Growth with no known limit cannot be shown to be slow enough.
+std::string excuse_by(const Policy& policy, const Finding& finding) {
+  std::string excuse = "not named by --fail-on";
+  for (const Reason reason : finding.reasons) {
+    if (!policy.reasons.contains(reason)) continue;
+    if (reason != Reason::growing || !policy.horizon ||
+        finding.seconds_to_limit.value_or(0) <= *policy.horizon)
+      return "";
+    excuse = "would not reach its limit within " + format_duration(*policy.horizon);
   }
-  std::set<int> commands;
-  for (const auto& [id, process] : by_job) commands.insert(process);
-  for (const Process& process : job.tree.processes) {
-    if (process.replaces && commands.erase(*process.replaces) != 0) commands.insert(process.id);
-  }
-  return {commands.begin(), commands.end()};
+  return excuse;
 }
 
 }  // namespace
 
-Budget parse_budget(const std::string& text) {
+void Policy::add_budget(Budget::When when, const std::string& text) {
+  const bool ever = when == Budget::When::ever;
+  const std::string option = (ever ? "--peak-limit " : "--limit ") + text;
   const size_t equals = std::min(text.find('='), text.size());
   const auto* kind =
       std::ranges::find(kKinds, text.substr(0, equals), [](Kind known) { return name_of(known); });
-  if (kind == kKinds.end() || equals == text.size()) {
-    throw UsageError("--limit " + text + ": expected KIND=N, where KIND is one of " +
+  const bool is_memory = ever && text.substr(0, equals) == "memory";
+  if ((kind == kKinds.end() && !is_memory) || equals == text.size()) {
+    throw UsageError(option + ": expected KIND=N, where KIND is one of " +
+                     (ever ? "memory, " : "") +
                      joined({kKindNames.begin(), kKindNames.end()}, ", "));
   }
   const std::string value = text.substr(equals + 1);
   const auto most = parse_size(value);
   const bool has_unit = value.find_first_not_of("0123456789") != std::string::npos;
-  const bool has_bytes = row_of(*kind).weight != Weight::count_only;
+  const bool has_bytes = is_memory || row_of(*kind).weight != Weight::count_only;
   if (!most || (has_unit && !has_bytes)) {
-    throw UsageError("--limit " + text + ": expected a count" +
-                     (has_bytes ? ", or a size such as 2G" : ""));
+    throw UsageError(option + (is_memory   ? ": expected a size such as 2G"
+                               : has_bytes ? ": expected a count, or a size such as 2G"
+                                           : ": expected a count"));
   }
-  return {*kind, has_unit || has_only_bytes(*kind), *most};
+  budgets.push_back({when, is_memory ? std::nullopt : std::optional(*kind),
+                     is_memory || has_unit || has_only_bytes(*kind), *most});
 }
 
-Verdict judge(const Job& job, const Report& report, const std::vector<Budget>& budgets,
+void Policy::fail_only_on(const std::vector<std::string>& names) {
+  reasons.clear();
+  for (const std::string& name : names) {
+    if (const auto* reason = std::ranges::find(kReasonNames, name); reason != kReasonNames.end()) {
+      reasons.insert(static_cast<Reason>(reason - kReasonNames.begin()));
+    } else if (const auto* cause = std::ranges::find(kCauseNames, name);
+               cause != kCauseNames.end()) {
+      causes.insert(static_cast<Cause>(cause - kCauseNames.begin()));
+    } else {
+      throw UsageError("--fail-on does not know \"" + name + "\"; the reasons are " +
+                       joined({kReasonNames.begin(), kReasonNames.end()}, ", ") +
+                       ", and the causes " +
+                       joined({kCauseNames.begin(), kCauseNames.end()}, ", "));
+    }
+  }
+}
+
+void Policy::set_horizon(const std::string& text) {
+  horizon = parse_duration(text);
+  if (!horizon)
+    throw UsageError("--horizon " + text + ": expected a time such as 90s, 30m, 24h or 7d");
+}
+
+Verdict judge(const Job& job, const Report& report, const Policy& policy,
               const Baseline& baseline) {
   Verdict verdict;
-  verdict.failing = baseline.regressions(report);
-  for (const Budget& budget : budgets) {
-    if (const auto sentence = overrun(job, report, budget))
-      verdict.over_budget.push_back(*sentence);
+  const std::vector<size_t> regressions = baseline.regressions(report);
+  for (size_t index = 0; index < report.findings.size(); ++index) {
+    const std::string excuse = std::ranges::count(regressions, index) == 0
+                                   ? Verdict::kKnown
+                                   : excuse_by(policy, report.findings[index]);
+    excuse.empty() ? verdict.failing.push_back(index) : void(verdict.excused[index] = excuse);
   }
+  std::ranges::copy_if(policy.causes, std::back_inserter(verdict.failing_causes), [&](Cause cause) {
+    return std::ranges::count(report.explanations, cause, &Explanation::cause) != 0;
+  });
+  for (const Budget& budget : policy.budgets) check_budget(job, report, budget, verdict);
   std::set<int> unfinished(job.tree.unfinished.begin(), job.tree.unfinished.end());
-  for (const int id : commands_of(job)) {
+  for (const int id : job.tree.commands) {
     const Process& process = report.processes[id];
     // No rule excuses the command itself.
     if (process.state == State::running) {

@@ -1,10 +1,24 @@
 #include "report/analyze/job/job.h"
 
+#include <cmath>
+
 #include "interpose/format/hash.h"
 #include "report/analyze/job/process_state.h"
 #include "report/analyze/job/segments.h"
 
 namespace leakline {
+namespace {
+
+double time_of_snapshot(const ProcessTree& tree, int number) {
+  return std::ranges::find(tree.snapshots, number, &SnapshotMark::number)->seconds;
+}
+
+double duration_of(const ProcessTree& tree, const Selection& selection) {
+  if (selection.at) return time_of_snapshot(tree, *selection.at);
+  return tree.processes.empty() ? 0 : std::ranges::max(tree.processes, {}, &Process::ended).ended;
+}
+
+}  // namespace
 
 Job::Job(Trace read, const Selection& chosen, const Suppressions& suppressions, Binaries& binaries)
     : selection(chosen),
@@ -12,14 +26,22 @@ Job::Job(Trace read, const Selection& chosen, const Suppressions& suppressions, 
       tree(build_process_tree(trace, suppressions)),
       symbolizer(trace.stacks, binaries),
       facts(trace.stacks, symbolizer),
-      states(states_at(tree, selection.at ? &Image::at : nullptr)) {
+      seconds(duration_of(tree, selection)),
+      memory(tree, seconds),
+      states(selection.at_peak ? states_at_peak(tree, memory)
+                               : states_at(tree, selection.at ? &Image::at : nullptr)) {
   make_sites();
+  std::vector<ProcessState> without_the_dead;
   if (selection.since) {
     std::vector<ProcessState> before = states_at(tree, &Image::since);
     leave_out_unmatched(before);
+    without_the_dead = states;
+    forget_the_dead(tree, before, without_the_dead, seconds);
     count(before, false);
   }
-  segments = count(states, true);
+  segments = count(selection.since ? without_the_dead : states, true);
+  if (selection.at_peak) count_shared_memory_at_peak();
+  count_held();
   suppress(suppressions);
   excuse_blocks_of_suppressed();
 }
@@ -58,8 +80,7 @@ void Job::make_sites() {
 
 // A process that was running but is not in the snapshot has no change that we could know.
 void Job::leave_out_unmatched(std::vector<ProcessState>& before) {
-  const double then =
-      std::ranges::find(tree.snapshots, *selection.since, &SnapshotMark::number)->seconds;
+  const double then = time_of_snapshot(tree, *selection.since);
   int left_out = 0;
   for (const Process& process : tree.processes) {
     ProcessState& now = states[process.id];
@@ -109,8 +130,8 @@ std::vector<HeldSegment> Job::count(const std::vector<ProcessState>& moment, boo
           .push_back(is_segment ? segment_name(resource.name) : resource.name);
     }
   }
-  std::vector<HeldSegment> held = match_segments(*this, moment);
-  for (const HeldSegment& entry : held) {
+  std::vector<HeldSegment> outstanding = match_segments(*this, moment);
+  for (const HeldSegment& entry : outstanding) {
     const Segment& segment = entry.segment;
     charge(entry.maker.value_or(entry.cells.front()).first, segment.site, {1, segment.bytes});
     if (!is_current) continue;
@@ -119,10 +140,69 @@ std::vector<HeldSegment> Job::count(const std::vector<ProcessState>& moment, boo
     site.mappers.insert(segment.mappers.begin(), segment.mappers.end());
     site.names.push_back(segment.name);
   }
-  return held;
+  return outstanding;
+}
+
+// A peak has no records of segments. Those that processes made are all different, and so are those
+// of any one process.
+void Job::count_shared_memory_at_peak() {
+  constexpr int kMakers = -1;
+  std::map<int, std::map<SiteId, Amount>> choices;
+  std::map<int, int64_t> bytes;
+  for_each_cell([&](int process, const Cell& cell, SiteId site) {
+    if (cell.kind != Kind::shm) return;
+    const Amount amount = states[process].amounts[&cell - ledger_of(process)->cells.data()];
+    for (const int choice : {process, kMakers}) {
+      if (choice == kMakers && (cell.flags & format::kCreates) == 0) continue;
+      choices[choice][site] += amount;
+      bytes[choice] += amount.bytes + amount.count;
+    }
+  });
+  if (bytes.empty()) return;
+  const int most =
+      std::ranges::max_element(bytes, {}, [](const auto& entry) { return entry.second; })->first;
+  for (const auto& [site, amount] : choices[most]) sites[site].held = sites[site].amount += amount;
+}
+
+void Job::count_held() {
+  for (int process = 0; process < std::ssize(states); ++process) {
+    const ProcessState& state = states[process];
+    if (!state.included || !state.running) continue;
+    const std::vector<Cell>& cells = ledger_of(process)->cells;
+    int64_t threads = 0;
+    for (size_t index = 0; index < cells.size(); ++index) {
+      const Cell& cell = cells[index];
+      if (cell.kind == Kind::thread) threads += state.amounts[index].count;
+      if (cell.kind != Kind::shm &&
+          (cell.kind != Kind::heap || !facts.is_cpp_library_startup(cell.stack)))
+        sites[site_of[process][index]].held += state.amounts[index];
+    }
+    const std::optional<int64_t> now =
+        selection.is_at_end() ? tree.images[process]->threads : std::nullopt;
+    inherited[index_of(Kind::thread)].count += now.value_or(threads + 1) - threads;
+    inherited[index_of(Kind::fd)].count += tree.processes[process].inherited_fds;
+  }
+  for (const HeldSegment& entry : segments) {
+    const Segment& segment = entry.segment;
+    if (segment.named ||
+        std::ranges::any_of(segment.holders, [&](int holder) { return states[holder].running; }))
+      sites[segment.site].held += {1, segment.bytes};
+  }
+  held = inherited;
+  for (const MergedSite& site : sites) held[index_of(site.kind)] += site.held;
+}
+
+void Job::warn_of_idle_rules(const Suppressions& suppressions, const std::set<const Rule*>& used) {
+  // A job that goes on may yet give a rule something to match.
+  if (!selection.is_at_end() || std::ranges::any_of(states, &ProcessState::running)) return;
+  for (const Rule& rule : suppressions.rules()) {
+    if (!rule.built_in && !used.contains(&rule))
+      warnings.push_back(rule.origin + ": the rule " + rule.text + " matched nothing");
+  }
 }
 
 void Job::suppress(const Suppressions& suppressions) {
+  std::set<const Rule*> used(tree.excuses.begin(), tree.excuses.end());
   for (const Rule* rule : tree.excuses) suppressed[rule] += {1, 0};
   for (MergedSite& site : sites) {
     std::vector<const Frame*> frames;
@@ -130,22 +210,33 @@ void Job::suppress(const Suppressions& suppressions) {
       for (const FrameId frame : symbolizer.stack_of(site.stack))
         frames.push_back(&symbolizer.frames()[frame]);
     }
-    site.suppressed_by =
-        suppressions.match(site.kind, frames, site.names.empty() ? site.past_names : site.names);
+    for (const Rule* rule : suppressions.matches(
+             site.kind, frames, site.names.empty() ? site.past_names : site.names)) {
+      used.insert(rule);
+      const Rule*& first = rule->reason
+                               ? site.reason_suppressed_by[static_cast<size_t>(*rule->reason)]
+                               : site.suppressed_by;
+      if (first == nullptr) first = rule;
+    }
     if (site.suppressed_by != nullptr) site.suppressed = site.amount;
     if (!site.suppressed.empty()) suppressed[site.suppressed_by] += site.amount;
   }
-  for (HeldSegment& held : segments) {
-    MergedSite& site = sites[held.segment.site];
-    held.suppressed_by = site.suppressed_by;
-    if (held.suppressed_by != nullptr) continue;
-    held.suppressed_by = suppressions.match_name(Kind::shm, held.segment.name);
-    if (held.suppressed_by == nullptr)
-      held.suppressed_by = suppressions.match_name(Kind::shm, held.path);
-    if (held.suppressed_by == nullptr) continue;
-    site.suppressed += {1, held.segment.bytes};
-    suppressed[held.suppressed_by] += {1, held.segment.bytes};
+  for (HeldSegment& entry : segments) {
+    MergedSite& site = sites[entry.segment.site];
+    for (const std::string& name : {entry.segment.name, entry.path}) {
+      for (const Rule* rule : suppressions.matches(Kind::shm, {}, {name})) {
+        used.insert(rule);
+        if (entry.suppressed_by == nullptr &&
+            rule->reason.value_or(Reason::left_behind) == Reason::left_behind)
+          entry.suppressed_by = rule;
+      }
+    }
+    if (site.suppressed_by != nullptr) entry.suppressed_by = site.suppressed_by;
+    if (entry.suppressed_by == nullptr || site.suppressed_by != nullptr) continue;
+    if (!entry.suppressed_by->reason) site.suppressed += {1, entry.segment.bytes};
+    suppressed[entry.suppressed_by] += {1, entry.segment.bytes};
   }
+  warn_of_idle_rules(suppressions, used);
 }
 
 // As in LeakSanitizer, a suppressed block is a root, so what it points to is not lost.
@@ -154,7 +245,7 @@ void Job::excuse_blocks_of_suppressed() {
     if (tree.images[process] == nullptr) continue;
     const auto rule_for = [&](Ref cell) {
       const auto site = site_at(process, cell);
-      return site ? sites[*site].suppressed_by : nullptr;
+      return site ? sites[*site].excuse_for(Reason::lost) : nullptr;
     };
     for (Cell& cell : tree.images[process]->ledger.cells) {
       for (const LostShare& share : cell.lost_shares) {

@@ -1,6 +1,7 @@
 // A trace with its processes linked and its cells merged into sites, at the moment asked for.
 #pragma once
 
+#include "report/analyze/job/job_memory.h"
 #include "report/analyze/job/process_tree.h"
 #include "report/analyze/job/stack_facts.h"
 
@@ -14,13 +15,21 @@ struct MergedSite {
   uint32_t stack = 0;  // of its largest cell
   int64_t largest_cell = -1;
   Amount amount;
+  Amount held;  // by processes that are running, or under a name
   bool exact = true;
   std::set<int> processes;
   std::set<int> mappers;
   std::vector<std::string> names;
   std::vector<std::string> past_names;  // of resources that are gone
   const Rule* suppressed_by = nullptr;
+  std::array<const Rule*, kReasonNames.size()> reason_suppressed_by{};
   Amount suppressed;  // part of `amount`; all of it if suppressed_by is set
+
+  // Null unless a rule hides that reason here.
+  [[nodiscard]] const Rule* excuse_for(Reason reason) const {
+    return suppressed_by != nullptr ? suppressed_by
+                                    : reason_suppressed_by[static_cast<size_t>(reason)];
+  }
 };
 
 struct HeldSegment {
@@ -37,6 +46,7 @@ struct HeldSegment {
 // What one process held at one moment.
 struct ProcessState {
   bool included = false;
+  bool running = false;
   bool sampled = false;
   Tick end = 0;
   std::vector<Amount> amounts;  // for each cell
@@ -54,13 +64,21 @@ class Job {
   ProcessTree tree;
   Symbolizer symbolizer;
   StackFacts facts;
+  double seconds;  // from the start to the snapshot, or else to the end
+  JobMemory memory;
 
   std::vector<ProcessState> states;          // for each process
   std::vector<std::vector<SiteId>> site_of;  // for each process and cell
   std::vector<MergedSite> sites;             // with `since`, their amounts are changes
   std::vector<HeldSegment> segments;
+  Totals held{};  // see Report for these two
+  Totals inherited{};
   std::map<const Rule*, Amount> suppressed;
   std::vector<std::string> warnings;
+
+  [[nodiscard]] bool is_live() const {
+    return !selection.since && std::ranges::any_of(states, &ProcessState::running);
+  }
 
   // Null for a process without one.
   [[nodiscard]] const Ledger* ledger_of(int process) const;
@@ -81,7 +99,10 @@ class Job {
   void make_sites();
   void leave_out_unmatched(std::vector<ProcessState>& before);
   std::vector<HeldSegment> count(const std::vector<ProcessState>& moment, bool is_current);
+  void count_held();
+  void count_shared_memory_at_peak();
   void suppress(const Suppressions& suppressions);
+  void warn_of_idle_rules(const Suppressions& suppressions, const std::set<const Rule*>& used);
   void excuse_blocks_of_suppressed();
 };
 

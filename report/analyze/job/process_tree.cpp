@@ -91,6 +91,7 @@ class Builder {
     }
     for (size_t index = 0; index < trace.images.size(); ++index)
       add_starting_forks(members_[index]);
+    for (size_t index = 0; index < trace.images.size(); ++index) note_deaths(members_[index]);
   }
 
   std::deque<Member>& members() { return members_; }
@@ -113,6 +114,10 @@ class Builder {
                     : ledger.has(format::kExited) ? State::exited
                     : image.running               ? State::running
                                                   : State::killed;
+    // A process that waits calls no hook, so only a watcher knows how long it lived.
+    if (process.state == State::killed && !ledger.readings.empty())
+      process.ended = std::max(
+          process.ended, process.started + ledger.readings.back().tick * format::kTickSeconds);
     if (ledger.has(format::kExited)) process.exit_status = ledger.exit_status;
     if (process.state == State::untraced && !process.command.empty())
       member.why_untraced = why_preload_fails(process.command[0]);
@@ -174,6 +179,25 @@ class Builder {
     }
   }
 
+  // Of the process itself from its watcher, and of its children from its own calls to wait.
+  void note_deaths(Member& member) {
+    const Ledger& ledger = member.image->ledger;
+    if (member.process.state == State::killed) {
+      if (ledger.death.signal != 0) member.process.signal = ledger.death.signal;
+      member.process.oom_kills = ledger.death.oom_kills;
+    }
+    for (const Resource& record : ledger.resources) {
+      if (record.role != format::Role::death || !record.has(format::kLive)) continue;
+      const double waited = member.process.started + (record.tick + 2.0) * format::kTickSeconds;
+      Member* child = nullptr;
+      for (Member* other : by_place_[place_of(ledger, static_cast<int>(record.number))]) {
+        if (other->process.started < waited) child = other;
+      }
+      if (child != nullptr && child->process.state == State::killed)
+        child->process.signal = record.killing_signal;
+    }
+  }
+
   void link(Member& member) {
     const Identity& self = identity_of(member);
     if (self.forked_from != 0) {
@@ -230,7 +254,10 @@ class Builder {
                               : why_preload_fails(program);
     process.state = State::untraced;
     if (!member.why_untraced.empty()) return;
-    if (record.killing_signal != 0) process.state = State::killed;
+    if (record.killing_signal != 0) {
+      process.state = State::killed;
+      process.signal = record.killing_signal;
+    }
     const int owner = process.pid != 0 ? process.pid : launcher.process.pid;
     if (is_starting(identity_of(launcher), owner, record.tick)) process.state = State::running;
   }
@@ -308,6 +335,19 @@ void complain_of_ledger(const Member& member, Complaints& problems, Complaints& 
   }
 }
 
+std::vector<int> commands_in(const ProcessTree& tree) {
+  std::map<uint64_t, int> by_job;
+  for (const Process& process : tree.processes) {
+    if (tree.images[process.id] != nullptr) by_job.try_emplace(process.job, process.id);
+  }
+  std::set<int> commands;
+  for (const auto& [id, process] : by_job) commands.insert(process);
+  for (const Process& process : tree.processes) {
+    if (process.replaces && commands.erase(*process.replaces) != 0) commands.insert(process.id);
+  }
+  return {commands.begin(), commands.end()};
+}
+
 }  // namespace
 
 ProcessTree build_process_tree(Trace& trace, const Suppressions& suppressions) {
@@ -345,6 +385,7 @@ ProcessTree build_process_tree(Trace& trace, const Suppressions& suppressions) {
           std::max(snapshot_times[number], process.started + seconds_of(mark.elapsed_ns));
     }
   }
+  tree.commands = commands_in(tree);
   for (const auto& [number, seconds] : snapshot_times) tree.snapshots.push_back({number, seconds});
   tree.problems = problems.sentences();
   tree.warnings = warnings.sentences();

@@ -12,6 +12,7 @@ struct ProcessTree {
   std::vector<SnapshotMark> snapshots;
   std::vector<std::string> problems;  // each makes the trace incomplete
   std::vector<std::string> warnings;
+  std::vector<int> commands;         // each job's first process, under whatever that became by exec
   std::vector<int> unfinished;       // the running processes that no rule excuses
   std::vector<const Rule*> excuses;  // a rule for each untraced process that one excused
 };

@@ -61,8 +61,18 @@ std::vector<HeldSegment> match_segments(const Job& job, const std::vector<Proces
   for (auto& [identity, held] : by_identity) {
     Segment& segment = held.segment;
     segment.named = segment.named && !unlinked.contains(identity);
-    if (!segment.named && segment.holders.empty()) continue;
     const auto [process, cell] = held.maker.value_or(held.cells.front());
+    // A child that has ended never let go of what it only inherited. That is not its leak, unless
+    // the maker let go at once and the job ended with the child.
+    const bool was_handed_on = job.ledger_of(process)->cell(cell)->steps.empty();
+    const auto keeps_it = [&, &cells = held.cells](int holder) {
+      const Ref hold = std::ranges::find(cells, holder, &std::pair<int, Ref>::first)->second;
+      const Ledger& ledger = *job.ledger_of(holder);
+      return moment[holder].running || ledger.identity.forked_from == 0 ||
+             ledger.cell(hold)->stack != 0 ||
+             (was_handed_on && job.tree.processes[holder].ended > job.seconds - 0.1);
+    };
+    if (!segment.named && std::ranges::none_of(segment.holders, keeps_it)) continue;
     segment.site = static_cast<int>(*job.site_at(process, cell));
     segment.name = segment_name(held.path);
     outstanding.push_back(std::move(held));

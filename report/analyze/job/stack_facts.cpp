@@ -2,6 +2,7 @@
 
 #include "interpose/format/hash.h"
 #include "interpose/format/settings.h"
+#include "report/base/words.h"
 
 namespace leakline {
 namespace {
@@ -105,6 +106,28 @@ bool StackFacts::is_jvm_internal(uint32_t stack) const {
     inside_jvm = inside_jvm || part == Part::jvm;
   }
   return inside_jvm;
+}
+
+Mapper StackFacts::mapper_of(uint32_t stack) const {
+  const auto& nodes = stacks_.nodes();
+  while (stack != 0 && symbolizer_.part(nodes[stack].source) == Part::libc)
+    stack = nodes[stack].caller;
+  const StackNode& caller = nodes[stack];
+  const Source& source = stacks_.sources()[caller.source];
+  const std::string_view name = file_name(source.path);
+  const Part part = symbolizer_.part(caller.source);
+  if (part == Part::jvm || name.starts_with("libjulia-internal"))
+    return {Mapper::Owner::runtime, source.path};
+  // These only pass on the user's call: generated code, Python's mmap module, ctypes and Julia's
+  // Mmap.
+  bool is_users = source.language != Language::native || name.empty() ||
+                  name.starts_with("mmap.") || name.starts_with("libffi") || name == "sys.so";
+  if (!is_users && (part == Part::python || symbolizer_.may_be_own(caller.source))) {
+    const FrameId id = symbolizer_.frames_of(caller).front();
+    is_users =
+        symbolizer_.frames()[id].own || symbolizer_.frames()[id].function == "new_mmap_object";
+  }
+  return {is_users ? Mapper::Owner::user : Mapper::Owner::library, source.path};
 }
 
 bool StackFacts::is_cpp_library_startup(uint32_t stack) const {

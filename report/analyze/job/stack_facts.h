@@ -8,6 +8,16 @@ namespace leakline {
 // Identifies the line, or lines, that a stack is charged to.
 using LineKey = uint64_t;
 
+// On whose behalf anonymous memory was mapped.
+struct Mapper {
+  enum class Owner : uint8_t {
+    user,     // one block of a size that the user's code chose
+    library,  // a pool, out of which a library serves its own blocks
+    runtime,  // the JVM's or Julia's heap
+  } owner = Owner::user;
+  std::string binary;
+};
+
 class StackFacts {
  public:
   StackFacts(const Stacks& stacks, Symbolizer& symbolizer);
@@ -29,6 +39,8 @@ class StackFacts {
   [[nodiscard]] bool is_jvm_internal(uint32_t stack) const;
   // The C++ library's emergency pool for exceptions, which no program can free.
   [[nodiscard]] bool is_cpp_library_startup(uint32_t stack) const;
+
+  [[nodiscard]] Mapper mapper_of(uint32_t stack) const;
 
  private:
   static constexpr FrameId kNone = UINT32_MAX;

@@ -87,13 +87,16 @@ Rule parse_rule(std::string_view line) {
   for (const Kind kind : kKinds) {
     if (type == name_of(kind)) rule.kind = kind;
   }
-  rule.on_frames = rule.kind || type == "leak";
-  rule.on_names = rule.kind || type == "name";
+  if (const auto* reason = std::ranges::find(kReasonNames, type); reason != kReasonNames.end())
+    rule.reason = static_cast<Reason>(reason - kReasonNames.begin());
+  rule.on_frames = rule.kind || rule.reason || type == "leak";
+  rule.on_names = rule.kind || rule.reason || type == "name";
   rule.on_commands = type == "untraced";
   if (colon == kNone || line.substr(colon).starts_with("::") ||
       !(rule.on_frames || rule.on_names || rule.on_commands)) {
     std::string types = "leak, name, untraced";
     for (const Kind kind : kKinds) types.append(", ").append(name_of(kind));
+    for (const std::string_view reason : kReasonNames) types.append(", ").append(reason);
     throw std::invalid_argument("expected TYPE:PATTERN but found \"" + abridged(line, 60) +
                                 "\"; the types are " + types);
   }
@@ -103,15 +106,23 @@ Rule parse_rule(std::string_view line) {
   return rule;
 }
 
-bool matches_frame(const Rule& rule, const Frame& frame) {
-  return matches_pattern(rule.pattern, frame.function) ||
-         matches_pattern(rule.pattern, frame.file) || matches_pattern(rule.pattern, frame.module);
+// train.py:19 is neither line 190 nor a line of pretrain.py.
+bool matches_line(std::string_view pattern, const Frame& frame) {
+  if (pattern.ends_with('$')) pattern.remove_suffix(1);
+  const size_t colon = pattern.rfind(':');
+  if (colon == kNone || colon == 0 || frame.line == 0 ||
+      pattern.substr(colon + 1) != std::to_string(frame.line))
+    return false;
+  std::string_view file = pattern.substr(0, colon);
+  if (file.starts_with("./")) file.remove_prefix(2);
+  const bool is_anchored = file.starts_with('^') || file.starts_with('/') || file.starts_with('*');
+  return matches_pattern(std::string(is_anchored ? "" : "/").append(file) + '$', frame.file) ||
+         (!is_anchored && matches_pattern(std::string("^").append(file) + '$', frame.file));
 }
 
-template <typename Predicate>
-const Rule* first_rule(const std::deque<Rule>& rules, Predicate applies) {
-  const auto found = std::ranges::find_if(rules, applies);
-  return found == rules.end() ? nullptr : &*found;
+bool matches_frame(const Rule& rule, const Frame& frame) {
+  return matches_line(rule.pattern, frame) || matches_pattern(rule.pattern, frame.function) ||
+         matches_pattern(rule.pattern, frame.file) || matches_pattern(rule.pattern, frame.module);
 }
 
 }  // namespace
@@ -173,39 +184,40 @@ void Suppressions::add_text(std::string_view contents, const std::string& origin
     const std::string_view line = without_comment(trimmed(rest.substr(0, end)));
     rest.remove_prefix(end);
     rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<size_t>(1, rest.size()));
+    if (line.empty()) continue;
+    const std::string place = printable(origin) + ':' + std::to_string(number);
     try {
-      if (!line.empty()) added.push_back(parse_rule(line));
+      added.push_back(parse_rule(line));
+      added.back().origin = place;
     } catch (const std::invalid_argument& error) {
-      throw UsageError(printable(origin) + ':' + std::to_string(number) + ": " + error.what());
+      throw UsageError(place + ": " + error.what());
     }
   }
   rules_.insert(rules_.end(), added.begin(), added.end());
 }
 
-const Rule* Suppressions::match(Kind kind, const std::vector<const Frame*>& stack,
-                                const std::vector<std::string>& names) const {
-  return first_rule(rules_, [&](const Rule& rule) {
+std::vector<const Rule*> Suppressions::matches(Kind kind, const std::vector<const Frame*>& stack,
+                                               const std::vector<std::string>& names) const {
+  std::vector<const Rule*> found;
+  for (const Rule& rule : rules_) {
     const auto on_frame = [&](const Frame* frame) { return matches_frame(rule, *frame); };
     const auto on_name = [&](const auto& name) { return matches_pattern(rule.pattern, name); };
-    return rule.kind.value_or(kind) == kind &&
-           ((rule.on_frames && std::ranges::any_of(stack, on_frame)) ||
-            (rule.on_names && !names.empty() && std::ranges::all_of(names, on_name)));
-  });
-}
-
-const Rule* Suppressions::match_name(Kind kind, std::string_view name) const {
-  return first_rule(rules_, [&](const Rule& rule) {
-    return rule.on_names && rule.kind.value_or(kind) == kind && matches_pattern(rule.pattern, name);
-  });
+    if (rule.kind.value_or(kind) == kind &&
+        ((rule.on_frames && std::ranges::any_of(stack, on_frame)) ||
+         (rule.on_names && !names.empty() && std::ranges::all_of(names, on_name))))
+      found.push_back(&rule);
+  }
+  return found;
 }
 
 const Rule* Suppressions::match_untraced(std::string_view command) const {
   std::string_view program = command.substr(0, command.find(' '));
   program.remove_prefix(program.rfind('/') + 1);
-  return first_rule(rules_, [&](const Rule& rule) {
+  const auto found = std::ranges::find_if(rules_, [&](const Rule& rule) {
     return rule.on_commands &&
            (matches_pattern(rule.pattern, command) || matches_pattern(rule.pattern, program));
   });
+  return found == rules_.end() ? nullptr : &*found;
 }
 
 bool Suppressions::has_stack_rules() const { return std::ranges::any_of(rules_, &Rule::on_frames); }

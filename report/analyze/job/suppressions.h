@@ -3,9 +3,11 @@
 //   leak:PATTERN      any kind, by the function, file or module of any frame
 //   KIND:PATTERN      that kind only, by a frame or by a resource's name
 //   name:PATTERN      any kind, by a resource's name
+//   REASON:PATTERN    that reason only, by a frame or by a resource's name
 //   untraced:PATTERN  a process that could not be traced, by its command line
 //
-// Patterns are LeakSanitizer's: a substring, with `*` for anything and `^` and `$` as anchors.
+// Patterns are LeakSanitizer's: a substring, with `*` for anything and `^` and `$` as anchors. One
+// that ends in a colon and a number also matches that line of a file.
 #pragma once
 
 #include <deque>
@@ -19,10 +21,12 @@
 namespace leakline {
 
 struct Rule {
-  std::string text;  // the line, without stray spaces
+  std::string text;    // the line, without stray spaces
+  std::string origin;  // its file and line
   bool built_in = false;
   std::string pattern;
-  std::optional<Kind> kind;  // unset for any kind
+  std::optional<Kind> kind;      // unset for any kind
+  std::optional<Reason> reason;  // unset for all
   bool on_frames = false;
   bool on_names = false;
   bool on_commands = false;
@@ -30,7 +34,7 @@ struct Rule {
 
 bool matches_pattern(std::string_view pattern, std::string_view text);
 
-// The matchers return the first rule that applies, or null. Adding rules keeps such pointers valid.
+// Adding rules keeps the pointers to earlier ones valid.
 class Suppressions {
  public:
   void add_built_in();
@@ -40,9 +44,9 @@ class Suppressions {
 
   // A rule on names applies only if it matches all of `names`, so that one excused name cannot
   // hide the other resources of its site.
-  [[nodiscard]] const Rule* match(Kind kind, const std::vector<const Frame*>& stack,
-                                  const std::vector<std::string>& names) const;
-  [[nodiscard]] const Rule* match_name(Kind kind, std::string_view name) const;
+  [[nodiscard]] std::vector<const Rule*> matches(Kind kind, const std::vector<const Frame*>& stack,
+                                                 const std::vector<std::string>& names) const;
+  // The first rule that applies, or null.
   // `command` is the arguments joined by spaces. Rules see it whole, and the program's base name.
   [[nodiscard]] const Rule* match_untraced(std::string_view command) const;
 

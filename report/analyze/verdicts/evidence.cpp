@@ -33,7 +33,7 @@ bool has_own_code(const Job& job, const Ledger& ledger) {
 bool kept_losing(const Job& job, int process, const std::vector<const Cell*>& cells, int64_t lost,
                  Thresholds thresholds) {
   if (lost < thresholds.count) return false;
-  Floors floors(job, process, outlived_teardown(job, process) ? Life::whole : Life::until_teardown);
+  Floors floors(job, process, life_to_explain(job, process));
   for (const Cell* cell : cells) floors.add(*cell);
   if (floors.seconds() < kShortestRun) return job.facts.blame(cells.front()->stack).has_value();
   const auto trend =
@@ -41,7 +41,39 @@ bool kept_losing(const Job& job, int process, const std::vector<const Cell*>& ce
   return trend && static_cast<double>(lost) >= trend->rise / 4;
 }
 
+// A file of the library whose cycles held most of what these cells piled up; empty if they were the
+// user's. A cycle of plain lists and dicts is taken for the user's, and so is one that was not
+// seen.
+std::string library_of_cycles(const Job& job, const std::vector<const Cell*>& cells) {
+  std::map<std::string, double> piles;
+  double of_libraries = 0;
+  for (const Cell* cell : cells) {
+    for (const std::vector<std::string>& files : cell->cycles) {
+      const bool is_users =
+          files.empty() || std::ranges::any_of(files, [&](const std::string& file) {
+            return job.symbolizer.is_own_python_file(file);
+          });
+      const double share =
+          static_cast<double>(cell->largest_pile) / static_cast<double>(cell->cycles.size());
+      of_libraries += is_users ? -share : share;
+      if (!is_users) piles[files.front()] += share;
+    }
+  }
+  if (of_libraries <= 0) return "";
+  return std::ranges::max_element(piles, {}, [](const auto& entry) { return entry.second; })->first;
+}
+
 }  // namespace
+
+std::vector<Point> curve_of(const Series& series, const Trend& trend, double start) {
+  std::vector<Point> curve;
+  for (size_t index = 0; index <= trend.last; ++index) {
+    curve.push_back({start + series.seconds * static_cast<double>(index) /
+                                 static_cast<double>(series.floors.size()),
+                     series.floors[index]});
+  }
+  return curve;
+}
 
 std::vector<SiteId> by_weight(const std::map<SiteId, double>& weights) {
   std::vector<SiteId> sites;
@@ -53,7 +85,9 @@ std::vector<SiteId> by_weight(const std::map<SiteId, double>& weights) {
 
 std::vector<Suspects> gather_suspects(const Job& job) {
   // What is suppressed is judged apart, so that the report can say what each rule hid.
-  std::map<std::tuple<Kind, LineKey, bool, const Rule*>, Suspects> groups;
+  std::map<std::tuple<Kind, LineKey, bool, const Rule*, decltype(MergedSite::reason_suppressed_by)>,
+           Suspects>
+      groups;
   job.for_each_cell([&](int process, const Cell& cell, SiteId id) {
     if (cell.steps.empty() && cell.lost.empty() && cell.collections == 0) return;
     if (job.trace.tests.cells.contains(job.ledger_of(process)->identity.id) ||
@@ -62,8 +96,9 @@ std::vector<Suspects> gather_suspects(const Job& job) {
     const LineKey line = job.facts.line_key(cell.stack);
     const MergedSite& site = job.sites[id];
     groups
-        .try_emplace({cell.kind, line, site.reserved, site.suppressed_by},
-                     Suspects{cell.kind, line, {}})
+        .try_emplace(
+            {cell.kind, line, site.reserved, site.suppressed_by, site.reason_suppressed_by},
+            Suspects{cell.kind, line, {}})
         .first->second.cells[process]
         .push_back(&cell);
   });
@@ -119,6 +154,8 @@ std::vector<Evidence> find_cycles(const Job& job, const Suspects& suspects, Thre
     }
     if (weights.empty() || evidence.amount.bytes < thresholds.bytes) continue;
     evidence.sites = by_weight(weights);
+    evidence.library = library_of_cycles(job, cells);
+    if (!evidence.library.empty()) evidence.innocent_as = Cause::library_cycle;
     found.push_back(std::move(evidence));
   }
   return found;

@@ -2,13 +2,9 @@
 #pragma once
 
 #include "report/analyze/job/job.h"
+#include "report/analyze/verdicts/line_growth.h"
 
 namespace leakline {
-
-struct Thresholds {
-  int64_t bytes = 1 << 20;
-  int64_t count = 16;
-};
 
 struct Evidence {
   Reason reason = Reason::growing;
@@ -20,10 +16,13 @@ struct Evidence {
   std::set<LineKey> causes;  // lines whose leak, if they have one, accounts for this one
   Amount amount;             // grown, lost, left behind, or piled up in a cycle
   bool approximate = false;
+  std::optional<Cause> innocent_as;  // it is to be explained, and is no finding
+  std::string library;               // whose pool or cycle it is
 
   // growing
   double count_per_second = 0;
   double bytes_per_second = 0;
+  std::optional<double> steps;  // how often the line ran while `amount` grew
   bool in_bytes = true;
   bool makes_segments = false;
   bool takes_memory = true;
@@ -45,7 +44,11 @@ struct Suspects {
 // Leaves out the runtimes' own warm-up, and processes that the pytest plugin has judged.
 std::vector<Suspects> gather_suspects(const Job& job);
 
+// What find_growing() shows to the detector, other than lines that are plainly too small.
+std::vector<LineSeries> series_of(const Job& job, const Suspects& suspects, Thresholds thresholds);
 std::vector<Evidence> find_growing(const Job& job, const Suspects& suspects, Thresholds thresholds);
+// Whether it is one of a succession of short-lived workers, whose growth ends with each of them.
+bool comes_and_goes(const Job& job, int process);
 // Named segments pile up in the job even if each of their makers was short-lived.
 std::optional<Evidence> find_growth_of_orphans(const Job& job, LineKey line,
                                                const std::vector<const HeldSegment*>& segments,
@@ -54,6 +57,9 @@ std::vector<Evidence> find_lost(const Job& job, const Suspects& suspects, Thresh
 std::vector<Evidence> find_cycles(const Job& job, const Suspects& suspects, Thresholds thresholds);
 std::vector<Evidence> find_left_behind(const Job& job, Thresholds thresholds);
 std::vector<Evidence> find_test_leaks(const Job& job);
+
+// A series as points in the job's time, up to the end of its trend.
+std::vector<Point> curve_of(const Series& series, const Trend& trend, double start);
 
 // The keys of `weights`, heaviest first.
 std::vector<SiteId> by_weight(const std::map<SiteId, double>& weights);

@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "report/analyze/verdicts/floors.h"
+#include "report/analyze/verdicts/pools.h"
+#include "report/model/limits.h"
 
 namespace leakline {
 namespace {
@@ -15,7 +17,7 @@ std::vector<Evidence> gather(const Job& job, Thresholds thresholds) {
     std::ranges::move(more, std::back_inserter(all));
   };
   // A snapshot can show only growth. The other reasons are known once a process has ended.
-  const bool at_end = !job.selection.at;
+  const bool at_end = job.selection.is_at_end();
   for (const Suspects& suspects : gather_suspects(job)) {
     std::vector<Evidence> growing = find_growing(job, suspects, thresholds);
     const std::vector<Evidence> cycles = at_end && weighed_in_bytes(suspects.kind)
@@ -30,6 +32,12 @@ std::vector<Evidence> gather(const Job& job, Thresholds thresholds) {
     add(growing);
     add(cycles);
     if (at_end && suspects.kind == Kind::heap) add(find_lost(job, suspects, thresholds));
+  }
+  judge_pools(job, thresholds, all);
+  for (Evidence& evidence : all) {
+    if (evidence.reason == Reason::growing && !evidence.makes_segments &&
+        comes_and_goes(job, *evidence.processes.begin()))
+      evidence.innocent_as = Cause::stopped_growing;
   }
   if (at_end) add(find_left_behind(job, thresholds));
   if (at_end) add(find_test_leaks(job));
@@ -89,29 +97,16 @@ Rate rate_of(const Job& job, const Group& group, const Evidence& lead, bool on_i
   return rate;
 }
 
-struct LimitRow {
-  std::string_view reached;
-  bool in_bytes;
-  bool is_shared;  // by all the processes of a host
-};
-// By Limit.
-constexpr auto kLimitRows =
-    std::to_array<LimitRow>({{"out of descriptors", false, false},
-                             {"/dev/shm full", true, true},
-                             {"/dev/shm full", false, true},
-                             {"out of memory", true, true},
-                             {"vm.max_map_count reached", false, false},
-                             {"out of processes and threads", false, true}});
-static_assert(kLimitRows.size() == kLimitCount);
-
 void find_limit(const Job& job, const Group& group, const Evidence& evidence, Finding& finding) {
   const int process = *evidence.processes.begin();
   const Ledger& ledger = *job.ledger_of(process);
   const double age =
       std::max(Floors(job, process).seconds() - ledger.room_tick * format::kTickSeconds, 0.0);
   for (const auto [limit, per_unit] : row_of(evidence.kind).uses_up) {
-    if (limit == Limit::none || (limit == Limit::memory && !evidence.takes_memory)) continue;
-    const LimitRow& row = kLimitRows[static_cast<size_t>(limit)];
+    if (limit == Limit::none ||
+        ((limit == Limit::memory || limit == Limit::memory_high) && !evidence.takes_memory))
+      continue;
+    const LimitRow row = row_of(limit);
     const Rate rate = row.is_shared ? rate_of(job, group, evidence, true)
                                     : Rate{evidence.count_per_second, evidence.bytes_per_second};
     const double per_second = (row.in_bytes ? rate.bytes : rate.count) * per_unit;
@@ -134,6 +129,10 @@ void add_growth(const Job& job, const Group& group, const Evidence& evidence, Fi
     finding.curve = evidence.curve;
     finding.curve_in_bytes = evidence.in_bytes;
     finding.count_per_second = rate.count;
+    if (evidence.steps) {
+      finding.count_per_step = static_cast<double>(evidence.amount.count) / *evidence.steps;
+      finding.bytes_per_step = static_cast<double>(evidence.amount.bytes) / *evidence.steps;
+    }
   }
   if (evidence.kind == finding.kinds.front() &&
       (evidence.kind != Kind::shm || evidence.makes_segments || finding.grown.empty())) {
@@ -168,6 +167,7 @@ Finding merge(const Job& job, const Group& group) {
   Finding finding;
   finding.blame = job.facts.blame(lead.blamed_stack.value_or(job.sites[lead.sites.front()].stack));
   finding.approximate = lead.approximate;
+  finding.library = lead.library;
   finding.test = lead.test;
   std::set<int> processes;
   std::set<SiteId> listed;
@@ -222,13 +222,14 @@ std::pair<double, int64_t> mildness(const Finding& finding) {
 
 Leaks find_leaks(const Job& job, Thresholds thresholds) {
   Leaks leaks{.suppressed = job.suppressed};
-  std::vector<Evidence> all = gather(job, thresholds);
+  std::vector<Evidence> all = leaks.evidence = gather(job, thresholds);
   std::erase_if(all, [&](const Evidence& evidence) {
     const MergedSite& site = job.sites[evidence.sites.front()];
+    const Rule* excuse = site.excuse_for(evidence.reason);
     // What is still outstanding has been counted already.
-    if (site.suppressed_by != nullptr && site.suppressed.empty())
-      leaks.suppressed[site.suppressed_by] += evidence.amount;
-    return site.suppressed_by != nullptr;
+    if (excuse != nullptr && (excuse->reason || site.suppressed.empty()))
+      leaks.suppressed[excuse] += evidence.amount;
+    return excuse != nullptr || evidence.innocent_as;
   });
   for (const Evidence& evidence : all) share_out_growth(evidence, leaks);
   for (const Group& group : group_by_cause(all)) leaks.findings.push_back(merge(job, group));

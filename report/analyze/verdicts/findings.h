@@ -7,6 +7,7 @@ namespace leakline {
 
 struct Leaks {
   std::vector<Finding> findings;             // their sites are SiteIds
+  std::vector<Evidence> evidence;            // all of it, also what is innocent or suppressed
   std::map<SiteId, Amount> grown;            // each site's part of a finding's growth
   std::map<const Rule*, Amount> suppressed;  // what each rule hid, outstanding or not
 };

@@ -2,11 +2,9 @@
 #pragma once
 
 #include "report/analyze/job/job.h"
-#include "report/analyze/verdicts/trend.h"
+#include "report/analyze/verdicts/line_growth.h"
 
 namespace leakline {
-
-enum class Measure : uint8_t { count, bytes };
 
 // How much of a process's life is judged. A runtime's shutdown frees much, and is usually the end.
 enum class Life : uint8_t { until_teardown, whole };
@@ -14,29 +12,32 @@ enum class Life : uint8_t { until_teardown, whole };
 // Whether the process went on for long enough after that shutdown to leak.
 bool outlived_teardown(const Job& job, int process);
 
+// The whole life if it did.
+Life life_to_explain(const Job& job, int process);
+
 class Floors {
  public:
   // Either life ends at the moment reported, if that is earlier.
   Floors(const Job& job, int process, Life life = Life::until_teardown);
 
   void add(const Cell& cell);
-  // Stretches another process's life over this one's intervals, as if it had run afterwards.
-  void pool(const Floors& other);
+  void add_pages(const Cell& cell) { add(cell.pages, 0); }
 
   [[nodiscard]] Series series(Measure measure) const;
+  [[nodiscard]] Tick width() const { return width_; }
   [[nodiscard]] double seconds() const { return seconds_; }
   // A shorter life has no shape.
   [[nodiscard]] bool has_shape() const { return counts_.size() >= 8; }
 
  private:
+  void add(const std::vector<Step>& steps, double sampling_interval);
+
   Tick width_ = 1;
   double seconds_ = 0;
   std::vector<double> counts_;
   std::vector<double> bytes_;
+  std::vector<double> acquired_;
   std::vector<double> variances_;  // of the bytes, from sampling
 };
-
-// How far the floor rose, for good, over the trend's window.
-double rise_over(const Series& series, const Trend& trend);
 
 }  // namespace leakline

@@ -1,215 +1,226 @@
-// Which lines keep growing. trend.h judges one series; this decides which series to show it.
-#include "report/analyze/verdicts/doubling.h"
+// Which lines keep growing. line_growth.h judges one line; this decides which series to show it.
+#include <cmath>
+#include <csignal>
+
 #include "report/analyze/verdicts/evidence.h"
 #include "report/analyze/verdicts/floors.h"
+#include "report/analyze/verdicts/own_clock.h"
 
 namespace leakline {
 namespace {
 
-using CellsByProcess = std::map<int, std::vector<const Cell*>>;
-
-struct Growth {
-  Trend trend;
-  Measure measure;
+// Some of one process's cells.
+struct Cells {
+  int process;
+  std::vector<const Cell*> all;
 };
 
-// The sum over those processes whose lives have a shape, on the intervals of the first of them.
-std::optional<Floors> floors_of(const Job& job, const CellsByProcess& cells, Life life) {
-  std::optional<Floors> sum;
-  for (const auto& [process, of_process] : cells) {
-    Floors floors(job, process, life);
-    if (!floors.has_shape()) continue;
-    for (const Cell* cell : of_process) floors.add(*cell);
-    sum ? sum->pool(floors) : void(sum = floors);
-  }
-  return sum;
+Floors floors_of(const Job& job, const Cells& cells, Life life) {
+  Floors floors(job, cells.process, life);
+  for (const Cell* cell : cells.all) floors.add(*cell);
+  return floors;
 }
 
-// A reservation's bytes are only address space, and heap blocks do not run out by number.
-std::optional<Growth> judge_trend(const Floors& floors, const Cell& example,
-                                  Thresholds thresholds) {
-  const bool reserved = example.kind == Kind::mmap && (example.flags & format::kReserved) != 0;
-  const bool bytes_first =
-      has_only_bytes(example.kind) ||
-      (example.kind == Kind::mmap && (example.flags & format::kFileBacked) == 0);
-  for (const Measure measure : bytes_first ? std::array{Measure::bytes, Measure::count}
-                                           : std::array{Measure::count, Measure::bytes}) {
-    if (measure == Measure::count ? has_only_bytes(example.kind) : reserved) continue;
-    const auto threshold =
-        static_cast<double>(measure == Measure::count ? thresholds.count : thresholds.bytes);
-    if (const auto trend = find_growth(floors.series(measure), threshold))
-      return Growth{*trend, measure};
+LineSeries line_series(const Job& job, const Cells& cells, const Floors& floors) {
+  const Cell& example = *cells.all.front();
+  LineSeries line{.kind = example.kind,
+                  .flags = example.flags,
+                  .is_users = job.facts.blame(example.stack).has_value(),
+                  .count = floors.series(Measure::count),
+                  .bytes = floors.series(Measure::bytes),
+                  .process_bytes = job.memory.peak_of(cells.process).value};
+  for (const Pulse& pulse : job.ledger_of(cells.process)->pulses) {
+    if (pulse.tick <= job.states[cells.process].end)
+      line.anonymous.push_back({pulse.tick * format::kTickSeconds, pulse.anonymous});
   }
-  return std::nullopt;
-}
-
-// From the last pulse before that time to the highest one after it.
-double resident_rise(const Job& job, int process, double seconds) {
-  constexpr Tick kLongestCopy = 30;
-  Tick before_tick = 0;
-  double before = 0;
-  double highest = 0;
-  for (const Pulse& pulse : job.ledger_of(process)->pulses) {
-    if (pulse.tick * format::kTickSeconds <= seconds) {
-      // A pulse just after another may come from within the copy, when both buffers are resident.
-      const bool follows_closely = before_tick != 0 && pulse.tick - before_tick < kLongestCopy;
-      before = follows_closely ? std::min<double>(before, pulse.anonymous) : pulse.anonymous;
-      if (!follows_closely) before_tick = pulse.tick;
-    } else if (pulse.tick <= job.states[process].end) {
-      highest = std::max<double>(highest, pulse.anonymous);
-    }
-  }
-  return highest - before;
-}
-
-std::optional<Growth> judge(const Job& job, const CellsByProcess& cells, const Floors& floors,
-                            Thresholds thresholds) {
-  const auto& [process, of_process] = *cells.begin();
-  const auto buffer = cells.size() == 1 && of_process.front()->kind == Kind::heap
-                          ? find_doubling(floors.series(Measure::bytes))
-                          : std::nullopt;
-  if (!buffer) return judge_trend(floors, *of_process.front(), thresholds);
-  if (buffer->trend.rise < static_cast<double>(thresholds.bytes) ||
-      !buffer->keeps_filling(resident_rise(job, process, buffer->last_step)))
-    return std::nullopt;
-  return Growth{buffer->trend, Measure::bytes};
+  return line;
 }
 
 // No floor of theirs ever got as high as a threshold, which is true of nearly every line.
-bool is_too_small(const CellsByProcess& cells, Thresholds thresholds) {
+bool is_too_small(const Cells& cells, Thresholds thresholds) {
   double count = 0;
   double bytes = 0;
-  for (const auto& [process, of_process] : cells) {
-    for (const Cell* cell : of_process) {
-      if (cell->steps.empty()) continue;
-      count +=
-          has_only_bytes(cell->kind) ? 0 : std::ranges::max(cell->steps, {}, &Step::count).count;
-      bytes += std::ranges::max(cell->steps, {}, &Step::bytes).bytes;
-    }
+  for (const Cell* cell : cells.all) {
+    if (cell->steps.empty()) continue;
+    count += has_only_bytes(cell->kind) ? 0 : std::ranges::max(cell->steps, {}, &Step::count).count;
+    bytes += std::ranges::max(cell->steps, {}, &Step::bytes).bytes;
   }
   return count < static_cast<double>(thresholds.count) &&
          bytes < static_cast<double>(thresholds.bytes);
 }
 
-std::map<SiteId, CellsByProcess> split_by_site(const Job& job, const CellsByProcess& cells) {
-  std::map<SiteId, CellsByProcess> sites;
-  for (const auto& [process, of_process] : cells) {
-    for (const Cell* cell : of_process)
-      sites[*job.site_at(process, cell->ref)][process].push_back(cell);
+std::map<SiteId, Cells> split_by_site(const Job& job, const Cells& cells) {
+  std::map<SiteId, Cells> sites;
+  for (const Cell* cell : cells.all) {
+    sites.try_emplace(*job.site_at(cells.process, cell->ref), Cells{cells.process, {}})
+        .first->second.all.push_back(cell);
   }
   return sites;
 }
 
 // The sites that the line's growth comes from. Those that grow by themselves will do if they
 // account for most of it, which keeps a healthy stack that shares the line out of the finding.
-std::map<SiteId, double> rising_sites(const Job& job, const CellsByProcess& cells,
-                                      const Growth& growth, Life life) {
+std::map<SiteId, double> rising_sites(const std::map<SiteId, Series>& sites, const Trend& trend) {
   std::map<SiteId, double> rising;
   std::map<SiteId, double> growing;
   double grown = 0;
-  for (auto& [site, of_site] : split_by_site(job, cells)) {
-    // With every process of the line, so that the intervals are the same.
-    for (const auto& [process, all] : cells) of_site.try_emplace(process);
-    const Series series = floors_of(job, of_site, life)->series(growth.measure);
-    const double rise = rise_over(series, growth.trend);
+  for (const auto& [site, series] : sites) {
+    const double rise = rise_over(series, trend);
     if (rise <= 0) continue;
     rising[site] = rise;
-    if (find_growth(series, growth.trend.rise / 100)) grown += growing[site] = rise;
+    if (find_growth(series, trend.rise / 100)) grown += growing[site] = rise;
   }
-  if (grown >= 0.7 * growth.trend.rise) return growing;
+  if (grown >= 0.7 * trend.rise) return growing;
   const double largest = rising.empty() ? 0 : rising[by_weight(rising).front()];
   std::erase_if(rising, [&](const auto& entry) { return entry.second < largest / 100; });
   return rising;
 }
 
-std::vector<Point> curve_of(const Series& series, double start, double seconds) {
-  std::vector<Point> curve;
-  for (size_t index = 0; index < series.floors.size(); ++index) {
-    curve.push_back(
-        {start + seconds * static_cast<double>(index) / static_cast<double>(series.floors.size()),
-         series.floors[index]});
+// How often the line ran. Most of its stacks acquire once each time, and some several times.
+std::optional<double> count_steps(const std::map<SiteId, Series>& sites, const Trend& trend) {
+  std::vector<double> counts;
+  double steady_rise = 0;
+  for (const auto& [site, series] : sites) {
+    // A list that holds what is kept grows at its own, much slower, clock.
+    if (series.noise > rise_over(series, trend) / 8 ||
+        rise_over(series, trend) < trend.rise / 500 ||
+        !keeps_a_steady_share(series, trend.first, trend.last))
+      continue;
+    counts.push_back(series.acquired[trend.last] - series.acquired[trend.first]);
+    steady_rise += rise_over(series, trend);
   }
-  return curve;
+  if (steady_rise < trend.rise / 2) return std::nullopt;
+  std::ranges::sort(counts);
+  return std::ranges::max(counts, {}, [&](double count) {
+    return std::ranges::upper_bound(counts, 1.05 * count) - std::ranges::lower_bound(counts, count);
+  });
 }
 
 // A segment is listed at the site that made it, which may be in another process.
-void point_at_makers(const Job& job, const CellsByProcess& cells, std::map<SiteId, double>& sites) {
+void point_at_makers(const Job& job, int holder, std::map<SiteId, double>& sites) {
   std::map<SiteId, double> makers;
   for (const HeldSegment& held : job.segments) {
     for (const auto& [process, ref] : held.cells) {
-      if (cells.contains(process) && sites.contains(*job.site_at(process, ref)))
+      if (process == holder && sites.contains(*job.site_at(process, ref)))
         ++makers[held.segment.site];
     }
   }
   if (!makers.empty()) sites = makers;
 }
 
-std::optional<Evidence> examine(const Job& job, const Suspects& suspects,
-                                const CellsByProcess& cells, Life life, Thresholds thresholds) {
-  const auto floors = is_too_small(cells, thresholds) ? std::nullopt : floors_of(job, cells, life);
-  const auto growth = floors ? judge(job, cells, *floors, thresholds) : std::nullopt;
+std::optional<Evidence> examine(const Job& job, const Suspects& suspects, const Cells& cells,
+                                Life life, Thresholds thresholds) {
+  if (is_too_small(cells, thresholds)) return std::nullopt;
+  const Floors floors = floors_of(job, cells, life);
+  const auto growth =
+      floors.has_shape() ? judge_line(line_series(job, cells, floors), thresholds) : std::nullopt;
   if (!growth) return std::nullopt;
-  std::map<SiteId, double> sites = rising_sites(job, cells, *growth, life);
+  const Trend& trend = growth->trend;
+  std::map<SiteId, Series> series_of_sites;
+  for (const auto& [site, of_site] : split_by_site(job, cells))
+    series_of_sites[site] = floors_of(job, of_site, life).series(growth->measure);
+  std::map<SiteId, double> sites = rising_sites(series_of_sites, trend);
   if (sites.empty()) return std::nullopt;
 
-  Evidence evidence{
-      .kind = suspects.kind, .line = suspects.line, .in_bytes = growth->measure == Measure::bytes};
-  const double seconds = growth->trend.rise / growth->trend.per_second;
-  const double count = rise_over(floors->series(Measure::count), growth->trend);
-  const double bytes = rise_over(floors->series(Measure::bytes), growth->trend);
+  Evidence evidence{.kind = suspects.kind,
+                    .line = suspects.line,
+                    .processes = {cells.process},
+                    .in_bytes = growth->measure == Measure::bytes};
+  const double seconds = trend.rise / trend.per_second;
+  const double count = rise_over(floors.series(Measure::count), trend);
+  const double bytes = rise_over(floors.series(Measure::bytes), trend);
   evidence.amount = {static_cast<int64_t>(count), static_cast<int64_t>(bytes)};
   evidence.count_per_second = count / seconds;
   evidence.bytes_per_second = bytes / seconds;
   evidence.curve =
-      curve_of(floors->series(growth->measure), job.tree.processes[cells.begin()->first].started,
-               Floors(job, cells.begin()->first, life).seconds());
-  evidence.curve.resize(growth->trend.last + 1);  // the teardown is no part of it
+      curve_of(floors.series(growth->measure), trend, job.tree.processes[cells.process].started);
   evidence.takes_memory = false;
-  for (const auto& [process, of_process] : cells) {
-    for (const Cell* cell : of_process) {
-      if (!sites.contains(*job.site_at(process, cell->ref))) continue;
-      evidence.processes.insert(process);
-      evidence.approximate = evidence.approximate || (cell->flags & format::kArena) != 0;
-      evidence.makes_segments = evidence.makes_segments || (cell->flags & format::kCreates) != 0;
-      evidence.takes_memory =
-          evidence.takes_memory || (cell->flags & (format::kReserved | format::kFileBacked)) == 0;
-      if (const Cell* cause = job.ledger_of(process)->cell(cell->cause))
-        evidence.causes.insert(job.facts.line_key(cause->stack));
-    }
+  for (const Cell* cell : cells.all) {
+    if (!sites.contains(*job.site_at(cells.process, cell->ref))) continue;
+    evidence.approximate = evidence.approximate || (cell->flags & format::kArena) != 0;
+    evidence.makes_segments = evidence.makes_segments || (cell->flags & format::kCreates) != 0;
+    evidence.takes_memory =
+        evidence.takes_memory || (cell->flags & (format::kReserved | format::kFileBacked)) == 0;
+    if (const Cell* cause = job.ledger_of(cells.process)->cell(cell->cause))
+      evidence.causes.insert(job.facts.line_key(cause->stack));
   }
+  // An arena serves many steps.
+  if (!evidence.approximate) evidence.steps = count_steps(series_of_sites, trend);
   evidence.blamed_stack = job.sites[by_weight(sites).front()].stack;
-  if (suspects.kind == Kind::shm) point_at_makers(job, cells, sites);
+  if (suspects.kind == Kind::shm) point_at_makers(job, cells.process, sites);
   evidence.sites = by_weight(sites);
   evidence.shares = std::move(sites);
   return evidence;
 }
 
+bool is_worker(const Job& job, const Process& process) {
+  const auto starts_a_worker = [](const std::string& word) {
+    return word == "--multiprocessing-fork" || word.ends_with(".popen_loky_posix");
+  };
+  return process.parent && (job.ledger_of(process.id)->identity.forked_from != 0 ||
+                            std::ranges::any_of(process.command, starts_a_worker));
+}
+
 }  // namespace
+
+bool comes_and_goes(const Job& job, int process) {
+  constexpr double kShortLife = 10;  // seconds
+  constexpr int kFewestGenerations = 4;
+  const Process& worker = job.tree.processes[process];
+  // A pool ends its workers with SIGTERM.
+  if (!is_worker(job, worker) || worker.ended - worker.started >= kShortLife ||
+      (worker.state == State::killed && worker.signal != SIGTERM))
+    return false;
+  int generations = 0;
+  double free_from = 0;
+  for (const Process& sibling : job.tree.processes) {
+    if (sibling.parent != worker.parent || sibling.started < free_from ||
+        job.ledger_of(sibling.id) == nullptr || sibling.state == State::replaced ||
+        !is_worker(job, sibling) ||
+        sibling.ended - sibling.started < (worker.ended - worker.started) / 3 ||
+        sibling.ended - sibling.started >= 2 * kShortLife)
+      continue;
+    ++generations;
+    free_from = sibling.ended;
+  }
+  return generations >= kFewestGenerations;
+}
+
+std::vector<LineSeries> series_of(const Job& job, const Suspects& suspects, Thresholds thresholds) {
+  std::vector<LineSeries> lines;
+  const auto add = [&](const Cells& cells) {
+    const Floors floors = floors_of(job, cells, Life::until_teardown);
+    if (floors.has_shape() && !is_too_small(cells, thresholds))
+      lines.push_back(line_series(job, cells, floors));
+  };
+  for (const auto& [process, all] : suspects.cells) {
+    add({process, all});
+    const auto sites = split_by_site(job, {process, all});
+    for (const auto& [site, of_site] : sites) {
+      if (sites.size() > 1) add(of_site);
+    }
+  }
+  return lines;
+}
 
 std::vector<Evidence> find_growing(const Job& job, const Suspects& suspects,
                                    Thresholds thresholds) {
   std::vector<Evidence> found;
-  if (is_too_small(suspects.cells, thresholds)) return found;
-  const auto try_cells = [&](const CellsByProcess& cells) {
+  const auto try_cells = [&](const Cells& cells) {
     auto evidence = examine(job, suspects, cells, Life::until_teardown, thresholds);
-    if (!evidence && outlived_teardown(job, cells.begin()->first))
+    if (!evidence && outlived_teardown(job, cells.process))
       evidence = examine(job, suspects, cells, Life::whole, thresholds);
     if (evidence) found.push_back(std::move(*evidence));
     return evidence.has_value();
   };
-  for (const auto& entry : suspects.cells) {
-    if (try_cells({entry})) continue;
+  for (const auto& [process, all] : suspects.cells) {
+    const Cells cells = {process, all};
+    if (is_too_small(cells, thresholds) || try_cells(cells)) continue;
     // A large healthy stack can drown a small leak on the same line.
-    const auto sites = split_by_site(job, {entry});
-    for (const auto& [site, cells] : sites) {
-      if (sites.size() > 1) try_cells(cells);
+    const auto sites = split_by_site(job, cells);
+    for (const auto& [site, of_site] : sites) {
+      if (sites.size() > 1) try_cells(of_site);
     }
-  }
-  // Workers that each leak too little, or too briefly, add up. A start-up that fills a short life
-  // would too, so this is only for the user's own lines.
-  if (found.empty() && suspects.cells.size() > 1 &&
-      job.facts.blame(suspects.cells.begin()->second.front()->stack)) {
-    try_cells(suspects.cells);
   }
   return found;
 }
@@ -242,7 +253,7 @@ std::optional<Evidence> find_growth_of_orphans(const Job& job, LineKey line,
   evidence.count_per_second = trend->per_second;
   evidence.bytes_per_second = trend->per_second * static_cast<double>(evidence.amount.bytes) /
                               static_cast<double>(evidence.amount.count);
-  evidence.curve = curve_of(series, 0, series.seconds);
+  evidence.curve = curve_of(series, {.last = kIntervals - 1}, 0);
   return evidence;
 }
 

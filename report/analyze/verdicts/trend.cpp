@@ -2,92 +2,22 @@
 
 #include <algorithm>
 #include <cmath>
-#include <span>
+
+#include "report/analyze/verdicts/envelope.h"
 
 namespace leakline {
 namespace {
 
-using Levels = std::span<const double>;
-
 constexpr size_t kFewestIntervals = 4;
-constexpr size_t kNarrowTooth = 3;          // intervals
-constexpr double kShortestWindow = 0.5;     // seconds
-constexpr double kLeastWindowShare = 0.18;  // of the life before the teardown
-constexpr double kLongestTeardown = 0.3;    // of the life
-constexpr double kLongestIdle = 0.22;       // of the window and the idle tail together
-constexpr double kLongestStall = 0.4;       // of the window
-constexpr double kToothSlack = 1.7;         // how much a last tooth may outdo an earlier one
-constexpr double kLeastPace = 0.45;         // of the last third against the first
-
-double real(size_t count) { return static_cast<double>(count); }
+constexpr size_t kNarrowTooth = 3;     // intervals
+constexpr double kLongestStall = 0.4;  // of the window
+constexpr double kLeastPace = 0.45;    // of the last third against the first
 
 double quantile(std::vector<double> values, double share) {
   if (values.empty()) return 0;
   const auto place = values.begin() + static_cast<std::ptrdiff_t>(real(values.size()) * share);
   std::nth_element(values.begin(), place, values.end());
   return *place;
-}
-
-// For each interval, the level that the series never falls below again.
-std::vector<double> envelope_of(Levels floors) {
-  std::vector<double> envelope(floors.begin(), floors.end());
-  for (size_t i = envelope.size() - 1; i > 0; --i) {
-    envelope[i - 1] = std::min(envelope[i - 1], envelope[i]);
-  }
-  return envelope;
-}
-
-// The interval after which the series only stays level or falls.
-size_t final_peak(Levels floors, double noise) {
-  const auto [low, high] = std::ranges::minmax(floors.last(floors.size() / 3));
-  const double jitter = 4 * noise + 0.02 * (high - low);
-  size_t peak = floors.size() - 1;
-  for (size_t i = peak; i-- > 0 && floors[i] >= floors[peak] - jitter;) {
-    if (floors[i] >= floors[peak]) peak = i;
-  }
-  return peak;
-}
-
-// A stretch above the envelope: something was acquired, and released again.
-struct Tooth {
-  size_t end;
-  double height;
-  double climb;  // intervals that it took to reach its height
-};
-
-std::vector<Tooth> teeth_of(Levels floors, Levels envelope) {
-  std::vector<Tooth> teeth;
-  for (size_t begin = 0, end = 0; begin < floors.size(); begin = ++end) {
-    while (floors[end] > envelope[end]) ++end;
-    if (end == begin) continue;
-    const double height = std::ranges::max(floors.subspan(begin, end - begin)) - envelope[end];
-    size_t summit = begin;
-    while (summit + 1 < end && floors[summit] < envelope[end] + 0.9 * height) ++summit;
-    teeth.push_back({end, height, real(summit - begin + 1)});
-  }
-  return teeth;
-}
-
-// Where the final climb starts if an earlier tooth is like it, and otherwise the series' end.
-// Nothing has released the last tooth yet, so the envelope alone would take it for growth.
-size_t before_last_tooth(Levels floors, double noise) {
-  const std::vector<double> envelope = envelope_of(floors);
-  const std::vector<Tooth> teeth = teeth_of(floors, envelope);
-  size_t cut = floors.size() - 1;
-  for (const Tooth& model : teeth) {
-    const auto latest = std::find_if(teeth.rbegin(), teeth.rend(), [&](const Tooth& tooth) {
-      return tooth.height >= model.height / 3;
-    });
-    const double base = envelope[latest->end];
-    const double height = floors.back() - base;
-    const auto climb = std::ranges::lower_bound(envelope, base + 0.9 * height) -
-                       std::ranges::lower_bound(envelope, base + 0.1 * height);
-    if (height <= kToothSlack * model.height + noise &&
-        static_cast<double>(climb) <= kToothSlack * model.climb + 2) {
-      cut = std::min(cut, latest->end);
-    }
-  }
-  return cut;
 }
 
 // Looks for a window that reaches the end of the loop and rises evenly.
@@ -269,6 +199,13 @@ class Search {
 };
 
 }  // namespace
+
+double rise_over(const Series& series, const Trend& trend) {
+  const auto& floors = series.floors;
+  return floors[trend.last] -
+         *std::min_element(floors.begin() + static_cast<ptrdiff_t>(trend.first),
+                           floors.begin() + static_cast<ptrdiff_t>(trend.last) + 1);
+}
 
 std::optional<Trend> find_growth(const Series& series, double threshold) {
   const Levels floors = series.floors;

@@ -81,6 +81,7 @@ class Tracer:
         self._library.leakline_mark.restype = ctypes.c_uint64
         self._library.leakline_changes.restype = ctypes.c_size_t
         self._library.leakline_frame.restype = ctypes.c_uint32
+        self._library.leakline_cycle_member.restype = ctypes.c_char_p
         self._buffer = (RawChange * 4096)()
         self._origins: dict[int, Origin | None] = {}
 
@@ -105,8 +106,17 @@ class Tracer:
                     Amount(raw.units, raw.size),
                     Amount(raw.collected_units, raw.collected_size),
                 )
+                if collected.size and self._is_in_library_cycle(raw.cell):
+                    collected = Amount()
                 changes[raw.cell] = Change(KINDS[raw.kind], origin, held, collected)
         return changes
+
+    def _is_in_library_cycle(self, cell: int) -> bool:
+        """Whether only installed code took part in the cycle, which no test can then break."""
+        files: list[str] = []
+        while file := self._library.leakline_cycle_member(cell, len(files)):
+            files.append(os.fsdecode(file))
+        return bool(files) and all(map(is_installed, files))
 
     def _find_origin(self, stack: int) -> Origin | None:
         """None for an import, for pytest and this plugin, and for what no user's line led to."""

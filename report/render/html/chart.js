@@ -16,11 +16,19 @@ function timeStep(seconds) {
   return steps.find((step) => step >= seconds / 6) ?? 86400 * Math.ceil(seconds / 6 / 86400);
 }
 
-function curveShapes(curve, x, y) {
-  const line = curve.map(([seconds, value]) => `${x(seconds).toFixed(1)},${y(value).toFixed(1)}`).join(" ");
-  const ends = `${x(curve.at(-1)[0])},${y(0)} ${x(curve[0][0])},${y(0)}`;
-  return [shape("polygon", { class: "area", points: `${line} ${ends}` }),
-    shape("polyline", { class: "line", points: line })];
+// A curve is broken where nothing was measured for longer than `longestStep`.
+function curveShapes(curve, x, y, longestStep = Infinity) {
+  const pieces = [];
+  curve.forEach((point, i) => {
+    if (i === 0 || point[0] - curve[i - 1][0] > longestStep) pieces.push([]);
+    pieces.at(-1).push(point);
+  });
+  return pieces.flatMap((piece) => {
+    const line = piece.map(([seconds, value]) => `${x(seconds).toFixed(1)},${y(value).toFixed(1)}`).join(" ");
+    const ends = `${x(piece.at(-1)[0])},${y(0)} ${x(piece[0][0])},${y(0)}`;
+    return [shape("polygon", { class: "area", points: `${line} ${ends}` }),
+      shape("polyline", { class: "line", points: line })];
+  });
 }
 
 function chart(title, caption, curve, inBytes, report) {
@@ -41,7 +49,7 @@ function chart(title, caption, curve, inBytes, report) {
   for (let seconds = 0; seconds <= duration; seconds += timeStep(duration)) {
     svg.append(label(formatSeconds(seconds), x(seconds), bottom + 16, "middle"));
   }
-  svg.append(...curveShapes(curve, x, y));
+  svg.append(...curveShapes(curve, x, y, curve === report.resident ? Math.max(duration / 16, 0.5) : Infinity));
   let taken = -Infinity;
   for (const [number, seconds] of report.snapshots.items) {
     if (seconds > duration || x(seconds) - taken < 24) continue;  // it would overlap the one before

@@ -126,12 +126,13 @@ byId("theme").onclick = () => classList.toggle("dark");
 const { findings, explanations, warnings } = report;
 document.title = `leakline: ${report.headline}`;
 byId("headline").textContent = report.headline;
-byId("headline").className = findings.items.length ? "bad" : report.complete && !report.note ? "good" : "warn";
+byId("headline").className = findings.items.length ? "bad" : report.complete && report.isCalm && !report.note ? "good" : "warn";
 byId("command").textContent = report.command;
 byId("flame-scope").textContent = report.since ? `of what was added since snapshot ${report.since}` : "of what is outstanding, or leaked and was released later";
 
 const notices = warnings.items.map((text) => element("p", text));
-fill(byId("notices"), {}, [report.note && element("p.notice", report.note),
+fill(byId("notices"), {}, [report.memory && element("p", element("b", "Memory: "), report.memory),
+  report.note && element("p.notice", report.note),
   notices.length > 0 && element("details.notice",
     element("summary", notices.length + warnings.more === 1 ? "1 warning" : `${notices.length + warnings.more} warnings`),
     notices, andMore(warnings))]);

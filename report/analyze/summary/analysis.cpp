@@ -1,30 +1,75 @@
-#include "report/analyze/verdicts/analysis.h"
+#include "report/analyze/summary/analysis.h"
 
-#include "report/analyze/verdicts/findings.h"
-#include "report/analyze/verdicts/resident.h"
-#include "report/analyze/verdicts/trend.h"
+#include "report/analyze/job/process_state.h"
+#include "report/analyze/memory/account.h"
+#include "report/analyze/memory/curves.h"
+#include "report/analyze/memory/explanations.h"
+#include "report/analyze/memory/moments.h"
+#include "report/analyze/memory/post_mortem.h"
 #include "report/base/name_groups.h"
 
 namespace leakline {
 namespace {
 
-std::vector<SiteId> choose_sites(const Job& job, const std::vector<Finding>& findings, size_t top) {
-  std::vector<bool> in_finding(job.sites.size());
-  for (const Finding& finding : findings) {
-    for (const int site : finding.sites) in_finding[site] = true;
+// Wherever the report names a site.
+std::vector<int*> mentions_of_sites(Report& report) {
+  std::vector<int*> mentions;
+  for (Finding& finding : report.findings) {
+    for (int& site : finding.sites) mentions.push_back(&site);
   }
+  for (Explanation& explanation : report.explanations) {
+    if (explanation.site) mentions.push_back(&*explanation.site);
+  }
+  for (Holding& line : report.memory.lines) mentions.push_back(&line.site);
+  if (!report.post_mortem) return mentions;
+  for (Holding& line : report.post_mortem->holders) mentions.push_back(&line.site);
+  if (report.post_mortem->refused_site) mentions.push_back(&*report.post_mortem->refused_site);
+  return mentions;
+}
+
+// By site. A teardown frees what a line had kept, so what is left at exit says little of it.
+std::vector<Amount> amounts_before_teardown(const Job& job, Thresholds thresholds) {
+  std::vector<Amount> released(job.sites.size());
+  for (const Process& process : job.tree.processes) {
+    const ProcessState& state = job.states[process.id];
+    if (!state.included || state.running || job.selection.since ||
+        !lasted_to_the_end(process, job.seconds) || state.end * format::kTickSeconds < kShortestRun)
+      continue;
+    const Teardown teardown = teardown_of(job, process.id);
+    const std::vector<Cell>& cells = job.ledger_of(process.id)->cells;
+    for (size_t index = 0; index < cells.size() && teardown.from != teardown.to; ++index) {
+      const Amount more = held_before(teardown, cells[index].steps) - state.amounts[index];
+      if (weight_of(cells[index].kind, more) > 0 && cells[index].kind != Kind::shm)
+        released[job.site_of[process.id][index]] += more;
+    }
+  }
+  for (SiteId id = 0; id < job.sites.size(); ++id) {
+    const MergedSite& site = job.sites[id];
+    const int64_t least = weighed_in_bytes(site.kind) ? thresholds.bytes : thresholds.count;
+    released[id] =
+        site.amount + (weight_of(site.kind, released[id]) >= least ? released[id] : Amount{});
+  }
+  return released;
+}
+
+std::vector<SiteId> choose_sites(const Job& job, const std::vector<int*>& mentions,
+                                 const std::vector<Amount>& amounts, size_t top) {
+  std::vector<bool> is_mentioned(job.sites.size());
+  for (const int* site : mentions) is_mentioned[*site] = true;
   std::vector<SiteId> chosen;
   for (SiteId id = 0; id < job.sites.size(); ++id) {
-    if (in_finding[id] || !job.sites[id].amount.empty()) chosen.push_back(id);
+    if (is_mentioned[id] || !amounts[id].empty()) chosen.push_back(id);
   }
+  const bool is_live = job.is_live();
   std::ranges::stable_sort(chosen, {}, [&](SiteId id) {
     const MergedSite& site = job.sites[id];
-    return std::tuple(site.kind, site.reserved, -std::abs(weight_of(site.kind, site.amount)),
-                      -std::abs(site.amount.count));
+    const Amount amount = is_live ? site.held : amounts[id];
+    return std::tuple(site.kind, site.reserved, -std::abs(weight_of(site.kind, amount)),
+                      -std::abs(amount.count));
   });
   std::array<size_t, kKindCount> others{};
   std::erase_if(chosen, [&](SiteId id) {
-    return !in_finding[id] && ++others[index_of(job.sites[id].kind)] > top && top != 0;
+    return !is_mentioned[id] && ++others[index_of(job.sites[id].kind)] > top && top != 0;
   });
   return chosen;
 }
@@ -50,6 +95,7 @@ Site describe_site(Job& job, const MergedSite& merged, int id) {
   site.id = id;
   site.kind = merged.kind;
   site.amount = merged.amount;
+  site.held = merged.held;
   site.exact = merged.exact;
   site.reserved = merged.reserved;
   site.processes.assign(merged.processes.begin(), merged.processes.end());
@@ -66,16 +112,20 @@ Site describe_site(Job& job, const MergedSite& merged, int id) {
   return site;
 }
 
-void list_sites(Job& job, const Leaks& leaks, size_t top, Report& report) {
+void list_sites(Job& job, const Leaks& leaks, Thresholds thresholds, size_t top, Report& report) {
+  const std::vector<int*> mentions = mentions_of_sites(report);
+  const std::vector<Amount> before_teardown = amounts_before_teardown(job, thresholds);
   std::vector<int> listed_as(job.sites.size(), -1);
-  for (const SiteId id : choose_sites(job, report.findings, top)) {
+  for (const SiteId id : choose_sites(job, mentions, before_teardown, top)) {
     listed_as[id] = static_cast<int>(report.sites.size());
     report.sites.push_back(describe_site(job, job.sites[id], listed_as[id]));
+    report.sites.back().before_teardown = before_teardown[id];
     if (leaks.grown.contains(id)) report.sites.back().grown = leaks.grown.at(id);
   }
-  for (Finding& finding : report.findings) {
-    for (int& id : finding.sites) {
-      Site& site = report.sites[id = listed_as[id]];
+  for (int* site : mentions) *site = listed_as[*site];
+  for (const Finding& finding : report.findings) {
+    for (const int id : finding.sites) {
+      Site& site = report.sites[id];
       if (site.processes.empty()) site.processes = finding.processes;  // released at teardown
     }
   }
@@ -104,20 +154,16 @@ std::vector<Folded> merged(const std::vector<Folded>& tallies) {
   return all;
 }
 
-double duration_of(const Job& job) {
-  if (job.selection.at)
-    return std::ranges::find(job.tree.snapshots, *job.selection.at, &SnapshotMark::number)->seconds;
-  return job.tree.processes.empty()
-             ? 0
-             : std::ranges::max(job.tree.processes, {}, &Process::ended).ended;
-}
-
 }  // namespace
 
 Report analyze(Job& job, Thresholds thresholds, size_t top) {
   Report report;
   report.folders.assign(job.selection.folders.begin(), job.selection.folders.end());
-  report.seconds = duration_of(job);
+  report.seconds = job.seconds;
+  report.at_peak = job.selection.at_peak;
+  report.is_live = job.is_live();
+  report.held = job.held;
+  report.inherited = job.inherited;
   report.at = job.selection.at;
   report.since = job.selection.since;
   report.processes = job.tree.processes;
@@ -125,6 +171,7 @@ Report analyze(Job& job, Thresholds thresholds, size_t top) {
   for (const MergedSite& site : job.sites) {
     report.totals[index_of(site.kind)] += site.amount;
     if (site.reserved) report.reserved += site.amount;
+    if (site.reserved) report.reserved_held += site.held;
   }
   report.folded = merged(job.trace.folded);
   for (const Folded& folded : report.folded) {
@@ -132,12 +179,14 @@ Report analyze(Job& job, Thresholds thresholds, size_t top) {
   }
   const Leaks leaks = find_leaks(job, thresholds);
   report.findings = leaks.findings;
-  report.explanations = explain_resident_growth(job);
+  report.memory = account_for_memory(job);
+  report.post_mortem = examine_the_end(job);
+  report.explanations = explain_growth(job, leaks, report, thresholds);
   report.too_short = report.seconds < kShortestRun;
   for (const auto& [rule, amount] : leaks.suppressed)
     report.suppressed.push_back({rule->text, rule->built_in, amount});
   std::ranges::sort(report.suppressed, {}, &Suppressed::rule);
-  list_sites(job, leaks, top, report);
+  list_sites(job, leaks, thresholds, top, report);
   draw_curves(job, report);
 
   const auto warn = [&](const auto& more) {

@@ -1,0 +1,21 @@
+// The most that the process has held, and what each site held then. Lock-free; may run in a signal
+// handler.
+#pragma once
+
+#include "interpose/ledger/file.h"
+
+namespace leakline::ledger {
+
+// Called once, on an empty ledger. It also makes the room in which a watcher writes.
+void make_peaks();
+
+void raise_peak(Kind kind, Amount total, Tick now);
+// The most heap bytes that raise_peak() has been told of since the last call.
+int64_t take_recent_heap_peak();
+
+// Walks the whole ledger. One thread at a time.
+void save_state_as_peak(Tick now);
+
+void note_refusal(Limit limit, Ref cell, size_t bytes, Tick now);
+
+}  // namespace leakline::ledger

@@ -1,0 +1,12 @@
+// Growth that is no finding. A report is never silent while its job's memory climbs.
+#pragma once
+
+#include "report/analyze/verdicts/findings.h"
+
+namespace leakline {
+
+// Largest first, but for a spike at which the job died. Their sites are SiteIds.
+std::vector<Explanation> explain_growth(const Job& job, const Leaks& leaks, const Report& report,
+                                        Thresholds thresholds);
+
+}  // namespace leakline

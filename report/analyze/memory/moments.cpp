@@ -1,0 +1,100 @@
+#include "report/analyze/memory/moments.h"
+
+#include "report/analyze/job/process_state.h"
+#include "report/analyze/verdicts/floors.h"
+
+namespace leakline {
+namespace {
+
+// The job has started once its long-lived processes have, ranks and workers included.
+double working_start_of(const Job& job) {
+  double start = 0;
+  for (const Process& process : job.tree.processes) {
+    if (job.states[process.id].included && process.started < job.seconds / 2 &&
+        process.ended - process.started > job.seconds / 2)
+      start = std::max(start, job.memory.seconds_of(process.id, end_of_start_up(job, process.id)));
+  }
+  return start;
+}
+
+}  // namespace
+
+Tick end_of_start_up(const Job& job, int process) {
+  Floors loaded(job, process);
+  for (const Cell& cell : job.ledger_of(process)->cells) {
+    const bool is_memory = cell.kind == Kind::heap || (cell.flags & format::kArena) != 0;
+    if (is_memory && job.facts.is_loading_code(cell.stack)) loaded.add(cell);
+  }
+  const std::vector<double> floors = loaded.series(Measure::bytes).floors;
+  // Code that is loaded after a pause is part of the work.
+  const auto pause = std::max<size_t>(
+      static_cast<size_t>(1 / format::kTickSeconds) / loaded.width(), floors.size() / 8);
+  const double least = floors.empty() ? 0 : std::ranges::max(floors) / 50;
+  size_t end = 0;
+  for (size_t index = 1; index < floors.size() && index <= end + pause + 1; ++index) {
+    if (floors[index] > floors[end] + least) end = index;
+  }
+  const std::vector<Reading>& readings = job.memory.readings_of(process);
+  return std::max(static_cast<Tick>(end) * loaded.width(),
+                  readings.empty() ? 0 : readings.front().tick);
+}
+
+Teardown teardown_of(const Job& job, int process) {
+  const Ledger& ledger = *job.ledger_of(process);
+  const ProcessState& state = job.states[process];
+  const bool has_begun =
+      ledger.teardown != 0 && ledger.teardown <= state.end && !outlived_teardown(job, process);
+  if (!has_begun && (state.running || !ledger.has(format::kExited))) return {state.end, state.end};
+  constexpr Tick kUsualTicks = 24;
+  const Tick to = has_begun ? ledger.teardown : state.end;
+  return {to - std::min(std::max({kUsualTicks, to / 20, 2 * format::interval_width(to)}), to / 6),
+          to};
+}
+
+Amount held_before(const Teardown& teardown, const std::vector<Step>& steps) {
+  Amount most = floor_at(steps, teardown.from);
+  for (const Step& step : steps) {
+    const Amount floor = {static_cast<int64_t>(step.count), static_cast<int64_t>(step.bytes)};
+    if (step.tick > teardown.from && step.tick <= teardown.to &&
+        std::pair(floor.bytes, floor.count) > std::pair(most.bytes, most.count))
+      most = floor;
+  }
+  return most;
+}
+
+WorkingTime working_time_of(const Job& job) {
+  if (job.selection.at_peak) {
+    const double peak = job.memory.peak().seconds;
+    return {std::min(working_start_of(job), peak), peak};
+  }
+  if (std::ranges::any_of(job.states, &ProcessState::running))
+    return {working_start_of(job), job.seconds};
+  // The job's work ends with that of the last of its large processes. Launchers outlive them.
+  const auto ends_late = [&](const Process& process) {
+    return job.states[process.id].included &&
+           process.ended >= job.seconds - std::max(1.5, job.seconds / 6) &&
+           (!process.parent || process.ended - process.started >= job.seconds / 4);
+  };
+  double largest = 0;
+  for (const Process& process : job.tree.processes) {
+    if (ends_late(process)) largest = std::max(largest, job.memory.peak_of(process.id).value);
+  }
+  std::optional<double> end;
+  for (const Process& process : job.tree.processes) {
+    if (!ends_late(process) || job.memory.peak_of(process.id).value < largest / 2) continue;
+    const Teardown teardown = teardown_of(job, process.id);
+    Point best = {
+        job.memory.seconds_of(process.id, teardown.from == teardown.to ? INT32_MAX : teardown.from),
+        0};
+    best.value = job.memory.reading_at(process.id, teardown.from).resident();
+    for (const Reading& reading : job.memory.readings_of(process.id)) {
+      if (reading.tick > teardown.from && reading.tick <= teardown.to &&
+          reading.resident() >= best.value)
+        best = {job.memory.seconds_of(process.id, reading.tick), reading.resident()};
+    }
+    end = std::max(end.value_or(0), best.seconds);
+  }
+  return {std::min(working_start_of(job), end.value_or(job.seconds)), end.value_or(job.seconds)};
+}
+
+}  // namespace leakline

@@ -1,0 +1,14 @@
+// What ended a job that was killed or ran into a limit, and what held the most just then.
+#pragma once
+
+#include "report/analyze/job/job.h"
+
+namespace leakline {
+
+// Its sites are SiteIds.
+std::optional<PostMortem> examine_the_end(const Job& job);
+
+// Whether the process failed soon after the kernel had refused it something.
+bool ended_by_refusal(const Job& job, int process);
+
+}  // namespace leakline

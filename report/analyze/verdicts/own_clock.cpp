@@ -1,0 +1,101 @@
+#include "report/analyze/verdicts/own_clock.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "report/analyze/verdicts/envelope.h"
+
+namespace leakline {
+namespace {
+
+constexpr size_t kFewestRises = 10;
+// A loop that each leaked step slows down grows as a square root, and ends at 0.53.
+constexpr double kLeastFinalPace = 0.5;  // of the mean pace
+
+double pace_of(Levels envelope, size_t from, size_t to) {
+  return (envelope[to] - envelope[from]) / real(to - from);
+}
+
+// A line that acquires only when a cache misses keeps a steady share too. But misses come at random
+// and ever more rarely, while a loop that was slowed down goes on like a clock.
+std::optional<size_t> start_of_even_tail(const Series& series, Levels envelope, size_t first) {
+  constexpr double kFewestUnits = 24;
+  const size_t last = envelope.size() - 1;
+  const size_t shortest = std::max<size_t>((last - first) / 7, 6);
+  for (size_t from = first + 2; from + shortest <= last; ++from) {
+    const double pace = pace_of(envelope, from, last);
+    const double rise = envelope[last] - envelope[from];
+    const double units = series.acquired[last] - series.acquired[from];
+    const size_t lead = std::min(from - first, (last - from) / 2);
+    if (units < kFewestUnits || pace_of(envelope, from - lead, from) < 1.6 * pace) continue;
+    double crooked = 0;
+    for (size_t at = from; at < last; ++at)
+      crooked = std::max(crooked, std::abs(envelope[at] - envelope[from] - pace * real(at - from)));
+    if (crooked <= rise * (0.03 + 1 / units)) return from;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool keeps_a_steady_share(const Series& series, size_t first, size_t last) {
+  if (series.acquired.empty()) return false;
+  const double rise = series.floors[last] - series.floors[first];
+  const double units = series.acquired[last] - series.acquired[first];
+  if (rise <= 0 || units < 4) return false;
+  const std::vector<double> envelope = envelope_of(Levels(series.floors).first(last + 1));
+  for (size_t at = first; at < last; ++at) {
+    const double kept = (envelope[at] - envelope[first]) / rise;
+    if (std::abs(kept - (series.acquired[at] - series.acquired[first]) / units) > 0.08 + 1 / units)
+      return false;
+  }
+  return true;
+}
+
+std::optional<Trend> find_uneven_growth(const Series& series, double threshold, double large) {
+  const Levels floors = series.floors;
+  if (!(series.seconds >= kShortestRun) || floors.size() <= kFewestRises) return std::nullopt;
+  const size_t peak = final_peak(floors, series.noise);
+  std::vector<double> envelope =
+      envelope_of(floors.first(before_last_tooth(floors.first(peak + 1), series.noise) + 1));
+  const size_t end = envelope.size() - 1;
+  // The first rise may be a warm-up, and a trickle after the last is not the loop's.
+  const auto first =
+      static_cast<size_t>(std::ranges::upper_bound(envelope, envelope.front()) - envelope.begin());
+  if (first + kFewestRises > end) return std::nullopt;
+  const double rise = envelope[end] - envelope[first];
+  const auto last = static_cast<size_t>(
+      std::ranges::lower_bound(envelope, envelope[end] - rise / 500) - envelope.begin());
+  if (rise < std::max(threshold, 10 * series.noise) || first + kFewestRises > last)
+    return std::nullopt;
+  envelope.resize(last + 1);
+
+  size_t held = peak;
+  while (held + 1 < floors.size() && floors[held + 1] >= floors[peak] - rise / 10) ++held;
+  size_t rises = 0;
+  for (size_t at = first; at < last; ++at)
+    rises += pace_of(envelope, at, at + 1) > rise / real(last - first) / 20 ? 1 : 0;
+  const double seconds_each = series.seconds / real(floors.size());
+  const double idle = real(end - last + held - peak);
+  if (rises < kFewestRises || real(rises) * seconds_each < kShortestWindow ||
+      real(rises) < kLeastWindowShare * real(peak + 1) ||
+      idle > kLongestIdle * (real(last - first) + idle) ||
+      real(floors.size() - 1 - held) > kLongestTeardown * real(floors.size()) + 1)
+    return std::nullopt;
+
+  const bool is_steady = keeps_a_steady_share(series, first, last);
+  const size_t tenth = (last - first + 5) / 10;
+  const double mean = pace_of(envelope, first, last);
+  const double late = pace_of(envelope, last - 2 * tenth, last);
+  // A burst at the very end would fill only one of the last two tenths.
+  const bool goes_on =
+      std::min(pace_of(envelope, last - 2 * tenth, last - tenth),
+               pace_of(envelope, last - tenth, last)) >= 0.6 * kLeastFinalPace * mean;
+  if ((is_steady || rise >= large) && goes_on && late >= kLeastFinalPace * mean)
+    return Trend{rise, late / seconds_each, first, last};
+  const auto tail = is_steady ? start_of_even_tail(series, envelope, first) : std::nullopt;
+  if (!tail) return std::nullopt;
+  return Trend{rise, pace_of(envelope, *tail, last) / seconds_each, first, last};
+}
+
+}  // namespace leakline

@@ -1,0 +1,179 @@
+#include "report/render/describe_memory.h"
+
+#include <map>
+
+#include "report/base/printable.h"
+#include "report/base/units.h"
+#include "report/model/limits.h"
+#include "report/render/describe.h"
+#include "report/render/origin.h"
+
+namespace leakline {
+namespace {
+
+struct CauseRow {
+  std::string_view what;
+  std::string_view advice;
+};
+// By Cause.
+constexpr auto kCauseRows = std::to_array<CauseRow>({
+    {"freed but not given back to the system",
+     "The heap is fragmented. Try MALLOC_MMAP_THRESHOLD_=131072, malloc_trim(0) or jemalloc."},
+    {"copied from the parent after fork",
+     "Workers write to inherited pages, as reference counts do. Keep the data in arrays, not "
+     "lists."},
+    {"read in from mapped files",
+     "The kernel takes these back when memory is short. madvise(MADV_DONTNEED) drops them sooner."},
+    {"that no traced call accounts for",
+     "Look for memory that was acquired early and touched late, or that a runtime manages itself."},
+    {"kept by a loop that then ended or kept less",
+     "Data that was loaded, a cache, or a leak in one phase. Check that it was meant to stay."},
+    {"of memory that was acquired earlier is being filled",
+     "It stops when the buffer is full. Check that all of it fits."},
+    {"taken by one step, far more than by the others",
+     "Look for an unusual input, such as one long sample that the rest are padded to."},
+    {"at a time waited in a library's reference cycles",
+     "Only the library can break them. Calling gc.collect() in the loop frees it sooner."},
+    {"more in the runtime's own heap",
+     "It may be garbage that is not yet collected. If it goes on, use the runtime's heap "
+     "profiler."},
+    {"held by a library's pool, and not handed out",
+     "The library keeps it for later. Look for its setting that releases unused memory."},
+});
+static_assert(kCauseRows.size() == kCauseNames.size());
+
+std::string describe_end(const Report& report, const PostMortem& end) {
+  const Process& process = report.processes.at(end.process);
+  const std::string who = end.is_the_command ? "the job" : describe_process(report, end.process);
+  if (end.limit) return who + " ran " + std::string(row_of(*end.limit).reached);
+  std::string text = who + " was " + describe_state(process);
+  if (process.oom_kills == 0) return text;
+  return text + ", out of memory (" + counted(process.oom_kills, "OOM kill", "OOM kills") +
+         " in its cgroup)";
+}
+
+// What the first explanation says, for a job that has no finding.
+std::string describe_growth_without_leak(const Report& report) {
+  const Explanation first = merge_explanations(report).front().sum;
+  const auto of_memory = [](const Explanation& explanation) { return explanation.count == 0; };
+  if (std::ranges::none_of(report.explanations, of_memory))
+    return std::string(row_of(first.kind).in_full) + " rose by " + format_count(first.count);
+  const int64_t rise = report.memory.end - report.memory.start;
+  if (report.memory.is_known && rise >= first.bytes / 2)
+    return "memory rose by " + format_bytes(rise);
+  return report.memory.is_known ? "memory rose to " + format_bytes(report.memory.peak)
+                                : "memory rose";
+}
+
+std::string place_of_site(const Report& report, int site) {
+  const std::vector<FrameId> path = origins_of(report, {site}).front().path;
+  if (path.empty()) return "an unseen call";
+  const Frame& frame = report.frames.at(path.front());
+  return frame.line > 0 ? frame_place(frame) : short_frame_name(frame);
+}
+
+}  // namespace
+
+std::string headline(const Report& report) {
+  const auto leaks = static_cast<int64_t>(report.findings.size());
+  // An exec makes a new image, but not a new process.
+  int64_t processes = std::ranges::count_if(
+      report.processes, [](const Process& process) { return process.state != State::replaced; });
+  for (const Folded& folded : report.folded) processes += folded.count;
+  std::string text = report.post_mortem ? describe_end(report, *report.post_mortem) : "";
+  if (leaks > 0) {
+    text = joined({text, counted(leaks, "leak", "leaks")}, "; ");
+  } else if (!report.explanations.empty()) {
+    text = joined({text, describe_growth_without_leak(report)}, "; ");
+    if (!report.post_mortem) text += ", but with no lasting leak,";
+  } else {
+    text += text.empty() ? "no leaks found" : ",";
+  }
+  text += " in " + counted(processes, "process", "processes") + " over " +
+          format_duration(report.seconds);
+  if (report.at) text += ", at snapshot " + std::to_string(*report.at);
+  if (report.at_peak) text += ", at its peak after " + format_duration(report.memory.peak_seconds);
+  if (!report.complete) text += " (the trace is incomplete)";
+  return text;
+}
+
+std::string describe_memory(const Report& report) {
+  const Memory& memory = report.memory;
+  if (!memory.is_known) return "";
+  const bool goes_on = std::ranges::count(report.processes, State::running, &Process::state) != 0;
+  const std::string end = report.at ? " at snapshot " + std::to_string(*report.at)
+                          : goes_on ? " now"
+                                    : " at the end";
+  return joined(
+      {format_bytes(memory.start) +
+           (report.since ? " at snapshot " + std::to_string(*report.since) : " after start-up"),
+       format_bytes(memory.peak) + " at the peak",
+       report.at_peak ? "" : format_bytes(memory.end) + end},
+      ", ");
+}
+
+std::string describe_rise(const Report& report) {
+  const Memory& memory = report.memory;
+  const int64_t rise = memory.end - memory.start;
+  if (rise < std::max<int64_t>(4 << 20, memory.start / 50)) return "";
+  std::vector<std::string> parts;
+  int64_t rest = rise;
+  const auto add = [&](int64_t bytes, const std::string& where) {
+    if (bytes < rise / 20) return;
+    parts.push_back(format_bytes(bytes) + ' ' + where);
+    rest -= bytes;
+  };
+  int64_t other_lines = memory.by_lines;
+  for (const Holding& line : memory.lines) {
+    add(line.amount.bytes, "at " + place_of_site(report, line.site));
+    other_lines -= line.amount.bytes;
+  }
+  add(other_lines, parts.empty() ? "at many lines" : "at other lines");
+  for (const auto& [binary, bytes] : memory.pools) add(bytes, "in " + describe_pool(binary));
+  add(memory.by_allocator, "free in the allocator");
+  add(memory.by_files, "of code and mapped files");
+  add(memory.by_tracer, "in leakline's own records");
+  if (rest <= -rise / 20) parts.push_back(format_bytes(-rest) + " less elsewhere");
+  add(rest, parts.empty() ? "that no line or pool holds" : "elsewhere");
+  return "up " + format_bytes(rise) + ": " + joined(parts, ", ");
+}
+
+std::string describe_pool(const std::string& binary) {
+  return "the pool of " + abridged(file_name(binary), 60);
+}
+
+std::vector<MergedExplanation> merge_explanations(const Report& report) {
+  std::vector<MergedExplanation> merged;
+  std::map<std::tuple<Cause, Kind, std::string>, size_t> places;
+  for (const Explanation& each : report.explanations) {
+    const std::string line =
+        each.blame ? describe_frame(report.frames.at(*each.blame)) : each.library;
+    const auto [entry, added] = places.try_emplace({each.cause, each.kind, line}, merged.size());
+    if (added) {
+      merged.push_back({each, {each.process}});
+      continue;
+    }
+    auto& [sum, processes] = merged[entry->second];
+    // Workers that follow one another do not add up.
+    const Process& first = report.processes.at(sum.process);
+    const Process& other = report.processes.at(each.process);
+    if (other.started < first.ended && first.started < other.ended) {
+      sum.bytes += each.bytes;
+      sum.count += each.count;
+    }
+    if (processes.back() != each.process) processes.push_back(each.process);
+  }
+  return merged;
+}
+
+std::string describe_explanation(const Explanation& explanation) {
+  const std::string amount =
+      explanation.count > 0
+          ? describe_amount(explanation.kind, {explanation.count, explanation.bytes})
+          : format_bytes(explanation.bytes);
+  return amount + ' ' + std::string(kCauseRows[static_cast<size_t>(explanation.cause)].what);
+}
+
+std::string_view advice_for(Cause cause) { return kCauseRows[static_cast<size_t>(cause)].advice; }
+
+}  // namespace leakline

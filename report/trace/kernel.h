@@ -1,0 +1,48 @@
+// What the kernel says of a process on this machine.
+#pragma once
+
+#include "report/trace/ledger.h"
+
+namespace leakline {
+
+struct KernelStatus {
+  Reading memory;  // with no tick and no discount
+  int64_t threads = 0;
+};
+
+// Nothing for a process that has ended.
+std::optional<KernelStatus> read_kernel_status(int pid);
+
+// Each process's Reading::discount, or -1 if it has ended. The kernel walks every page for this,
+// and holds the process's lock on its mappings meanwhile, so ration it.
+std::vector<float> read_discounts(const std::vector<int>& pids);
+
+// How many processes the kernel has killed for want of memory in the process's cgroup since it
+// started; 0 if that cannot be told.
+int64_t count_oom_kills(const Ledger& ledger);
+
+// Lets some work take a fixed share of the time, after a first allowance.
+class Ration {
+ public:
+  constexpr Ration(double share, double allowance_seconds)
+      : share_(share), allowance_(allowance_seconds) {}
+
+  template <class Work>
+  void maybe(Work work) {
+    const double now = seconds_on(CLOCK_MONOTONIC);
+    paid_until_ = std::max(paid_until_, now);
+    if (paid_until_ > now + allowance_ / share_) return;
+    const double cpu_before = seconds_on(CLOCK_THREAD_CPUTIME_ID);
+    work();
+    paid_until_ += (seconds_on(CLOCK_THREAD_CPUTIME_ID) - cpu_before) / share_;
+  }
+
+  static double seconds_on(clockid_t clock);
+
+ private:
+  double share_;
+  double allowance_;
+  double paid_until_ = 0;
+};
+
+}  // namespace leakline

@@ -1,0 +1,36 @@
+// The part of a running process's ledger that a watcher writes. What is written there goes wherever
+// the ledger goes, and with it.
+#pragma once
+
+#include "report/trace/ledger.h"
+
+namespace leakline {
+
+class WatchedLedger {
+ public:
+  // `path` is in the trace folder. Throws Unreadable.
+  explicit WatchedLedger(const fs::path& path);
+
+  [[nodiscard]] const Identity& identity() const { return identity_; }
+  // Whether the program is still there. It is not after exec.
+  [[nodiscard]] bool is_running() const;
+  [[nodiscard]] bool has_exited() const;
+  // Throws Unreadable.
+  [[nodiscard]] Ledger read() const;
+
+  // Neither reports a failure, which only leaves the curves as the process itself measured them.
+  void add(Reading reading);
+  void set(Death death);
+
+ private:
+  void write() const;
+
+  Identity identity_;
+  std::optional<Descriptor> file_;
+  size_t offset_ = 0;  // 0 if the ledger has no room for us
+  std::vector<Reading> readings_;
+  Tick spacing_ = 1;
+  Death death_;
+};
+
+}  // namespace leakline
