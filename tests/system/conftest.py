@@ -15,6 +15,11 @@ def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="full repeat counts; takes hours")
 
 
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--full"):
+        items[:] = [item for item in items if not item.get_closest_marker("full")]
+
+
 @pytest.fixture(scope="session")
 def scale(request):
     """scale(quick, full) picks a repeat count or duration by the --full option."""

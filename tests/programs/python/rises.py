@@ -1,0 +1,116 @@
+"""Ways in which memory rises, one for each function. The argument names the function."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import sys
+import time
+from unittest import mock
+
+KIB, MIB = 1 << 10, 1 << 20
+kept = []
+
+
+def step(pause=0.01, size=256 * KIB):
+    kept.append(b"x" * size)  # @step
+    time.sleep(pause)
+
+
+def steady():
+    for _ in range(250):
+        step()
+
+
+def slowing():
+    for number in range(260):
+        step(0.01 if number < 200 else 0.04)
+
+
+def pausing():
+    for number in range(200):
+        step(1.6 if number == 100 else 0.01)
+
+
+def first_phase_only():
+    for _ in range(150):
+        step()
+    for _ in range(150):
+        step()
+        kept.pop()
+
+
+def one_large_step():
+    for number in range(200):
+        batch = b"x" * (200 * MIB if number == 120 else MIB)  # @batch
+        time.sleep(0.2 if len(batch) > MIB else 0.01)
+
+
+def until_refused():
+    while True:
+        step(0.005, MIB)
+
+
+def until_out_of_descriptors():
+    while True:
+        kept.append(open("/dev/null"))  # @open
+        time.sleep(0.01)
+
+
+def until_told():
+    print("ready", flush=True)
+    while True:
+        step()
+
+
+def leak_and_die():
+    steady()
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def in_worker(target):
+    worker = multiprocessing.get_context("fork").Process(target=target)
+    worker.start()
+    worker.join()
+
+
+def killed_worker():
+    in_worker(leak_and_die)
+    time.sleep(2)
+
+
+def open_files():
+    for _ in range(30):
+        kept.append(open("/dev/null"))
+        step()
+
+
+def short_workers():
+    for _ in range(12):
+        in_worker(open_files)
+
+
+class Sample:
+    def __init__(self):
+        self.data = b"x" * MIB  # @sample
+        self.itself = self
+
+
+def collect_now_and_then(make):
+    gc.disable()
+    for number in range(200):
+        make()
+        if number % 25 == 0:
+            gc.collect()
+        time.sleep(0.01)
+
+
+def own_cycle():
+    collect_now_and_then(Sample)
+
+
+def library_cycle():
+    collect_now_and_then(lambda: mock.MagicMock().fit(b"x" * MIB))  # @mock
+
+
+globals()[sys.argv[1]]()

@@ -1,0 +1,91 @@
+"""Leaky and healthy jobs on the wheels that users install.
+
+jobs/expected.json, which is model-labelled, says what the `leaky` variant of each must give:
+
+- with an `explanation`, or a name that starts with `healthy_`: no finding, and exit 0 or `status`.
+  The first explanation has that cause, at a line that contains one of the `acquired` texts.
+- otherwise a finding.
+
+Every `fixed` variant passes. A job marked `takes_length` has no variants, and its argument
+multiplies its length.
+"""
+
+import json
+import linecache
+import os
+import tempfile
+
+import pytest
+
+from harness import PROGRAMS, environment
+
+JOBS = PROGRAMS / "jobs"
+EXPECTED = json.loads((JOBS / "expected.json").read_text())
+OF_ANY_LENGTH = [job for job, expected in EXPECTED.items() if expected.get("takes_length")]
+WITH_VARIANTS = [job for job in EXPECTED if job not in OF_ANY_LENGTH]
+# Its deque is still filling when it ends, and we cannot see that it has a bound.
+WITH_VARIANTS.remove("healthy_bounded_buffer.py")
+
+
+@pytest.fixture
+def command(build, job):
+    if job.endswith(".cpp"):
+        return [build(f"jobs/{job}", "-O2")]
+    if job.endswith(".java"):
+        return ["java", "-Xmx400m", "-Xmn16m", "-cp", build.classes(f"jobs/{job}"), job[:-5]]
+    return [environment("jobs", "python"), JOBS / job]
+
+
+@pytest.fixture
+def env():
+    # The test's own folder is too deep for the names of sockets.
+    with tempfile.TemporaryDirectory() as folder:
+        path = f"{environment('jobs', 'python').parent}:{os.environ['PATH']}"
+        yield {"OMP_NUM_THREADS": 1, "TMPDIR": folder, "PATH": path}
+
+
+def leaks(job):
+    return "explanation" not in EXPECTED[job] and not job.startswith("healthy_")
+
+
+def assert_as_expected(tracer, folder, job):
+    report, expected = tracer.report(folder, "--top", 1), EXPECTED[job]
+    assert report.complete
+    assert bool(report.findings) == leaks(job), report
+    if "explanation" not in expected:
+        return
+    assert [each["cause"] for each in report.explanations[:1]] == [expected["explanation"]]
+    if "acquired" in expected:
+        blame = report.explanations[0]["blame"]
+        source = linecache.getline(blame["file"], blame["line"])
+        assert any(text in source for text in expected["acquired"])
+
+
+@pytest.mark.parametrize("job", WITH_VARIANTS)
+def test_leaky(tracer, scale, command, env, job):
+    for _ in range(scale(1, 5)):
+        result = tracer.check(*command, "leaky", env=env)
+        assert_as_expected(tracer, result.folder, job)
+        result.expect(EXPECTED[job].get("status", int(leaks(job))))
+
+
+@pytest.mark.parametrize("job", WITH_VARIANTS)
+def test_fixed(tracer, scale, command, env, job):
+    for _ in range(scale(1, 5)):
+        tracer.check(*command, "fixed", env=env).expect(0)
+
+
+@pytest.mark.parametrize("job", OF_ANY_LENGTH)
+def test_healthy(tracer, scale, command, env, job):
+    for length in scale([1], [1] * 10 + [10]):
+        job = tracer.start_under("check", *command, length, env=env)
+        job.finish(timeout=180 * length).expect(0)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("how", ["run", "preload"])
+@pytest.mark.parametrize("job", WITH_VARIANTS + OF_ANY_LENGTH)
+def test_auto_mode(tracer, command, env, job, how):
+    words = [*command, 1 if job in OF_ANY_LENGTH else "leaky"]
+    result = tracer.run(*words, env=env) if how == "run" else tracer.preload(*words, mode="auto", env=env)
+    assert_as_expected(tracer, result.folder, job)

@@ -1,0 +1,123 @@
+"""Which rises are findings, which are only explained, and how the gate can be told otherwise."""
+
+import pytest
+
+from harness import PROGRAMS, line_of, wait_until
+
+SOURCE = "python/rises.py"
+STEP = line_of(SOURCE, "step")
+KIB, MIB = 1 << 10, 1 << 20
+
+
+@pytest.fixture
+def check(tracer, python):
+    return lambda scenario: tracer.check(python, PROGRAMS / SOURCE, scenario)
+
+
+def first_explanation(result, marker):
+    assert not result.report.findings
+    assert "no leaks found" not in result.stderr
+    explanation = result.report.explanations[0]
+    assert line_of(SOURCE, marker).matches(explanation["blame"])
+    return explanation
+
+
+@pytest.mark.parametrize("scenario", ["steady", "slowing", "pausing"])
+def test_a_line_is_judged_by_its_own_clock(check, scenario):
+    result = check(scenario).expect(1)
+    (finding,) = result.report.findings
+    assert STEP.matches(finding["blame"])
+    assert finding["bytes_per_step"] == pytest.approx(256 * KIB, rel=0.05)
+    assert "KiB a step" in result.stderr
+
+
+def test_the_rate_is_the_same_since_a_snapshot(tracer, python):
+    job = tracer.start_under("run", python, PROGRAMS / SOURCE, "until_told")
+    job.read_line()
+    wait_until(lambda: job.report().findings, "a finding")
+    tracer.cli("snapshot", job.folder).expect(0)
+    then = job.report().seconds
+    wait_until(lambda: job.report().seconds > then + 1.5, "more growth")
+    job.kill()
+    whole, since = (job.report(*words).findings[0] for words in ((), ("--since", 1)))
+    assert since["bytes_per_second"] == pytest.approx(whole["bytes_per_second"], rel=0.1)
+
+
+def test_growth_in_one_phase_is_explained(tracer, check):
+    result = check("first_phase_only").expect(0)
+    explanation = first_explanation(result, "step")
+    assert explanation["cause"] == "stopped-growing"
+    assert explanation["bytes"] == pytest.approx(150 * 256 * KIB, rel=0.1)
+    assert "memory rose" in result.stderr.splitlines()[0]
+
+    largest = next(site for site in result.report.sites if site["kind"] == "heap")
+    assert STEP.matches(largest["blame"]), "sites are ranked by what they held before teardown"
+
+    tracer.cli("check", result.folder, "--fail-on", "growing,stopped-growing").expect(1)
+    tracer.cli("check", result.folder, "--fail-on", "spike").expect(0)
+
+
+def test_a_spike_and_the_state_at_the_peak(tracer, check):
+    result = check("one_large_step").expect(0)
+    assert first_explanation(result, "batch")["cause"] == "spike"
+    at_peak = tracer.report(result.folder, "--at", "peak")
+    assert at_peak.at(line_of(SOURCE, "batch"), "heap").bytes == pytest.approx(200 * MIB, rel=0.02)
+
+    for limit, status in ("memory=150M", 1), ("memory=300M", 0), ("heap=199M", 1), ("heap=250M", 0):
+        tracer.cli("check", result.folder, "--peak-limit", limit).expect(status)
+    tracer.cli("check", result.folder, "--limit", "heap=199M").expect(0)
+
+
+def test_workers_that_come_and_go_do_not_add_up(check):
+    report = check("short_workers").expect(0).report
+    assert report.most["fd"]["count"] < 45
+    assert report.memory["peak"] < 60 * MIB
+
+
+def test_a_killed_workers_own_leak_is_found(check):
+    report = check("killed_worker").expect(1).report
+    (finding,) = report.findings
+    assert STEP.matches(finding["blame"])
+    assert report.processes[finding["processes"][0]]["signal"] == 9
+    assert report.memory["end"] < report.memory["peak"] - 40 * MIB
+
+
+def test_a_cycle_of_the_users_fails(check):
+    (finding,) = check("own_cycle").expect(1).report.findings
+    assert finding["reasons"] == ["cycle"]
+    assert line_of(SOURCE, "sample").matches(finding["blame"])
+
+
+def test_a_cycle_of_a_librarys_does_not(check):
+    explanation = first_explanation(check("library_cycle").expect(0), "mock")
+    assert explanation["cause"] == "library-cycle"
+    assert explanation["library"].endswith("mock.py")
+
+
+def test_the_gates_controls(tracer, check, tmp_path):
+    folder = check("steady").expect(1).folder
+
+    def gate(*options, rules=""):
+        (tmp_path / "rules.supp").write_text(rules)
+        return tracer.cli("check", folder, "--suppressions", "rules.supp", *options)
+
+    assert "--fail-on" in gate("--fail-on", "lost,cycle").expect(0).stdout
+    gate("--fail-on", "lost", "--fail-on", "growing").expect(1)
+    assert "within 1" in gate("--horizon", "1s").expect(0).stdout
+    gate("--horizon", "365d").expect(1)
+
+    gate(rules="growing:step").expect(0)
+    gate(rules="lost:step").expect(1)
+    gate(rules=f"growing:{STEP}").expect(0)
+    missed = gate(rules=f"leak:{STEP}0").expect(1)
+    assert f"leak:{STEP}0" in missed.stdout, "a rule that matched nothing gets a warning"
+
+
+@pytest.mark.parametrize(
+    "option",
+    ["--fail-on=growth", "--horizon=soon", "--horizon=-1h", "--peak-limit=ram=1G", "--peak-limit=memory"],
+)
+def test_a_bad_control_is_named_before_the_job_runs(tracer, option):
+    result = tracer.check("echo", "ran", options=[option]).expect(2)
+    assert option.partition("=")[0] in result.stderr
+    assert result.stdout == ""
