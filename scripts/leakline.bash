@@ -43,7 +43,7 @@ _leakline_value() {
       ;;
     -o | --output) if [[ $1 == report ]]; then _leakline_paths -f; else _leakline_paths -d; fi ;;
     --sysroot | --debug-dir | --baseline) _leakline_paths -d ;;
-    --suppressions | --junit) _leakline_paths -f ;;
+    --suppressions | --junit | --own | --not-own) _leakline_paths -f ;;
     --top | --horizon | --since | --min-bytes | --min-count | --interval) ;;
     *) return 1 ;;
   esac
@@ -52,7 +52,8 @@ _leakline_value() {
 
 _leakline() {
   local subcommand=${COMP_WORDS[1]} previous=${COMP_WORDS[COMP_CWORD - 1]} options index
-  local symbols="--sysroot --debug-dir --debuginfod" launch="--output --mode --python-objects"
+  local symbols="--sysroot --debug-dir --debuginfod --own --not-own"
+  local launch="--output --mode --python-objects"
   local analysis="--top --verbose --suppressions --no-builtin-suppressions --min-bytes --min-count"
   local gate="--pytest --junit --baseline --limit --peak-limit --fail-on --horizon"
   COMPREPLY=()

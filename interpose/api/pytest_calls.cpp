@@ -1,8 +1,10 @@
 // What the pytest plugin calls through ctypes, to see what one test has changed. One thread at a
 // time.
+#include "interpose/format/ownership.h"
 #include "interpose/ledger/record_index.h"
 #include "interpose/loader/linking.h"
 #include "interpose/monitor/pulse.h"
+#include "interpose/pools/small_objects.h"
 #include "interpose/record/cycle_members.h"
 #include "interpose/record/event.h"
 #include "interpose/sys/side_stack.h"
@@ -24,7 +26,10 @@ template <class Visit>
 void read_cells(Visit visit) {
   refresh_records();
   ledger::for_each_record([&](Ref ref, format::Head head) {
-    if (head.type != format::Type::cell) return;
+    const bool is_segment =
+        (head.flags & format::kReserved) != 0 && format::pool_in(head.flags) != Pool::none;
+    if (head.type != format::Type::cell || (head.flags & format::kUncounted) != 0 || is_segment)
+      return;
     auto& cell = ledger::at<ledger::Cell>(ref);
     const format::Note* note =
         ledger::has_flag(cell, format::kCollected) ? ledger::note_for(ref) : nullptr;
@@ -50,6 +55,7 @@ struct Change {
 LEAKLINE_EXPORT uint64_t leakline_mark() {
   if (!is_tracing()) return 0;
   ledger::stop_reusing_sites();
+  small_objects::never_sample();
   renew_cycle_allowance();
   read_cells([](Ref ref, const ledger::Cell& /*cell*/, Reading now) {
     Reading* mark = now.held.empty() && now.collected.empty() ? marks.find(ref) : marks.make(ref);
@@ -83,6 +89,16 @@ LEAKLINE_EXPORT const char* leakline_cycle_member(uint32_t cell, uint32_t index)
   if (index >= functions.size() || functions[index] == 0) return nullptr;
   const char* name = format::tail_of<char>(&ledger::at<format::Function>(functions[index]));
   return name + std::strlen(name) + 1;
+}
+
+// The stack that the user's code was at while a library's thread used the cell; otherwise 0.
+LEAKLINE_EXPORT uint32_t leakline_stack_meanwhile(uint32_t cell) {
+  const Ref during = ledger::at<ledger::Cell>(cell).during;
+  return during == 0 ? 0 : ledger::at<ledger::Cell>(during).stack;
+}
+
+LEAKLINE_EXPORT int leakline_is_own_file(const char* rules, const char* path) {
+  return format::is_own_file(rules, path) ? 1 : 0;
 }
 
 // Describes the innermost frame of `stack`, and returns the stack of its caller. A native frame

@@ -18,6 +18,12 @@ constexpr std::string_view name_of(Language language) {
   return kNames[static_cast<size_t>(language)];
 }
 
+// An allocator inside a library, whose single blocks we record.
+enum class Pool : uint8_t { none, arrow, tensorflow, python };
+inline constexpr std::array<std::string_view, 4> kPoolNames = {"", "arrow", "tensorflow", "python"};
+
+constexpr std::string_view name_of(Pool pool) { return kPoolNames[static_cast<size_t>(pool)]; }
+
 }  // namespace leakline
 
 namespace leakline::format {
@@ -79,6 +85,11 @@ enum Trait : uint32_t {
   kCountsPages = 1U << 8,  // it asks the kernel which pages of its mappings are resident
 };
 
+// The process has loaded a version of that pool's library which we cannot hook.
+constexpr Trait unknown_version_of(Pool pool) {
+  return static_cast<Trait>(1U << (16 + static_cast<int>(pool)));
+}
+
 enum CellFlag : uint16_t {
   kReserved = 1U << 0,  // PROT_NONE
   kFileBacked = 1U << 1,
@@ -87,7 +98,17 @@ enum CellFlag : uint16_t {
   kOverflow = 1U << 4,   // takes what found no room elsewhere
   kCreates = 1U << 5,    // shm: made here, rather than opened or received
   kCollected = 1U << 6,  // the cycle collector has released some of it
+  // In no total, since other cells count the same memory: a heap block that is a pool's segment, or
+  // a sample of the objects in Python's arenas.
+  kUncounted = 1U << 7,
 };
+
+// Three more bits of a cell's flags name the pool that it has blocks or segments of.
+constexpr uint16_t flags_of(Pool pool) { return static_cast<uint16_t>(pool) << 8; }
+constexpr Pool pool_in(uint16_t flags) {
+  const size_t index = flags >> 8 & 7;
+  return index < kPoolNames.size() ? static_cast<Pool>(index) : Pool::none;
+}
 
 enum class Role : uint8_t {
   descriptor,  // its cell is 0 if it was inherited

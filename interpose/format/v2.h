@@ -175,6 +175,7 @@ struct Cell {
   Amount at_peak;  // at Peaks::state_tick
   uint64_t acquired;
   float acquired_before;  // the interval that ends at interval_end
+  Ref during;  // on a library's thread, a cell with the stack that the user's code was at meanwhile
 };
 
 // A record of type `pages` has a Cell's layout, and in `stack` the cell that it describes. For

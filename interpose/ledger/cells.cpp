@@ -25,14 +25,15 @@ void release_with_history(Ref ref) {
 
 }  // namespace
 
-Ref make_cell(Kind kind, uint16_t flags, format::NodeId stack, Slot slot, Tick now) {
+Ref make_cell(const CellKey& key, Slot slot, Tick now) {
   const Ref ref = claim_for_cell();
   if (ref == 0) return 0;
   Cell& cell = at<Cell>(ref);
-  cell.stack = stack;
+  cell.stack = key.stack;
+  cell.during = key.during;
   cell.owner = slot;
   cell.interval_end = interval_end(now);
-  commit(ref, format::Type::cell, static_cast<uint8_t>(kind), flags);
+  commit(ref, format::Type::cell, static_cast<uint8_t>(key.kind), key.flags);
   return ref;
 }
 
@@ -67,7 +68,7 @@ void change_pages(Ref cell, int64_t bytes, Tick now) {
 
 void make_overflow_cells() {
   for (const Kind kind : kKinds) {
-    overflow_cells[index_of(kind)] = make_cell(kind, format::kOverflow, 0, kNoSlot, 0);
+    overflow_cells[index_of(kind)] = make_cell({kind, format::kOverflow}, kNoSlot, 0);
   }
 }
 
@@ -77,7 +78,7 @@ Ref overflow_cell(Kind kind) { return overflow_cells[index_of(kind)]; }
 Ref stackless_cell(Kind kind, Tick now) {
   std::atomic<Ref>& known = stackless_cells[index_of(kind)];
   Ref ref = known.load(kAcquire);
-  if (ref == 0) known.compare_exchange_strong(ref, make_cell(kind, 0, 0, kNoSlot, now));
+  if (ref == 0) known.compare_exchange_strong(ref, make_cell({kind}, kNoSlot, now));
   ref = known.load(kAcquire);
   return ref != 0 ? ref : overflow_cell(kind);
 }

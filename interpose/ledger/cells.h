@@ -19,8 +19,16 @@ Ref overflow_cell(Kind kind);
 // Counts what was acquired by a call that we did not see.
 Ref stackless_cell(Kind kind, Tick now);
 
+struct CellKey {
+  Kind kind;
+  uint16_t flags = 0;
+  format::NodeId stack = 0;
+  Ref during = 0;
+  bool operator==(const CellKey&) const = default;
+};
+
 // 0 if there is no room.
-Ref make_cell(Kind kind, uint16_t flags, format::NodeId stack, Slot slot, Tick now);
+Ref make_cell(const CellKey& key, Slot slot, Tick now);
 // Sets the cell free for reuse, with its history and the facts that are attached to it.
 void release_cell(Ref ref);
 // Commits a record that is to last as long as the cell.

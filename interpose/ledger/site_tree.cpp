@@ -36,7 +36,11 @@ bool is_callee(NodeId id, Stack caller, const Frame& frame) {
   return node.place == frame.place && node.source == frame.source && node.caller == caller.node;
 }
 
-uint16_t flags_of_site(Ref cell) { return load_head(cell).flags & ~format::kCollected; }
+CellKey key_of_cell(Ref ref) {
+  const Cell& cell = at<Cell>(ref);
+  return {kind_of(cell), static_cast<uint16_t>(load_head(ref).flags & ~format::kCollected),
+          cell.stack, cell.during};
+}
 
 // Whether no verdict can ever rest on the cell. One small release by the cycle collector makes
 // none.
@@ -71,8 +75,9 @@ SiteTree::Place SiteTree::place_of_frame(NodeId caller, Ref source, uint64_t pla
   return {parent_line(caller), hash_of(uint64_t{caller} << 32 | source, place)};
 }
 
-SiteTree::Place SiteTree::place_of_cell(Kind kind, uint16_t flags, NodeId stack) const {
-  return {parent_line(stack), hash_of(uint64_t{stack} << 32 | index_of(kind) << 16 | flags)};
+SiteTree::Place SiteTree::place_of_cell(const CellKey& key) const {
+  return {parent_line(key.stack),
+          hash_of(uint64_t{key.stack} << 32 | index_of(key.kind) << 16 | key.flags, key.during)};
 }
 
 std::optional<Stack> SiteTree::find_callee(Stack caller, const Frame& frame) const {
@@ -129,19 +134,17 @@ bool SiteTree::intern_frames(Stack outer, std::span<Frame> frames) {
   return true;
 }
 
-Site SiteTree::cell_for(Kind kind, uint16_t flags, NodeId stack, Tick now) {
-  if (!has_root()) return {overflow_cell(kind), Lookup::found};
-  const Place place = place_of_cell(kind, flags, stack);
-  const Ref known = find_child(place.parent, place.hash, format::Type::cell, [&](Ref ref) {
-    const Cell& cell = at<Cell>(ref);
-    return cell.stack == stack && kind_of(cell) == kind && flags_of_site(ref) == flags;
-  });
+Site SiteTree::cell_for(const CellKey& key, Tick now) {
+  if (!has_root()) return {overflow_cell(key.kind), Lookup::found};
+  const Place place = place_of_cell(key);
+  const Ref known = find_child(place.parent, place.hash, format::Type::cell,
+                               [&](Ref ref) { return key_of_cell(ref) == key; });
   if (known != 0) {
     at<Cell>(known).head.cell.is_idle = 0;
     return {known, Lookup::found};
   }
-  const Ref ref = make_cell(kind, flags, stack, slot_, now);
-  if (ref == 0 || !adopt(ref, place)) return {overflow_cell(kind), Lookup::found};
+  const Ref ref = make_cell(key, slot_, now);
+  if (ref == 0 || !adopt(ref, place)) return {overflow_cell(key.kind), Lookup::found};
   return {ref, Lookup::stored};
 }
 
@@ -153,7 +156,7 @@ bool SiteTree::release_if_dead(Ref ref, Tick now) {
     // A sweep empties the caches, so any use since the last one went through cell_for().
     const bool forgettable = is_forgettable(ref, now);
     if (std::exchange(cell.head.cell.is_idle, forgettable) == 0 || !forgettable) return false;
-    place = place_of_cell(kind_of(cell), flags_of_site(ref), cell.stack);
+    place = place_of_cell(key_of_cell(ref));
   } else {
     LEAKLINE_CHECK(head.type == format::Type::nodes);
     for (Ref line = ref; line < ref + head.lines; ++line) {

@@ -51,7 +51,7 @@ class SiteTree {
   // `outer`. False if there is no room.
   bool intern_frames(Stack outer, std::span<Frame> frames);
   // Falls back to the kind's overflow cell.
-  Site cell_for(Kind kind, uint16_t flags, format::NodeId stack, Tick now);
+  Site cell_for(const CellKey& key, Tick now);
 
   // If the tree has grown enough, sets free the cells that have been empty and unused since the
   // last sweep, and the frames that only they needed. True if it swept.
@@ -64,7 +64,7 @@ class SiteTree {
     uint64_t hash;
   };
   [[nodiscard]] Place place_of_frame(format::NodeId caller, Ref source, uint64_t place) const;
-  [[nodiscard]] Place place_of_cell(Kind kind, uint16_t flags, format::NodeId stack) const;
+  [[nodiscard]] Place place_of_cell(const CellKey& key) const;
   [[nodiscard]] Ref parent_line(format::NodeId stack) const;
   [[nodiscard]] std::optional<Stack> find_callee(Stack caller, const Frame& frame) const;
   bool has_root();

@@ -57,6 +57,7 @@ uintptr_t find_next(const char* name, const char* version) {
 void find_landmarks() {
   const link_map* libc = libc_map();
   landmarks.self = object_at(address_of(_DYNAMIC)).span;
+  landmarks.program = object_at(address_of(_r_debug.r_map->l_ld)).span;
   landmarks.libc = object_at(address_of(libc->l_ld)).span;
   landmarks.loader = object_at(_r_debug.r_brk).span;
   landmarks.libc_symbols = ElfObject(*libc);

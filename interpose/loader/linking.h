@@ -36,6 +36,7 @@ inline uintptr_t next(std::atomic<uintptr_t>& cached, const char* name, const ch
 // Where the objects that matter to us lie. Valid after find_landmarks().
 struct Landmarks {
   Span self;
+  Span program;
   Span libc;
   Span loader;
   Span allocator;  // the object that defines the next malloc, unless that is libc

@@ -11,6 +11,7 @@
 #include "interpose/ledger/peaks.h"
 #include "interpose/loader/linking.h"
 #include "interpose/monitor/limits.h"
+#include "interpose/pools/small_objects.h"
 #include "interpose/record/lifecycle_calls.h"
 #include "interpose/sys/files.h"
 #include "interpose/sys/memory.h"
@@ -234,6 +235,7 @@ void take_pulse(Tick now, bool in_malloc) {
   if (sampled) {
     page_walk_budget.spend(5'000'000, measure_copy_on_write);
     append(latest);
+    small_objects::note_memory(latest.anonymous - latest.own_anonymous);
   }
   sampling.store(false, kRelease);
 }

@@ -59,7 +59,7 @@ int write_state(const Path& path, Totals& totals) {
     writer.write(&count, sizeof count);
   };
   ledger::for_each_record([&](Ref ref, format::Head head) {
-    if (head.type == format::Type::cell) {
+    if (head.type == format::Type::cell && (head.flags & format::kUncounted) == 0) {
       const Amount amount = ledger::amount_of(ledger::at<ledger::Cell>(ref));
       totals[head.subtype] += amount;
       if (amount.empty()) return;

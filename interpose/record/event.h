@@ -38,6 +38,7 @@ struct alignas(64) Workspace {
 struct ThreadContext {
   Workspace* idle_workspace;
   Ref made_at;  // the cell of the call that started this thread
+  Pool pool;    // whose allocator it is inside
   // A vfork child shares our memory and this very struct, but has descriptors of its own.
   bool in_vfork_child;
 };
@@ -92,7 +93,7 @@ class Event {
   void add(Ref ref, Amount amount) {
     auto& cell = ledger::at<ledger::Cell>(ref);
     ledger::change(cell, amount, slot(), now_);
-    if (workspace_ == nullptr) [[unlikely]]
+    if (workspace_ == nullptr || ledger::has_flag(cell, format::kUncounted)) [[unlikely]]
       return;
     const Kind kind = ledger::kind_of(cell);
     workspace_->totals[index_of(kind)] += amount;

@@ -1,6 +1,8 @@
 #include "interpose/stack/capture.h"
 
 #include "interpose/format/hash.h"
+#include "interpose/loader/linking.h"
+#include "interpose/stack/meanwhile.h"
 #include "interpose/stack/runtime_access.h"
 #include "interpose/stack/second_opinion.h"
 #include "interpose/tables/lossy_cache.h"
@@ -13,6 +15,9 @@ using ledger::Lookup;
 
 // Keyed by raw addresses, which are quick to hash but change as code is unloaded or recompiled.
 LEAKLINE_PER_PROCESS LossyCache<14> cells_by_raw_stack;
+
+// In a native program: a stack of this thread's has gone through the program's own file.
+LEAKLINE_PER_THREAD bool ran_the_program = false;
 
 struct NativeStack {
   uint64_t hash;
@@ -42,20 +47,32 @@ Ref cached_cell(uint64_t hash, LastSite& last) {
 }
 
 [[gnu::noinline]] ledger::Site intern_site(Capture& capture, const arch::CallSite& start,
-                                           Languages runtimes, SiteKey key, format::Tick now) {
+                                           Languages runtimes, SiteKey key, Ref during,
+                                           format::Tick now) {
   if (capture.tree.maybe_sweep(now)) capture.last_stack.forget();
   Walker& walker = capture.thread.native;
   if (walker.frames().empty() && !capture.thread.folds_import) walker.walk(start);
   complete_managed_frames(capture.thread, runtimes);
+  if (runtimes == 0 && during != 0) {
+    ran_the_program = std::ranges::any_of(walker.frames(), [](const NativeFrame& frame) {
+      return loader::landmarks.program.contains(frame.pc);
+    });
+    if (ran_the_program) during = 0;
+  }
   const auto stack = capture.last_stack.replace(capture.thread, capture.tree);
   if (!stack) return {ledger::overflow_cell(key.kind), Lookup::found};
-  return capture.tree.cell_for(key.kind, key.flags, *stack, now);
+  return capture.tree.cell_for({key.kind, key.flags, *stack, during}, now);
 }
 
 // An import makes hundreds of thousands of stacks, and during the warm-up none can be a finding.
 bool may_fold_import(SiteKey key, Languages runtimes, format::Tick now) {
   constexpr auto kWarmUp = static_cast<format::Tick>(format::kWarmUpSeconds / format::kTickSeconds);
   return row_of(key.kind).is_sampled && runtimes == bit_of(Language::python) && now < kWarmUp;
+}
+
+// We cannot tell for the threads of a JVM or of Julia.
+bool is_librarys_thread(Languages runtimes) {
+  return runtimes == 0 ? !ran_the_program : runtimes == bit_of(Language::python);
 }
 
 }  // namespace
@@ -69,13 +86,21 @@ ledger::Site find_site(Capture& capture, const arch::CallSite& start, SiteKey ke
 
   const NativeStack native = identify_native_stack(capture, start);
   const uint64_t managed_hash = hash_managed_frames(thread, runtimes);
-  const uint64_t hash = mix((thread.folds_import ? 0 : native.hash) + managed_hash,
-                            capture.tree.epoch() + (index_of(key.kind) << 16 | key.flags));
+  const bool is_users =
+      thread.users_hash != 0 || arch::thread_pointer() == loader::landmarks.main_thread;
+  const Ref during = !is_users && is_librarys_thread(runtimes) ? meanwhile::ask() : 0;
+  const uint64_t hash =
+      mix((thread.folds_import ? 0 : native.hash) + managed_hash,
+          capture.tree.epoch() + (uint64_t{during} << 32 | index_of(key.kind) << 16 | key.flags));
   ledger::Site site = {cached_cell(hash, native.last_site), Lookup::cached};
   if (site.cell == 0) [[unlikely]] {
-    site = intern_site(capture, start, runtimes, key, now);
+    site = intern_site(capture, start, runtimes, key, during, now);
     if (site.cell != ledger::overflow_cell(key.kind)) cells_by_raw_stack.insert(hash, site.cell);
   }
+  if (is_users)
+    meanwhile::announce(site.cell, thread.users_hash != 0 ? thread.users_hash
+                                   : runtimes != 0        ? managed_hash
+                                                          : native.hash);
   if constexpr (kChecked) check_site(capture, start, runtimes, key, site.cell);
   return site;
 }

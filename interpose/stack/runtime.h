@@ -33,6 +33,8 @@ struct RuntimeFrames {
   // of an installed package.
   bool may_fold_import;
   bool folds_import;
+  // Of the frames from the innermost one of the user's outwards, if the runtime can tell; else 0.
+  uint64_t users_hash;
   size_t count;
   std::array<ManagedFrame, format::kMaxManagedFrames> found;  // innermost first
   // Memory for each managed language's own use, which lasts from event to event.
@@ -48,6 +50,7 @@ struct RuntimeFrames {
     caller_pc = pc;
     may_fold_import = may_fold;
     folds_import = false;
+    users_hash = 0;
     count = 0;
   }
   // False if there is no room.

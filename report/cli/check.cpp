@@ -70,6 +70,7 @@ int check(const CheckOptions& options, LaunchOptions launch, const AnalysisOptio
   if (launch.pytest && launch.mode != "exact") throw UsageError("--pytest needs exact mode");
   const Policy policy = policy_of(options);
   Session session(analysis);
+  launch.ownership_rules = session.ownership_rules();
   const Baseline baseline = read_baseline(session, options.baseline);
   // Found out now rather than after a long run.
   if (!options.junit.empty()) write_output(options.junit, [](std::ostream& /*out*/) {});

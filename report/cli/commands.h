@@ -14,6 +14,8 @@ struct AnalysisOptions {
   bool no_built_in_suppressions = false;
   Thresholds thresholds;
   SearchPaths paths;
+  std::vector<std::string> own;
+  std::vector<std::string> not_own;
   bool debuginfod = false;
   std::optional<size_t> top;
   bool verbose = false;
@@ -24,6 +26,7 @@ struct LaunchOptions {
   std::string mode;
   bool python_objects = false;
   bool pytest = false;
+  std::string ownership_rules;  // for the pytest plugin
   std::vector<std::string> command;
 };
 

@@ -51,7 +51,7 @@ void preload(const fs::path& library) {
 }
 
 // The plugin lives in the trace folder, so the user's environment needs no install.
-void add_pytest_plugin(const fs::path& folder, uint64_t job) {
+void add_pytest_plugin(const fs::path& folder, uint64_t job, const std::string& ownership_rules) {
   const fs::path package = folder / (".pytest-" + std::to_string(job)) / "leakline_pytest";
   fs::create_directories(package);
   fs::permissions(package.parent_path(), fs::perms::owner_all);
@@ -63,6 +63,7 @@ void add_pytest_plugin(const fs::path& folder, uint64_t job) {
   nlohmann::json kinds;
   for (const Kind kind : kKinds) kinds.push_back({name_of(kind), has_only_bytes(kind)});
   write_whole_file(package / "kinds.json", kinds.dump());
+  write_whole_file(package / "ownership.txt", ownership_rules);
   prepend("PYTHONPATH", package.parent_path(), ':');
   prepend("PYTEST_PLUGINS", package.filename(), ',');
 }
@@ -116,7 +117,7 @@ void export_job(const LaunchOptions& options, const fs::path& folder, uint64_t j
       std::to_string(job) + ":0:" + std::to_string(format::hash_text(folder.native())));
   if (!options.mode.empty()) set(format::kModeVariable, options.mode);
   if (options.python_objects) set(format::kPythonObjectsVariable, "1");
-  if (options.pytest) add_pytest_plugin(folder, job);
+  if (options.pytest) add_pytest_plugin(folder, job, options.ownership_rules);
 }
 
 }  // namespace leakline::cli

@@ -38,6 +38,13 @@ void add_symbol_options(CLI::App& app, AnalysisOptions& options) {
       ->check(CLI::ExistingDirectory.description(""))
       ->allow_extra_args(false)
       ->type_name("DIR");
+  app.add_option("--own", options.own,
+                 "Count a path, a Python package or a JVM package as your code")
+      ->allow_extra_args(false)
+      ->type_name("PATTERN");
+  app.add_option("--not-own", options.not_own, "Count it as a library")
+      ->allow_extra_args(false)
+      ->type_name("PATTERN");
   app.add_flag("--debuginfod", options.debuginfod,
                "Ask the servers in DEBUGINFOD_URLS for missing debug files");
 }

@@ -25,7 +25,9 @@ bool is_capable_terminal(int fd) { return isatty(fd) != 0 && variable("TERM") !=
 }  // namespace
 
 Session::Session(const AnalysisOptions& options, bool show)
-    : options_(options), binaries_(options.paths, [this, show](std::string_view binary) {
+    : options_(options),
+      ownership_rules_(rules_for(options.own, options.not_own)),
+      binaries_(options.paths, [this, show](std::string_view binary) {
         if (show) show_progress(binary);
       }) {
   if (!options.debuginfod) hide_from_ourselves("DEBUGINFOD_URLS");  // libdw has no other switch
@@ -45,7 +47,8 @@ void Session::show_progress(std::string_view binary) {
 
 std::unique_ptr<Job> Session::read(const Selection& selection) {
   started_ns_ = clock_ns(CLOCK_MONOTONIC);
-  return std::make_unique<Job>(read_trace(selection), selection, suppressions_, binaries_);
+  return std::make_unique<Job>(read_trace(selection), selection, suppressions_, binaries_,
+                               ownership_rules_);
 }
 
 Report Session::analyze(Job& job, size_t default_top) {

@@ -17,12 +17,14 @@ class Session {
   // Lists `default_top` sites of each kind, unless the user has said how many.
   Report analyze(Job& job, size_t default_top = 200);
 
+  [[nodiscard]] const std::string& ownership_rules() const { return ownership_rules_; }
   [[nodiscard]] TextStyle style_for(int fd) const;
 
  private:
   void show_progress(std::string_view binary);
 
   const AnalysisOptions& options_;
+  std::string ownership_rules_;
   Suppressions suppressions_;
   Binaries binaries_;
   int64_t started_ns_ = 0;

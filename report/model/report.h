@@ -20,7 +20,9 @@ struct Frame {
   std::string module;   // the binary's path, for a native frame
   uint64_t offset = 0;  // the call's address in that binary
   bool inlined = false;
-  bool own = false;  // the user's code, rather than a runtime or an installed package
+  bool own = false;    // the user's code, rather than a runtime or an installed package
+  int cell = 0;        // the number of a notebook's cell, if that is known
+  std::string source;  // the line's text, if it is in no file
 };
 
 using FrameId = uint32_t;  // index into Report::frames
@@ -78,7 +80,9 @@ struct Site {
   Amount held;             // the part of `amount` that exists now
   Amount before_teardown;  // what it held before its processes began to shut down
   bool exact = true;
-  bool reserved = false;  // PROT_NONE mappings: address space, not memory
+  bool reserved = false;  // address space: PROT_NONE mappings, or the segments of a pool
+  Pool pool = Pool::none;
+  bool during = false;  // a library's thread acquired it, while the job was at the blamed line
   std::vector<int> processes;
   int mapped_by = 0;               // shm: how many processes map some of it
   std::vector<std::string> names;  // a few examples
@@ -143,7 +147,8 @@ struct Finding {
   int64_t collections = 0;
 
   std::string library;       // the binary in whose own mappings pages keep becoming resident
-  bool approximate = false;  // rests on pymalloc arenas
+  bool approximate = false;  // the line only made an arena or a pool grow, which others share
+  bool during = false;       // as for a site
   std::string test;          // the pytest test that leaked
 };
 

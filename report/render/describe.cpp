@@ -6,6 +6,8 @@
 #include <cmath>
 #include <sstream>
 
+#include "interpose/format/ownership.h"
+#include "report/base/files.h"
 #include "report/base/printable.h"
 #include "report/base/units.h"
 
@@ -35,6 +37,19 @@ std::string without_signature(std::string_view name) {
   }
   if (out.ends_with(" const")) out.resize(out.size() - 6);
   return depth == 0 ? out : std::string();
+}
+
+// A library has many files of one name, and a package's __init__.py says nothing by itself.
+std::string short_path(const Frame& frame) {
+  const std::string name(file_name(frame.file));
+  if (frame.cell != 0) return "In[" + std::to_string(frame.cell) + ']';
+  if (frame.own && name == "__init__.py")
+    return fs::path(frame.file).parent_path().filename() / name;
+  const std::string_view installed = frame.own ? "" : format::installed_name(frame.file);
+  const size_t slash = installed.find('/');
+  if (slash == std::string_view::npos) return name;
+  return std::string(installed.substr(0, slash)) + (slash == installed.rfind('/') ? "/" : "/…/") +
+         name;
 }
 
 }  // namespace
@@ -70,7 +85,7 @@ std::string short_frame_name(const Frame& frame) {
 std::string frame_place(const Frame& frame) {
   if (frame.file.empty())
     return frame.function.empty() ? "" : abridged(file_name(frame.module), 60);
-  const std::string file = abridged(file_name(frame.file), 60);
+  const std::string file = abridged(short_path(frame), 60);
   return frame.line > 0 ? file + ':' + std::to_string(frame.line) : file;
 }
 

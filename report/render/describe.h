@@ -18,7 +18,8 @@ std::string sparkline(const std::vector<Point>& curve, size_t width = 8);
 std::string frame_name(const Frame& frame);
 // The same, without a C++ function's parameters and template arguments.
 std::string short_frame_name(const Frame& frame);
-// "train.py:19", or else "libtensor.so" for a named function, or else nothing.
+// "train.py:19" or "torch/…/init.py:7", or else "libtensor.so" for a named function, or else
+// nothing.
 std::string frame_place(const Frame& frame);
 // "train.py:19 in attach", or "tensor_new (libtensor.so)" where there is no line.
 std::string describe_frame(const Frame& frame);

@@ -163,9 +163,12 @@ std::vector<std::string> finding_notes(const Report& report, const Finding& find
         "library leaks");
   }
   if (finding.approximate) {
-    notes.emplace_back(
-        "the line is approximate: it asked for the arenas that Python's small objects share");
+    notes.push_back(std::string("the line is approximate: it asked for ") +
+                    (finding.library.empty() ? "the arenas that Python's small objects share"
+                                             : "the mappings that the library's objects share"));
   }
+  if (finding.during)
+    notes.emplace_back("a library's thread acquired it while the job was at that line");
   std::erase(notes, std::string());
   return notes;
 }

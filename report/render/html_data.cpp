@@ -163,7 +163,7 @@ class PageData {
     if (!finding.library.empty())
       notes.insert(notes.begin(), "pages keep becoming resident in " +
                                       describe_pool(finding.library) +
-                                      ", which that line only mapped");
+                                      (finding.blame ? "" : ", which that line only mapped"));
     return {{"reasons", describe_reasons(finding)},
             {"measure", describe_measure(finding)},
             {"limit", describe_limit(finding)},

@@ -109,7 +109,7 @@ std::vector<std::string> describe_holdings(const Report& report, const Origin& o
     lines.push_back(joined(
         {describe_amount(sum.kind, sum.before_teardown, sum.exact, report.since.has_value()) +
              (report.is_live || sum.before_teardown == sum.amount ? "" : " before teardown"),
-         sum.reserved ? "reserved only (PROT_NONE)" : "", names.empty() ? "" : "named " + names,
+         sum.reserved ? "only reserved" : "", names.empty() ? "" : "named " + names,
          sum.kind == Kind::shm ? describe_mappers(report, sum, origin) : ""},
         ", "));
   }

@@ -6,6 +6,7 @@
 #include <limits>
 #include <optional>
 
+#include "report/base/files.h"
 #include "report/base/printable.h"
 
 namespace leakline {
@@ -28,6 +29,34 @@ std::optional<std::string> read_line(const std::string& path, int number) {
   return line;
 }
 
+// A class file names its source without a folder. Build tools keep it under the folders of its
+// package, so we try those from the current folder and from each module's in it.
+std::vector<fs::path> places_of_jvm_source(const Frame& frame) {
+  std::string package = frame.function;
+  std::ranges::replace(package, '.', '/');
+  const fs::path in_package =
+      fs::path(package).parent_path().parent_path().relative_path() / frame.file;
+  std::vector<fs::path> modules = {"."};
+  std::error_code error;
+  for (fs::directory_iterator entry(".", error);
+       !error && entry != fs::directory_iterator() && modules.size() < 256; entry.increment(error))
+    modules.push_back(entry->path());
+  std::vector<fs::path> places;
+  for (const fs::path& module : modules) {
+    for (const char* root : {"", "src", "src/main/java", "src/main/scala", "src/main/kotlin",
+                             "src/test/java", "src/test/scala"}) {
+      for (const fs::path& name : {in_package, fs::path(frame.file)}) {
+        if (!fs::is_regular_file(module / root / name, error)) continue;
+        places.push_back(fs::weakly_canonical(module / root / name, error));
+        break;
+      }
+    }
+  }
+  std::ranges::sort(places);
+  places.erase(std::unique(places.begin(), places.end()), places.end());
+  return places;
+}
+
 }  // namespace
 
 const std::string& SourceLines::text_of(const Frame& frame) {
@@ -35,7 +64,14 @@ const std::string& SourceLines::text_of(const Frame& frame) {
   if (!added || frame.file.empty() || frame.line <= 0) return entry->second;
 
   std::optional<std::string> found;
-  if (!sysroot_.empty()) found = read_line(sysroot_ + '/' + frame.file, frame.line);
+  if (!frame.source.empty()) {
+    found = frame.source;
+  } else if (frame.language == Language::jvm && frame.own) {
+    // Of two files that could be meant, we would rather quote neither.
+    if (const auto places = places_of_jvm_source(frame); places.size() == 1)
+      found = read_line(places.front(), frame.line);
+  }
+  if (!found && !sysroot_.empty()) found = read_line(sysroot_ + '/' + frame.file, frame.line);
   if (!found) found = read_line(frame.file, frame.line);
   std::string line = found.value_or("");
   if (line.starts_with("\xef\xbb\xbf")) line.erase(0, 3);

@@ -146,7 +146,7 @@ class Page {
       if (!exact) out_ << paint(style_, Ink::dim, "  (~ estimated from samples)");
       if (!reserved.empty()) {
         const std::string amount = describe_amount(kind, reserved, true, change);
-        out_ << paint(style_, Ink::dim, "  (and " + amount + " only reserved, PROT_NONE)");
+        out_ << paint(style_, Ink::dim, "  (and " + amount + " only reserved)");
       }
       out_ << '\n';
     }

@@ -89,7 +89,8 @@ void TextWriter::origin(const Origin& origin, const Origin* first, bool brief) {
   if (origin.path.empty()) {
     line(kNoStack);
   } else {
-    line((first == nullptr ? "acquired at " : "also at ") + quoted(origin.path.front()));
+    line(std::string(first == nullptr ? "acquired" : "also") +
+         (origin.sites.front()->during ? " during " : " at ") + quoted(origin.path.front()));
   }
   for (const std::string& holding : describe_holdings(report_, origin)) line(holding);
   if (origin.path.empty() || brief) return;
@@ -127,7 +128,7 @@ void TextWriter::finding(size_t index, bool brief) {
   if (!finding.library.empty())
     line("pages keep becoming resident in " +
          paint(style_, Ink::cyan, describe_pool(finding.library)));
-  const std::vector<Origin> origins = finding.library.empty() || style_.verbose
+  const std::vector<Origin> origins = finding.library.empty() || finding.blame || style_.verbose
                                           ? origins_of(report_, finding.sites)
                                           : std::vector<Origin>();
   if (origins.empty() && finding.blame) line("acquired at " + quoted(*finding.blame));
@@ -156,7 +157,9 @@ void TextWriter::explanation(const MergedExplanation& merged) {
   indent_ = 4;
   const bool is_pool = !sum.library.empty() && sum.cause != Cause::library_cycle;
   if (is_pool) line("in " + paint(style_, Ink::cyan, describe_pool(sum.library)));
-  if (!is_pool && sum.site) line("acquired at " + quoted_site(*sum.site));
+  if ((!is_pool || sum.blame) && sum.site)
+    line((report_.sites.at(*sum.site).during ? "acquired during " : "acquired at ") +
+         quoted_site(*sum.site));
   line(paint(style_, Ink::dim, advice_for(sum.cause)));
 }
 

@@ -2,21 +2,15 @@
 
 #include <set>
 
+#include "interpose/format/ownership.h"
+#include "report/base/usage_error.h"
 #include "report/base/words.h"
 
 namespace leakline {
 namespace {
 
-using Words = std::initializer_list<std::string_view>;
-
-bool starts_with_any(std::string_view text, Words words) {
-  return std::ranges::any_of(words, [&](std::string_view word) { return text.starts_with(word); });
-}
-
-bool contains_any(std::string_view text, Words words) {
-  return std::ranges::any_of(
-      words, [&](std::string_view word) { return text.find(word) != std::string_view::npos; });
-}
+using format::contains_any;
+using format::starts_with_any;
 
 // python, python3 or python3.14t, but not python_embedder.
 bool is_python_program(std::string_view name) {
@@ -58,7 +52,29 @@ Part part_of(const Source& source) {
   return Part::none;
 }
 
-Ownership::Ownership(const std::vector<Source>& sources) {
+std::string rules_for(const std::vector<std::string>& own,
+                      const std::vector<std::string>& not_own) {
+  std::string rules;
+  for (const auto& [sign, patterns] :
+       {std::pair(format::kNotOwn, not_own), std::pair(format::kOwn, own)}) {
+    for (const std::string& given : patterns) {
+      // "org.acme.*" and "src/*" say no more than "org.acme" and "src/" do.
+      std::string pattern = given.substr(0, given.find_last_not_of('*') + 1);
+      if (pattern.find('/') != std::string::npos || pattern.starts_with('.'))
+        pattern = fs::absolute(pattern).lexically_normal();
+      pattern.erase(pattern.find_last_not_of("./") + 1);
+      if (pattern.empty() || pattern.find_first_of("*\n") != std::string::npos)
+        throw UsageError(std::string(sign == format::kOwn ? "--own" : "--not-own") +
+                         " takes a folder, a file or a package, with no * inside, and not '" +
+                         given + "'");
+      rules += sign + pattern + '\n';
+    }
+  }
+  return rules;
+}
+
+Ownership::Ownership(const std::vector<Source>& sources, std::string rules)
+    : rules_(std::move(rules)) {
   std::set<fs::path> prefixes;
   for (const Source& source : sources) {
     if (source.language != Language::native || !source.path.starts_with('/')) continue;
@@ -72,24 +88,11 @@ Ownership::Ownership(const std::vector<Source>& sources) {
       prefixes.insert(folder.parent_path());
     }
   }
-  for (const fs::path& prefix : prefixes) {
-    for (const char* part : {"bin/", "lib/", "lib64/", "libexec/", "include/", "share/"})
-      runtime_folders_.push_back(prefix / part);
-  }
+  for (const fs::path& prefix : prefixes) rules_ += format::kRuntimePrefix + prefix.string() + '\n';
 }
 
 bool Ownership::is_installed(std::string_view path) const {
-  const std::string normal = fs::path(path).lexically_normal();
-  return starts_with_any(normal, {"/lib/", "/lib64/", "/bin/", "/sbin/", "/usr/lib", "/usr/bin/",
-                                  "/usr/sbin/", "/usr/include/", "/usr/share/", "/usr/local/lib",
-                                  "/usr/local/include/", "/usr/local/cuda", "/opt/intel/",
-                                  "/opt/rocm", "/opt/nvidia/", "/nix/store/", "/rustc/"}) ||
-         contains_any(normal,
-                      {"/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3",
-                       "/include/c++/", "/share/julia/", "/.julia/packages/", "/.julia/artifacts/",
-                       "/.cargo/registry/", "/opt/spack/", "/leakline_pytest/"}) ||
-         std::ranges::any_of(runtime_folders_,
-                             [&](const std::string& folder) { return normal.starts_with(folder); });
+  return !format::is_own_file(rules_, fs::path(path).lexically_normal().native());
 }
 
 bool Ownership::may_be_own(const Source& binary) const {
@@ -101,9 +104,11 @@ bool Ownership::may_be_own(const Source& binary) const {
 bool Ownership::is_own(const Frame& frame) const {
   switch (frame.language) {
     case Language::python:
-      return !frame.file.starts_with("<frozen") && !is_installed(frame.file);
+      return !is_installed(frame.file);
     case Language::jvm:
-      return !is_library_class(frame.function) && !frame.file.empty();
+      return !frame.file.empty() && format::ruling(rules_, [&](std::string_view package) {
+                                      return format::leads(package, frame.function, ".$");
+                                    }).value_or(!is_library_class(frame.function));
     case Language::julia:
       // Base's files have relative names.
       return (frame.file.starts_with('/') || starts_with_any(frame.file, {"none", "REPL["})) &&

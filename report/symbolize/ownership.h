@@ -10,10 +10,13 @@ namespace leakline {
 enum class Part : uint8_t { none, libc, loader, cpp_library, python, jvm, jdk, julia_compiler };
 Part part_of(const Source& source);
 
+// The patterns of --own and --not-own, as format/ownership.h reads them. Throws UsageError.
+std::string rules_for(const std::vector<std::string>& own, const std::vector<std::string>& not_own);
+
 class Ownership {
  public:
   // Runtimes are installed anywhere, so their folders are learnt from the binaries that ran.
-  explicit Ownership(const std::vector<Source>& sources);
+  Ownership(const std::vector<Source>& sources, std::string rules);
 
   // If not, none of its frames is the user's, and blame needs no names from it.
   [[nodiscard]] bool may_be_own(const Source& binary) const;
@@ -22,7 +25,7 @@ class Ownership {
  private:
   [[nodiscard]] bool is_installed(std::string_view path) const;
 
-  std::vector<std::string> runtime_folders_;
+  std::string rules_;
 };
 
 }  // namespace leakline

@@ -11,10 +11,10 @@ Binary& Binaries::operator[](const Source& module) {
   return *binary;
 }
 
-Symbolizer::Symbolizer(const Stacks& stacks, Binaries& binaries)
+Symbolizer::Symbolizer(const Stacks& stacks, Binaries& binaries, std::string ownership_rules)
     : stacks_(stacks),
       binaries_(binaries),
-      ownership_(stacks.sources()),
+      ownership_(stacks.sources(), std::move(ownership_rules)),
       resolved_(stacks.sources().size()) {
   for (const Source& source : stacks.sources()) {
     may_be_own_.push_back(source.language != Language::native || ownership_.may_be_own(source));

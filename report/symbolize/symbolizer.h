@@ -27,7 +27,7 @@ class Binaries {
 
 class Symbolizer {
  public:
-  Symbolizer(const Stacks& stacks, Binaries& binaries);
+  Symbolizer(const Stacks& stacks, Binaries& binaries, std::string ownership_rules);
 
   // Innermost first: one frame, and those that were inlined into it.
   const std::vector<FrameId>& frames_of(const StackNode& node);

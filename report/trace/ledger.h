@@ -91,9 +91,12 @@ struct Cell {
   Kind kind = Kind::heap;
   uint16_t flags = 0;
   uint32_t stack = 0;
+  uint32_t during = 0;  // on a library's thread, the stack that the user's code was at meanwhile
   Amount amount;
   int64_t sampling_interval = 0;  // the longest among its samples
   std::vector<Step> steps;        // its floor, in order of time
+  // The same for a cell that is in no total, whose `amount` and `steps` are empty.
+  std::vector<Step> uncounted;
   // For mappings the pages that were resident, and for large heap blocks those that were not.
   std::vector<Step> pages;
   Amount at_peak;  // at Ledger::peak_tick
@@ -105,6 +108,14 @@ struct Cell {
   int64_t released_bytes = 0;
   int64_t largest_pile = 0;
   std::vector<std::vector<std::string>> cycles;  // for each that was looked at, its members' files
+
+  [[nodiscard]] Pool pool() const { return format::pool_in(flags); }
+  [[nodiscard]] bool has(format::CellFlag flag) const { return (flags & flag) != 0; }
+  // Memory that a hooked pool has taken from the system, to serve its blocks from.
+  [[nodiscard]] bool is_segment() const {
+    return pool() != Pool::none && pool() != Pool::python &&
+           (kind == Kind::mmap || has(format::kUncounted));
+  }
 };
 
 // One resource other than a heap block.

@@ -220,6 +220,12 @@ class Parser {
               .sampling_interval = int64_t{1} << std::min<int>(stored.interval_log2, 30)};
     cell.steps = steps_of(stored);
     cell.at_peak = {plausible(stored.at_peak.count), plausible(stored.at_peak.bytes)};
+    cell.during =
+        read_stack(read_as<format::Cell>(record_at(stored.during, Type::cell)).stack).value_or(0);
+    if (cell.has(format::kUncounted)) {
+      cell.uncounted = std::exchange(cell.steps, {});
+      cell.amount = cell.at_peak = {};
+    }
     ledger_.cells.push_back(std::move(cell));
     return stack || may_be_overtaken();
   }
@@ -272,6 +278,7 @@ class Parser {
   bool read_note(const format::Note& note) {
     Cell* cell = ledger_.cell(note.cell);
     if (cell == nullptr) return may_be_overtaken();
+    if (cell->has(format::kUncounted)) return true;
     if (note.cause != 0) cell->cause = note.cause;
     cell->lost = {plausible(cell->lost.count + note.lost_count),
                   plausible(cell->lost.bytes + plausible(note.lost_bytes))};
@@ -288,6 +295,7 @@ class Parser {
     Cell* cell = ledger_.cell(stored.cell);
     if (cell == nullptr || stored.holder_count > (record.size() - sizeof stored) / sizeof(Ref))
       return false;
+    if (cell->has(format::kUncounted)) return true;
     LostShare share{{plausible(stored.count), plausible(stored.bytes)}, {}};
     for (size_t i = 0; i < stored.holder_count; ++i)
       share.holders.push_back(read_as<Ref>(record, sizeof stored + i * sizeof(Ref)));

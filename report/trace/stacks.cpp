@@ -23,7 +23,7 @@ void Stacks::reserve_index(size_t nodes) {
 
 void Stacks::adopt(Ledger& ledger) {
   std::vector<bool> needed(ledger.nodes.size());
-  for (const Cell& cell : ledger.cells) needed[cell.stack] = true;
+  for (const Cell& cell : ledger.cells) needed[cell.stack] = needed[cell.during] = true;
   for (size_t node = needed.size(); node-- > 1;) {
     if (needed[node]) needed[ledger.nodes[node].caller] = true;
   }
@@ -48,7 +48,10 @@ void Stacks::adopt(Ledger& ledger) {
     }
     node_ids[index] = slot;
   }
-  for (Cell& cell : ledger.cells) cell.stack = node_ids[cell.stack];
+  for (Cell& cell : ledger.cells) {
+    cell.stack = node_ids[cell.stack];
+    cell.during = node_ids[cell.during];
+  }
   ledger.nodes = std::vector<StackNode>();
   ledger.sources = std::vector<Source>();
 }

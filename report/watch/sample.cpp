@@ -35,7 +35,7 @@ Sample take_sample(Job& job) {
     if (!site.exact) sample.estimated[index_of(site.kind)] = true;
     if (site.held.empty()) continue;
     sample.totals[index_of(site.kind)] += site.held;
-    const auto frame = frame_of(job, site.stack);
+    const auto frame = frame_of(job, site.blamed_stack());
     Sample::Line& line = sample.lines[key_of(site.kind, frame.value_or(Frame{}))];
     line = {line.amount + site.held, frame, {}};
   }
@@ -52,7 +52,7 @@ void add_rates(Job& job, Thresholds thresholds, Sample& sample) {
   for (const Finding& finding : find_leaks(job, thresholds).findings) {
     const MergedSite& site = job.sites[finding.sites.front()];
     const auto line =
-        sample.lines.find(key_of(site.kind, frame_of(job, site.stack).value_or(Frame{})));
+        sample.lines.find(key_of(site.kind, frame_of(job, site.blamed_stack()).value_or(Frame{})));
     if (finding.count_per_second && line != sample.lines.end() &&
         std::ranges::any_of(finding.processes,
                             [&](int process) { return job.states[process].running; }))

@@ -4,7 +4,7 @@ jobs/expected.json, which is model-labelled, says what the `leaky` variant of ea
 
 - with an `explanation`, or a name that starts with `healthy_`: no finding, and exit 0 or `status`.
   The first explanation has that cause, at a line that contains one of the `acquired` texts.
-- otherwise a finding.
+- otherwise a finding, at a line with one of the `acquired` texts or in each of the `functions`.
 
 Every `fixed` variant passes. A job marked `takes_length` has no variants, and its argument
 multiplies its length.
@@ -48,17 +48,22 @@ def leaks(job):
     return "explanation" not in EXPECTED[job] and not job.startswith("healthy_")
 
 
+def source_of(frame):
+    return linecache.getline(frame["file"], frame["line"])
+
+
 def assert_as_expected(tracer, folder, job):
     report, expected = tracer.report(folder, "--top", 1), EXPECTED[job]
     assert report.complete
     assert bool(report.findings) == leaks(job), report
-    if "explanation" not in expected:
-        return
-    assert [each["cause"] for each in report.explanations[:1]] == [expected["explanation"]]
+    if "explanation" in expected:
+        assert [each["cause"] for each in report.explanations[:1]] == [expected["explanation"]]
     if "acquired" in expected:
-        blame = report.explanations[0]["blame"]
-        source = linecache.getline(blame["file"], blame["line"])
-        assert any(text in source for text in expected["acquired"])
+        source = source_of((report.findings or report.explanations)[0]["blame"])
+        assert any(text in source for text in expected["acquired"]), report
+    functions = {finding["blame"]["function"] for finding in report.findings if finding["blame"]}
+    assert functions >= set(expected.get("functions", [])), report
+    return report
 
 
 @pytest.mark.parametrize("job", WITH_VARIANTS)

@@ -1,4 +1,4 @@
-#include "interpose/runtimes/python/lines.h"
+#include "interpose/format/python_lines.h"
 
 #include <map>
 #include <random>

@@ -53,10 +53,10 @@ void restart_countdown(uint64_t next_interval) {
   countdown = sampling::next_gap(interval, random_state);
 }
 
-[[gnu::noinline]] Block sample(Event& event, size_t bytes, const CallSite& caller) {
+[[gnu::noinline]] Block sample(Event& event, size_t bytes, const CallSite& caller, uint16_t flags) {
   const uint64_t weight = sampling::weight(std::max<size_t>(bytes, 1), interval, random_state);
-  if (bytes > 8 * interval) return {event.site(Kind::heap, caller), bytes, weight};
-  const Ref cell = event.site(Kind::heap, caller, format::kWeighted);
+  if (bytes > 8 * interval) return {event.site(Kind::heap, caller, flags), bytes, weight};
+  const Ref cell = event.site(Kind::heap, caller, flags | format::kWeighted);
   auto longest = atomically(ledger::at<ledger::Cell>(cell).interval_log2);
   longest.store(std::max<uint8_t>(longest.load(kRelaxed), std::bit_width(interval - 1)), kRelaxed);
   return {cell, bytes, weight};
@@ -89,12 +89,22 @@ void configure(Mode chosen_mode, uint64_t chosen_interval) {
   }
   Event event;
   event.mark_in_malloc();
-  const Block block =
-      interval == 0 ? Block{event.site(Kind::heap, caller), bytes} : sample(event, bytes, caller);
-  if (insert(event, address, block)) event.add(block.cell, block.amount());
-  if (mode == Mode::exact) return;
+  const uint16_t flags =
+      this_thread.pool == Pool::none ? 0 : format::flags_of(this_thread.pool) | format::kUncounted;
+  add(event, address, choose_site(event, bytes, caller, flags));
+}
+
+Block choose_site(Event& event, size_t bytes, const CallSite& caller, uint16_t flags) {
+  const Block block = interval == 0 ? Block{event.site(Kind::heap, caller, flags), bytes}
+                                    : sample(event, bytes, caller, flags);
+  if (mode == Mode::exact) return block;
   const int64_t cost_ns = event.capture_cost_ns() + sampling::cold_cost_ns(block.weight);
   restart_countdown(mode == Mode::sampled ? longest_interval : spend(cost_ns, event.now()));
+  return block;
+}
+
+void add(Event& event, const void* address, Block block) {
+  if (insert(event, address, block)) event.add(block.cell, block.amount());
 }
 
 Block take(const void* address) {

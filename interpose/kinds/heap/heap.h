@@ -29,6 +29,10 @@ LEAKLINE_PER_THREAD inline uint64_t countdown = 0;
 void record(const void* block, size_t bytes, const CallSite& caller);
 void release(const void* block);
 
+// The two halves of record(). The first also draws the distance to the next sample.
+Block choose_site(Event& event, size_t bytes, const CallSite& caller, uint16_t flags);
+void add(Event& event, const void* address, Block block);
+
 // free and realloc use take() before the real call, and then drop the record or put it back.
 Block take(const void* block);
 void drop(Block taken);

@@ -111,7 +111,8 @@ void mapped(Span pages, int protection, int fd, CallSite caller) {
   if (mapping.is_allocators) return insert(event, pages, mapping, "");
 
   const uint16_t flags =
-      (protection == PROT_NONE ? format::kReserved : 0) | (fd >= 0 ? format::kFileBacked : 0) |
+      (protection == PROT_NONE || this_thread.pool != Pool::none ? format::kReserved : 0) |
+      format::flags_of(this_thread.pool) | (fd >= 0 ? format::kFileBacked : 0) |
       (fd < 0 && stack::is_runtime_arena(pages.end - pages.begin) ? format::kArena : 0);
   mapping.cell = event.site(Kind::mmap, caller, flags);
   const Ref file = descriptors::record_of(fd);
@@ -141,8 +142,8 @@ void remapped(uintptr_t old_address, Span old_pages, Span pages, Ticket ticket, 
     const Mapping* old = ranges.find(old_address).value_or(nullptr);
     if (old == nullptr || old->ticket > ticket) return;
     if (old->cell != 0) {
-      flags = ledger::at<ledger::Cell>(old->cell).head.flags &
-              (format::kReserved | format::kFileBacked);
+      flags = ledger::load_head(old->cell).flags &
+              ~(format::kArena | format::kCollected | format::kOverflow);
     }
     if (holds_segment(*old) && segments::hold_again(old->segment, Hold::mapping) != 0)
       mapping.segment = old->segment;

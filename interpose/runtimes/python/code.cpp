@@ -1,6 +1,6 @@
 #include "interpose/runtimes/python/code.h"
 
-#include "interpose/runtimes/python/lines.h"
+#include "interpose/format/python_lines.h"
 #include "interpose/stack/names.h"
 #include "interpose/sys/files.h"
 #include "interpose/tables/lossy_cache.h"

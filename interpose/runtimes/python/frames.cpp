@@ -63,7 +63,8 @@ struct FrameCache {
   };
   uint64_t dead_codes;
   uint64_t hash;
-  uintptr_t import_frame;  // see find_import_frame()
+  uint64_t users_hash;
+  uintptr_t import_frame;  // see Landmarks
   uint64_t import_hash;    // of the frames from there outwards
   size_t count;
   std::array<Frame, 1024> frames;  // innermost first, and then a null frame
@@ -85,18 +86,25 @@ bool is_unchanged(uintptr_t frame, const FrameCache& seen) {
   return true;
 }
 
-// Looks outwards as far as the user's own code, and returns the last frame on the way that the
-// import machinery called: the top level of an installed module. 0 if there is none.
-uintptr_t find_import_frame(uintptr_t frame) {
-  uintptr_t found = 0;
+// Each is 0 if there is none.
+struct Landmarks {
+  uintptr_t users_frame = 0;  // the innermost
+  // The last frame on the way out to that one which the import machinery called: the top level of
+  // an installed module.
+  uintptr_t import_frame = 0;
+};
+
+Landmarks find_landmarks(uintptr_t frame) {
+  Landmarks found;
   uintptr_t library_callee = 0;
   for (size_t left = kMostFrames; frame != 0 && left != 0;
        --left, frame = peek(frame + layout.frame_previous)) {
     const uintptr_t code = code_of(frame);
     if (code == 0) continue;
     const CodeOrigin origin = origin_of(code);
-    if (origin == CodeOrigin::user) break;
-    if (origin == CodeOrigin::import_machinery && library_callee != 0) found = library_callee;
+    if (origin == CodeOrigin::user) return {frame, found.import_frame};
+    if (origin == CodeOrigin::import_machinery && library_callee != 0)
+      found.import_frame = library_callee;
     library_callee = origin == CodeOrigin::library ? frame : 0;
   }
   return found;
@@ -106,7 +114,9 @@ uintptr_t find_import_frame(uintptr_t frame) {
 template <bool kHasIndex>
 [[gnu::noinline]] void hash_anew(uintptr_t frame, FrameCache& seen) {
   seen.dead_codes = dead_code_count();
-  seen.import_frame = find_import_frame(frame);
+  const Landmarks landmarks = find_landmarks(frame);
+  seen.import_frame = landmarks.import_frame;
+  seen.users_hash = 0;
   uint64_t hash = 0;
   uint64_t inner_hash = 0;
   size_t count = 0;
@@ -115,7 +125,10 @@ template <bool kHasIndex>
     const uintptr_t place = place_of<kHasIndex>(frame);
     const uintptr_t code = peek(frame + layout.frame_code) & ~kReferenceTags;
     seen.frames[count % seen.frames.size()] = {frame, place};
-    hash = mix(hash, place + life_of(code) * 0x9E3779B97F4A7C15);
+    const uint64_t key = place + life_of(code) * 0x9E3779B97F4A7C15;
+    hash = mix(hash, key);
+    if (seen.users_hash != 0 || frame == landmarks.users_frame)
+      seen.users_hash = mix(seen.users_hash, key);
     frame = peek(frame + layout.frame_previous);
   }
   seen.count = count;
@@ -169,6 +182,9 @@ void read_frames(const RuntimeFrames& thread, Read read) {
     layout.minor <= 10 ? refresh<true>(frame, seen) : refresh<false>(frame, seen);
     thread.folds_import = thread.may_fold_import && seen.import_frame != 0;
     hash = thread.folds_import ? seen.import_hash : seen.hash;
+    thread.users_hash = seen.users_hash;
+    if (has_errand() && seen.import_frame == 0) [[unlikely]]
+      run_errand();
   });
   return hash;
 }

@@ -5,6 +5,7 @@
 #include "interpose/format/hash.h"
 #include "report/analyze/job/process_state.h"
 #include "report/analyze/job/segments.h"
+#include "report/symbolize/entry_points.h"
 
 namespace leakline {
 namespace {
@@ -20,11 +21,12 @@ double duration_of(const ProcessTree& tree, const Selection& selection) {
 
 }  // namespace
 
-Job::Job(Trace read, const Selection& chosen, const Suppressions& suppressions, Binaries& binaries)
+Job::Job(Trace read, const Selection& chosen, const Suppressions& suppressions, Binaries& binaries,
+         const std::string& ownership_rules)
     : selection(chosen),
       trace(std::move(read)),
       tree(build_process_tree(trace, suppressions)),
-      symbolizer(trace.stacks, binaries),
+      symbolizer(trace.stacks, binaries, ownership_rules + rules_for_entry_points(trace)),
       facts(trace.stacks, symbolizer),
       seconds(duration_of(tree, selection)),
       memory(tree, seconds),
@@ -57,6 +59,18 @@ std::optional<SiteId> Job::site_at(int process, Ref ref) const {
   return site_of[process][cell - ledger->cells.data()];
 }
 
+uint32_t Job::stack_meanwhile(const Cell& cell) const {
+  return !facts.blame(cell.stack) && facts.blame(cell.during) ? cell.during : 0;
+}
+
+std::vector<FrameId> Job::frames_of(const MergedSite& site) {
+  std::vector<FrameId> frames = symbolizer.stack_of(site.stack);
+  const std::vector<FrameId> meanwhile = symbolizer.stack_of(site.during);
+  frames.insert(frames.end(), std::ranges::find(meanwhile, facts.blame(site.during)),
+                meanwhile.end());
+  return frames;
+}
+
 void Job::make_sites() {
   std::unordered_map<uint64_t, SiteId> by_key;
   site_of.resize(tree.images.size());
@@ -64,14 +78,22 @@ void Job::make_sites() {
     if (tree.images[process] == nullptr) continue;
     for (const Cell& cell : tree.images[process]->ledger.cells) {
       const bool reserved = cell.kind == Kind::mmap && (cell.flags & format::kReserved) != 0;
-      const uint64_t key =
-          mix(facts.site_key(cell.stack, cell.kind), 2 * index_of(cell.kind) + (reserved ? 1 : 0));
+      const uint32_t during = stack_meanwhile(cell);
+      const uint64_t sort = index_of(cell.kind) << 16 | format::flags_of(cell.pool()) |
+                            (cell.flags & format::kUncounted) | (reserved ? 1 : 0);
+      const uint64_t key = mix(mix(facts.site_key(cell.stack, cell.kind), sort),
+                               during == 0 ? 0 : facts.line_key(during));
       const auto [entry, added] = by_key.try_emplace(key, sites.size());
-      if (added) sites.push_back({.kind = cell.kind, .reserved = reserved});
+      if (added)
+        sites.push_back({.kind = cell.kind,
+                         .reserved = reserved,
+                         .pool = cell.pool(),
+                         .exact = !cell.has(format::kUncounted)});
       MergedSite& site = sites[entry->second];
       if (cell.amount.bytes + cell.amount.count > site.largest_cell) {
         site.largest_cell = cell.amount.bytes + cell.amount.count;
         site.stack = cell.stack;
+        site.during = during;
       }
       site_of[process].push_back(entry->second);
     }
@@ -207,8 +229,7 @@ void Job::suppress(const Suppressions& suppressions) {
   for (MergedSite& site : sites) {
     std::vector<const Frame*> frames;
     if (suppressions.has_stack_rules()) {
-      for (const FrameId frame : symbolizer.stack_of(site.stack))
-        frames.push_back(&symbolizer.frames()[frame]);
+      for (const FrameId frame : frames_of(site)) frames.push_back(&symbolizer.frames()[frame]);
     }
     for (const Rule* rule : suppressions.matches(
              site.kind, frames, site.names.empty() ? site.past_names : site.names)) {

@@ -12,7 +12,9 @@ using SiteId = uint32_t;  // index into Job::sites
 struct MergedSite {
   Kind kind = Kind::heap;
   bool reserved = false;
-  uint32_t stack = 0;  // of its largest cell
+  Pool pool = Pool::none;
+  uint32_t stack = 0;   // of its largest cell
+  uint32_t during = 0;  // see Job::stack_meanwhile()
   int64_t largest_cell = -1;
   Amount amount;
   Amount held;  // by processes that are running, or under a name
@@ -24,6 +26,8 @@ struct MergedSite {
   const Rule* suppressed_by = nullptr;
   std::array<const Rule*, kReasonNames.size()> reason_suppressed_by{};
   Amount suppressed;  // part of `amount`; all of it if suppressed_by is set
+
+  [[nodiscard]] uint32_t blamed_stack() const { return during != 0 ? during : stack; }
 
   // Null unless a rule hides that reason here.
   [[nodiscard]] const Rule* excuse_for(Reason reason) const {
@@ -56,8 +60,8 @@ struct ProcessState {
 class Job {
  public:
   // `trace` was read with that selection.
-  Job(Trace trace, const Selection& selection, const Suppressions& suppressions,
-      Binaries& binaries);
+  Job(Trace trace, const Selection& selection, const Suppressions& suppressions, Binaries& binaries,
+      const std::string& ownership_rules = {});
 
   Selection selection;
   Trace trace;
@@ -83,6 +87,11 @@ class Job {
   // Null for a process without one.
   [[nodiscard]] const Ledger* ledger_of(int process) const;
   [[nodiscard]] std::optional<SiteId> site_at(int process, Ref cell) const;
+
+  // Where the user's code was, for a cell that has no frame of the user's itself; otherwise 0.
+  [[nodiscard]] uint32_t stack_meanwhile(const Cell& cell) const;
+  // Innermost first. A library's thread goes on with the frames of the user's code meanwhile.
+  std::vector<FrameId> frames_of(const MergedSite& site);
 
   // Calls visit(process, cell, site) for the processes that are part of this moment.
   template <class Visit>

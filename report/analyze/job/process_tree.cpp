@@ -333,6 +333,12 @@ void complain_of_ledger(const Member& member, Complaints& problems, Complaints& 
                    member.process);
     }
   }
+  for (size_t pool = 1; pool < kPoolNames.size(); ++pool) {
+    if (ledger.has(format::unknown_version_of(static_cast<Pool>(pool))))
+      warnings.add("unknown version of " + std::string(kPoolNames[pool]) +
+                       ", so its pool is judged by resident pages and its blocks have no lines",
+                   member.process);
+  }
 }
 
 std::vector<int> commands_in(const ProcessTree& tree) {

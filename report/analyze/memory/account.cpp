@@ -63,7 +63,7 @@ class Account {
   void add_process(int process, Tick tick, int sign) {
     const Ledger& ledger = *job_.ledger_of(process);
     std::map<const Cell*, std::string> pool_of;
-    for (const Pool& pool : pools_of(job_, process)) {
+    for (const MappedPool& pool : pools_of(job_, process)) {
       for (const Cell* cell : pool.cells) pool_of[cell] = pool.mapper.binary;
     }
     const bool is_final = tick + 1 >= ledger.last_event && !ledger.has(format::kExited);
@@ -77,6 +77,12 @@ class Account {
       tracked += bytes;
       pool_of.contains(&cell) ? void(pools_[pool_of[&cell]] += sign * bytes)
                               : add_to_line(process, cell, sign * bytes);
+    }
+    for (const auto& [pool, bytes] : unused_in_pools(ledger, [&](const std::vector<Step>& steps) {
+           return is_final ? floor_at(steps, INT32_MAX) : held_before(lately, steps);
+         })) {
+      tracked += bytes;
+      pools_[std::string(name_of(pool))] += sign * bytes;
     }
     if (const Pulse* pulse = pulse_at(ledger, tick)) {
       const double beyond = job_.memory.reading_at(process, tick).anonymous - pulse->inherited -

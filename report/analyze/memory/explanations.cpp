@@ -6,6 +6,7 @@
 #include "report/analyze/memory/moments.h"
 #include "report/analyze/memory/resident.h"
 #include "report/analyze/memory/spike.h"
+#include "report/analyze/verdicts/attribution.h"
 #include "report/analyze/verdicts/envelope.h"
 #include "report/analyze/verdicts/pools.h"
 
@@ -38,7 +39,8 @@ class Explainer {
   Explainer(const Job& job, const Leaks& leaks, Thresholds thresholds)
       : job_(job), leaks_(leaks), thresholds_(thresholds) {
     for (const Evidence& evidence : leaks.evidence) {
-      for (const int process : evidence.processes) accused_.emplace(process, evidence.line);
+      for (const int process : evidence.processes)
+        accused_.emplace(process, evidence.judged_line.value_or(evidence.line));
     }
   }
 
@@ -49,7 +51,7 @@ class Explainer {
     }
     for (int process = 0; process < std::ssize(job_.states); ++process) {
       if (!job_.states[process].included) continue;
-      for (const Pool& pool : pools_of(job_, process)) add_pool(process, pool);
+      for (const MappedPool& pool : pools_of(job_, process)) add_pool(process, pool);
       if (const auto spike = find_spike(job_, process)) add(*spike);
       for (const Explanation& explanation : explain_resident_growth(job_, process)) {
         if (!is_part_of_a_leak(explanation)) add(explanation);
@@ -64,7 +66,7 @@ class Explainer {
       const MergedSite& site = job_.sites[*explanation.site];
       const bool is_cycle = explanation.cause == Cause::library_cycle;
       if (site.excuse_for(is_cycle ? Reason::cycle : Reason::growing) != nullptr) return;
-      if (has_line) explanation.blame = job_.facts.blame(site.stack);
+      if (has_line) explanation.blame = job_.facts.blame(site.blamed_stack());
     }
     found_.push_back(std::move(explanation));
   }
@@ -130,8 +132,14 @@ class Explainer {
     };
     if (const double rise = rise_of(floors.series(in_bytes ? Measure::bytes : Measure::count));
         rise >= least) {
-      return add({process, Cause::stopped_growing, in_bytes ? std::llround(rise) : 0, suspects.kind,
-                  in_bytes ? 0 : std::llround(rise), leading_site(process, cells, &Cell::steps)});
+      const auto objects =
+          suspects.line == kArenas
+              ? lines_of_small_objects(job_, process, 0, teardown_of(job_, process).from)
+              : std::vector<std::map<SiteId, double>>();
+      return add({process, Cause::stopped_growing, in_bytes ? std::llround(rise) : 0,
+                  objects.empty() ? suspects.kind : Kind::heap, in_bytes ? 0 : std::llround(rise),
+                  objects.empty() ? leading_site(process, cells, &Cell::steps)
+                                  : static_cast<int>(by_weight(objects.front()).front())});
     }
     const Series touched = suspects.kind == Kind::heap ? touched_since_count(floors, pages)
                                                        : pages.series(Measure::bytes);
@@ -154,10 +162,11 @@ class Explainer {
     return touched;
   }
 
-  void add_pool(int process, const Pool& pool) {
+  void add_pool(int process, const MappedPool& pool) {
     const std::map<SiteId, double> sites = pool.sites(job_, process);
     if (std::ranges::any_of(leaks_.evidence, [&](const Evidence& evidence) {
-          return evidence.processes.contains(process) && sites.contains(evidence.sites.front());
+          return evidence.processes.contains(process) &&
+                 (sites.contains(evidence.sites.front()) || evidence.library == pool.mapper.binary);
         }))
       return;
     const Tick width = Floors(job_, process, life_to_explain(job_, process)).width();
@@ -179,7 +188,8 @@ class Explainer {
 
   // Blocks that are kept pin the free ones between them, and have headers of their own.
   [[nodiscard]] bool is_part_of_a_leak(const Explanation& explanation) const {
-    const bool is_fragmentation = explanation.cause == Cause::allocator_held;
+    const bool is_fragmentation =
+        explanation.cause == Cause::allocator_held || explanation.cause == Cause::pool_held;
     if (!is_fragmentation && explanation.cause != Cause::unexplained) return false;
     const auto outweighs = [&](int64_t bytes) { return bytes >= explanation.bytes / 2; };
     return std::ranges::any_of(

@@ -5,11 +5,27 @@
 namespace leakline {
 
 int64_t resident_part(const Ledger& ledger, const Cell& cell, Amount amount, Tick tick) {
+  if (cell.is_segment()) return 0;
   const int64_t pages = std::min(floor_at(cell.pages, tick).bytes, amount.bytes);
   if (cell.kind == Kind::heap) return amount.bytes - pages;
   if (cell.kind != Kind::mmap || (cell.flags & format::kFileBacked) != 0) return 0;
   if ((cell.flags & format::kArena) == 0 && ledger.has(format::kCountsPages)) return pages;
   return (cell.flags & format::kReserved) != 0 ? 0 : amount.bytes;
+}
+
+std::map<Pool, int64_t> unused_in_pools(
+    const Ledger& ledger, const std::function<Amount(const std::vector<Step>&)>& level_of) {
+  std::map<Pool, int64_t> unused;
+  for (const Cell& cell : ledger.cells) {
+    if (cell.pool() == Pool::none || cell.pool() == Pool::python) continue;
+    const int64_t pages = level_of(cell.pages).bytes;
+    unused[cell.pool()] += !cell.is_segment() ? -level_of(cell.steps).bytes
+                           : cell.kind == Kind::mmap
+                               ? pages
+                               : std::max<int64_t>(level_of(cell.uncounted).bytes - pages, 0);
+  }
+  for (auto& [pool, bytes] : unused) bytes = std::max<int64_t>(bytes, 0);
+  return unused;
 }
 
 const Pulse* pulse_at(const Ledger& ledger, Tick tick) {
@@ -18,7 +34,7 @@ const Pulse* pulse_at(const Ledger& ledger, Tick tick) {
 }
 
 void LineTotals::add(SiteId site, Amount amount) {
-  if (!amount.empty()) lines_[job_.facts.line_key(job_.sites[site].stack)][site] += amount;
+  if (!amount.empty()) lines_[job_.facts.line_key(job_.sites[site].blamed_stack())][site] += amount;
 }
 
 std::vector<Holding> LineTotals::largest(size_t most) const {

@@ -6,8 +6,13 @@
 namespace leakline {
 
 // How much of `amount`, which a cell of anonymous memory held at `tick`, was resident. 0 for any
-// other cell.
+// other cell, and for the segments of a hooked pool.
 int64_t resident_part(const Ledger& ledger, const Cell& cell, Amount amount, Tick tick);
+
+// What each hooked pool has resident and has not handed out. `level_of` reads a timeline at the
+// moment in question.
+std::map<Pool, int64_t> unused_in_pools(
+    const Ledger& ledger, const std::function<Amount(const std::vector<Step>&)>& level_of);
 
 // The last pulse up to that time, or else the first. Null if there is none.
 const Pulse* pulse_at(const Ledger& ledger, Tick tick);

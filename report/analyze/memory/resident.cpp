@@ -25,7 +25,8 @@ std::vector<Explanation> explain_resident_growth(const Job& job, int process) {
   for (const Cell& cell : ledger.cells) {
     if (cell.kind == Kind::mmap || !cell.pages.empty()) paged.push_back(&cell);
   }
-  std::map<Cause, Series> parts;
+  std::map<std::pair<Cause, Pool>, Series> parts;
+  const bool has_pools = std::ranges::any_of(ledger.cells, &Cell::is_segment);
   double most_heap = 0;
   const Tick started = end_of_start_up(job, process);
   for (size_t index = 0; index < life.series(Measure::count).floors.size(); ++index) {
@@ -33,9 +34,16 @@ std::vector<Explanation> explain_resident_growth(const Job& job, int process) {
         *pulse_at(ledger, std::max(static_cast<Tick>(index + 1) * life.width(), started));
     double heap = pulse.bytes[index_of(Kind::heap)];
     double mapped = 0;
+    // What a pulse has counted becomes a floor in the next interval.
+    const Tick tick = format::interval_start(pulse.tick) + format::interval_width(pulse.tick);
+    if (has_pools) {
+      for (const auto& [pool, bytes] :
+           unused_in_pools(ledger, [&](const auto& steps) { return floor_at(steps, tick); })) {
+        mapped += static_cast<double>(bytes);
+        parts[{Cause::pool_held, pool}].floors.push_back(static_cast<double>(bytes));
+      }
+    }
     for (const Cell* cell : paged) {
-      // What a pulse has counted becomes a floor in the next interval.
-      const Tick tick = format::interval_start(pulse.tick) + format::interval_width(pulse.tick);
       const Amount floor = floor_at(cell->steps, tick);
       const auto resident = static_cast<double>(resident_part(ledger, *cell, floor, tick));
       cell->kind == Kind::heap ? heap -= static_cast<double>(floor.bytes) - resident
@@ -45,11 +53,14 @@ std::vector<Explanation> explain_resident_growth(const Job& job, int process) {
     const double anonymous = pulse.anonymous - pulse.own_anonymous;
     const double held = std::clamp<double>(anonymous - heap, 0, pulse.allocator_free);
     most_heap = std::max(most_heap, heap);
-    parts[Cause::allocator_held].floors.push_back(held);
-    parts[Cause::file_pages].floors.push_back(std::max(pulse.file - pulse.own_ledger, 0.0F));
-    parts[Cause::unexplained].floors.push_back(std::max(anonymous - heap - held - mapped, 0.0));
+    parts[{Cause::allocator_held, Pool::none}].floors.push_back(held);
+    parts[{Cause::file_pages, Pool::none}].floors.push_back(
+        std::max(pulse.file - pulse.own_ledger, 0.0F));
+    parts[{Cause::unexplained, Pool::none}].floors.push_back(
+        std::max(anonymous - heap - held - mapped, 0.0));
   }
-  for (auto& [cause, series] : parts) {
+  for (auto& [part, series] : parts) {
+    const auto [cause, pool] = part;
     series.seconds = life.seconds();
     // Block headers, our own tables and sampling error all grow with the heap.
     const double threshold =
@@ -59,10 +70,14 @@ std::vector<Explanation> explain_resident_growth(const Job& job, int process) {
     const double lasting =
         *std::min_element(series.floors.end() - std::ssize(series.floors) / 3, series.floors.end());
     const double gained = lasting - series.floors.front();
-    const bool is_large = cause == Cause::allocator_held && gained >= kLargeAmount;
+    const bool is_large =
+        (cause == Cause::allocator_held || cause == Cause::pool_held) && gained >= kLargeAmount;
     if (trend || is_large)
       explanations.push_back(
-          {process, cause, std::llround(std::max(trend ? trend->rise : 0, is_large ? gained : 0))});
+          {.process = process,
+           .cause = cause,
+           .bytes = std::llround(std::max(trend ? trend->rise : 0, is_large ? gained : 0)),
+           .library = std::string(name_of(pool))});
   }
   return explanations;
 }

@@ -107,8 +107,10 @@ Site describe_site(Job& job, const MergedSite& merged, int id) {
   }
   site.name_groups = group_names(names);
   for (NameGroup& group : site.name_groups) generalize_pids(job, merged, group.pattern);
-  site.stack = job.symbolizer.stack_of(merged.stack);
-  site.blame = job.facts.blame(merged.stack);
+  site.pool = merged.pool;
+  site.during = merged.during != 0;
+  site.stack = job.frames_of(merged);
+  site.blame = job.facts.blame(merged.blamed_stack());
   return site;
 }
 

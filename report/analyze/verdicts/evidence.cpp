@@ -89,11 +89,12 @@ std::vector<Suspects> gather_suspects(const Job& job) {
            Suspects>
       groups;
   job.for_each_cell([&](int process, const Cell& cell, SiteId id) {
-    if (cell.steps.empty() && cell.lost.empty() && cell.collections == 0) return;
+    if ((cell.steps.empty() && cell.lost.empty() && cell.collections == 0) || cell.is_segment())
+      return;
     if (job.trace.tests.cells.contains(job.ledger_of(process)->identity.id) ||
         is_warm_up(job, process, cell))
       return;
-    const LineKey line = job.facts.line_key(cell.stack);
+    const LineKey line = cell.has(format::kArena) ? kArenas : job.facts.line_key(cell.stack);
     const MergedSite& site = job.sites[id];
     groups
         .try_emplace(
@@ -175,7 +176,7 @@ std::vector<Evidence> find_left_behind(const Job& job, Thresholds thresholds) {
     const auto judged = job.trace.tests.cells.find(maker.id);
     if (judged != job.trace.tests.cells.end() && judged->second.contains(held.maker->second))
       continue;
-    const LineKey line = job.facts.line_key(job.sites[held.segment.site].stack);
+    const LineKey line = job.facts.line_key(job.sites[held.segment.site].blamed_stack());
     if (!running_jobs.contains(maker.job)) by_line[line].push_back(&held);
     if (job.tree.processes[held.maker->first].state != State::running)
       orphans[line].push_back(&held);

@@ -10,6 +10,7 @@ struct Evidence {
   Reason reason = Reason::growing;
   Kind kind = Kind::heap;
   LineKey line = 0;
+  std::optional<LineKey> judged_line;    // of its suspects, if the blame has moved to another
   std::vector<SiteId> sites;             // largest first; never empty
   std::optional<uint32_t> blamed_stack;  // if it is not that of the first site
   std::set<int> processes;
@@ -22,6 +23,8 @@ struct Evidence {
   // growing
   double count_per_second = 0;
   double bytes_per_second = 0;
+  Tick from = 0;  // the stretch of its process's life in which `amount` grew
+  Tick to = 0;
   std::optional<double> steps;  // how often the line ran while `amount` grew
   bool in_bytes = true;
   bool makes_segments = false;
@@ -33,6 +36,9 @@ struct Evidence {
   std::vector<Leftover> leftovers;
   std::string test;
 };
+
+// Python's arenas serve every line alike, so they are judged together.
+inline constexpr LineKey kArenas = 1;
 
 // The cells that share a kind and a line, by process.
 struct Suspects {

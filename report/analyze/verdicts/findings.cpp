@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "report/analyze/verdicts/attribution.h"
 #include "report/analyze/verdicts/floors.h"
 #include "report/analyze/verdicts/pools.h"
 #include "report/model/limits.h"
@@ -34,6 +35,7 @@ std::vector<Evidence> gather(const Job& job, Thresholds thresholds) {
     if (at_end && suspects.kind == Kind::heap) add(find_lost(job, suspects, thresholds));
   }
   judge_pools(job, thresholds, all);
+  for (Evidence& evidence : std::exchange(all, {})) add(attribute(job, std::move(evidence)));
   for (Evidence& evidence : all) {
     if (evidence.reason == Reason::growing && !evidence.makes_segments &&
         comes_and_goes(job, *evidence.processes.begin()))
@@ -165,7 +167,9 @@ void add_ranks(const Job& job, Finding& finding) {
 Finding merge(const Job& job, const Group& group) {
   const Evidence& lead = *group.front();
   Finding finding;
-  finding.blame = job.facts.blame(lead.blamed_stack.value_or(job.sites[lead.sites.front()].stack));
+  finding.blame =
+      job.facts.blame(lead.blamed_stack.value_or(job.sites[lead.sites.front()].blamed_stack()));
+  finding.during = finding.blame && job.sites[lead.sites.front()].during != 0;
   finding.approximate = lead.approximate;
   finding.library = lead.library;
   finding.test = lead.test;

@@ -58,6 +58,18 @@ std::map<SiteId, Cells> split_by_site(const Job& job, const Cells& cells) {
   return sites;
 }
 
+// Sites that differ only in the line that the job was on meanwhile stay together. A pool of threads
+// may well move what it holds from one such line to another.
+std::map<uint64_t, Cells> split_by_stack(const Job& job, const Cells& cells) {
+  std::map<uint64_t, Cells> stacks;
+  for (const Cell* cell : cells.all) {
+    const uint64_t key =
+        cell->has(format::kArena) ? 0 : job.facts.site_key(cell->stack, cell->kind);
+    stacks.try_emplace(key, Cells{cells.process, {}}).first->second.all.push_back(cell);
+  }
+  return stacks;
+}
+
 // The sites that the line's growth comes from. Those that grow by themselves will do if they
 // account for most of it, which keeps a healthy stack that shares the line out of the finding.
 std::map<SiteId, double> rising_sites(const std::map<SiteId, Series>& sites, const Trend& trend) {
@@ -125,6 +137,8 @@ std::optional<Evidence> examine(const Job& job, const Suspects& suspects, const 
   Evidence evidence{.kind = suspects.kind,
                     .line = suspects.line,
                     .processes = {cells.process},
+                    .from = static_cast<Tick>(trend.first * floors.width()),
+                    .to = static_cast<Tick>(trend.last * floors.width()),
                     .in_bytes = growth->measure == Measure::bytes};
   const double seconds = trend.rise / trend.per_second;
   const double count = rise_over(floors.series(Measure::count), trend);
@@ -146,7 +160,7 @@ std::optional<Evidence> examine(const Job& job, const Suspects& suspects, const 
   }
   // An arena serves many steps.
   if (!evidence.approximate) evidence.steps = count_steps(series_of_sites, trend);
-  evidence.blamed_stack = job.sites[by_weight(sites).front()].stack;
+  evidence.blamed_stack = job.sites[by_weight(sites).front()].blamed_stack();
   if (suspects.kind == Kind::shm) point_at_makers(job, cells.process, sites);
   evidence.sites = by_weight(sites);
   evidence.shares = std::move(sites);
@@ -195,7 +209,7 @@ std::vector<LineSeries> series_of(const Job& job, const Suspects& suspects, Thre
   };
   for (const auto& [process, all] : suspects.cells) {
     add({process, all});
-    const auto sites = split_by_site(job, {process, all});
+    const auto sites = split_by_stack(job, {process, all});
     for (const auto& [site, of_site] : sites) {
       if (sites.size() > 1) add(of_site);
     }
@@ -217,7 +231,7 @@ std::vector<Evidence> find_growing(const Job& job, const Suspects& suspects,
     const Cells cells = {process, all};
     if (is_too_small(cells, thresholds) || try_cells(cells)) continue;
     // A large healthy stack can drown a small leak on the same line.
-    const auto sites = split_by_site(job, cells);
+    const auto sites = split_by_stack(job, cells);
     for (const auto& [site, of_site] : sites) {
       if (sites.size() > 1) try_cells(of_site);
     }

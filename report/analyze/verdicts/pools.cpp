@@ -6,7 +6,7 @@
 namespace leakline {
 namespace {
 
-std::optional<Evidence> examine_pool(const Job& job, int process, const Pool& pool,
+std::optional<Evidence> examine_pool(const Job& job, int process, const MappedPool& pool,
                                      Thresholds thresholds) {
   const Series series = pool.resident(job, process);
   const double memory = job.memory.peak_of(process).value;
@@ -15,6 +15,7 @@ std::optional<Evidence> examine_pool(const Job& job, int process, const Pool& po
   auto trend = find_growth(series, threshold);
   if (!trend) trend = find_uneven_growth(series, threshold, memory / 5);
   if (!trend) return std::nullopt;
+  const Tick width = Floors(job, process, life_to_explain(job, process)).width();
   Evidence evidence{.kind = Kind::mmap,
                     .line = format::hash_text(pool.mapper.binary),
                     .blamed_stack = 0,
@@ -22,6 +23,8 @@ std::optional<Evidence> examine_pool(const Job& job, int process, const Pool& po
                     .amount = {0, static_cast<int64_t>(trend->rise)},
                     .library = pool.mapper.binary,
                     .bytes_per_second = trend->per_second,
+                    .from = static_cast<Tick>(trend->first * width),
+                    .to = static_cast<Tick>(trend->last * width),
                     .curve = curve_of(series, *trend, job.tree.processes[process].started),
                     .shares = pool.sites(job, process)};
   evidence.sites = by_weight(evidence.shares);
@@ -30,7 +33,7 @@ std::optional<Evidence> examine_pool(const Job& job, int process, const Pool& po
 
 }  // namespace
 
-Series Pool::resident(const Job& job, int process) const {
+Series MappedPool::resident(const Job& job, int process) const {
   Floors floors(job, process, life_to_explain(job, process));
   for (const Cell* cell : cells) floors.add_pages(*cell);
   Series series = floors.series(Measure::bytes);
@@ -38,7 +41,7 @@ Series Pool::resident(const Job& job, int process) const {
   return series;
 }
 
-std::map<SiteId, double> Pool::sites(const Job& job, int process) const {
+std::map<SiteId, double> MappedPool::sites(const Job& job, int process) const {
   std::map<SiteId, double> weights;
   for (const Cell* cell : cells)
     weights[*job.site_at(process, cell->ref)] +=
@@ -46,19 +49,20 @@ std::map<SiteId, double> Pool::sites(const Job& job, int process) const {
   return weights;
 }
 
-std::vector<Pool> pools_of(const Job& job, int process) {
-  std::map<std::string, Pool> by_binary;
+std::vector<MappedPool> pools_of(const Job& job, int process) {
+  std::map<std::string, MappedPool> by_binary;
   for (const Cell& cell : job.ledger_of(process)->cells) {
     // Python's stacks of frames are small mappings, and not worth its symbols.
     constexpr float kSmallest = 64 << 10;
-    if (cell.kind != Kind::mmap || cell.pages.empty() ||
+    if (cell.kind != Kind::mmap || cell.is_segment() || cell.pages.empty() ||
         std::ranges::max(cell.pages, {}, &Step::bytes).bytes < kSmallest)
       continue;
     const Mapper mapper = job.facts.mapper_of(cell.stack);
     if (mapper.owner != Mapper::Owner::user)
-      by_binary.try_emplace(mapper.binary, Pool{mapper, {}}).first->second.cells.push_back(&cell);
+      by_binary.try_emplace(mapper.binary, MappedPool{mapper, {}})
+          .first->second.cells.push_back(&cell);
   }
-  std::vector<Pool> pools;
+  std::vector<MappedPool> pools;
   pools.reserve(by_binary.size());
   for (auto& [binary, pool] : by_binary) pools.push_back(std::move(pool));
   return pools;
@@ -69,14 +73,14 @@ void judge_pools(const Job& job, Thresholds thresholds, std::vector<Evidence>& a
     if (!job.states[process].included ||
         job.trace.tests.cells.contains(job.ledger_of(process)->identity.id))
       continue;
-    for (const Pool& pool : pools_of(job, process)) {
+    for (const MappedPool& pool : pools_of(job, process)) {
       const std::map<SiteId, double> sites = pool.sites(job, process);
       const auto is_of_pool = [&](const Evidence& other) {
         return other.reason == Reason::growing && other.processes.contains(process) &&
                sites.contains(other.sites.front());
       };
       const auto has_line = [&](const Evidence& other) {
-        return job.facts.blame(*other.blamed_stack).has_value();
+        return job.facts.blame(job.sites[other.sites.front()].stack).has_value();
       };
       if (pool.mapper.owner == Mapper::Owner::runtime) {
         std::erase_if(all, is_of_pool);

@@ -10,7 +10,7 @@ namespace leakline {
 // Memory that comes and goes by less than this is worth no word.
 inline constexpr double kNotableBytes = 8 << 20;
 
-struct Pool {
+struct MappedPool {
   Mapper mapper;
   std::vector<const Cell*> cells;
 
@@ -19,8 +19,8 @@ struct Pool {
   [[nodiscard]] std::map<SiteId, double> sites(const Job& job, int process) const;
 };
 
-// One for each binary. The user's own mappings are in none.
-std::vector<Pool> pools_of(const Job& job, int process);
+// One for each binary. The user's own mappings, and the segments of a hooked pool, are in none.
+std::vector<MappedPool> pools_of(const Job& job, int process);
 
 // Adds the pools in which pages keep becoming resident, in place of the evidence against their
 // single mappings.

@@ -7,7 +7,6 @@ import functools
 import json
 import os
 import sys
-import sysconfig
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +16,14 @@ HAS_ONLY_BYTES: dict[str, bool] = dict(
 )
 KINDS = tuple(HAS_ONLY_BYTES)
 ARENA_FLAG = 1 << 2
+POOL_FLAGS = 7 << 8
+# A library's threads fill small caches of their own whenever a task first reaches one of them.
+LEAST_BYTES_ON_LIBRARY_THREAD = 64 << 10
+
+# interpose/format/ownership.h reads these. The command writes those of --own and --not-own.
+OWNERSHIP_RULES = Path(__file__).with_name("ownership.txt").read_bytes() + b"".join(
+    b"=%s\n" % os.fsencode(prefix) for prefix in (sys.prefix, sys.base_prefix)
+)
 
 
 class Amount(NamedTuple):
@@ -53,14 +60,9 @@ class RawChange(ctypes.Structure):
 
 @functools.lru_cache(maxsize=None)
 def is_installed(path: str) -> bool:
-    prefixes = {sys.prefix, sys.base_prefix, "/usr", "/"}
-    folders = [
-        os.path.join(prefix, part) for prefix in prefixes for part in ("lib", "lib64", "bin")
-    ]
-    folders.append(sysconfig.get_path("stdlib"))
-    inside = path.startswith(tuple(folder + os.sep for folder in folders))
     is_generated = path.startswith("<") and not path.startswith("<doctest ")
-    return inside or is_generated or "/site-packages/" in path or "/dist-packages/" in path
+    is_own = ctypes.PyDLL(None).leakline_is_own_file(OWNERSHIP_RULES, os.fsencode(path))
+    return is_generated or not is_own
 
 
 def is_machinery(path: str) -> bool:
@@ -81,6 +83,7 @@ class Tracer:
         self._library.leakline_mark.restype = ctypes.c_uint64
         self._library.leakline_changes.restype = ctypes.c_size_t
         self._library.leakline_frame.restype = ctypes.c_uint32
+        self._library.leakline_stack_meanwhile.restype = ctypes.c_uint32
         self._library.leakline_cycle_member.restype = ctypes.c_char_p
         self._buffer = (RawChange * 4096)()
         self._origins: dict[int, Origin | None] = {}
@@ -98,9 +101,7 @@ class Tracer:
             self._buffer = (RawChange * (2 * count))()
         changes = {}
         for raw in self._buffer[:count]:
-            if raw.stack not in self._origins:
-                self._origins[raw.stack] = self._find_origin(raw.stack)
-            origin = self._origins[raw.stack]
+            origin = self._origin_of(raw.stack) or self._origin_meanwhile(raw)
             if origin is not None and not raw.flags & ARENA_FLAG:
                 held, collected = (
                     Amount(raw.units, raw.size),
@@ -110,6 +111,20 @@ class Tracer:
                     collected = Amount()
                 changes[raw.cell] = Change(KINDS[raw.kind], origin, held, collected)
         return changes
+
+    def _origin_of(self, stack: int) -> Origin | None:
+        if stack not in self._origins:
+            self._origins[stack] = self._find_origin(stack)
+        return self._origins[stack]
+
+    def _origin_meanwhile(self, raw: RawChange) -> Origin | None:
+        """The line that the test was on while a library's thread acquired something."""
+        if not raw.flags & POOL_FLAGS and (
+            not HAS_ONLY_BYTES[KINDS[raw.kind]] or abs(raw.size) < LEAST_BYTES_ON_LIBRARY_THREAD
+        ):
+            return None
+        origin = self._origin_of(self._library.leakline_stack_meanwhile(raw.cell))
+        return origin._replace(direct=False) if origin else None
 
     def _is_in_library_cycle(self, cell: int) -> bool:
         """Whether only installed code took part in the cycle, which no test can then break."""

@@ -1,0 +1,17 @@
+"""Frees one large batch of small arrays but for a few, so that Arrow's allocator keeps the pages."""
+
+import time
+
+import pyarrow as pa
+
+pinned = []
+for _ in range(60):
+    buffers = [pa.allocate_buffer(2000) for _ in range(1000)]
+    for buffer in buffers:
+        memoryview(buffer)[0] = 1
+    pinned.append(buffers)
+    time.sleep(0.005)
+pinned = [buffers[::16] for buffers in pinned]
+for _ in range(300):
+    pa.allocate_buffer(100_000)
+    time.sleep(0.01)
