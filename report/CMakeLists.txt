@@ -30,7 +30,7 @@ function(add_folders target)
 endfunction()
 
 add_library(leakline_report STATIC embedded.cpp)
-add_folders(leakline_report base model trace symbolize analyze watch render)
+add_folders(leakline_report base model trace symbolize analyze keepers watch render)
 target_include_directories(leakline_report SYSTEM PUBLIC ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(leakline_report PUBLIC PkgConfig::libdw nlohmann_json::nlohmann_json ZLIB::ZLIB)
 

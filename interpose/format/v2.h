@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "interpose/format/terms.h"
+#include "interpose/format/guide.h"
 
 namespace leakline::format {
 
@@ -68,6 +68,7 @@ struct alignas(kLine) Header {
   Ref watch;
   Ref oom_counter;            // Text: the cgroup's file that counts its OOM kills
   uint32_t oom_kills_before;  // what it said when the process first looked
+  Ref guide;
 };
 inline constexpr Ref kFirstRecord = sizeof(Header) / kLine;
 
@@ -87,6 +88,7 @@ enum class Type : uint8_t {
   peaks,
   watch,
   cycle_members,
+  guide,
   first_unknown,
 };
 
@@ -322,6 +324,11 @@ struct Watch {
   uint32_t oom_kills;  // in its cgroup while it lived, if it was killed
   float highest;       // as the kernel told whoever waited for it
   std::array<Reading, kMaxPulses> readings;
+};
+
+struct GuideRecord {
+  Head head;
+  Guide guide;
 };
 
 constexpr uint16_t stack_check_of(NodeId stack) {

@@ -24,6 +24,8 @@ Record& at(Ref ref) {
 
 inline format::Header& header() { return at<format::Header>(0); }
 
+inline format::Guide& guide() { return at<format::GuideRecord>(header().guide).guide; }
+
 inline Tick now() {
   const int64_t elapsed =
       sys::now_ns(CLOCK_MONOTONIC_COARSE) - header().identity.start_monotonic_ns;

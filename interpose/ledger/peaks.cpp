@@ -19,9 +19,12 @@ bool raise(int64_t& most, int64_t value) {
 }  // namespace
 
 void make_peaks() {
-  static_assert(sizeof(format::Peaks) + sizeof(format::Watch) < 4096, "a new ledger has room");
+  static_assert(sizeof(format::Peaks) + sizeof(format::Watch) + sizeof(format::GuideRecord) < 4096,
+                "a new ledger has room");
   commit(header().peaks = claim(sizeof(format::Peaks)), format::Type::peaks);
   commit(header().watch = claim(sizeof(format::Watch)), format::Type::watch);
+  commit(header().guide = claim(sizeof(format::GuideRecord)), format::Type::guide);
+  guide().version = format::kGuideVersion;
 }
 
 void raise_peak(Kind kind, Amount total, Tick now) {

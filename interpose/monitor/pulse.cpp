@@ -6,6 +6,7 @@
 
 #include "interpose/kinds/child/children.h"
 #include "interpose/kinds/fd/descriptors.h"
+#include "interpose/kinds/heap/growth_watches.h"
 #include "interpose/kinds/heap/large_blocks.h"
 #include "interpose/kinds/mmap/mappings.h"
 #include "interpose/ledger/peaks.h"
@@ -195,6 +196,7 @@ void sample() {
   }
   sys::with_private_descriptors([&] {
     read_resident();
+    growth_watches::follow();
     if (sample_count++ % 16 == 0 && ledger::header().teardown == 0) record_limits(totals);
   });
   latest.most_heap = std::max(static_cast<float>(ledger::take_recent_heap_peak()),

@@ -9,6 +9,7 @@ namespace {
 LEAKLINE_PER_PROCESS BlockMap table;
 
 bool insert(Event& event, const void* address, Block block) {
+  if (ledger::guide().pool_blocks == 0) ledger::guide().pool_blocks = address_of(&table);
   const std::optional<Block> stale = table.insert(address_of(address), block);
   if (!stale) ledger::note_trouble(format::kNoMemory, ENOMEM);
   if (stale && stale->cell != 0) event.add(stale->cell, -stale->amount());

@@ -7,6 +7,8 @@
 //
 // Each address has one owner at a time: insert after the real allocation, take before the real
 // free. Addresses are multiples of 8.
+//
+// report/keepers/recorded_blocks.cpp reads this layout from outside the process.
 #pragma once
 
 #include <algorithm>

@@ -4,6 +4,8 @@
 //
 // Each address has one owner at a time: put after the real allocation, take before the real free.
 // No two blocks that are put may start less than 32 bytes apart.
+//
+// report/keepers/recorded_blocks.cpp reads this layout from outside the process.
 #pragma once
 
 #include <algorithm>

@@ -62,8 +62,8 @@ int check(const CheckOptions& options, LaunchOptions launch, const AnalysisOptio
   const bool launches = !launch.command.empty();
   if (launches == !options.folders.empty())
     throw UsageError("check takes either trace folders, or -- and a command");
-  if (!launches &&
-      (launch.pytest || launch.python_objects || !launch.mode.empty() || !launch.folder.empty())) {
+  if (!launches && (launch.pytest || launch.python_objects || !launch.mode.empty() ||
+                    !launch.folder.empty() || !launch.keepers.empty())) {
     throw UsageError("--pytest, --python-objects, --mode and -o need a command after --");
   }
   if (launch.mode.empty()) launch.mode = "exact";

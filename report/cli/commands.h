@@ -26,6 +26,7 @@ struct LaunchOptions {
   std::string mode;
   bool python_objects = false;
   bool pytest = false;
+  std::string keepers;          // "on", "off", or empty for on
   std::string ownership_rules;  // for the pytest plugin
   std::vector<std::string> command;
 };
@@ -51,6 +52,7 @@ int run(const LaunchOptions& launch, const AnalysisOptions& analysis);
 int report(const ReportOptions& options, const AnalysisOptions& analysis);
 int snapshot(const std::string& target);
 int check(const CheckOptions& options, LaunchOptions launch, const AnalysisOptions& analysis);
+int why(const std::string& target, const AnalysisOptions& analysis);
 int top(const std::string& target, double interval, const AnalysisOptions& analysis);
 
 }  // namespace leakline::cli

@@ -102,7 +102,7 @@ Identity identify(uint64_t job) {
 
 }  // namespace
 
-Outcome launch(const LaunchOptions& options,
+Outcome launch(const LaunchOptions& options, const Judging& judging,
                const std::function<void(const Selection&)>& on_snapshot) {
   const fs::path folder = make_trace_folder(options.folder);
   const uint64_t job = random_id();
@@ -114,6 +114,9 @@ Outcome launch(const LaunchOptions& options,
     Supervisor supervisor(options.command);
     identity.pid = supervisor.job();
     Watcher watcher(folder, job);
+    Lookout lookout(outcome.selection, judging);
+    // The plugin judges each test by itself.
+    if (options.keepers != "off" && !options.pytest) lookout.start();
     Snapshots snapshots(outcome.selection, on_snapshot);
     outcome.status =
         supervisor.wait(format::parse_signal(variable(format::kSignalVariable)).value_or(SIGUSR1),

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "report/cli/commands.h"
+#include "report/watch/lookout.h"
 
 namespace leakline::cli {
 
@@ -15,7 +16,7 @@ struct Outcome {
 
 // Calls on_snapshot(selection), on another thread, with each snapshot that the signal asks for.
 // Throws NoTraceFolder or CannotStart.
-Outcome launch(const LaunchOptions& options,
+Outcome launch(const LaunchOptions& options, const Judging& judging,
                const std::function<void(const Selection&)>& on_snapshot);
 
 // Waits at most that long for the processes that outlive the command, and gathers their ledgers.

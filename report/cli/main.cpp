@@ -80,6 +80,9 @@ void add_launch_options(CLI::App& app, LaunchOptions& options, const std::string
       ->type_name("");
   app.add_flag("--python-objects", options.python_objects,
                "Trace Python's small objects one by one (slower)");
+  app.add_option("--keepers", options.keepers, "Look for what keeps each growing line [on]")
+      ->check(CLI::IsMember({"on", "off"}))
+      ->type_name("");
 }
 
 void add_report_options(CLI::App& app, ReportOptions& options) {
@@ -181,7 +184,9 @@ int dispatch(std::vector<std::string> arguments) {
       ->check(CLI::Range(0.1, 3600.0).description(""))
       ->type_name("S");
   add_symbol_options(*top_app, analysis);
-  for (auto* watcher : {snapshot_app, top_app}) {
+  auto* why_app = app.add_subcommand("why", "Look now for what keeps each growing line of a job");
+  add_analysis_options(*why_app, analysis);
+  for (auto* watcher : {snapshot_app, top_app, why_app}) {
     watcher->add_option("TARGET", target, "A trace folder, or the pid of a traced process")
         ->required()
         ->type_name("");
@@ -212,6 +217,7 @@ int dispatch(std::vector<std::string> arguments) {
   if (*report_app) return report(report_options, analysis);
   if (*snapshot_app) return snapshot(target);
   if (*check_app) return check(check_options, launch, analysis);
+  if (*why_app) return why(target, analysis);
   if (*top_app) return top(target, interval, analysis);
   if (!*run_app) {
     std::cerr << app.help();

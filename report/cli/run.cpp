@@ -30,7 +30,7 @@ int pass_on(int status) {
 
 Outcome launch_with_snapshots(const LaunchOptions& options, Session& session) {
   std::optional<Totals> previous;
-  return launch(options, [&](const Selection& at) {
+  return launch(options, session.judging(), [&](const Selection& at) {
     if (is_quiet()) return;
     const Sample sample = take_sample(*session.read(at));
     const Totals& totals = sample.totals;

@@ -5,6 +5,7 @@
 
 #include "report/cli/commands.h"
 #include "report/render/text.h"
+#include "report/watch/lookout.h"
 
 namespace leakline::cli {
 
@@ -18,6 +19,9 @@ class Session {
   Report analyze(Job& job, size_t default_top = 200);
 
   [[nodiscard]] const std::string& ownership_rules() const { return ownership_rules_; }
+  [[nodiscard]] Judging judging() const {
+    return {suppressions_, options_.paths, ownership_rules_, options_.thresholds};
+  }
   [[nodiscard]] TextStyle style_for(int fd) const;
 
  private:

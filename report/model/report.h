@@ -7,25 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "interpose/format/terms.h"
 #include "report/base/name_groups.h"
+#include "report/model/keeper.h"
 
 namespace leakline {
-
-struct Frame {
-  std::string function;  // empty when unknown
-  std::string file;      // empty when unknown
-  int line = 0;          // 0 when unknown
-  Language language = Language::native;
-  std::string module;   // the binary's path, for a native frame
-  uint64_t offset = 0;  // the call's address in that binary
-  bool inlined = false;
-  bool own = false;    // the user's code, rather than a runtime or an installed package
-  int cell = 0;        // the number of a notebook's cell, if that is known
-  std::string source;  // the line's text, if it is in no file
-};
-
-using FrameId = uint32_t;  // index into Report::frames
 
 // A value at some seconds after the job's start.
 struct Point {
@@ -150,6 +135,12 @@ struct Finding {
   bool approximate = false;  // the line only made an arena or a pool grow, which others share
   bool during = false;       // as for a site
   std::string test;          // the pytest test that leaked
+
+  std::optional<Keeper> keeper;
+  std::optional<Hint> hint;
+  Amount when_full;                // if the keeper has a bound
+  std::vector<std::string> cycle;  // a type, and the steps that lead back to it
+  bool is_unreferenced = false;    // a look found nothing that points to it
 };
 
 enum class Cause : uint8_t {
@@ -179,7 +170,9 @@ struct Explanation {
   int64_t count = 0;  // for a kind that runs out by number
   std::optional<int> site;
   std::optional<FrameId> blame;
-  std::string library;  // whose pool or cycle it is
+  std::string library;           // whose pool or cycle it is
+  std::optional<Keeper> keeper;  // the holder that is filling, if it has a bound
+  Amount when_full;
 };
 
 // What one line held, or gained.

@@ -7,6 +7,7 @@
 #include "report/base/printable.h"
 #include "report/base/units.h"
 #include "report/render/describe.h"
+#include "report/render/describe_keeper.h"
 
 namespace leakline {
 namespace {
@@ -157,7 +158,7 @@ std::vector<std::string> finding_notes(const Report& report, const Finding& find
         "a reference cycle holds it: break the cycle with a weak reference, or release it "
         "explicitly");
   }
-  if (!finding.library.empty()) {
+  if (!finding.library.empty() && !finding.keeper) {
     notes.emplace_back(
         "the program keeps objects that this library has made, such as tables or frames, or the "
         "library leaks");
@@ -169,6 +170,7 @@ std::vector<std::string> finding_notes(const Report& report, const Finding& find
   }
   if (finding.during)
     notes.emplace_back("a library's thread acquired it while the job was at that line");
+  std::ranges::move(notes_from_looks(finding), std::back_inserter(notes));
   std::erase(notes, std::string());
   return notes;
 }

@@ -160,6 +160,7 @@ std::vector<MergedExplanation> merge_explanations(const Report& report) {
     if (other.started < first.ended && first.started < other.ended) {
       sum.bytes += each.bytes;
       sum.count += each.count;
+      sum.when_full += each.when_full;
     }
     if (processes.back() != each.process) processes.push_back(each.process);
   }
@@ -171,6 +172,11 @@ std::string describe_explanation(const Explanation& explanation) {
       explanation.count > 0
           ? describe_amount(explanation.kind, {explanation.count, explanation.bytes})
           : format_bytes(explanation.bytes);
+  if (explanation.keeper)
+    return amount + " so far, and about " +
+           (explanation.count > 0 ? describe_amount(explanation.kind, explanation.when_full)
+                                  : format_bytes(explanation.when_full.bytes)) +
+           " when full";
   return amount + ' ' + std::string(kCauseRows[static_cast<size_t>(explanation.cause)].what);
 }
 

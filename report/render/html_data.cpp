@@ -9,6 +9,7 @@
 #include "report/base/printable.h"
 #include "report/base/units.h"
 #include "report/render/describe.h"
+#include "report/render/describe_keeper.h"
 #include "report/render/describe_memory.h"
 #include "report/render/flame_tree.h"
 #include "report/render/origin.h"
@@ -148,6 +149,12 @@ class PageData {
     return json;
   }
 
+  PageJson item(const Keeper& keeper) {
+    return {{"text", describe_keeper(keeper)},
+            {"filledAt", keeper.grown_at ? describe_frame(*keeper.grown_at) : ""},
+            {"source", keeper.grown_at ? sources_.text_of(*keeper.grown_at) : ""}};
+  }
+
   PageJson item(const Finding& finding) {
     const std::vector<Origin> all = origins_of(report_, finding.sites);
     PageJson origins = PageJson::array();
@@ -167,6 +174,7 @@ class PageData {
     return {{"reasons", describe_reasons(finding)},
             {"measure", describe_measure(finding)},
             {"limit", describe_limit(finding)},
+            {"keeper", finding.keeper ? item(*finding.keeper) : PageJson()},
             {"notes", notes},
             {"removal", {{"items", removal}, {"more", finding.removal.size() - removal.size()}}},
             {"curve", thinned(finding.curve, 128)},

@@ -55,7 +55,19 @@ Json json_of(const Frame& frame) {
           {"module", or_null(frame.module)},
           {"offset", frame.module.empty() ? Json() : Json(frame.offset)},
           {"inlined", frame.inlined},
-          {"own", frame.own}};
+          {"own", frame.own},
+          {"cell", or_null(frame.cell)},
+          {"source", or_null(frame.source)}};
+}
+
+Json json_of(const std::optional<Keeper>& keeper) {
+  if (!keeper) return {};
+  return {{"path", keeper->path},
+          {"type", or_null(keeper->type)},
+          {"length", or_null(keeper->length)},
+          {"max_length", or_null(keeper->bound)},
+          {"certain", keeper->certain},
+          {"grown_at", keeper->grown_at ? json_of(*keeper->grown_at) : Json()}};
 }
 
 Json json_of(const Process& process) {
@@ -219,7 +231,9 @@ class Writer {
                   {"count", explanation.count},
                   {"site", or_null(explanation.site)},
                   {"blame", blame(explanation.blame)},
-                  {"library", or_null(explanation.library)}});
+                  {"library", or_null(explanation.library)},
+                  {"keeper", json_of(explanation.keeper)},
+                  {"when_full", explanation.keeper ? json_of(explanation.when_full) : Json()}});
   }
 
   void element(const Finding& finding) {
@@ -242,6 +256,11 @@ class Writer {
                   {"library", or_null(finding.library)},
                   {"approximate", finding.approximate},
                   {"during", finding.during},
+                  {"keeper", json_of(finding.keeper)},
+                  {"hint", finding.hint ? Json(name_of(*finding.hint)) : Json()},
+                  {"when_full", finding.when_full.empty() ? Json() : json_of(finding.when_full)},
+                  {"cycle_path", finding.cycle},
+                  {"unreferenced", finding.is_unreferenced},
                   {"test", or_null(finding.test)},
                   {"processes", finding.processes},
                   {"ranks", finding.leaking_ranks},

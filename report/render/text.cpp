@@ -100,6 +100,14 @@ class Page {
     warnings();
   }
 
+  void write_findings() {
+    out_ << "leakline: " << headline(report_) << '\n';
+    if (report_.too_short) out_ << kTooShort << '\n';
+    findings();
+    explanations();
+    warnings();
+  }
+
  private:
   [[nodiscard]] size_t at_most(size_t count, size_t most) const {
     return style_.verbose ? count : std::min(count, most);
@@ -220,6 +228,10 @@ class Page {
 
 void render_text(const Report& report, const TextStyle& style, std::ostream& out) {
   Page(report, style, out).write();
+}
+
+void render_findings(const Report& report, const TextStyle& style, std::ostream& out) {
+  Page(report, style, out).write_findings();
 }
 
 void render_verdict(const Report& report, const Verdict& verdict, const TextStyle& style,

@@ -18,6 +18,9 @@ struct TextStyle {
 
 void render_text(const Report& report, const TextStyle& style, std::ostream& out);
 
+// Only the headline, the findings and the warnings.
+void render_findings(const Report& report, const TextStyle& style, std::ostream& out);
+
 // The closing lines of `leakline check`, to follow render_text.
 void render_verdict(const Report& report, const Verdict& verdict, const TextStyle& style,
                     std::ostream& out);

@@ -6,6 +6,7 @@
 #include "report/base/printable.h"
 #include "report/base/units.h"
 #include "report/render/describe.h"
+#include "report/render/describe_keeper.h"
 
 namespace leakline {
 namespace {
@@ -30,8 +31,7 @@ void TextWriter::line(std::string_view text) {
   if (!text.empty()) out_ << std::string(indent_, ' ') << text << '\n';
 }
 
-std::string TextWriter::quoted(FrameId id) {
-  const Frame& frame = report_.frames.at(id);
+std::string TextWriter::quoted(const Frame& frame) {
   return joined({paint(style_, Ink::cyan, describe_frame(frame)), sources_.text_of(frame)}, ":  ");
 }
 
@@ -113,6 +113,11 @@ void TextWriter::origin(const Origin& origin, const Origin* first, bool brief) {
   callers(origin.path, from);
 }
 
+void TextWriter::keeper(const Keeper& keeper) {
+  line(paint(style_, Ink::bold, describe_keeper(keeper)));
+  if (keeper.grown_at) line("filled at " + quoted(*keeper.grown_at));
+}
+
 void TextWriter::finding(size_t index, bool brief) {
   const Finding& finding = report_.findings.at(index);
   const std::string number = std::to_string(index + 1) + ". ";
@@ -124,6 +129,7 @@ void TextWriter::finding(size_t index, bool brief) {
        << '\n';
   indent_ = number.size();
 
+  if (finding.keeper) keeper(*finding.keeper);
   // The line that made a pool's mapping is not the one that fills it.
   if (!finding.library.empty())
     line("pages keep becoming resident in " +
@@ -160,6 +166,7 @@ void TextWriter::explanation(const MergedExplanation& merged) {
   if ((!is_pool || sum.blame) && sum.site)
     line((report_.sites.at(*sum.site).during ? "acquired during " : "acquired at ") +
          quoted_site(*sum.site));
+  if (sum.keeper) keeper(*sum.keeper);
   line(paint(style_, Ink::dim, advice_for(sum.cause)));
 }
 

@@ -29,8 +29,10 @@ class TextWriter {
   void top_site(const Origin& origin);
 
  private:
+  void keeper(const Keeper& keeper);
   void line(std::string_view text);
-  std::string quoted(FrameId id);
+  std::string quoted(const Frame& frame);
+  std::string quoted(FrameId id) { return quoted(report_.frames.at(id)); }
   std::string quoted_site(int site);
   void origin(const Origin& origin, const Origin* first, bool brief);
   void callers(const std::vector<FrameId>& path, size_t from);

@@ -11,7 +11,8 @@ Binary& Binaries::operator[](const Source& module) {
   return *binary;
 }
 
-Symbolizer::Symbolizer(const Stacks& stacks, Binaries& binaries, std::string ownership_rules)
+Symbolizer::Symbolizer(const Stacks& stacks, Binaries& binaries, std::string ownership_rules,
+                       const std::vector<Look>& looks)
     : stacks_(stacks),
       binaries_(binaries),
       ownership_(stacks.sources(), std::move(ownership_rules)),
@@ -20,6 +21,19 @@ Symbolizer::Symbolizer(const Stacks& stacks, Binaries& binaries, std::string own
     may_be_own_.push_back(source.language != Language::native || ownership_.may_be_own(source));
     parts_.push_back(part_of(source));
   }
+  for (const Look& look : looks) {
+    for (const auto& [file, cell] : look.notebook) {
+      notebook_[file].number = cell.number;
+      notebook_[file].lines.insert(cell.lines.begin(), cell.lines.end());
+    }
+  }
+}
+
+void Symbolizer::add_notebook(Frame& frame) const {
+  const auto cell = notebook_.find(frame.file);
+  if (cell == notebook_.end()) return;
+  frame.cell = cell->second.number;
+  if (cell->second.lines.contains(frame.line)) frame.source = cell->second.lines.at(frame.line);
 }
 
 std::vector<Frame> Symbolizer::resolve(const StackNode& node) {
@@ -30,6 +44,7 @@ std::vector<Frame> Symbolizer::resolve(const StackNode& node) {
     frames[0].file = source.path;
     frames[0].line = static_cast<int>(std::min<uint64_t>(node.place, INT32_MAX));
     frames[0].language = source.language;
+    add_notebook(frames[0]);
     return frames;
   }
   if (source.path.starts_with('/') && !source.path.ends_with("/linux-vdso.so.1")) {

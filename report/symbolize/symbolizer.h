@@ -7,6 +7,7 @@
 
 #include "report/symbolize/binary.h"
 #include "report/symbolize/ownership.h"
+#include "report/trace/looks.h"
 #include "report/trace/stacks.h"
 
 namespace leakline {
@@ -27,7 +28,8 @@ class Binaries {
 
 class Symbolizer {
  public:
-  Symbolizer(const Stacks& stacks, Binaries& binaries, std::string ownership_rules);
+  Symbolizer(const Stacks& stacks, Binaries& binaries, std::string ownership_rules,
+             const std::vector<Look>& looks = {});
 
   // Innermost first: one frame, and those that were inlined into it.
   const std::vector<FrameId>& frames_of(const StackNode& node);
@@ -37,6 +39,8 @@ class Symbolizer {
   [[nodiscard]] bool is_own_python_file(const std::string& path) const {
     return ownership_.is_own({.file = path, .language = Language::python});
   }
+  // Gives a frame in a notebook the number of its cell and its text.
+  void add_notebook(Frame& frame) const;
   [[nodiscard]] Part part(uint32_t source) const { return parts_[source]; }
   [[nodiscard]] const std::vector<Frame>& frames() const { return frames_; }
   [[nodiscard]] const std::set<std::string>& warnings() const { return warnings_; }
@@ -49,6 +53,7 @@ class Symbolizer {
   Ownership ownership_;
   std::vector<bool> may_be_own_;
   std::vector<Part> parts_;
+  std::map<std::string, NotebookCell> notebook_;
   std::vector<std::unordered_map<uint64_t, std::vector<FrameId>>> resolved_;  // by source and place
   std::vector<Frame> frames_;
   std::set<std::string> warnings_;

@@ -97,6 +97,7 @@ struct Cell {
   std::vector<Step> steps;        // its floor, in order of time
   // The same for a cell that is in no total, whose `amount` and `steps` are empty.
   std::vector<Step> uncounted;
+  double acquired = 0;  // units, in all its life; 0 in format 1
   // For mappings the pages that were resident, and for large heap blocks those that were not.
   std::vector<Step> pages;
   Amount at_peak;  // at Ledger::peak_tick
@@ -182,6 +183,7 @@ struct Ledger {
   std::array<Tick, kKindCount> most_tick{};
   Tick peak_tick = 0;  // 0 if no peak was saved
   std::optional<Refusal> refusal;
+  std::vector<Ref> fillers;  // for each container that a look has watched, the cell that grew it
   Death death;
   std::string oom_counter;  // the cgroup's file that counts OOM kills
   int64_t oom_kills_before = 0;

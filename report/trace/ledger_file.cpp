@@ -116,12 +116,18 @@ class Parser {
   bool read_counters(Ref ref, format::Head head, std::string_view record) {
     if (head.type == Type::cell) return read_cell(ref, read_as<format::Cell>(record));
     if (head.type == Type::watch && ref == header_.watch) parse_watch(record, ledger_);
+    if (head.type == Type::guide) read_fillers(read_as<format::GuideRecord>(record).guide);
     if (head.type == Type::peaks) parse_peaks(record, ledger_);
     if (head.type != Type::pulses) return true;
     auto pulses = parse_pulses(record, header_.version);
     if (!pulses || !ledger_.pulses.empty()) return false;
     ledger_.pulses = std::move(*pulses);
     return true;
+  }
+
+  void read_fillers(const format::Guide& guide) {
+    ledger_.fillers.clear();
+    for (const format::GrowthWatch& watch : guide.watches) ledger_.fillers.push_back(watch.filler);
   }
 
   bool read_fact_of_cell(Ref /*ref*/, format::Head head, std::string_view record) {
@@ -219,6 +225,7 @@ class Parser {
               .amount = {plausible(amount.count), plausible(amount.bytes)},
               .sampling_interval = int64_t{1} << std::min<int>(stored.interval_log2, 30)};
     cell.steps = steps_of(stored);
+    cell.acquired = plausible(static_cast<float>(stored.acquired));
     cell.at_peak = {plausible(stored.at_peak.count), plausible(stored.at_peak.bytes)};
     cell.during =
         read_stack(read_as<format::Cell>(record_at(stored.during, Type::cell)).stack).value_or(0);

@@ -79,7 +79,9 @@ void drop_idle_cells(Image& image, const TestResults& tests) {
   const auto named_by_test = tests.cells.find(image.ledger.identity.id);
   std::erase_if(image.ledger.cells, [&](const Cell& cell) {
     return row_of(cell.kind).is_sampled && cell.amount.empty() && cell.steps.empty() &&
-           cell.uncounted.empty() && cell.collections == 0 && cell.at_peak.empty() &&
+           cell.uncounted.empty() && (cell.pool() != Pool::python || cell.acquired == 0) &&
+           std::ranges::count(image.ledger.fillers, cell.ref) == 0 && cell.collections == 0 &&
+           cell.at_peak.empty() &&
            (!image.ledger.refusal || image.ledger.refusal->cell != cell.ref) &&
            !in_snapshot(image.at, cell.ref) && !in_snapshot(image.since, cell.ref) &&
            (named_by_test == tests.cells.end() || !named_by_test->second.contains(cell.ref));
@@ -119,7 +121,7 @@ void read_rosters(const fs::path& folder, const Selection& selection, Trace& tra
 }
 
 // All at one moment, so that each page that they share is counted once.
-void ask_kernel_about_the_running(Trace& trace) {
+void ask_kernel_about_the_running(Trace& trace, bool is_whole_job) {
   static constinit Ration page_walks(0.01, 1);
   std::vector<Image*> running;
   for (Image& image : trace.images) {
@@ -137,6 +139,7 @@ void ask_kernel_about_the_running(Trace& trace) {
     ledger.readings.push_back(status->memory);
     running.push_back(&image);
   }
+  if (!is_whole_job) return;
   page_walks.maybe([&] {
     std::vector<int> pids(running.size());
     std::ranges::transform(running, pids.begin(),
@@ -193,7 +196,9 @@ Trace read_trace(const Selection& selection) {
   std::set<uint64_t> seen;
   std::set<fs::path> seen_folders;
   for (const fs::path& folder : selection.folders) {
-    const std::vector<fs::path> ledgers = files_in(folder, format::kLedgerSuffix);
+    const std::vector<fs::path> ledgers = selection.only_ledger.empty()
+                                              ? files_in(folder, format::kLedgerSuffix)
+                                              : std::vector{selection.only_ledger};
     if (ledgers.empty()) {
       throw UsageError(folder.string() + (fs::is_directory(folder) ? " holds no leakline trace"
                                                                    : " is not a trace folder"));
@@ -202,6 +207,7 @@ Trace read_trace(const Selection& selection) {
     std::map<uint64_t, Captured> captured;
     const auto marks = read_snapshots(folder, selection, captured, trace);
     read_test_results(folder, trace.tests, trace.problems);
+    read_looks(folder, trace.looks, trace.problems);
     for (const fs::path& path : ledgers) {
       try {
         Image image{read_ledger(path), {}, {}, {}, {}};
@@ -227,7 +233,7 @@ Trace read_trace(const Selection& selection) {
     read_rosters(folder, selection, trace);
   }
   if (trace.images.empty() && trace.problems.empty()) throw UsageError("the job left no trace");
-  if (!selection.at) ask_kernel_about_the_running(trace);
+  if (!selection.at) ask_kernel_about_the_running(trace, selection.only_ledger.empty());
   require_snapshot(trace, selection.at);
   require_snapshot(trace, selection.since);
   return trace;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "report/trace/live.h"
+#include "report/trace/looks.h"
 #include "report/trace/roster_file.h"
 #include "report/trace/snapshot_file.h"
 #include "report/trace/stacks.h"
@@ -18,6 +19,7 @@ struct Selection {
   std::optional<int> at;
   std::optional<int> since;
   bool at_peak = false;
+  fs::path only_ledger;  // if set, the other processes are left out
 
   [[nodiscard]] bool is_at_end() const { return !at && !at_peak; }
 };
@@ -35,6 +37,7 @@ struct Trace {
   Stacks stacks;
   TestResults tests;
   std::vector<Folded> folded;
+  std::vector<Look> looks;
   std::vector<std::string> problems;  // each makes the trace incomplete
 };
 

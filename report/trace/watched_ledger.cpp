@@ -6,23 +6,29 @@
 
 #include "report/trace/ledger_file.h"
 #include "report/trace/live.h"
+#include "report/trace/pulses.h"
 #include "report/trace/records.h"
 
 namespace leakline {
+
+template <class Record>
+Record WatchedLedger::read_at(size_t offset) const {
+  Record record{};
+  return pread(file_->get(), &record, sizeof record, static_cast<off_t>(offset)) == sizeof record
+             ? record
+             : Record{};
+}
 
 WatchedLedger::WatchedLedger(const fs::path& path) {
   const Ledger copy = read_ledger_header(path);
   identity_ = copy.identity;
   const fs::path live = copy.live_path.empty() ? path : fs::path(copy.live_path);
   file_.emplace(open(live.c_str(), O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
-  format::Header stored{};
-  if (pread(file_->get(), &stored, sizeof stored, 0) != sizeof stored ||
-      stored.identity.id != identity_.id)
-    throw Unreadable("it is not the live ledger");
-  format::Head head{};
+  const auto stored = read_at<format::Header>(0);
+  if (stored.identity.id != identity_.id) throw Unreadable("it is not the live ledger");
   const size_t offset = stored.watch * format::kLine;
-  if (pread(file_->get(), &head, sizeof head, static_cast<off_t>(offset)) == sizeof head &&
-      head.type == format::Type::watch && head.lines * format::kLine >= sizeof(format::Watch))
+  const auto head = read_at<format::Head>(offset);
+  if (head.type == format::Type::watch && head.lines * format::kLine >= sizeof(format::Watch))
     offset_ = offset;
   // The ledger is there a moment before the process has filled in its first records.
   if (offset_ == 0 && is_running()) throw Unreadable("it is not ready");
@@ -35,9 +41,38 @@ bool WatchedLedger::is_running() const {
 }
 
 bool WatchedLedger::has_exited() const {
-  format::Header stored{};
-  return pread(file_->get(), &stored, sizeof stored, 0) == sizeof stored &&
-         (stored.traits & format::kExited) != 0;
+  return (read_at<format::Header>(0).traits & format::kExited) != 0;
+}
+
+Pulse WatchedLedger::last_pulse() const {
+  const auto header = read_at<format::Header>(0);
+  const size_t offset = header.pulses * format::kLine;
+  std::string record(read_at<format::Head>(offset).lines * format::kLine, 0);
+  std::ignore = pread(file_->get(), record.data(), record.size(), static_cast<off_t>(offset));
+  const auto pulses = parse_pulses(record, header.version);
+  return pulses && !pulses->empty() ? pulses->back() : Pulse{};
+}
+
+std::optional<format::Guide> WatchedLedger::guide() const {
+  const auto record =
+      read_at<format::GuideRecord>(read_at<format::Header>(0).guide * format::kLine);
+  if (record.head.type != format::Type::guide || record.guide.version != format::kGuideVersion)
+    return std::nullopt;
+  return record.guide;
+}
+
+std::optional<size_t> WatchedLedger::watch_growth(format::GrowthWatch watch) {
+  const auto current = guide();
+  for (size_t index = 0; current && index < current->watches.size(); ++index) {
+    const uint64_t taken = current->watches[index].buffer_slot;
+    if (taken == watch.buffer_slot) return index;
+    if (taken != 0) continue;
+    const size_t offset = read_at<format::Header>(0).guide * format::kLine +
+                          offsetof(format::GuideRecord, guide.watches) + index * sizeof watch;
+    if (pwrite(file_->get(), &watch, sizeof watch, static_cast<off_t>(offset)) == sizeof watch)
+      return index;
+  }
+  return std::nullopt;
 }
 
 Ledger WatchedLedger::read() const {

@@ -2,6 +2,7 @@
 // the ledger goes, and with it.
 #pragma once
 
+#include "interpose/format/guide.h"
 #include "report/trace/ledger.h"
 
 namespace leakline {
@@ -17,6 +18,12 @@ class WatchedLedger {
   [[nodiscard]] bool has_exited() const;
   // Throws Unreadable.
   [[nodiscard]] Ledger read() const;
+  [[nodiscard]] Pulse last_pulse() const;
+  // Nothing if the process's library is of a release whose tables we cannot read.
+  [[nodiscard]] std::optional<format::Guide> guide() const;
+
+  // Returns the watch's place in Ledger::fillers, unless all are taken.
+  std::optional<size_t> watch_growth(format::GrowthWatch watch);
 
   // Neither reports a failure, which only leaves the curves as the process itself measured them.
   void add(Reading reading);
@@ -24,6 +31,8 @@ class WatchedLedger {
 
  private:
   void write() const;
+  template <class Record>
+  [[nodiscard]] Record read_at(size_t offset) const;
 
   Identity identity_;
   std::optional<Descriptor> file_;

@@ -46,6 +46,9 @@ ShadowTable::Slot* shadow_slot_for(uintptr_t address, size_t bytes) {
 void configure(bool records_every_block) {
   records_every_block ? filter.hold_everything() : filter.start_counting();
   uses_shadows = records_every_block && uses(Accelerator::shadows);
+  ledger::guide().shadows = address_of(&shadow);
+  ledger::guide().heap_blocks = address_of(&table);
+  ledger::guide().has_glibc_heap = loader::landmarks.allocator.end == 0 ? 1 : 0;
   // glibc's chunks take at least 32 bytes, and other allocators' as few as 8.
   least_shadowed_bytes = loader::landmarks.allocator.end == 0 ? 0 : ShadowTable::kGrain / 2 + 1;
 }

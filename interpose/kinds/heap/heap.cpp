@@ -1,5 +1,6 @@
 #include "interpose/kinds/heap/heap.h"
 
+#include "interpose/kinds/heap/growth_watches.h"
 #include "interpose/kinds/heap/large_blocks.h"
 #include "interpose/kinds/heap/sampling.h"
 #include "interpose/loader/linking.h"
@@ -122,6 +123,8 @@ void drop(Block taken) {
 
 [[gnu::flatten]] void release(const void* address) {
   before_memory_release();
+  if (growth_watches::has_any.load(kRelaxed)) [[unlikely]]
+    growth_watches::before_release(address, false);
   const Block taken = take(address);
   // Not in realloc, during which a runtime's object may point to a block that has moved.
   if (taken.cell != 0 && Event().remove(taken.cell, taken.amount())) [[unlikely]]

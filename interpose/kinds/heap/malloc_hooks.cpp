@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "interpose/kinds/heap/growth_watches.h"
 #include "interpose/kinds/heap/heap.h"
 #include "interpose/loader/linking.h"
 
@@ -53,6 +54,8 @@ template <class Reallocate>
 void* move_record(void* old, size_t bytes, const CallSite& caller, Reallocate reallocate) {
   const bool skipped = heap::skips(bytes);
   before_memory_release();
+  if (growth_watches::has_any.load(kRelaxed)) [[unlikely]]
+    growth_watches::before_release(old, true);
   const Block taken = heap::watches_release(old) ? heap::take(old) : Block{};
   void* block = reallocate();
   if (!skipped) heap::record(block, bytes, caller);

@@ -7,6 +7,7 @@
 #include "interpose/ledger/folder.h"
 #include "interpose/ledger/resources.h"
 #include "interpose/loader/linking.h"
+#include "interpose/record/block_map.h"
 #include "interpose/sys/files.h"
 #include "interpose/sys/lock.h"
 #include "interpose/sys/residency.h"
@@ -21,6 +22,7 @@ using segments::Hold;
 // One call's result. It stays one unit however munmap cuts it.
 struct Mapping {
   Ticket ticket = 0;
+  uintptr_t start = 0;
   size_t bytes = 0;
   Ref cell = 0;  // 0 if it is no unit of kind mmap
   Ref name = 0;
@@ -32,6 +34,7 @@ struct Mapping {
 
 LEAKLINE_PER_PROCESS sys::Lock lock;
 LEAKLINE_PER_PROCESS RangeMap<Mapping*> ranges;
+LEAKLINE_PER_PROCESS BlockMap starts;  // for the command, which can take no lock
 LEAKLINE_PER_PROCESS NodePool pool;
 LEAKLINE_PER_PROCESS std::atomic<Ticket> last_ticket = 0;
 LEAKLINE_PER_PROCESS std::atomic<int64_t> allocator_total = 0;
@@ -69,6 +72,7 @@ void erase(Event& event, Span pages, Ticket ticket) {
       set_resident(*mapping, left, event.now());
     if (mapping->is_allocators) allocator_total.fetch_sub(static_cast<int64_t>(bytes), kRelaxed);
     if (!gone) return true;
+    starts.take(mapping->start);
     if (holds_segment(*mapping)) segments::release(event, mapping->segment, Hold::mapping);
     ledger::retire(mapping->name);
     pool.give(mapping);
@@ -78,6 +82,7 @@ void erase(Event& event, Span pages, Ticket ticket) {
 
 // Counts the new mapping before whatever it replaces goes, so that a site's floor does not dip.
 void insert(Event& event, Span pages, Mapping mapping, std::string_view name) {
+  mapping.start = pages.begin;
   mapping.bytes = pages.end - pages.begin;
   if (mapping.cell != 0 && !name.empty())
     mapping.name = ledger::new_resource(format::Role::mapping, name);
@@ -93,6 +98,8 @@ void insert(Event& event, Span pages, Mapping mapping, std::string_view name) {
     auto* stored = new (pool.take()) Mapping(mapping);
     erase(event, pages, mapping.ticket);
     ranges.insert(pages, stored);
+    if (mapping.cell != 0) starts.insert(mapping.start, {mapping.cell, mapping.bytes});
+    ledger::guide().mappings = address_of(&starts);
   });
 }
 

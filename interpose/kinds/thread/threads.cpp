@@ -53,7 +53,8 @@ void* run_thread(void* record) {
   void* argument = pointer_to(resource(ref).argument);
   started = {ref, ledger::header().identity.id};
   this_thread.made_at = resource(ref).cell;
-  stacks.insert(arch::thread_pointer(), 1);
+  stacks.insert(arch::thread_pointer(), resource(ref).cell);
+  ledger::guide().threads = address_of(&stacks);
   pthread_setspecific(end_key, record);
   // Or the routine could detach itself, or hand its id to a joiner, before it is on record.
   sys::wait_until([&] { return (atomically(resource(ref).claims).load() & kBeingCreated) == 0; },

@@ -142,6 +142,7 @@ void forget_code_objects() {
   death_count.fetch_add(1, kRelaxed);
 }
 
+uintptr_t type_of_code() { return code_type; }
 bool is_code(uintptr_t object) { return peek(object + layout.object_type) == code_type; }
 
 uint64_t dead_code_count() { return death_count.load(kRelaxed); }

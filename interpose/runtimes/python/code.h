@@ -15,6 +15,7 @@ extern Layout layout;
 void watch_code_objects(uintptr_t type);
 // For an interpreter that is unloaded, which frees its code objects without that destructor.
 void forget_code_objects();
+uintptr_t type_of_code();
 bool is_code(uintptr_t object);
 
 // How many have died so far.

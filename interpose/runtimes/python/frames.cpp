@@ -202,6 +202,7 @@ void anchor_by_evaluator(RuntimeFrames& thread) {
 
 void complete(RuntimeFrames& thread) {
   read_frames(thread, [&](uintptr_t frame, uintptr_t cframe) {
+    publish_state();
     const uintptr_t import_frame = thread.scratch_of<FrameCache>(Language::python).import_frame;
     thread.folds_import ? add_frames(import_frame, 0, thread) : add_frames(frame, cframe, thread);
   });

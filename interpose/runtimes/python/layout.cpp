@@ -19,6 +19,7 @@ Layout fixed_layout(int minor) {
     layout.frame_previous = 24;
     layout.frame_code = 32;
     layout.frame_position = minor == 10 ? 96 : 104;
+    layout.frame_locals = minor == 10 ? 352 : 360;
     layout.code_file = 104;
     layout.code_name = 112;
     layout.code_first_line = 40;
@@ -33,6 +34,7 @@ Layout fixed_layout(int minor) {
   layout.frame_previous = is_11 ? 48 : 8;
   layout.frame_code = is_11 ? 32 : 0;
   layout.frame_position = 56;
+  layout.frame_locals = 72;
   layout.frame_entry = is_11 ? 68 : 70;
   layout.code_file = 112;
   layout.code_name = 120;
@@ -69,6 +71,7 @@ std::optional<Layout> published_layout(int minor, uintptr_t runtime) {
   layout.frame_previous = field(group.frame, 0);
   layout.frame_code = field(group.frame, 1);
   layout.frame_position = field(group.frame, 2);
+  layout.frame_locals = field(group.frame, 3);
   layout.frame_entry = field(group.frame, 4);
   layout.code_file = field(group.code, 0);
   layout.code_name = field(group.code, 1);

@@ -1,5 +1,6 @@
 #include "interpose/runtimes/python/state.h"
 
+#include "interpose/ledger/file.h"
 #include "interpose/runtimes/python/code.h"
 #include "interpose/stack/runtime_access.h"
 
@@ -58,6 +59,15 @@ void find_collector() {
     return;
   if (const uintptr_t owner = owner_of_collector())
     collecting_offset.store(find_collecting_offset(owner), kRelaxed);
+}
+
+void publish_state() {
+  format::Guide& guide = ledger::guide();
+  if (guide.interpreter == main_interpreter()) return;
+  guide.python = layout;
+  guide.code_type = type_of_code();
+  guide.collector_owner = owner_of_collector();
+  guide.interpreter = main_interpreter();
 }
 
 bool is_finalizing() {

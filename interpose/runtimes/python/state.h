@@ -11,6 +11,9 @@ void find_state(const loader::ElfObject& python, uintptr_t runtime);
 // Call while Python code runs, so that phase() can tell when the cycle collector does.
 void find_collector();
 
+// Tells the command where the interpreter is.
+void publish_state();
+
 // True from the start of Py_Finalize until the next Py_Initialize.
 bool is_finalizing();
 stack::Phase phase();

@@ -89,7 +89,9 @@ class Explainer {
          evidence.in_bytes ? 0 : evidence.amount.count,
          static_cast<int>(evidence.sites.front()),
          {},
-         evidence.library},
+         evidence.library,
+         evidence.innocent_as == Cause::filling ? evidence.keeper : std::nullopt,
+         evidence.when_full},
         evidence.blamed_stack != 0U);
   }
 

@@ -6,6 +6,7 @@
 #include "report/analyze/memory/explanations.h"
 #include "report/analyze/memory/moments.h"
 #include "report/analyze/memory/post_mortem.h"
+#include "report/analyze/verdicts/keepers.h"
 #include "report/base/name_groups.h"
 
 namespace leakline {
@@ -199,6 +200,7 @@ Report analyze(Job& job, Thresholds thresholds, size_t top) {
   report.complete = report.warnings.empty();
   warn(job.tree.warnings);
   warn(job.warnings);
+  warn(obstacles_to_looks(job, report.findings));
   warn(job.symbolizer.warnings());
   return report;
 }

@@ -41,6 +41,14 @@ bool kept_losing(const Job& job, int process, const std::vector<const Cell*>& ce
   return trend && static_cast<double>(lost) >= trend->rise / 4;
 }
 
+std::set<LineKey> lines_of(const Job& job, const Ledger& ledger, const std::vector<Ref>& cells) {
+  std::set<LineKey> lines;
+  for (const Ref ref : cells) {
+    if (const Cell* cell = ledger.cell(ref)) lines.insert(job.facts.line_key(cell->stack));
+  }
+  return lines;
+}
+
 // A file of the library whose cycles held most of what these cells piled up; empty if they were the
 // user's. A cycle of plain lists and dicts is taken for the user's, and so is one that was not
 // seen.
@@ -112,6 +120,7 @@ std::vector<Suspects> gather_suspects(const Job& job) {
 std::vector<Evidence> find_lost(const Job& job, const Suspects& suspects, Thresholds thresholds) {
   Evidence evidence{.reason = Reason::lost, .kind = Kind::heap, .line = suspects.line};
   std::map<SiteId, double> weights;
+  std::map<LineKey, int64_t> bytes_under;
   for (const auto& [process, all] : suspects.cells) {
     std::vector<const Cell*> cells;
     std::ranges::copy_if(all, std::back_inserter(cells),
@@ -124,10 +133,19 @@ std::vector<Evidence> find_lost(const Job& job, const Suspects& suspects, Thresh
     if (!is_users_native && !kept_losing(job, process, cells, lost.count, thresholds)) continue;
     evidence.amount += lost;
     evidence.processes.insert(process);
-    for (const Cell* cell : cells)
+    for (const Cell* cell : cells) {
       weights[*job.site_at(process, cell->ref)] += static_cast<double>(cell->lost.bytes);
+      for (const LostShare& share : cell->lost_shares) {
+        for (const LineKey line : lines_of(job, ledger, share.holders))
+          bytes_under[line] += share.amount.bytes;
+      }
+    }
   }
   if (weights.empty()) return {};
+  for (const auto& [line, bytes] : bytes_under) {
+    if (line != suspects.line && bytes >= evidence.amount.bytes / 5 * 4)
+      evidence.hangs_from.insert(line);
+  }
   evidence.sites = by_weight(weights);
   return {evidence};
 }

@@ -32,6 +32,14 @@ struct Evidence {
   std::vector<Point> curve;
   std::map<SiteId, double> shares;  // in proportion to each site's part of `amount`
 
+  // From looks, as in a Finding.
+  std::optional<Keeper> keeper;
+  std::optional<Hint> hint;
+  Amount when_full;
+  std::vector<std::string> cycle;
+  bool is_unreferenced = false;
+
+  std::set<LineKey> hangs_from;  // lost: the lines whose lost blocks point to most of these
   int64_t collections = 0;
   std::vector<Leftover> leftovers;
   std::string test;

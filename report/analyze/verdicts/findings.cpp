@@ -4,6 +4,7 @@
 
 #include "report/analyze/verdicts/attribution.h"
 #include "report/analyze/verdicts/floors.h"
+#include "report/analyze/verdicts/keepers.h"
 #include "report/analyze/verdicts/pools.h"
 #include "report/model/limits.h"
 
@@ -41,6 +42,7 @@ std::vector<Evidence> gather(const Job& job, Thresholds thresholds) {
         comes_and_goes(job, *evidence.processes.begin()))
       evidence.innocent_as = Cause::stopped_growing;
   }
+  add_keepers(job, all);
   if (at_end) add(find_left_behind(job, thresholds));
   if (at_end) add(find_test_leaks(job));
   return all;
@@ -57,20 +59,30 @@ std::vector<Group> group_by_cause(const std::vector<Evidence>& all) {
     while (leaders[line] != line) line = leaders[line] = leaders[leaders[line]];
     return line;
   };
+  std::map<std::string, LineKey> by_keeper;
+  std::map<LineKey, size_t> depths;
   for (const Evidence& evidence : all) {
+    const auto join = [&](LineKey other) { leaders[leader_of(evidence.line)] = leader_of(other); };
     for (const LineKey cause : evidence.causes) {
-      if (holders.contains(cause)) leaders[leader_of(evidence.line)] = leader_of(cause);
+      if (holders.contains(cause)) join(cause);
     }
+    for (const LineKey above : evidence.hangs_from) {
+      if (leaders.contains(above)) join(above);
+    }
+    depths[evidence.line] += evidence.hangs_from.size();
+    if (evidence.keeper)
+      join(by_keeper.try_emplace(evidence.keeper->identity(), evidence.line).first->second);
   }
   std::map<LineKey, Group> by_leader;
   for (const Evidence& evidence : all) by_leader[leader_of(evidence.line)].push_back(&evidence);
   std::vector<Group> groups;
   for (auto& [leader, group] : by_leader) {
-    std::ranges::stable_sort(group, {}, [](const Evidence* evidence) {
-      // Of a line's heap blocks and pymalloc arenas, the larger leads.
+    std::ranges::stable_sort(group, {}, [&](const Evidence* evidence) {
+      // Of a line's heap blocks and pymalloc arenas, the larger leads. Of lost blocks, those that
+      // the others hang from do.
       return std::tuple(row_of(evidence->approximate ? Kind::heap : evidence->kind).precedence,
-                        evidence->reason, !evidence->makes_segments, -evidence->amount.bytes,
-                        -evidence->amount.count);
+                        depths[evidence->line], evidence->reason, !evidence->makes_segments,
+                        -evidence->amount.bytes, -evidence->amount.count);
     });
     groups.push_back(std::move(group));
   }
@@ -164,6 +176,16 @@ void add_ranks(const Job& job, Finding& finding) {
   finding.clean_ranks.assign(clean.begin(), clean.end());
 }
 
+void add_what_looks_found(const Evidence& evidence, Finding& finding) {
+  if (!finding.keeper) finding.keeper = evidence.keeper;
+  if (evidence.keeper && evidence.keeper->identity() == finding.keeper->identity()) {
+    finding.keeper->certain = finding.keeper->certain || evidence.keeper->certain;
+    finding.when_full += evidence.when_full;
+  }
+  if (!finding.hint) finding.hint = evidence.hint;
+  if (finding.cycle.empty()) finding.cycle = evidence.cycle;
+}
+
 Finding merge(const Job& job, const Group& group) {
   const Evidence& lead = *group.front();
   Finding finding;
@@ -173,11 +195,13 @@ Finding merge(const Job& job, const Group& group) {
   finding.approximate = lead.approximate;
   finding.library = lead.library;
   finding.test = lead.test;
+  finding.is_unreferenced = lead.is_unreferenced;
   std::set<int> processes;
   std::set<SiteId> listed;
   for (const Evidence* evidence : group) {
     add_once(finding.reasons, evidence->reason);
     add_once(finding.kinds, evidence->kind);
+    add_what_looks_found(*evidence, finding);
     for (const SiteId site : evidence->sites) {
       if (listed.insert(site).second) finding.sites.push_back(static_cast<int>(site));
     }

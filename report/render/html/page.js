@@ -48,6 +48,11 @@ function originView(origin, index, open) {
     origin.stack.length > 0 && stackView(origin.stack, open));
 }
 
+function keeperView({ text, filledAt, source }) {
+  return element("div.keeper", element("p", element("strong", text)),
+    filledAt && element("p", `filled at ${filledAt}  `, element("code", source)));
+}
+
 function findingView(finding, index) {
   const { origins, notes, removal, curve } = finding;
   return element("article.card.finding",
@@ -55,6 +60,7 @@ function findingView(finding, index) {
       finding.limit && element("span.warn", finding.limit)),
     element("div.body",
       element("div",
+        finding.keeper && keeperView(finding.keeper),
         origins.items.map((origin, i) => originView(origin, i, index === 0 && i === 0)), andMore(origins),
         notes.length > 0 && element("ul.notes", notes.map((note) => element("li", note))),
         removal.items.length > 0 && [element("p", "To remove it:"), element("pre", removal.items.join("\n"))],

@@ -1,0 +1,39 @@
+// What the command needs in order to read a running process from outside. It describes memory
+// rather than the trace, so it means nothing once the process has ended, or to a command of another
+// release.
+#pragma once
+
+#include "interpose/format/python_layout.h"
+#include "interpose/format/terms.h"
+
+namespace leakline::format {
+
+// Raise this with any change to this file, or to the layout of the tables that it points to.
+inline constexpr uint32_t kGuideVersion = 1;
+
+// The command fills in the first three to ask which line makes a container grow.
+struct GrowthWatch {
+  uint64_t type_slot;  // holds `type` for as long as the container lives
+  uint64_t type;
+  uint64_t buffer_slot;
+  Ref filler;  // a cell with the stack that replaced the buffer
+  uint32_t unused;
+};
+
+struct Guide {
+  std::array<GrowthWatch, 16> watches;  // every release reads these, so they never move
+  uint32_t version;
+  uint32_t has_glibc_heap;
+  // Addresses. Each is 0 if the process has nothing of the sort.
+  uint64_t shadows;      // a ShadowTable
+  uint64_t heap_blocks;  // a BlockMap, and so are the next two
+  uint64_t pool_blocks;
+  uint64_t mappings;
+  uint64_t threads;  // a BlockTable, from a thread's id to its cell
+  uint64_t interpreter;
+  uint64_t collector_owner;
+  uint64_t code_type;
+  python::Layout python;
+};
+
+}  // namespace leakline::format

@@ -1,0 +1,52 @@
+#include "report/keepers/filler.h"
+
+#include <regex>
+#include <sstream>
+
+#include "report/base/files.h"
+
+namespace leakline {
+
+std::optional<Frame> find_filler_in_source(const Keeper& keeper,
+                                           const std::vector<std::string>& files) {
+  constexpr size_t kLargestFile = 1 << 20;
+  constexpr size_t kLongestLine = 400;
+  const std::string& step = keeper.path.back();
+  const std::string name = step.substr(step.starts_with('.') ? 1 : 0);
+  if (!std::regex_match(name, std::regex(R"(\w+)"))) return std::nullopt;
+  const std::regex fills(
+      R"(^[^#]*\b)" + name +
+      R"((\.(append|appendleft|extend|insert|add|update|setdefault)\(|\[.*\] *=[^=]| *\+=))");
+  const std::regex starts_function(R"(^( *)(?:async )?def (\w+))");
+  std::vector<Frame> found;
+  for (const std::string& file : files) {
+    std::istringstream lines;
+    try {
+      lines.str(read_regular_file(file, kLargestFile));
+    } catch (const Unreadable&) {
+      continue;
+    }
+    std::vector<std::pair<size_t, std::string>> functions;  // with their indents
+    int number = 0;
+    for (std::string line; std::getline(lines, line);) {
+      ++number;
+      const size_t indent = line.find_first_not_of(" \t\r");
+      if (indent == std::string::npos || line.size() > kLongestLine || line[indent] == '#' ||
+          line[indent] == ')')
+        continue;
+      while (!functions.empty() && functions.back().first >= indent) functions.pop_back();
+      if (std::smatch match;
+          line.find("def ") != std::string::npos && std::regex_search(line, match, starts_function))
+        functions.emplace_back(indent, match[2]);
+      if (line.find(name) != std::string::npos && std::regex_search(line, fills))
+        found.push_back({.function = functions.empty() ? "<module>" : functions.back().second,
+                         .file = file,
+                         .line = number,
+                         .language = Language::python,
+                         .own = true});
+    }
+  }
+  return found.size() == 1 ? std::optional(found.front()) : std::nullopt;
+}
+
+}  // namespace leakline

@@ -1,0 +1,87 @@
+#include "report/keepers/graph.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "interpose/format/hash.h"
+
+namespace leakline {
+
+size_t Graph::slot_of(Address address) const {
+  for (size_t at = hash_of(address);; ++at) {
+    const size_t slot = at & (index_.size() - 1);
+    if (index_[slot] == kNowhere || nodes[index_[slot]].address == address) return slot;
+  }
+}
+
+NodeId Graph::find(Address address) const { return index_[slot_of(address)]; }
+
+NodeId Graph::add(const Node& node) {
+  if (2 * nodes.size() >= index_.size()) {
+    index_.assign(2 * index_.size(), kNowhere);
+    for (NodeId id = 0; id < nodes.size(); ++id) index_[slot_of(nodes[id].address)] = id;
+  }
+  NodeId& id = index_[slot_of(node.address)];
+  if (id != kNowhere) return id;
+  nodes.push_back(node);
+  return id = nodes.size() - 1;
+}
+
+NameId Graph::intern(const std::string& name) {
+  constexpr size_t kMostNames = 1 << 18;
+  if (names_.size() >= kMostNames && !name_ids_.contains(name)) return 0;
+  const auto [entry, added] = name_ids_.try_emplace(name, names_.size());
+  if (added) names_.push_back(name);
+  return entry->second;
+}
+
+Routes Graph::routes(NodeId barred) const {
+  Routes routes{std::vector(nodes.size(), kNowhere), std::vector(nodes.size(), kNowhere)};
+  Frontier frontier;
+  for (NodeId id = 0; id < nodes.size(); ++id) {
+    if (nodes[id].is_root()) frontier.push(id, routes.cost[id] = nodes[id].root_cost);
+  }
+  while (const auto id = frontier.pop()) {
+    if (routes.cost[*id] != frontier.cost() || *id == barred) continue;
+    const Node& node = nodes[*id];
+    for (EdgeId edge = node.first_edge; edge < node.first_edge + node.edge_count; ++edge) {
+      const NodeId to = edges[edge].to;
+      const uint32_t total = frontier.cost() + edges[edge].cost;
+      // A path that starts at a root reads better than one through it.
+      if (total >= routes.cost[to] || nodes[to].is_root()) continue;
+      routes.last_edge[to] = edge;
+      frontier.push(to, routes.cost[to] = total);
+    }
+  }
+  return routes;
+}
+
+std::vector<EdgeId> Graph::edges_into() const {
+  std::vector<uint32_t> places(nodes.size() + 1);
+  for (const Edge& edge : edges) ++places[edge.to + 1];
+  std::partial_sum(places.begin(), places.end(), places.begin());
+  std::vector<EdgeId> into(edges.size());
+  for (EdgeId edge = 0; edge < edges.size(); ++edge) into[places[edges[edge].to]++] = edge;
+  return into;
+}
+
+std::span<const EdgeId> Graph::sources_of(NodeId node, const std::vector<EdgeId>& into) const {
+  return std::ranges::equal_range(into, node, {}, [&](EdgeId edge) { return edges[edge].to; });
+}
+
+void Frontier::push(NodeId node, uint32_t at_cost) {
+  by_cost_[std::max(at_cost, cost_) % by_cost_.size()].push_back(node);
+  ++size_;
+}
+
+std::optional<NodeId> Frontier::pop() {
+  if (size_ == 0) return std::nullopt;
+  while (by_cost_[cost_ % by_cost_.size()].empty()) ++cost_;
+  std::deque<NodeId>& cheapest = by_cost_[cost_ % by_cost_.size()];
+  const NodeId node = cheapest.front();
+  cheapest.pop_front();
+  --size_;
+  return node;
+}
+
+}  // namespace leakline

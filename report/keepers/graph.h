@@ -1,0 +1,132 @@
+// What points to what, in the part of a process that a walk has seen. It holds names and no
+// contents.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <unordered_map>
+
+#include "report/keepers/process_memory.h"
+
+namespace leakline {
+
+using NodeId = uint32_t;
+using EdgeId = uint32_t;
+using NameId = uint32_t;  // 0 is the empty name
+inline constexpr uint32_t kNowhere = UINT32_MAX;
+
+enum class Sort : uint8_t {
+  frame,    // of a running Python function
+  globals,  // of a Python module
+  object,
+  container,  // a list, dict, set or deque
+  block,
+  data,   // a binary's variables
+  stack,  // a thread's
+  handle  // a descriptor or a mapping, which is not read
+};
+
+struct Node {
+  Address address = 0;
+  NameId type = 0;    // of a root, what it is called
+  uint32_t size = 0;  // a container's length, or a block's bytes
+  EdgeId first_edge = 0;
+  uint32_t edge_count = 0;
+  Sort sort = Sort::block;
+  uint8_t root_cost = UINT8_MAX;
+  bool is_expanded = false;
+
+  [[nodiscard]] bool is_python() const { return sort <= Sort::container; }
+  [[nodiscard]] bool is_root() const { return root_cost != UINT8_MAX; }
+};
+
+enum class Way : uint8_t {
+  variable,   // with a name
+  attribute,  // likewise
+  item,
+  value,  // of a dict
+  key,
+  field,       // with an offset
+  whole_base,  // from a small view to the array that it is part of
+  unnamed,     // a step that the user's code does not show
+};
+
+// The surer an edge, the less it costs.
+namespace cost {
+inline constexpr unsigned kTyped = 1;
+inline constexpr unsigned kScanned = 2;
+inline constexpr unsigned kInterior = 4;
+inline constexpr unsigned kIntoPython = 12;
+inline constexpr unsigned kBounded = 24;  // so that any holder without a bound comes first
+inline constexpr unsigned kUsersRoot = 0;
+inline constexpr unsigned kLibrarysRoot = 8;
+inline constexpr unsigned kNativeRoot = 16;
+}  // namespace cost
+
+struct Link {
+  Way way;
+  uint32_t label = 0;
+  unsigned cost = cost::kTyped;
+};
+
+struct Edge {
+  NodeId from;
+  NodeId to;
+  uint32_t label : 24;
+  Way way : 3;
+  uint32_t cost : 5;
+};
+
+// The cheapest way from any root to each node.
+struct Routes {
+  std::vector<uint32_t> cost;  // kNowhere if there is none
+  std::vector<EdgeId> last_edge;
+};
+
+class Graph {
+ public:
+  std::deque<Node> nodes;
+  std::deque<Edge> edges;  // those of one node lie together
+
+  [[nodiscard]] NodeId find(Address address) const;
+  NodeId add(const Node& node);
+
+  NameId intern(const std::string& name);
+  [[nodiscard]] const std::string& name(NameId id) const { return names_[id]; }
+  [[nodiscard]] const std::string& type_of(NodeId node) const { return name(nodes[node].type); }
+
+  // None of them goes on from `barred`.
+  [[nodiscard]] Routes routes(NodeId barred = kNowhere) const;
+  // In order of the node that they lead to.
+  [[nodiscard]] std::vector<EdgeId> edges_into() const;
+  [[nodiscard]] std::span<const EdgeId> sources_of(NodeId node,
+                                                   const std::vector<EdgeId>& into) const;
+
+  // With what its analysis will take.
+  [[nodiscard]] size_t bytes() const {
+    return nodes.size() * (sizeof(Node) + 32) + edges.size() * (sizeof(Edge) + 4);
+  }
+
+ private:
+  [[nodiscard]] size_t slot_of(Address address) const;
+
+  std::vector<NodeId> index_ = std::vector<NodeId>(1 << 12, kNowhere);
+  std::vector<std::string> names_ = {""};
+  std::unordered_map<std::string, NameId> name_ids_ = {{"", 0}};
+};
+
+// Nodes in order of cost. A node may be pushed again at a lower one.
+class Frontier {
+ public:
+  void push(NodeId node, uint32_t at_cost);
+  // Nothing once it is empty.
+  std::optional<NodeId> pop();
+  [[nodiscard]] uint32_t cost() const { return cost_; }
+
+ private:
+  std::array<std::deque<NodeId>, 64> by_cost_;
+  uint32_t cost_ = 0;
+  size_t size_ = 0;
+};
+
+}  // namespace leakline

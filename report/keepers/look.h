@@ -1,0 +1,17 @@
+// One look into a running process, for what keeps each of its growing lines. See docs/keepers.md.
+#pragma once
+
+#include "report/analyze/job/job.h"
+#include "report/trace/watched_ledger.h"
+
+namespace leakline {
+
+struct LookOptions {
+  std::function<bool()> is_called_off;
+  std::function<void(std::span<char>)> on_fetch;  // as in ProcessMemory
+};
+
+// `job` was read a moment ago. It only reads the process, and never stops it.
+Look take_look(const Job& job, int process, WatchedLedger& ledger, const LookOptions& options = {});
+
+}  // namespace leakline

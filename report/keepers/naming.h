@@ -1,0 +1,20 @@
+// Puts paths through the graph into the words of the user's code.
+#pragma once
+
+#include "report/keepers/holder.h"
+#include "report/model/keeper.h"
+
+namespace leakline {
+
+// Without Keeper::grown_at. Nothing if the path has no name that a user could search for.
+std::optional<Keeper> name_keeper(const Walk& walk, const Tree& tree, const Holder& holder);
+
+// What the shape of the trunk makes certain.
+std::optional<Hint> hint_of(const Graph& graph, const Tree& tree, const Holder& holder);
+
+// The nearest cycle of Python's garbage that leads to `node`: a type, and the steps back to it.
+// Empty if there is none.
+std::vector<std::string> name_cycle(const Graph& graph, const std::vector<EdgeId>& into,
+                                    NodeId node);
+
+}  // namespace leakline

@@ -1,0 +1,152 @@
+#include "report/keepers/native_blocks.h"
+
+#include <cxxabi.h>
+#include <elf.h>
+
+#include <algorithm>
+#include <fstream>
+#include <iterator>
+#include <utility>
+
+#include "report/base/words.h"
+
+namespace leakline {
+
+// A pool of pymalloc's starts with its class of sizes, and the offset of its last block.
+std::optional<Extent> NativeBlocks::pymalloc_block_at(Address pointer) {
+  constexpr size_t kPoolHeader = 48;
+  const uint32_t pool_bytes = guide_.python.minor <= 9 ? 4 << 10 : 16 << 10;
+  if (guide_.interpreter == 0) return std::nullopt;
+  const auto [size_class, next, last] =
+      memory_.read<std::array<uint32_t, 3>>(pointer - pointer % pool_bytes + 36);
+  const uint32_t bytes = (size_class + 1) * 16;
+  if (size_class >= 32 || last != pool_bytes - bytes || next > pool_bytes) return std::nullopt;
+  return Extent{pointer, (pointer % pool_bytes - kPoolHeader) % bytes == 0 ? bytes : 0};
+}
+
+// glibc keeps a chunk's size before it, and marks it as in use in the size of the next.
+std::optional<Extent> NativeBlocks::chunk_at(Address pointer) {
+  constexpr uint64_t kPreviousInUse = 1;
+  constexpr uint64_t kMapped = 2;
+  constexpr uint64_t kLargest = uint64_t{1} << 36;
+  const uint64_t word = pointer % 16 == 0 ? memory_.read(pointer - kWord) : 1;
+  const uint64_t size = word & ~uint64_t{7};
+  if (size < 32 || size % 16 != 0 || size > kLargest ||
+      !memory_.is_writable(pointer + size - 3 * kWord))
+    return std::nullopt;
+  if ((word & kMapped) != 0)
+    return (pointer - 2 * kWord + size) % 4096 == 0
+               ? std::optional(Extent{pointer, size - 2 * kWord})
+               : std::nullopt;
+  const uint64_t next = memory_.read(pointer + size - kWord);
+  if ((next & kPreviousInUse) == 0 || next < 16 || next > kLargest) return std::nullopt;
+  return Extent{pointer, size - kWord};
+}
+
+std::optional<Extent> NativeBlocks::block_at(Address pointer) {
+  const auto after = std::ranges::upper_bound(recorded_, pointer, {}, &RecordedBlock::begin);
+  if (after != recorded_.begin() && pointer - after[-1].begin < after[-1].bytes)
+    return Extent{after[-1].begin, after[-1].bytes};
+  const Region* region = memory_.region_of(pointer);
+  if (pointer % kWord != 0 || region == nullptr || !region->is_writable ||
+      region->name.starts_with('/') || region->name == "[stack]")
+    return std::nullopt;
+  std::optional<Extent> found = pymalloc_block_at(pointer);
+  // Other allocators keep no size beside a block.
+  constexpr uint64_t kWindow = 128;
+  if (!found) found = guide_.has_glibc_heap != 0 ? chunk_at(pointer) : Extent{pointer, kWindow};
+  if (!found || found->bytes == 0) return std::nullopt;
+  if (after == recorded_.end() || after->begin >= pointer + found->bytes) return found;
+  // A header that spans a recorded block is a stale one.
+  return guide_.has_glibc_heap != 0 ? std::nullopt
+                                    : std::optional(Extent{pointer, after->begin - pointer});
+}
+
+const std::string& NativeBlocks::class_of(Address block) {
+  constexpr size_t kMostClasses = 1 << 15;
+  const Address table = memory_.read(block);
+  const Region* region = memory_.region_of(table);
+  if (region == nullptr || !region->name.starts_with('/') || table % kWord != 0 ||
+      classes_.size() >= kMostClasses)
+    return classes_[0];
+  const auto [entry, added] = classes_.try_emplace(table);
+  if (!added || memory_.read(table - 2 * kWord) != 0) return entry->second;
+  std::string name = memory_.read_text(memory_.read(memory_.read(table - kWord) + kWord), 300);
+  if (name.starts_with('*')) name.erase(0, 1);
+  const std::unique_ptr<char, decltype(&free)> text(
+      name.size() < 2 ? nullptr : abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr),
+      free);
+  return entry->second = text ? text.get() : "";
+}
+
+bool NativeBlocks::may_hold_pointers(Extent block) {
+  constexpr uint64_t kReadWhole = 16 << 10;
+  if (block.bytes <= kReadWhole) return true;
+  return std::ranges::any_of(
+      std::array{block.begin, block.begin + block.bytes / 3 / kWord * kWord}, [&](Address place) {
+        return std::ranges::any_of(memory_.read<std::array<Address, 64>>(place),
+                                   [&](Address word) { return memory_.is_writable(word); });
+      });
+}
+
+// The list of mappings would not do, since a binary's zeroed variables merge with their neighbours.
+void NativeBlocks::add_variables(const Region& image, std::vector<NativeRoot>& roots) {
+  constexpr uint64_t kLargestPiece = 8 << 20;
+  constexpr uint64_t kLargestSegment = 256 << 20;
+  const auto header = memory_.read<Elf64_Ehdr>(image.begin);
+  if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) return;
+  const Address base = header.e_type == ET_DYN ? image.begin : 0;
+  for (const Elf64_Phdr& segment : memory_.read_array<Elf64_Phdr>(
+           image.begin + header.e_phoff, std::min<size_t>(header.e_phnum, 64))) {
+    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) == 0 ||
+        segment.p_memsz > kLargestSegment)
+      continue;
+    const Address end = base + segment.p_vaddr + segment.p_memsz;
+    Address begin = (base + segment.p_vaddr) / kWord * kWord;
+    for (const Region* part = nullptr;
+         (part = memory_.region_of(begin)) != nullptr && !part->is_writable;)
+      begin = part->end;
+    for (; begin < end && end - begin <= kLargestSegment + kWord;
+         begin += std::min(end - begin, kLargestPiece))
+      roots.push_back({{begin, std::min(end - begin, kLargestPiece)}, image.name, base});
+  }
+}
+
+// The kernel tells the stack pointer of a thread that waits. Below it lie only stale pointers.
+void NativeBlocks::add_stacks(std::vector<NativeRoot>& roots) {
+  constexpr uint64_t kDeepest = 256 << 10;
+  std::error_code error;
+  for (fs::directory_iterator task("/proc/" + std::to_string(memory_.pid()) + "/task", error);
+       !error && task != fs::directory_iterator(); task.increment(error)) {
+    std::ifstream call(task->path() / "syscall");
+    const std::vector<std::string> fields(std::istream_iterator<std::string>(call), {});
+    const Address id = std::strtoull(task->path().filename().c_str(), nullptr, 10);
+    const Address pointer =
+        fields.size() < 3 ? 0 : std::strtoull(fields.end()[-2].c_str(), nullptr, 16);
+    const auto main_stack = std::ranges::find(memory_.regions(), "[stack]", &Region::name);
+    const bool is_main = std::cmp_equal(id, memory_.pid()) && main_stack != memory_.regions().end();
+    const Region* region = is_main ? &*main_stack : memory_.region_of(pointer);
+    if (region == nullptr) continue;
+    const Address begin = memory_.region_of(pointer) == region
+                              ? pointer / kWord * kWord
+                              : std::max(region->begin, region->end - kDeepest);
+    roots.push_back({{begin, std::min(region->end - begin, kDeepest)}, "", id});
+  }
+}
+
+std::vector<NativeRoot> NativeBlocks::roots() {
+  std::vector<NativeRoot> found;
+  for (const Region& region : memory_.regions()) {
+    // The allocator's and our own tables point to everything.
+    const std::string_view name = file_name(region.name);
+    if (region.starts_file &&
+        std::ranges::none_of(std::array{"libleakline.", "libc.so", "libc-2.", "ld-", "libjemalloc",
+                                        "libtcmalloc", "libmimalloc"},
+                             [&](const char* start) { return name.starts_with(start); }))
+      add_variables(region, found);
+  }
+  add_stacks(found);
+  return found;
+}
+
+}  // namespace leakline

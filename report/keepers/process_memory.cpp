@@ -1,0 +1,98 @@
+#include "report/keepers/process_memory.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+#include <sstream>
+#include <utility>
+
+namespace leakline {
+
+ProcessMemory::ProcessMemory(int pid)
+    : pid_(pid),
+      file_(open(("/proc/" + std::to_string(pid) + "/mem").c_str(), O_RDONLY | O_CLOEXEC)) {
+  if (file_.get() < 0) throw Unreadable(std::strerror(errno));
+  pages_ = std::make_unique_for_overwrite<std::array<Page, kCachedPages>>();
+  refresh();
+}
+
+void ProcessMemory::refresh() {
+  cached_.assign(kCachedPages, UINT64_MAX);
+  regions_.clear();
+  std::ifstream maps("/proc/" + std::to_string(pid_) + "/maps");
+  for (std::string line; std::getline(maps, line);) {
+    Region region;
+    std::string access;
+    std::string unused;
+    uint64_t offset = 0;
+    std::istringstream fields(line);
+    (fields >> std::hex >> region.begin).ignore() >> region.end >> access >> offset >> unused >>
+        unused;
+    std::getline(fields >> std::ws, region.name);
+    if (!access.starts_with('r') || !access.ends_with('p') || region.name.starts_with("/dev/") ||
+        region.name.starts_with("/memfd:") || region.name.starts_with("anon_inode:") ||
+        region.name.starts_with("[v"))
+      continue;
+    region.is_writable = access[1] == 'w';
+    region.starts_file = offset == 0 && region.name.starts_with('/');
+    if (regions_.empty() || regions_.back().end <= region.begin)
+      regions_.push_back(std::move(region));
+  }
+  // The heap grows as we read.
+  constexpr Address kRoomToGrow = Address{1} << 30;
+  for (auto region = regions_.begin(); region != regions_.end() && region + 1 != regions_.end();
+       ++region) {
+    if (region->name == "[heap]" && region[1].begin - region->end > 2 * kRoomToGrow)
+      region->end += kRoomToGrow;
+  }
+}
+
+const Region* ProcessMemory::region_of(Address address) const {
+  const auto after = std::ranges::upper_bound(regions_, address, {}, &Region::begin);
+  return after != regions_.begin() && address < after[-1].end ? &after[-1] : nullptr;
+}
+
+// Without a process the file ends at once, and otherwise page 0 gives an error.
+bool ProcessMemory::is_alive() const {
+  char byte = 0;
+  return pread(file_.get(), &byte, 1, 0) != 0;
+}
+
+void ProcessMemory::fetch(Address address, std::span<char> into) const {
+  std::span<char> left = into;
+  while (const Region* region = left.empty() ? nullptr : region_of(address)) {
+    const ssize_t done =
+        pread(file_.get(), left.data(), std::min(left.size(), region->end - address),
+              static_cast<off_t>(address));
+    if (done <= 0) break;
+    address += done;
+    left = left.subspan(done);
+  }
+  std::ranges::fill(left, 0);
+  if (on_fetch) on_fetch(into);
+}
+
+void ProcessMemory::read_into(Address address, std::span<char> into) {
+  while (!into.empty()) {
+    const Address number = address / kPage;
+    const size_t slot = (number ^ number >> 13) % kCachedPages;
+    Page& page = (*pages_)[slot];
+    if (std::exchange(cached_[slot], number) != number) fetch(number * kPage, page);
+    const size_t bytes = std::min(into.size(), kPage - address % kPage);
+    std::memcpy(into.data(), page.data() + address % kPage, bytes);
+    address += bytes;
+    into = into.subspan(bytes);
+  }
+}
+
+std::string ProcessMemory::read_text(Address address, size_t most) {
+  std::string text;
+  for (char letter = 0; (letter = read<char>(address + text.size())) != 0; text += letter) {
+    if (text.size() == most) return "";
+  }
+  return text;
+}
+
+}  // namespace leakline

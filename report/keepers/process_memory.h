@@ -1,0 +1,81 @@
+// The memory of another process, which goes on running. Whatever is read from it may be torn or
+// made up, and a read that fails gives zeros.
+#pragma once
+
+#include <cstring>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "report/base/files.h"
+
+namespace leakline {
+
+using Address = uint64_t;
+inline constexpr size_t kWord = sizeof(Address);
+
+struct Region {
+  Address begin = 0;
+  Address end = 0;
+  bool is_writable = false;
+  bool starts_file = false;
+  std::string name;
+};
+
+class ProcessMemory {
+ public:
+  // Throws Unreadable, with the reason that access was refused.
+  explicit ProcessMemory(int pid);
+
+  // Only the private mappings of memory and of ordinary files. To read a shared one would allocate
+  // its pages in the process, and a device may do anything.
+  [[nodiscard]] const std::vector<Region>& regions() const { return regions_; }
+  [[nodiscard]] const Region* region_of(Address address) const;
+  [[nodiscard]] bool is_writable(Address address) const {
+    const Region* region = region_of(address);
+    return region != nullptr && region->is_writable;
+  }
+  [[nodiscard]] int pid() const { return pid_; }
+  // Whether the program is still there. It is not after exec.
+  [[nodiscard]] bool is_alive() const;
+
+  template <class Value = Address>
+  Value read(Address address) {
+    Value value{};
+    read_into(address, {reinterpret_cast<char*>(&value), sizeof value});
+    return value;
+  }
+  void read_into(Address address, std::span<char> into);
+  // Passes the cache by, for what is read once.
+  template <class Item>
+  std::vector<Item> read_array(Address address, size_t count) {
+    std::vector<Item> items(count);
+    fetch(address, {reinterpret_cast<char*>(items.data()), count * sizeof(Item)});
+    return items;
+  }
+  // Up to its NUL. Empty if it is longer than `most`.
+  std::string read_text(Address address, size_t most);
+
+  // From now on reads show the process as it is by now.
+  void refresh();
+
+  // Sees all that is read, and may change it. For the fuzzer.
+  std::function<void(std::span<char>)> on_fetch;
+
+ private:
+  static constexpr size_t kPage = 4096;
+  static constexpr size_t kCachedPages = 8192;
+  using Page = std::array<char, kPage>;
+
+  void fetch(Address address, std::span<char> into) const;
+
+  int pid_;
+  Descriptor file_;
+  std::vector<Region> regions_;
+  std::vector<Address> cached_;
+  std::unique_ptr<std::array<Page, kCachedPages>> pages_;
+};
+
+}  // namespace leakline

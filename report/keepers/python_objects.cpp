@@ -1,0 +1,333 @@
+#include "report/keepers/python_objects.h"
+
+#include <algorithm>
+#include <set>
+
+namespace leakline {
+namespace {
+
+// Within a type, where objects start with 16 bytes.
+constexpr size_t kTypeName = 24;
+constexpr size_t kTypeSize = 32;
+constexpr size_t kTypeItemSize = 40;
+constexpr size_t kTypeBufferMethods = 160;
+constexpr size_t kTypeFlags = 168;
+constexpr size_t kTypeWeakList = 208;
+constexpr size_t kTypeMembers = 240;
+constexpr size_t kTypeBase = 256;
+constexpr size_t kTypeDictOffset = 288;
+
+constexpr uint64_t kHasInlineValues = 1 << 2;
+constexpr uint64_t kHasManagedDict = 1 << 4;
+constexpr uint64_t kIsHeapType = 1 << 9;
+constexpr uint64_t kIsString = 1 << 28;
+constexpr uint64_t kIsMetaclass = 1U << 31;
+
+constexpr uint64_t kLongestContainer = uint64_t{1} << 31;
+
+Family family_named(std::string_view name) {
+  static const std::map<std::string_view, Family> kFamilies = {
+      {"str", Family::leaf},
+      {"bytes", Family::leaf},
+      {"float", Family::leaf},
+      {"code", Family::leaf},
+      {"NoneType", Family::leaf},
+      {"module", Family::leaf},
+      {"weakref", Family::leaf},
+      {"weakproxy", Family::leaf},
+      {"weakcallableproxy", Family::leaf},
+      {"weakref.ReferenceType", Family::leaf},
+      {"weakref.ProxyType", Family::leaf},
+      {"weakref.CallableProxyType", Family::leaf},
+      {"wrapper_descriptor", Family::leaf},
+      {"method_descriptor", Family::leaf},
+      {"getset_descriptor", Family::leaf},
+      {"member_descriptor", Family::leaf},
+      {"int", Family::integer},
+      {"list", Family::list},
+      {"tuple", Family::tuple},
+      {"dict", Family::dict},
+      {"collections.OrderedDict", Family::dict},
+      {"set", Family::set},
+      {"frozenset", Family::set},
+      {"collections.deque", Family::deque},
+      {"type", Family::type},
+      {"function", Family::function},
+      {"frame", Family::frame},
+      {"generator", Family::generator},
+      {"coroutine", Family::generator},
+      {"async_generator", Family::generator},
+      {"functools._lru_cache_wrapper", Family::cache},
+      {"numpy.ndarray", Family::array},
+      {"_io.FileIO", Family::file},
+      {"_socket.socket", Family::file},
+      {"select.epoll", Family::file},
+      {"mmap.mmap", Family::mapping},
+      {"_thread._local", Family::thread_local_data}};
+  const auto found = kFamilies.find(name);
+  return found == kFamilies.end() ? Family::other : found->second;
+}
+
+}  // namespace
+
+PythonObjects::PythonObjects(ProcessMemory& memory, const format::Guide& guide)
+    : layout(guide.python),
+      header(layout.free_threaded ? 32 : 16),
+      memory_(memory),
+      interpreter_(guide.interpreter),
+      code_type_(guide.code_type),
+      type_type_(memory.read(code_type_ + layout.object_type)) {}
+
+bool PythonObjects::is_type(Address object) {
+  constexpr int kMostMetaclasses = 3;
+  for (int depth = 0;
+       depth < kMostMetaclasses && object % kWord == 0 && memory_.is_writable(object); ++depth) {
+    object = memory_.read(object + layout.object_type);
+    if (object == type_type_) return true;
+    if ((memory_.read(in_type(object, kTypeFlags)) & kIsMetaclass) == 0) break;
+  }
+  return false;
+}
+
+void PythonObjects::read_members(Address type, PythonType& into) {
+  struct Member {
+    Address name;
+    int32_t sort;
+    int64_t offset;
+    std::array<uint64_t, 2> rest;
+  };
+  constexpr int32_t kObject = 6;
+  constexpr int32_t kRequiredObject = 16;
+  constexpr size_t kMostMembers = 128;
+  const Address first = memory_.read(in_type(type, kTypeMembers));
+  for (size_t index = 0; first != 0 && index < kMostMembers; ++index) {
+    const auto member = memory_.read<Member>(first + index * sizeof(Member));
+    if (member.name == 0) return;
+    if (member.sort == kObject || member.sort == kRequiredObject)
+      into.members.try_emplace(member.offset, memory_.read_text(member.name, 100));
+  }
+}
+
+std::optional<PythonType> PythonObjects::read_type(Address type) {
+  constexpr int kDeepestBase = 32;
+  constexpr size_t kLargestObject = 1 << 16;
+  if (!is_type(type)) return std::nullopt;
+  PythonType read{.name = memory_.read_text(memory_.read(in_type(type, kTypeName)), 200),
+                  .flags = memory_.read(in_type(type, kTypeFlags)),
+                  .size = memory_.read(in_type(type, kTypeSize)),
+                  .family_size = header,
+                  .item_size = memory_.read(in_type(type, kTypeItemSize)),
+                  .dict_offset = memory_.read<int64_t>(in_type(type, kTypeDictOffset)),
+                  .weak_list_offset = memory_.read<int64_t>(in_type(type, kTypeWeakList))};
+  if (read.name.empty() || read.size < header || read.size > kLargestObject) return std::nullopt;
+  // A class ends with its buffer methods, three other fields and the keys that its instances share.
+  if ((read.flags & kIsHeapType) != 0)
+    read.shared_keys = memory_.read(memory_.read(in_type(type, kTypeBufferMethods)) + 5 * kWord);
+  Address base = type;
+  for (int depth = 0; base != 0 && depth < kDeepestBase;
+       ++depth, base = memory_.read(in_type(base, kTypeBase))) {
+    read_members(base, read);
+    const std::string name = memory_.read_text(memory_.read(in_type(base, kTypeName)), 200);
+    // A class of the user's may have any name, but none with a dot.
+    const bool is_class = (memory_.read(in_type(base, kTypeFlags)) & kIsHeapType) != 0 &&
+                          name.find('.') == std::string::npos;
+    if (read.family != Family::other || is_class || family_named(name) == Family::other) continue;
+    read.family = family_named(name);
+    read.family_size = std::clamp(memory_.read(in_type(base, kTypeSize)), header, read.size);
+  }
+  return read;
+}
+
+const PythonType* PythonObjects::type_of(Address object) {
+  constexpr size_t kMostTypes = 1 << 16;
+  if (interpreter_ == 0 || object == 0 || object % kWord != 0) return nullptr;
+  const Address type = memory_.read(object + layout.object_type);
+  auto known = types_.find(type);
+  if (known == types_.end()) {
+    auto read = types_.size() < kMostTypes ? read_type(type) : std::nullopt;
+    if (!read) return nullptr;
+    known = types_.emplace(type, std::move(*read)).first;
+  }
+  // A dead object has no references, or the allocator's link in their place.
+  const uint64_t first = memory_.read(object);
+  const bool is_dead =
+      layout.free_threaded
+          ? memory_.read<uint32_t>(object + 12) == 0 && memory_.read(object + 16) >> 2 == 0
+          : static_cast<uint32_t>(first) == 0 ||
+                (first >> 12 == object >> 12 || first >> 14 == object >> 14);
+  return is_dead ? nullptr : &known->second;
+}
+
+std::string PythonObjects::text_of(Address string, size_t most) {
+  const PythonType* type = type_of(string);
+  const uint64_t length = memory_.read(string + layout.string_length);
+  if (type == nullptr || (type->flags & kIsString) == 0 || length > most) return "";
+  const uint32_t state = memory_.read<uint32_t>(string + layout.string_state) >>
+                         (layout.free_threaded && layout.minor >= 14 ? 8 : 2);
+  const size_t width = state & 7;
+  if ((state & 8) == 0 || width > 4) return "";
+  const Address data = string + ((state & 16) != 0 ? layout.ascii_size : layout.compact_size);
+  std::u32string letters(length, 0);
+  for (size_t index = 0; index < length; ++index)
+    memory_.read_into(data + index * width, {reinterpret_cast<char*>(&letters[index]), width});
+  std::ranges::replace_if(
+      letters,
+      [](char32_t letter) { return letter > 0x10ffff || (letter >= 0xd800 && letter < 0xe000); },
+      U'?');
+  return fs::path(letters).string();
+}
+
+std::optional<uint64_t> PythonObjects::value_of(Address integer) {
+  if (family_of(integer) != Family::integer) return std::nullopt;
+  const uint64_t tag = memory_.read(integer + header);
+  const uint64_t digits = layout.minor >= 12 ? tag >> 3 : tag;
+  if (digits > 2 || (layout.minor >= 12 && (tag & 3) == 2)) return std::nullopt;
+  const auto digit = memory_.read<std::array<uint32_t, 2>>(integer + header + kWord);
+  return (digits >= 1 ? digit[0] : 0) | (digits == 2 ? uint64_t{digit[1]} << 30 : 0);
+}
+
+uint64_t PythonObjects::length_of(Address container, Family family) {
+  const uint64_t length = memory_.read(container + header + (family == Family::set ? kWord : 0));
+  return length > kLongestContainer ? 0 : length;
+}
+
+Address PythonObjects::buffer_slot(Address container, Family family) const {
+  return container + header + (family == Family::list ? 1 : family == Family::set ? 3 : 2) * kWord;
+}
+
+void PythonObjects::for_each_item(Address container, const PythonType& type,
+                                  const VisitItem& visit) {
+  const auto visit_array = [&](Address first, uint64_t count, size_t stride) {
+    for (uint64_t index = 0; index < count; ++index) {
+      if (!visit(memory_.read(first + index * stride))) return false;
+    }
+    return true;
+  };
+  uint64_t length = length_of(container, type.family);
+  const Address buffer = memory_.read(buffer_slot(container, type.family));
+  if (type.family == Family::tuple) visit_array(container + type.family_size, length, kWord);
+  if (type.family == Family::list) visit_array(buffer, length, kWord);
+  if (type.family == Family::set)
+    visit_array(buffer,
+                std::min(memory_.read(container + header + 2 * kWord), kLongestContainer) + 1,
+                2 * kWord);
+  if (type.family != Family::deque) return;
+  constexpr uint64_t kInBlock = 64;  // between the links to its neighbours
+  uint64_t first = memory_.read(container + header + 3 * kWord);
+  for (Address block = memory_.read(container + header + kWord);
+       length != 0 && block != 0 && first < kInBlock; first = 0) {
+    const uint64_t count = std::min(length, kInBlock - first);
+    if (!visit_array(block + (1 + first) * kWord, count, kWord)) return;
+    length -= count;
+    block = memory_.read(block + (1 + kInBlock) * kWord);
+  }
+}
+
+void PythonObjects::for_each_in_keys(Address keys, Address values, uint64_t most,
+                                     const VisitEntry& visit) {
+  const bool is_old = layout.minor <= 10;
+  const uint64_t slots =
+      is_old ? memory_.read(keys + 8) : uint64_t{1} << memory_.read<uint8_t>(keys + 8) % 64;
+  const uint64_t count = memory_.read(keys + (is_old ? 32 : 24));
+  if (slots > kLongestContainer || count > slots) return;
+  const Address entries = keys + (is_old ? 40 : 32) +
+                          slots * (slots <= 0xff     ? 1
+                                   : slots <= 0xffff ? 2
+                                                     : 4);
+  const size_t hash_bytes = is_old || memory_.read<uint8_t>(keys + 10) == 0 ? kWord : 0;
+  for (uint64_t index = 0; index < std::min(count, most); ++index) {
+    const Address key = entries + index * (hash_bytes + 2 * kWord) + hash_bytes;
+    const Address value = memory_.read(values != 0 ? values + index * kWord : key + kWord);
+    if (!visit(value == 0 ? 0 : memory_.read(key), value)) return;
+  }
+}
+
+void PythonObjects::for_each_entry(Address dict, const VisitEntry& visit) {
+  const Address values = memory_.read(dict + header + 3 * kWord);
+  // From 3.13 the values start with their capacity.
+  const bool has_capacity = values != 0 && layout.minor >= 13;
+  for_each_in_keys(memory_.read(buffer_slot(dict, Family::dict)),
+                   values + (has_capacity ? kWord : 0),
+                   has_capacity ? memory_.read<uint8_t>(values) : UINT64_MAX, visit);
+}
+
+void PythonObjects::for_each_attribute(Address object, const PythonType& type,
+                                       const VisitEntry& visit) {
+  Address dict = 0;
+  if (layout.minor < 11 || (type.flags & kHasManagedDict) == 0) {
+    const uint64_t items = type.item_size * length_of(object, Family::tuple);
+    if (type.dict_offset != 0)
+      dict = memory_.read(object + type.dict_offset +
+                          (type.dict_offset > 0 ? 0 : (type.size + items + 7) / kWord * kWord));
+  } else {
+    dict = memory_.read(object - (layout.free_threaded ? 1 : 3) * kWord);
+    const Address values = layout.minor == 11                    ? memory_.read(object - 4 * kWord)
+                           : layout.minor == 12 && dict % 2 == 1 ? dict + 1
+                                                                 : 0;
+    if (values != 0) return for_each_in_keys(type.shared_keys, values, UINT64_MAX, visit);
+    const Address inlined = object + type.size;
+    if (layout.minor >= 13 && (type.flags & kHasInlineValues) != 0 &&
+        memory_.read<uint8_t>(inlined + 3) != 0)
+      return for_each_in_keys(type.shared_keys, inlined + kWord, memory_.read<uint8_t>(inlined),
+                              visit);
+  }
+  if (family_of(dict) == Family::dict) for_each_entry(dict, visit);
+}
+
+Address PythonObjects::entry(Address dict, std::string_view key) {
+  Address found = 0;
+  size_t left = 1 << 16;
+  if (family_of(dict) != Family::dict) return 0;
+  for_each_entry(dict, [&](Address name, Address value) {
+    if (memory_.read(name + layout.string_length) <= key.size() && text_of(name, key.size()) == key)
+      found = value;
+    return found == 0 && --left != 0;
+  });
+  return found;
+}
+
+Address PythonObjects::attribute(Address object, std::string_view name) {
+  Address found = 0;
+  size_t left = 1 << 16;
+  if (const PythonType* type = type_of(object)) {
+    for_each_attribute(object, *type, [&](Address key, Address value) {
+      if (text_of(key, name.size()) == name) found = value;
+      return found == 0 && --left != 0;
+    });
+  }
+  return found;
+}
+
+// Its fields move from one patch release to the next, so we know them by what they point to.
+std::vector<Address> PythonObjects::words_of_interpreter() {
+  return memory_.read_array<Address>(interpreter_, interpreter_ == 0    ? 0
+                                                   : layout.minor <= 11 ? 128
+                                                                        : 1200);
+}
+
+// A thread's state starts with its two neighbours and its interpreter.
+std::vector<Address> PythonObjects::thread_states() {
+  constexpr size_t kMostThreads = 1 << 14;
+  const auto is_state = [&](Address state) {
+    return state != 0 && memory_.read(state + 2 * kWord) == interpreter_;
+  };
+  const std::vector<Address> words = words_of_interpreter();
+  std::set<Address> states;
+  const auto first = std::ranges::find_if(words, is_state);
+  for (const size_t link : {size_t{0}, kWord}) {
+    Address state = first == words.end() ? 0 : *first;
+    for (size_t count = 0; count < kMostThreads && is_state(state);
+         ++count, state = memory_.read(state + link))
+      states.insert(state);
+  }
+  return {states.begin(), states.end()};
+}
+
+Address PythonObjects::modules() {
+  for (const Address word : words_of_interpreter()) {
+    if (entry(word, "__main__") != 0 && entry(word, "builtins") != 0) return word;
+  }
+  return 0;
+}
+
+}  // namespace leakline

@@ -1,0 +1,29 @@
+// The resources whose keepers a walk is to find.
+#pragma once
+
+#include "report/keepers/graph.h"
+#include "report/keepers/recorded_blocks.h"
+
+namespace leakline {
+
+// No process has memory up here.
+constexpr Address address_of_descriptor(uint64_t number) {
+  return Address{1} << 62 | number * kWord;
+}
+
+struct Target {
+  enum class Form : uint8_t {
+    block,
+    handle,  // a mapping, a descriptor or a thread
+    pool,    // a library's mapping. Each pointer from Python into it becomes a target.
+  };
+  Address begin = 0;
+  Address end = 0;
+  Form form = Form::block;
+  size_t line = 0;  // targets that grow together, as the caller numbers them
+  format::Ref cell = 0;
+  double weight = 1;
+  NodeId node = kNowhere;
+};
+
+}  // namespace leakline

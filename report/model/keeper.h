@@ -1,0 +1,43 @@
+// What keeps a growing line's resources alive. It holds names, and never the job's data.
+#pragma once
+
+#include <array>
+
+#include "report/model/frame.h"
+
+namespace leakline {
+
+enum class Hint : uint8_t {
+  autograd_graph,
+  view_pins_base,
+  dataloader_batches,
+  forward_hook,
+  open_figure,
+  traceback,
+  cache_keyed_on_self,
+  jax_recompiles,
+};
+
+inline constexpr std::array<std::string_view, 8> kHintNames = {
+    "autograd-graph", "view-pins-base", "dataloader-batches",  "forward-hook",
+    "open-figure",    "traceback",      "cache-keyed-on-self", "jax-recompiles"};
+constexpr std::string_view name_of(Hint hint) { return kHintNames[static_cast<size_t>(hint)]; }
+
+struct Keeper {
+  // A root, such as "train() at train.py:41" or "module data", and the steps from it to the holder.
+  std::vector<std::string> path;
+  std::string type;
+  std::optional<int64_t> length;  // when it was seen
+  std::optional<int64_t> bound;   // its maximum length
+  bool certain = false;
+  std::optional<Frame> grown_at;
+
+  // Equal for two sights of one holder, though its function has moved on to another line.
+  [[nodiscard]] std::string identity() const {
+    std::string text = type;
+    for (const std::string& step : path) text += '\n' + step.substr(0, step.rfind(".py:"));
+    return text;
+  }
+};
+
+}  // namespace leakline

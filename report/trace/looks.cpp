@@ -1,0 +1,116 @@
+#include "report/trace/looks.h"
+
+#include <nlohmann/json.hpp>
+
+#include "report/trace/trace.h"
+
+namespace leakline {
+namespace {
+
+using nlohmann::json;
+
+constexpr std::string_view kLookSuffix = ".keepers";
+
+template <class Value>
+void store_if_set(json& into, const char* name, const std::optional<Value>& value) {
+  if (value) into[name] = *value;
+}
+
+template <class Value>
+std::optional<Value> load_if_set(const json& from, const char* name) {
+  return from.contains(name) ? std::optional(from.at(name).get<Value>()) : std::nullopt;
+}
+
+json stored_keeper(const Keeper& keeper) {
+  json stored = {{"path", keeper.path}, {"type", keeper.type}, {"certain", keeper.certain}};
+  store_if_set(stored, "length", keeper.length);
+  store_if_set(stored, "bound", keeper.bound);
+  if (const auto& frame = keeper.grown_at) {
+    stored["grown_at"] = {{"function", frame->function},
+                          {"file", frame->file},
+                          {"line", frame->line},
+                          {"native", frame->language == Language::native},
+                          {"own", frame->own}};
+  }
+  return stored;
+}
+
+Keeper loaded_keeper(const json& stored) {
+  Keeper keeper{stored.at("path"), stored.at("type"), load_if_set<int64_t>(stored, "length"),
+                load_if_set<int64_t>(stored, "bound"), stored.at("certain")};
+  if (keeper.path.empty()) throw Unreadable("a keeper has no path");
+  if (const auto frame = stored.find("grown_at"); frame != stored.end()) {
+    keeper.grown_at = Frame{.function = frame->at("function"),
+                            .file = frame->at("file"),
+                            .line = frame->at("line"),
+                            .language = frame->at("native") ? Language::native : Language::python,
+                            .own = frame->at("own")};
+  }
+  return keeper;
+}
+
+json stored_sighting(const Sighting& sighting) {
+  json stored = {{"cells", sighting.cells},
+                 {"count", sighting.held.count},
+                 {"bytes", sighting.held.bytes},
+                 {"cycle", sighting.cycle},
+                 {"unreferenced", sighting.is_unreferenced}};
+  if (sighting.keeper) stored["keeper"] = stored_keeper(*sighting.keeper);
+  if (sighting.hint) stored["hint"] = name_of(*sighting.hint);
+  store_if_set(stored, "watch", sighting.watch);
+  return stored;
+}
+
+Sighting loaded_sighting(const json& stored) {
+  Sighting sighting{.cells = stored.at("cells"),
+                    .held = {stored.at("count"), stored.at("bytes")},
+                    .watch = load_if_set<size_t>(stored, "watch"),
+                    .cycle = stored.at("cycle"),
+                    .is_unreferenced = stored.at("unreferenced")};
+  if (stored.contains("keeper")) sighting.keeper = loaded_keeper(stored.at("keeper"));
+  if (const auto* hint = std::ranges::find(kHintNames, stored.value("hint", ""));
+      hint != kHintNames.end())
+    sighting.hint = static_cast<Hint>(hint - kHintNames.begin());
+  return sighting;
+}
+
+}  // namespace
+
+void save_look(const fs::path& folder, const Look& look) {
+  json stored = {{"process", look.process},
+                 {"unix_ns", look.unix_ns},
+                 {"obstacle", look.obstacle},
+                 {"sightings", json::array()},
+                 {"notebook", json::object()}};
+  for (const Sighting& sighting : look.sightings)
+    stored["sightings"].push_back(stored_sighting(sighting));
+  for (const auto& [file, cell] : look.notebook)
+    stored["notebook"][file] = {{"number", cell.number}, {"lines", cell.lines}};
+  const std::string name = std::to_string(look.process) + '-' + std::to_string(look.unix_ns);
+  write_whole_file((folder / name).concat(kLookSuffix),
+                   stored.dump(-1, ' ', false, json::error_handler_t::replace));
+}
+
+Look parse_look(std::string_view text) {
+  const json stored = json::parse(text);
+  Look look{stored.at("process"), stored.at("unix_ns"), stored.at("obstacle")};
+  for (const json& sighting : stored.at("sightings"))
+    look.sightings.push_back(loaded_sighting(sighting));
+  for (const auto& [file, cell] : stored.at("notebook").items())
+    look.notebook[file] = {cell.at("number"), cell.at("lines")};
+  return look;
+}
+
+void read_looks(const fs::path& folder, std::vector<Look>& looks,
+                std::vector<std::string>& problems) {
+  for (const fs::path& path : files_in(folder, kLookSuffix)) {
+    try {
+      looks.push_back(parse_look(read_regular_file(path)));
+    } catch (const std::exception& why) {
+      problems.push_back("cannot read " + path.string() + ": " + why.what());
+    }
+  }
+  std::ranges::stable_sort(looks, {}, &Look::unix_ns);
+}
+
+}  // namespace leakline

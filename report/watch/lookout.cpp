@@ -1,0 +1,177 @@
+#include "report/watch/lookout.h"
+
+#include <condition_variable>
+
+#include "report/analyze/verdicts/findings.h"
+#include "report/keepers/look.h"
+#include "report/trace/kernel.h"
+
+namespace leakline {
+namespace {
+
+double now() { return Ration::seconds_on(CLOCK_MONOTONIC); }
+
+double age_of(const WatchedLedger& ledger) {
+  return now() - static_cast<double>(ledger.identity().start_monotonic_ns) / 1e9;
+}
+
+}  // namespace
+
+Lookout::Lookout(Selection job, Judging judging)
+    : job_(std::move(job)), judging_(std::move(judging)), binaries_(judging_.paths) {}
+
+void Lookout::start() {
+  try {
+    thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
+  } catch (
+      const std::system_error&) {  // NOLINT(bugprone-empty-catch): the report does without keepers
+  }
+}
+
+void Lookout::watch(const std::stop_token& stop) {
+  constexpr double kShortestPause = 0.1;
+  constexpr double kLongestPause = 10;
+  constexpr double kShortLife = 10;
+  constexpr size_t kSuccession = 4;
+  const double started = now();
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  while (!stop.stop_requested()) {
+    const std::chrono::duration<double> pause(
+        std::clamp((now() - started) / 64, kShortestPause, kLongestPause));
+    std::condition_variable_any().wait_for(lock, stop, pause, [] { return false; });
+    find_candidates();
+    for (auto& [path, candidate] : candidates_) {
+      if (!candidate.ledger || now() < candidate.next_check || stop.stop_requested()) continue;
+      const double age = age_of(*candidate.ledger);
+      // The growth of workers that come and go is no finding.
+      if (age < (ended_workers_ >= kSuccession && candidate.ledger->identity().forked_from != 0
+                     ? kShortLife
+                     : kShortestRun))
+        continue;
+      const double cpu_before = Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID);
+      if (has_risen(candidate)) judge(path, candidate, false, stop);
+      // The checks get rarer with age, so that their cost has a bound however long the job runs.
+      const double cost = Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+      candidate.next_check =
+          now() + std::max({2 * kShortestPause, age / 12, std::min(4 * cost, age / 4)});
+    }
+  }
+}
+
+size_t Lookout::look_now() {
+  find_candidates();
+  size_t running = 0;
+  for (auto& [path, candidate] : candidates_) {
+    if (!candidate.ledger) continue;
+    ++running;
+    judge(path, candidate, true, {});
+  }
+  return running;
+}
+
+void Lookout::find_candidates() {
+  std::map<fs::path, Candidate> present;
+  std::error_code error;
+  for (fs::directory_iterator entry(job_.folders.front(), error);
+       !error && entry != fs::directory_iterator(); entry.increment(error)) {
+    const fs::path& path = entry->path();
+    if (!path.native().ends_with(format::kLedgerSuffix)) continue;
+    try {
+      const auto known = candidates_.find(path);
+      Candidate candidate = known != candidates_.end()
+                                ? std::move(known->second)
+                                : Candidate{std::make_unique<WatchedLedger>(path)};
+      if (const auto& ledger = candidate.ledger) {
+        const Identity& self = ledger->identity();
+        if (!ledger->is_running() || job_.job.value_or(self.job) != self.job ||
+            !shares_our_pids(self)) {
+          ended_workers_ += self.forked_from != 0 ? 1 : 0;
+          candidate.ledger.reset();
+        }
+      }
+      present[path] = std::move(candidate);
+    } catch (const Unreadable&) {  // NOLINT(bugprone-empty-catch): it is not ready yet, or is gone
+    }
+  }
+  candidates_ = std::move(present);
+}
+
+// To judge a process takes a thousand times as long as this.
+bool Lookout::has_risen(Candidate& candidate) const {
+  const auto status = read_kernel_status(candidate.ledger->identity().pid);
+  const Pulse pulse = candidate.ledger->last_pulse();
+  if (!status) return false;
+  // Each level is in thresholds.
+  const auto in_bytes = [&](double bytes) {
+    return bytes / static_cast<double>(std::max<int64_t>(judging_.thresholds.bytes, 1));
+  };
+  std::vector<double> levels = {in_bytes(double{status->memory.anonymous} + status->memory.shared)};
+  for (const Kind kind : kKinds) {
+    levels.push_back(in_bytes(pulse.bytes[index_of(kind)]));
+    levels.push_back(has_only_bytes(kind)
+                         ? 0
+                         : pulse.counts[index_of(kind)] / static_cast<double>(std::max<int64_t>(
+                                                              judging_.thresholds.count, 1)));
+  }
+  candidate.levels.resize(levels.size());
+  if (std::ranges::equal(levels, candidate.levels,
+                         [](double level, double before) { return level < before + 0.25; })) {
+    // A level that has fallen may start to rise from there.
+    std::ranges::transform(
+        levels, candidate.levels, candidate.levels.begin(),
+        [](double level, double before) { return level < before / 2 ? level : before; });
+    return false;
+  }
+  candidate.levels = std::move(levels);
+  return true;
+}
+
+void Lookout::judge(const fs::path& path, Candidate& candidate, bool is_asked_for,
+                    const std::stop_token& stop) {
+  constexpr int kMostLooks = 8;
+  try {
+    Selection selection = job_;
+    selection.only_ledger = path;
+    const Job job(read_trace(selection), selection, judging_.suppressions, binaries_,
+                  judging_.ownership_rules);
+    const auto process =
+        std::ranges::find(job.tree.processes, candidate.ledger->identity().pid, &Process::pid);
+    if (process == job.tree.processes.end() || job.ledger_of(process->id) == nullptr ||
+        job.ledger_of(process->id)->teardown != 0)
+      return;
+    std::vector<Effort*> open;
+    bool is_due = false;
+    for (const Evidence& evidence : find_leaks(job, judging_.thresholds).evidence) {
+      const bool is_excused = evidence.innocent_as || job.sites[evidence.sites.front()].excuse_for(
+                                                          evidence.reason) != nullptr;
+      if (is_excused || !evidence.test.empty() ||
+          (evidence.reason != Reason::growing && evidence.reason != Reason::cycle))
+        continue;
+      Effort& effort = efforts_[{evidence.kind, evidence.line}];
+      effort.is_settled = effort.is_settled || !evidence.cycle.empty() ||
+                          (evidence.keeper && evidence.keeper->certain);
+      is_due = is_due || (is_asked_for ? effort.looks == 0
+                                       : !effort.is_settled && effort.looks < kMostLooks &&
+                                             now() >= effort.next_look);
+      open.push_back(&effort);
+    }
+    if (!is_due) return;
+    const double started = now();
+    const Look look =
+        take_look(job, process->id, *candidate.ledger, {[&] { return stop.stop_requested(); }});
+    for (Effort* effort : open) {
+      if (effort->next_look > now()) continue;
+      effort->next_look = now() + (now() - started) * (1 << 2 * effort->looks);
+      ++effort->looks;
+    }
+    // A process that ended meanwhile has shown us its teardown, which is no obstacle worth a line.
+    if (look.obstacle.empty() || candidate.ledger->is_running())
+      save_look(job_.folders.front(), look);
+  } catch (const std::exception&) {
+    // The report at the end tells of whatever is wrong with the trace.
+    if (is_asked_for) throw;
+  }
+}
+
+}  // namespace leakline

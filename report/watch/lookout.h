@@ -1,0 +1,56 @@
+// Decides when to look for keepers, and in which process. A job that does not grow gets no look.
+#pragma once
+
+#include <thread>
+
+#include "report/analyze/verdicts/evidence.h"
+#include "report/trace/watched_ledger.h"
+
+namespace leakline {
+
+// How the job is judged.
+struct Judging {
+  const Suppressions& suppressions;
+  SearchPaths paths;
+  std::string ownership_rules;
+  Thresholds thresholds;
+};
+
+class Lookout {
+ public:
+  Lookout(Selection job, Judging judging);
+
+  // Goes on watching on a thread of its own, until it is destroyed.
+  void start();
+  // Looks at once at one process for each growing line. Returns how many processes are running.
+  size_t look_now();
+
+ private:
+  struct Candidate {
+    std::unique_ptr<WatchedLedger> ledger;
+    double next_check = 0;
+    std::vector<double> levels;  // what it held when it was last judged
+  };
+  // What the looks at one line have cost and given, whichever process they were in.
+  struct Effort {
+    int looks = 0;
+    double next_look = 0;
+    bool is_settled = false;
+  };
+
+  void watch(const std::stop_token& stop);
+  void find_candidates();
+  [[nodiscard]] bool has_risen(Candidate& candidate) const;
+  void judge(const fs::path& path, Candidate& candidate, bool is_asked_for,
+             const std::stop_token& stop);
+
+  Selection job_;
+  Judging judging_;
+  Binaries binaries_;
+  std::map<fs::path, Candidate> candidates_;  // one with no ledger has ended, or is not ours
+  size_t ended_workers_ = 0;
+  std::map<std::pair<Kind, LineKey>, Effort> efforts_;
+  std::jthread thread_;
+};
+
+}  // namespace leakline
