@@ -86,9 +86,10 @@ ledger::Site find_site(Capture& capture, const arch::CallSite& start, SiteKey ke
 
   const NativeStack native = identify_native_stack(capture, start);
   const uint64_t managed_hash = hash_managed_frames(thread, runtimes);
-  const bool is_users =
-      thread.users_hash != 0 || arch::thread_pointer() == loader::landmarks.main_thread;
-  const Ref during = !is_users && is_librarys_thread(runtimes) ? meanwhile::ask() : 0;
+  const bool is_main = arch::thread_pointer() == loader::landmarks.main_thread;
+  const bool is_users = thread.users_hash != 0 || is_main;
+  const Ref during =
+      !is_users && is_librarys_thread(runtimes) ? meanwhile::ask(capture, runtimes, now) : 0;
   const uint64_t hash =
       mix((thread.folds_import ? 0 : native.hash) + managed_hash,
           capture.tree.epoch() + (uint64_t{during} << 32 | index_of(key.kind) << 16 | key.flags));
@@ -98,9 +99,11 @@ ledger::Site find_site(Capture& capture, const arch::CallSite& start, SiteKey ke
     if (site.cell != ledger::overflow_cell(key.kind)) cells_by_raw_stack.insert(hash, site.cell);
   }
   if (is_users)
-    meanwhile::announce(site.cell, thread.users_hash != 0 ? thread.users_hash
-                                   : runtimes != 0        ? managed_hash
-                                                          : native.hash);
+    meanwhile::announce(site.cell,
+                        thread.users_hash != 0 ? thread.users_hash
+                        : runtimes != 0        ? managed_hash
+                                               : native.hash,
+                        is_main);
   if constexpr (kChecked) check_site(capture, start, runtimes, key, site.cell);
   return site;
 }

@@ -23,6 +23,10 @@ struct Capture {
   StackPredictor predictor;
   RuntimeFrames thread;
   LastInternedStack last_stack;
+  struct {
+    format::Tick tick;
+    format::Ref cell;
+  } last_glance;                  // at the main thread
   SecondOpinion* second_opinion;  // for the checked build
 };
 

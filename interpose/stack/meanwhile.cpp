@@ -16,22 +16,50 @@ LEAKLINE_PER_PROCESS InternIndex cells_by_place;
 LEAKLINE_PER_PROCESS std::atomic<int> place_count = 0;
 LEAKLINE_PER_PROCESS std::atomic<bool> asked = false;
 
-}  // namespace
-
-format::Ref ask() {
-  if (!asked.load(kRelaxed)) asked.store(true, kRelaxed);
-  const uint64_t word = latest.load(kAcquire);
-  const auto cell = static_cast<format::Ref>(word);
-  if (cell == 0) return 0;
-  const uint64_t key = hash_of(word >> 32);
+// `find_cell` is called only for a new place.
+template <class FindCell>
+format::Ref cell_of_place(uint64_t place, FindCell find_cell) {
+  const uint64_t key = hash_of(place % (1U << 31));
   if (const auto known = static_cast<format::Ref>(cells_by_place.find(key))) return known;
-  if (place_count.load(kRelaxed) >= kMostPlaces ||
-      ledger::load_head(cell).type != format::Type::cell)
-    return 0;
+  const format::Ref cell = place_count.load(kRelaxed) < kMostPlaces ? find_cell() : 0;
+  if (cell == 0 || ledger::load_head(cell).type != format::Type::cell) return 0;
   place_count.fetch_add(1, kRelaxed);
   atomically(ledger::at<ledger::Cell>(cell).head.cell.in_snapshot).store(1, kRelaxed);
   cells_by_place.insert(key, cell);
   return cell;
+}
+
+// A main thread that waits records nothing, so its last stack is not where it is.
+format::Ref glance_at_main_thread(Capture& capture, format::Tick now) {
+  RuntimeFrames& thread = capture.thread;
+  if (thread.native.crossed_signal()) return 0;
+  const Muted muted;
+  const uint64_t place = runtime_of(Language::python).borrow_main_frames(thread);
+  if (place == 0) return 0;
+  const bool folded = std::exchange(thread.folds_import, true);  // leaves our native frames out
+  const format::Ref cell = cell_of_place(place, [&]() -> format::Ref {
+    const auto stack = capture.last_stack.replace(thread, capture.tree);
+    const format::Ref made =
+        stack ? capture.tree.cell_for({Kind::heap, 0, *stack, 0}, now).cell : 0;
+    return made == ledger::overflow_cell(Kind::heap) ? 0 : made;
+  });
+  thread.folds_import = folded;
+  thread.count = 0;
+  return cell;
+}
+
+}  // namespace
+
+format::Ref ask(Capture& capture, Languages runtimes, format::Tick now) {
+  if (!asked.load(kRelaxed)) asked.store(true, kRelaxed);
+  const uint64_t word = latest.load(kAcquire);
+  if (word == 0) return 0;
+  if (runtimes == bit_of(Language::python) && (word >> 32 & 1) != 0) {
+    auto& last = capture.last_glance;
+    if (last.cell == 0 || last.tick != now) last = {now, glance_at_main_thread(capture, now)};
+    if (last.cell != 0) return last.cell;
+  }
+  return cell_of_place(word >> 33, [&] { return static_cast<format::Ref>(word); });
 }
 
 bool was_asked() { return asked.exchange(false, kRelaxed); }

@@ -1,6 +1,8 @@
 // One look into a running process, for what keeps each of its growing lines. See docs/keepers.md.
 #pragma once
 
+#include <span>
+
 #include "report/analyze/job/job.h"
 #include "report/trace/watched_ledger.h"
 

@@ -103,7 +103,7 @@ void Walk::expand(NodeId id) {
 void Walk::link(NodeId to, Link how) {
   constexpr uint32_t kLargestLabel = (1 << 24) - 1;
   if (to == kNowhere || to == current_) return;
-  graph.edges.push_back({current_, to, std::min(how.label, kLargestLabel), how.way, how.cost});
+  graph.edges.push_back(Edge{current_, to, std::min(how.label, kLargestLabel), how.way, how.cost});
   costs_.resize(graph.nodes.size(), kNowhere);
   if (costs_[current_] != kNowhere && costs_[current_] + how.cost < costs_[to])
     frontier_.push(to, costs_[to] = costs_[current_] + how.cost);

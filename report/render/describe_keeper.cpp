@@ -1,5 +1,7 @@
 #include "report/render/describe_keeper.h"
 
+#include <span>
+
 #include "report/base/printable.h"
 #include "report/base/units.h"
 #include "report/render/describe.h"

@@ -110,6 +110,10 @@ Landmarks find_landmarks(uintptr_t frame) {
   return found;
 }
 
+uint64_t key_of_place(uintptr_t frame, uintptr_t place) {
+  return place + life_of(peek(frame + layout.frame_code) & ~kReferenceTags) * 0x9E3779B97F4A7C15;
+}
+
 // From the frames' own words, which spares a visit to each code object.
 template <bool kHasIndex>
 [[gnu::noinline]] void hash_anew(uintptr_t frame, FrameCache& seen) {
@@ -123,9 +127,8 @@ template <bool kHasIndex>
   for (; frame != 0 && count < kMostFrames; ++count) {
     if (frame == seen.import_frame) inner_hash = std::exchange(hash, 0);
     const uintptr_t place = place_of<kHasIndex>(frame);
-    const uintptr_t code = peek(frame + layout.frame_code) & ~kReferenceTags;
     seen.frames[count % seen.frames.size()] = {frame, place};
-    const uint64_t key = place + life_of(code) * 0x9E3779B97F4A7C15;
+    const uint64_t key = key_of_place(frame, place);
     hash = mix(hash, key);
     if (seen.users_hash != 0 || frame == landmarks.users_frame)
       seen.users_hash = mix(seen.users_hash, key);
@@ -189,6 +192,24 @@ void read_frames(const RuntimeFrames& thread, Read read) {
   return hash;
 }
 
+uint64_t borrow_main_frames(RuntimeFrames& thread) {
+  const uintptr_t state = thread.called_by_loader() || is_finalizing() ? 0 : still_main_state();
+  if (state == 0) return 0;
+  const uintptr_t users_frame =
+      find_landmarks(layout.thread_frame != 0
+                         ? peek(state + layout.thread_frame)
+                         : peek(peek(state + layout.thread_cframe) + layout.cframe_frame))
+          .users_frame;
+  uint64_t hash = 0;
+  uintptr_t frame = users_frame;
+  for (size_t left = kMostFrames; frame != 0 && left != 0;
+       --left, frame = peek(frame + layout.frame_previous))
+    hash = mix(hash, key_of_place(frame, layout.minor <= 10 ? place_of<true>(frame)
+                                                            : place_of<false>(frame)));
+  add_frames(users_frame, 0, thread);
+  return hash;
+}
+
 // Before 3.10 each Python frame has a run of the evaluator to itself.
 void anchor_by_evaluator(RuntimeFrames& thread) {
   const auto native = thread.native.frames();
@@ -247,7 +268,8 @@ void recognise(const loader::ElfObject& object) {
                                            is_arena,
                                            {data("PyLong_Type"), int_with_type_at},
                                            bypass_pymalloc,
-                                           name_cycle_members});
+                                           name_cycle_members,
+                                           borrow_main_frames});
 }
 
 }  // namespace leakline::python

@@ -11,6 +11,7 @@ namespace {
 using Get = uintptr_t();
 using GetOf = uintptr_t(uintptr_t);
 constinit Get* first_state_of_thread = nullptr;
+constinit Get* state_with_gil = nullptr;
 constinit Get* main_interpreter = nullptr;
 constinit Get* newest_interpreter = nullptr;
 constinit GetOf* next_interpreter = nullptr;
@@ -45,6 +46,8 @@ uintptr_t owner_of_collector() { return layout.minor == 8 ? runtime_state : main
 
 void find_state(const loader::ElfObject& python, uintptr_t runtime) {
   first_state_of_thread = python.function<Get>("PyGILState_GetThisThreadState");
+  state_with_gil = python.function<Get>(layout.minor >= 13 ? "PyThreadState_GetUnchecked"
+                                                           : "_PyThreadState_UncheckedGet");
   main_interpreter = python.function<Get>("PyInterpreterState_Main");
   newest_interpreter = python.function<Get>("PyInterpreterState_Head");
   next_interpreter = python.function<GetOf>("PyInterpreterState_Next");
@@ -89,6 +92,17 @@ uintptr_t running_thread_state(const stack::Walker& walker) {
       layout.minor <= 11 && layout.thread_cframe != 0 && newest_interpreter() != main_interpreter();
   const uintptr_t found = may_be_elsewhere ? innermost_state_on(walker) : 0;
   return found != 0 ? found : first_state_of_thread();
+}
+
+uintptr_t still_main_state() {
+  const uintptr_t own = first_state_of_thread();
+  if (own == 0 || layout.free_threaded || state_with_gil == nullptr || state_with_gil() != own ||
+      newest_interpreter() != main_interpreter())
+    return 0;
+  const stack::ReleasesHeld releases_held;
+  uintptr_t oldest = own;
+  while (const uintptr_t older = next_thread(oldest)) oldest = older;
+  return oldest == own ? 0 : oldest;
 }
 
 }  // namespace leakline::python
