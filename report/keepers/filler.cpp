@@ -14,9 +14,14 @@ std::optional<Frame> find_filler_in_source(const Keeper& keeper,
   const std::string& step = keeper.path.back();
   const std::string name = step.substr(step.starts_with('.') ? 1 : 0);
   if (!std::regex_match(name, std::regex(R"(\w+)"))) return std::nullopt;
+  // PyTorch's register_forward_hook fills _forward_hooks, and so on.
+  const bool is_hooks = std::regex_match(name, std::regex("_(for|back)ward_(pre_)?hooks"));
+  const std::string word = is_hooks ? "register" + name.substr(0, name.size() - 1) : name;
   const std::regex fills(
-      R"(^[^#]*\b)" + name +
-      R"((\.(append|appendleft|extend|insert|add|update|setdefault)\(|\[.*\] *=[^=]| *\+=))");
+      R"(^[^#]*\b)" + word +
+      (is_hooks
+           ? R"(\()"
+           : R"((\.(append|appendleft|extend|insert|add|update|setdefault)\(|\[.*\] *=[^=]| *\+=))"));
   const std::regex starts_function(R"(^( *)(?:async )?def (\w+))");
   std::vector<Frame> found;
   for (const std::string& file : files) {
@@ -38,7 +43,7 @@ std::optional<Frame> find_filler_in_source(const Keeper& keeper,
       if (std::smatch match;
           line.find("def ") != std::string::npos && std::regex_search(line, match, starts_function))
         functions.emplace_back(indent, match[2]);
-      if (line.find(name) != std::string::npos && std::regex_search(line, fills))
+      if (line.find(word) != std::string::npos && std::regex_search(line, fills))
         found.push_back({.function = functions.empty() ? "<module>" : functions.back().second,
                          .file = file,
                          .line = number,

@@ -55,7 +55,7 @@ class Looker {
     if (walk.saw_everything) walk.add_garbage();
     if (walk.is_cut_short) look.obstacle = "the look reached its budget of time or memory";
     const Routes routes = walk.graph.routes();
-    const std::vector<EdgeId> into = walk.graph.edges_into();
+    into_ = walk.graph.edges_into();
     std::vector<std::vector<Target>> by_line(lines_.size());
     for (const Target& target : walk.targets) {
       if (target.form != Target::Form::pool) by_line[target.line].push_back(target);
@@ -66,10 +66,27 @@ class Looker {
     for (size_t line = 0; line < lines_.size(); ++line) {
       Sighting sighting{.held = lines_[line].held};
       for (const auto& [cell, rise] : lines_[line].cells) sighting.cells.push_back(cell);
-      const Tree tree = grow_tree(walk.graph, routes, into, by_line[line]);
+      const Tree tree = grow_tree(walk.graph, routes, into_, by_line[line]);
+      if (getenv("LLDBG")) {
+        double whole = 0;
+        for (auto& t : by_line[line]) whole += t.weight;
+        fprintf(stderr, "line %zu held %ld targets %zu tree %.2f:", line, lines_[line].held.bytes,
+                by_line[line].size(), tree.weight / whole);
+        for (size_t i = 0; i < tree.trunk.size() && i < 18; ++i) {
+          auto& b = tree.branches.at(tree.trunk[i]);
+          auto* e = i ? &walk.graph.edges[b.edge] : nullptr;
+          fprintf(stderr, " -%s> %s[%u %.2f/%u]",
+                  !e                         ? ""
+                  : e->way <= Way::attribute ? walk.graph.name(e->label).c_str()
+                                             : std::to_string(e->label).c_str(),
+                  walk.graph.type_of(tree.trunk[i]).substr(0, 40).c_str(),
+                  walk.graph.nodes[tree.trunk[i]].size, b.weight / whole, b.children);
+        }
+        fprintf(stderr, " //DBG\n");
+      }
       add_keeper(walk, tree, by_line[line], sighting);
       if (!sighting.keeper && walk.saw_everything && !walk.is_cut_short && !lines_[line].is_pool)
-        explain_unreached(walk, routes, into, by_line[line], sighting);
+        explain_unreached(walk, routes, by_line[line], sighting);
       look.sightings.push_back(std::move(sighting));
     }
   }
@@ -108,7 +125,7 @@ class Looker {
     const auto [known, is_new] =
         named_.try_emplace(std::pair(id, holder->index < 2 ? tree.branches.at(id).edge : 0));
     if (is_new) {
-      known->second.keeper = name_keeper(walk, tree, *holder);
+      known->second.keeper = name_keeper(walk, into_, tree, *holder);
       if (known->second.keeper && known->second.keeper->length)
         find_filler(walk, id, known->second);
     }
@@ -119,13 +136,23 @@ class Looker {
     sighting.hint = hint_of(walk.graph, tree, *holder);
   }
 
+  const std::vector<RecordedBlock>& blocks_afterwards() {
+    if (!afterwards_) afterwards_ = list_blocks();
+    return *afterwards_;
+  }
+
+  [[nodiscard]] const Cell* cell_of(const std::vector<RecordedBlock>& blocks, Address begin) const {
+    const auto block = std::ranges::lower_bound(blocks, begin, {}, &RecordedBlock::begin);
+    return block != blocks.end() && block->begin == begin ? ledger_.cell(block->cell) : nullptr;
+  }
+
   // The line that fills a container is the one that last replaced its buffer.
   void find_filler(Walk& walk, NodeId id, Sighting& sighting) {
     Keeper& keeper = *sighting.keeper;
-    const Address buffer = walk.containers[id].buffer;
-    const auto block = std::ranges::lower_bound(heap_, buffer, {}, &RecordedBlock::begin);
-    const Cell* cell =
-        block != heap_.end() && block->begin == buffer ? ledger_.cell(block->cell) : nullptr;
+    const Address container = walk.graph.nodes[id].address;
+    const Address slot = walk.python.buffer_slot(container, walk.python.family_of(container));
+    const Cell* cell = cell_of(heap_, walk.containers[id].buffer);
+    if (cell == nullptr) cell = cell_of(blocks_afterwards(), memory_.read(slot));
     // A sample of the small objects may have been handed on from one object to another.
     if (const auto line = cell != nullptr && cell->pool() != Pool::python
                               ? job_.facts.blame(cell->stack)
@@ -133,21 +160,17 @@ class Looker {
       keeper.grown_at = job_.symbolizer.frames()[*line];
       return;
     }
-    const Address container = walk.graph.nodes[id].address;
     const Address type_slot = container + walk.python.layout.object_type;
-    sighting.watch = watched_.watch_growth(
-        {type_slot, memory_.read(type_slot),
-         walk.python.buffer_slot(container, walk.python.family_of(container))});
+    sighting.watch = watched_.watch_growth({type_slot, memory_.read(type_slot), slot});
     std::set<std::string> files;
     for (const auto& [root, file] : walk.files) files.insert(file);
     keeper.grown_at = find_filler_in_source(keeper, {files.begin(), files.end()});
   }
 
   // What was released during the walk had every right to be out of reach.
-  void explain_unreached(const Walk& walk, const Routes& routes, const std::vector<EdgeId>& into,
-                         std::span<const Target> targets, Sighting& sighting) {
+  void explain_unreached(const Walk& walk, const Routes& routes, std::span<const Target> targets,
+                         Sighting& sighting) {
     constexpr size_t kFewestTargets = 8;
-    if (!afterwards_) afterwards_ = list_blocks();
     double whole = 0;
     double unseen = 0;
     double garbage = 0;
@@ -156,14 +179,14 @@ class Looker {
       const bool is_garbage = target.node != kNowhere && routes.cost[target.node] == kNowhere;
       const bool lasts =
           target.form == Target::Form::block &&
-          std::ranges::binary_search(*afterwards_, target.begin, {}, &RecordedBlock::begin);
+          std::ranges::binary_search(blocks_afterwards(), target.begin, {}, &RecordedBlock::begin);
       whole += target.weight;
       unseen += target.node == kNowhere && lasts ? target.weight : 0;
       garbage += is_garbage ? target.weight : 0;
       if (is_garbage && (example == nullptr || target.weight > example->weight)) example = &target;
     }
     if (example != nullptr && garbage >= whole / 2)
-      sighting.cycle = name_cycle(walk.graph, into, example->node);
+      sighting.cycle = name_cycle(walk.graph, into_, example->node);
     // The JVM's and Julia's objects are not walked, and nor is the stack of a thread that is
     // running.
     sighting.is_unreferenced =
@@ -180,6 +203,7 @@ class Looker {
   ProcessMemory memory_;
   size_t most_blocks_ = 0;
   std::vector<RecordedBlock> heap_;
+  std::vector<EdgeId> into_;
   std::optional<std::vector<RecordedBlock>> afterwards_;
   std::map<std::pair<NodeId, EdgeId>, Sighting> named_;
 };

@@ -51,9 +51,37 @@ std::optional<Keeper> name_variable(const Walk& walk, const Tree& tree, size_t e
   return Keeper{std::move(variable->path), std::move(variable->type)};
 }
 
+std::string name_of_root(const Graph& graph, NodeId root) {
+  return (graph.nodes[root].sort == Sort::globals ? "module " : "") + graph.type_of(root);
+}
+
+// The path's start, and the index of the step that follows it. A way round through a library's
+// insides is left out where a coroutine of the user's, or a module's own global, is nearer.
+std::pair<std::vector<std::string>, size_t> start_of_path(const Walk& walk,
+                                                          const std::vector<EdgeId>& into,
+                                                          const Tree& tree, size_t end) {
+  constexpr size_t kLongestWayRound = 4;
+  const Graph& graph = walk.graph;
+  const bool is_users = graph.nodes[tree.trunk[0]].root_cost < cost::kLibrarysRoot;
+  for (size_t index = end; index > 0; --index) {
+    const auto frame = walk.suspended_frames.find(tree.trunk[index]);
+    if (!is_users && index < end && frame != walk.suspended_frames.end())
+      return {{frame->second}, index + 1};
+  }
+  for (size_t index = end; index > kLongestWayRound; --index) {
+    for (const EdgeId id : graph.sources_of(tree.trunk[index], into)) {
+      const Edge& edge = graph.edges[id];
+      if (edge.way == Way::variable && graph.nodes[edge.from].sort == Sort::globals)
+        return {{name_of_root(graph, edge.from), graph.name(edge.label)}, index + 1};
+    }
+  }
+  return {{name_of_root(graph, tree.trunk[0])}, 1};
+}
+
 }  // namespace
 
-std::optional<Keeper> name_keeper(const Walk& walk, const Tree& tree, const Holder& holder) {
+std::optional<Keeper> name_keeper(const Walk& walk, const std::vector<EdgeId>& into,
+                                  const Tree& tree, const Holder& holder) {
   constexpr size_t kLongestPath = 32;
   const Graph& graph = walk.graph;
   const NodeId root = tree.trunk[0];
@@ -67,8 +95,7 @@ std::optional<Keeper> name_keeper(const Walk& walk, const Tree& tree, const Hold
     keeper = *variable;
     next = 2;
   } else {
-    keeper.path = {(graph.nodes[root].sort == Sort::globals ? "module " : "") +
-                   graph.type_of(root)};
+    std::tie(keeper.path, next) = start_of_path(walk, into, tree, holder.index);
   }
   if (holder.index > kLongestPath || keeper.path.front().empty()) return std::nullopt;
   for (; next <= holder.index; ++next) {

@@ -7,7 +7,8 @@
 namespace leakline {
 
 // Without Keeper::grown_at. Nothing if the path has no name that a user could search for.
-std::optional<Keeper> name_keeper(const Walk& walk, const Tree& tree, const Holder& holder);
+std::optional<Keeper> name_keeper(const Walk& walk, const std::vector<EdgeId>& into,
+                                  const Tree& tree, const Holder& holder);
 
 // What the shape of the trunk makes certain.
 std::optional<Hint> hint_of(const Graph& graph, const Tree& tree, const Holder& holder);

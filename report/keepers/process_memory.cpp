@@ -49,6 +49,12 @@ void ProcessMemory::refresh() {
   }
 }
 
+void ProcessMemory::forget(Address address, size_t bytes) {
+  const size_t pages = std::min((address % kPage + bytes + kPage - 1) / kPage, kCachedPages);
+  for (size_t index = 0; index < pages; ++index)
+    cached_[slot_of(address / kPage + index)] = UINT64_MAX;
+}
+
 const Region* ProcessMemory::region_of(Address address) const {
   const auto after = std::ranges::upper_bound(regions_, address, {}, &Region::begin);
   return after != regions_.begin() && address < after[-1].end ? &after[-1] : nullptr;
@@ -77,7 +83,7 @@ void ProcessMemory::fetch(Address address, std::span<char> into) const {
 void ProcessMemory::read_into(Address address, std::span<char> into) {
   while (!into.empty()) {
     const Address number = address / kPage;
-    const size_t slot = (number ^ number >> 13) % kCachedPages;
+    const size_t slot = slot_of(number);
     Page& page = (*pages_)[slot];
     if (std::exchange(cached_[slot], number) != number) fetch(number * kPage, page);
     const size_t bytes = std::min(into.size(), kPage - address % kPage);

@@ -60,6 +60,8 @@ class ProcessMemory {
 
   // From now on reads show the process as it is by now.
   void refresh();
+  // Likewise, for these bytes alone.
+  void forget(Address address, size_t bytes);
 
   // Sees all that is read, and may change it. For the fuzzer.
   std::function<void(std::span<char>)> on_fetch;
@@ -69,6 +71,7 @@ class ProcessMemory {
   static constexpr size_t kCachedPages = 8192;
   using Page = std::array<char, kPage>;
 
+  static size_t slot_of(Address page) { return (page ^ page >> 13) % kCachedPages; }
   void fetch(Address address, std::span<char> into) const;
 
   int pid_;

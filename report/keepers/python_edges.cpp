@@ -51,6 +51,14 @@ void Walk::add_globals(Address dict) {
   if (is_users) files[id] = file;
 }
 
+std::string Walk::name_of_frame(Address frame, Address code) {
+  const std::string file =
+      python.text_of(memory_.read(code + python.layout.code_file), kLongestPath);
+  const std::string function = python.text_of(memory_.read(code + python.layout.code_name));
+  return function + (function.starts_with('<') ? " at " : "() at ") + std::string(file_name(file)) +
+         ':' + std::to_string(line_of_frame(memory_, python.layout, frame, code));
+}
+
 void Walk::add_frames(Address thread_state) {
   constexpr size_t kMostFrames = 2048;
   const python::Layout& layout = python.layout;
@@ -64,19 +72,17 @@ void Walk::add_frames(Address thread_state) {
     frames.push_back(frame);
   // Of equal paths the first wins, and a caller's variable outlives its callee's.
   std::ranges::reverse(frames);
+  constexpr unsigned kDeepest = 5;
+  unsigned library_depth = 0;
   for (const Address each : frames) {
     const Address code = memory_.read(each + layout.frame_code) & ~kReferenceTags;
     if (!python.is_code(code) || !goes_on()) continue;
     const std::string file = python.text_of(memory_.read(code + layout.code_file), kLongestPath);
-    const std::string function = python.text_of(memory_.read(code + layout.code_name));
-    const std::string name = function + (function.starts_with('<') ? " at " : "() at ") +
-                             std::string(file_name(file)) + ':' +
-                             std::to_string(line_of_frame(memory_, layout, each, code));
     const bool is_users = options_.is_own_file(file);
     // Before 3.11 a frame is also an object, which gets a node of its own.
-    const NodeId id =
-        add_root({.address = each + 1, .type = graph.intern(name), .sort = Sort::frame},
-                 is_users ? cost::kUsersRoot : cost::kLibrarysRoot);
+    const NodeId id = add_root(
+        {.address = each + 1, .type = graph.intern(name_of_frame(each, code)), .sort = Sort::frame},
+        is_users ? cost::kUsersRoot : cost::kLibrarysRoot + std::min(library_depth++, kDeepest));
     if (is_users) files[id] = file;
     add_globals(memory_.read(each + (layout.minor <= 10 ? 48 : layout.minor == 11 ? 8 : 24)));
   }
@@ -168,6 +174,13 @@ void Walk::expand_container(Address object, const PythonType& type) {
   const unsigned price =
       facts != containers.end() && facts->second.bound != 0 ? cost::kBounded : cost::kTyped;
   if (type.family != Family::tuple) {
+    // A container that grows may have moved to a new buffer since we read its page.
+    if (graph.nodes[current_].size >= kFewestWorthFacts) {
+      constexpr size_t kMostBytesPerItem = 64;
+      memory_.forget(object, type.family_size);
+      memory_.forget(memory_.read(python.buffer_slot(object, type.family)),
+                     kMostBytesPerItem * python.length_of(object, type.family));
+    }
     Address buffer = memory_.read(python.buffer_slot(object, type.family));
     if (graph.nodes[current_].size >= kFewestWorthFacts) containers[current_].buffer = buffer;
     // A deque's blocks start with a link to the one before.
@@ -190,10 +203,12 @@ void Walk::expand_container(Address object, const PythonType& type) {
 
 void Walk::expand_attributes(Address object, const PythonType& type) {
   const size_t first = graph.edges.size();
-  python.for_each_attribute(object, type, [&](Address name, Address value) {
-    link_to_named(name, value, Way::attribute);
-    return goes_on();
-  });
+  const std::array<Address, 3> storage =
+      python.for_each_attribute(object, type, [&](Address name, Address value) {
+        link_to_named(name, value, Way::attribute);
+        return goes_on();
+      });
+  for (const Address buffer : storage) link_to_buffer(buffer);
   if (!type.name.ends_with("Queue") || graph.edges.size() == first) return;
   for (const auto& [items, bound] :
        {std::pair("queue", "maxsize"), std::pair("_queue", "_maxsize")})
@@ -254,6 +269,11 @@ void Walk::expand_frame(Address frame) {
   constexpr size_t kTemporaries = 4;
   const Address code = memory_.read(frame + python.layout.frame_code) & ~kReferenceTags;
   if (!python.is_code(code)) return;
+  constexpr size_t kMostSuspended = 256;
+  if (!graph.nodes[current_].is_root() && suspended_frames.size() < kMostSuspended &&
+      options_.is_own_file(
+          python.text_of(memory_.read(code + python.layout.code_file), kLongestPath)))
+    suspended_frames[current_] = name_of_frame(frame, code);
   const std::vector<Address> names = variables_of(code, false);
   const size_t count = names.size() + (graph.nodes[current_].is_root() ? kTemporaries : 0);
   for (size_t index = 0; index < count; ++index) {

@@ -251,8 +251,8 @@ void PythonObjects::for_each_entry(Address dict, const VisitEntry& visit) {
                    has_capacity ? memory_.read<uint8_t>(values) : UINT64_MAX, visit);
 }
 
-void PythonObjects::for_each_attribute(Address object, const PythonType& type,
-                                       const VisitEntry& visit) {
+std::array<Address, 3> PythonObjects::for_each_attribute(Address object, const PythonType& type,
+                                                         const VisitEntry& visit) {
   Address dict = 0;
   if (layout.minor < 11 || (type.flags & kHasManagedDict) == 0) {
     const uint64_t items = type.item_size * length_of(object, Family::tuple);
@@ -264,14 +264,21 @@ void PythonObjects::for_each_attribute(Address object, const PythonType& type,
     const Address values = layout.minor == 11                    ? memory_.read(object - 4 * kWord)
                            : layout.minor == 12 && dict % 2 == 1 ? dict + 1
                                                                  : 0;
-    if (values != 0) return for_each_in_keys(type.shared_keys, values, UINT64_MAX, visit);
+    if (values != 0) {
+      for_each_in_keys(type.shared_keys, values, UINT64_MAX, visit);
+      return {0, 0, values};
+    }
     const Address inlined = object + type.size;
     if (layout.minor >= 13 && (type.flags & kHasInlineValues) != 0 &&
-        memory_.read<uint8_t>(inlined + 3) != 0)
-      return for_each_in_keys(type.shared_keys, inlined + kWord, memory_.read<uint8_t>(inlined),
-                              visit);
+        memory_.read<uint8_t>(inlined + 3) != 0) {
+      for_each_in_keys(type.shared_keys, inlined + kWord, memory_.read<uint8_t>(inlined), visit);
+      return {dict};
+    }
   }
-  if (family_of(dict) == Family::dict) for_each_entry(dict, visit);
+  if (family_of(dict) != Family::dict) return {};
+  for_each_entry(dict, visit);
+  return {dict, memory_.read(buffer_slot(dict, Family::dict)),
+          memory_.read(dict + header + 3 * kWord)};
 }
 
 Address PythonObjects::entry(Address dict, std::string_view key) {

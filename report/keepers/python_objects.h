@@ -74,7 +74,9 @@ class PythonObjects {
   void for_each_item(Address container, const PythonType& type, const VisitItem& visit);
 
   void for_each_entry(Address dict, const VisitEntry& visit);
-  void for_each_attribute(Address object, const PythonType& type, const VisitEntry& visit);
+  // Returns where they are stored: a dict, its keys and its values, or 0 for each that is missing.
+  std::array<Address, 3> for_each_attribute(Address object, const PythonType& type,
+                                            const VisitEntry& visit);
   // 0 if the dict has no such str, or the object no such attribute.
   Address entry(Address dict, std::string_view key);
   Address attribute(Address object, std::string_view name);

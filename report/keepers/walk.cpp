@@ -33,7 +33,9 @@ bool Walk::goes_on() {
 // It goes a little further than the last target, so that other ways to the targets get their vote.
 bool Walk::has_found_enough() const {
   constexpr uint32_t kMargin = 6;
-  if (frontier_.cost() < cost_of_last_find_ + kMargin) return false;
+  // The binaries' variables take longest, and say least.
+  if (frontier_.cost() < cost_of_last_find_ + (frontier_.cost() < cost::kNativeRoot ? kMargin : 1))
+    return false;
   std::map<size_t, double> balances;
   for (const Target& target : targets) {
     if (target.form == Target::Form::pool && frontier_.cost() < 2 * cost::kLibrarysRoot)
@@ -54,6 +56,19 @@ NodeId Walk::add_root(Node node, unsigned root_cost) {
 }
 
 void Walk::run() {
+  struct Dbg {
+    Walk* w;
+    ~Dbg() {
+      if (getenv("LLDBG"))
+        fprintf(
+            stderr,
+            "walk nodes %zu edges %zu cpu %.2f cost %u last %u cut %d targets %zu found %zu\n",
+            w->graph.nodes.size(), w->graph.edges.size(),
+            Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID) - w->started_cpu_, w->frontier_.cost(),
+            w->cost_of_last_find_, w->is_cut_short, w->targets.size(),
+            (size_t)std::ranges::count_if(w->targets, [](auto& t) { return t.node != kNowhere; }));
+    }
+  } dbg{this};
   add_python_roots();
   for (const NativeRoot& root : native_.roots()) {
     // The interpreter's own lists lead to every object, and keep none.
@@ -65,14 +80,14 @@ void Walk::run() {
     const Node node = {.address = root.extent.begin + 1,
                        .sort = root.binary.empty() ? Sort::stack : Sort::data};
     native_roots[add_root(
-        node, is_users ? cost::kScanned : cost::kNativeRoot - (root.binary.empty() ? 0 : 1))] =
+        node, is_users ? cost::kScanned : cost::kNativeRoot + (root.binary.empty() ? 1 : 0))] =
         root;
   }
   uint32_t checked_at = 0;
   while (const auto id = frontier_.pop()) {
     if (!goes_on()) return;
     // Along a chain the cost rises at every step.
-    if (frontier_.cost() > checked_at + checked_at / 16) {
+    if (frontier_.cost() > checked_at + checked_at / 32) {
       checked_at = frontier_.cost();
       if (has_found_enough()) return;
     }
@@ -105,8 +120,16 @@ void Walk::link(NodeId to, Link how) {
   if (to == kNowhere || to == current_) return;
   graph.edges.push_back(Edge{current_, to, std::min(how.label, kLargestLabel), how.way, how.cost});
   costs_.resize(graph.nodes.size(), kNowhere);
-  if (costs_[current_] != kNowhere && costs_[current_] + how.cost < costs_[to])
-    frontier_.push(to, costs_[to] = costs_[current_] + how.cost);
+  // A chain of C++ objects may be far longer than any other path, so it is followed at once.
+  const auto is_instance = [&](NodeId id) {
+    return graph.nodes[id].sort == Sort::block && graph.nodes[id].type != 0;
+  };
+  const bool is_chain = graph.nodes[current_].sort == Sort::block &&
+                        graph.nodes[to].sort == Sort::block &&
+                        (is_instance(current_) || is_instance(to));
+  if (costs_[current_] == kNowhere) return;
+  const uint32_t total = costs_[current_] + (is_chain ? 0 : how.cost);
+  if (total < costs_[to]) frontier_.push(to, costs_[to] = total);
 }
 
 Target* Walk::target_at(Address address) {
@@ -141,7 +164,9 @@ void Walk::link_to_target(Target& target, Address pointer, Link how) {
 // The container's own reader goes through the buffer, so it is a node only if it is a target.
 void Walk::link_to_buffer(Address buffer) {
   Target* target = target_at(buffer);
-  if (target == nullptr || target->begin != buffer || target->form != Target::Form::block) return;
+  if (target == nullptr || target->form != Target::Form::block ||
+      (target->node != kNowhere && graph.nodes[target->node].is_python()))
+    return;
   link_to_target(*target, buffer, {Way::unnamed});
   graph.nodes[target->node].sort = Sort::handle;
 }

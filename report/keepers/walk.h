@@ -36,6 +36,8 @@ class Walk {
   std::unordered_map<NodeId, ContainerFacts> containers;
   std::unordered_map<NodeId, NativeRoot> native_roots;
   std::unordered_map<NodeId, std::string> files;  // of the roots that are the user's Python code
+  std::unordered_map<NodeId, std::string>
+      suspended_frames;  // of the user's generators and coroutines
   bool is_cut_short = false;
   bool saw_everything = false;
 
@@ -56,6 +58,7 @@ class Walk {
   // python_edges.cpp
   void add_python_roots();
   void add_globals(Address dict);
+  std::string name_of_frame(Address frame, Address code);
   void add_frames(Address thread_state);
   // kNowhere for what is no object, or is one that can lead to no target.
   NodeId node_of_object(Address object);

@@ -225,7 +225,6 @@ class Parser {
               .amount = {plausible(amount.count), plausible(amount.bytes)},
               .sampling_interval = int64_t{1} << std::min<int>(stored.interval_log2, 30)};
     cell.steps = steps_of(stored);
-    cell.acquired = plausible(static_cast<float>(stored.acquired));
     cell.at_peak = {plausible(stored.at_peak.count), plausible(stored.at_peak.bytes)};
     cell.during =
         read_stack(read_as<format::Cell>(record_at(stored.during, Type::cell)).stack).value_or(0);

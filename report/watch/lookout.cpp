@@ -149,7 +149,8 @@ void Lookout::judge(const fs::path& path, Candidate& candidate, bool is_asked_fo
           (evidence.reason != Reason::growing && evidence.reason != Reason::cycle))
         continue;
       Effort& effort = efforts_[{evidence.kind, evidence.line}];
-      effort.is_settled = effort.is_settled || !evidence.cycle.empty() ||
+      effort.is_settled = effort.is_settled ||
+                          (evidence.reason == Reason::cycle && !evidence.cycle.empty()) ||
                           (evidence.keeper && evidence.keeper->certain);
       is_due = is_due || (is_asked_for ? effort.looks == 0
                                        : !effort.is_settled && effort.looks < kMostLooks &&

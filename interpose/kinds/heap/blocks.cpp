@@ -56,7 +56,7 @@ void configure(bool records_every_block) {
 std::optional<Block> insert(const void* pointer, Block block) {
   const uintptr_t address = address_of(pointer);
   ShadowTable::Slot* slot = shadow_slot_for(address, block.bytes);
-  if (slot == nullptr || !ShadowTable::fits(block.cell, block.bytes))
+  if (slot == nullptr || block.weight != 1 || !ShadowTable::fits(block.cell, block.bytes))
     return insert_in_table(address, block);
   const ShadowTable::Entry stale =
       ShadowTable::put(slot, address, {block.cell, static_cast<uint32_t>(block.bytes)});

@@ -10,11 +10,6 @@ namespace {
 
 using Shares = std::map<SiteId, double>;
 
-struct Turnover {
-  double acquired = 0;
-  double kept = 0;
-};
-
 double sum_of(const Shares& shares) {
   return std::transform_reduce(shares.begin(), shares.end(), 0.0, std::plus(),
                                [](const auto& entry) { return entry.second; });
@@ -92,33 +87,34 @@ void attribute_to_mappers(const Job& job, Evidence& evidence) {
   move_blame(job, line, evidence);
 }
 
+// Arenas outlast the objects that they were made for.
+Tick tick_of_most_objects(const Ledger& ledger, Tick from, Tick to) {
+  constexpr uint64_t kMoments = 32;
+  std::pair<int64_t, Tick> most = {0, to};
+  for (uint64_t moment = 1; moment <= kMoments && from < to; ++moment) {
+    const auto tick = static_cast<Tick>(from + (to - from) * moment / kMoments);
+    int64_t bytes = 0;
+    for (const Cell& cell : ledger.cells) {
+      if (cell.pool() == Pool::python) bytes += floor_at(cell.uncounted, tick).bytes;
+    }
+    most = std::max(most, {bytes, tick});
+  }
+  return most.second;
+}
+
 }  // namespace
 
 std::vector<Shares> lines_of_small_objects(const Job& job, int process, Tick from, Tick to) {
   // Four samples stand for at least this much.
   constexpr double kLeastRise = 256 << 10;
+  to = tick_of_most_objects(*job.ledger_of(process), from, to);
   Shares rises;
-  std::map<LineKey, Turnover> turnovers;
   for (const Cell& cell : job.ledger_of(process)->cells) {
     if (cell.pool() != Pool::python) continue;
-    Turnover& turnover =
-        turnovers[job.facts.line_key(job.sites[*job.site_at(process, cell.ref)].blamed_stack())];
-    turnover.acquired += cell.acquired;
-    turnover.kept += static_cast<double>(floor_at(cell.uncounted, to).count);
     const Amount rise = floor_at(cell.uncounted, to) - floor_at(cell.uncounted, from);
     if (rise.bytes != 0) rises[*job.site_at(process, cell.ref)] += static_cast<double>(rise.bytes);
   }
   std::vector<Shares> lines = by_line(job, rises);
-  // Python hands a dead tuple, float, list or dict straight to the next line that makes one. So a
-  // line that drops nearly all it makes seems to keep the ones that a leaking line has taken over.
-  const auto drops_most = [&](const Shares& line) {
-    const Turnover& turnover = turnovers[job.facts.line_key(leading_stack(job, line))];
-    return turnover.kept < turnover.acquired / 4;
-  };
-  if (std::ranges::any_of(lines, [&](const Shares& line) {
-        return !drops_most(line) && sum_of(line) >= std::max(kLeastRise, sum_of(lines.front()) / 4);
-      }))
-    std::erase_if(lines, drops_most);
   const double least = std::max(kLeastRise, lines.empty() ? 0 : sum_of(lines.front()) / 3);
   std::erase_if(lines, [&](const Shares& line) { return sum_of(line) < least; });
   for (Shares& line : lines)
@@ -126,7 +122,13 @@ std::vector<Shares> lines_of_small_objects(const Job& job, int process, Tick fro
   const std::vector<Shares> all = lines;
   std::erase_if(lines, [&](const Shares& line) {
     const LineKey key = job.facts.line_key(leading_stack(job, line));
-    return line != all.front() && is_called_from(job, leading_stack(job, all.front()), key);
+    return std::ranges::any_of(all, [&](const Shares& other) {
+      // Of two lines that call each other, the heavier stays.
+      return other != line && is_called_from(job, leading_stack(job, other), key) &&
+             (sum_of(other) > sum_of(line) ||
+              !is_called_from(job, leading_stack(job, line),
+                              job.facts.line_key(leading_stack(job, other))));
+    });
   });
   return lines;
 }

@@ -63,7 +63,7 @@ std::optional<Keeper> keeper_in(const Job& job, const Seen& seen) {
 // A later look knows better, unless it is less sure.
 void take_in(const Job& job, const Seen& seen, Evidence& evidence) {
   const Sighting& sighting = *seen.sighting;
-  if (!sighting.cycle.empty()) evidence.cycle = sighting.cycle;
+  if (!sighting.cycle.empty() && !evidence.keeper) evidence.cycle = sighting.cycle;
   evidence.is_unreferenced =
       !evidence.keeper && (evidence.is_unreferenced || sighting.is_unreferenced);
   std::optional<Keeper> keeper = keeper_in(job, seen);
@@ -78,6 +78,7 @@ void take_in(const Job& job, const Seen& seen, Evidence& evidence) {
                       (!keeper->bound && (!keeper->length || keeper->length > before->length));
   evidence.hint = agrees && !sighting.hint ? evidence.hint : sighting.hint;
   evidence.is_unreferenced = false;
+  evidence.cycle.clear();
   evidence.when_full = {};
   if (keeper->bound && keeper->length > 0) {
     const double factor =
