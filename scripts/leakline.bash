@@ -33,6 +33,7 @@ _leakline_value() {
   case $2 in
     --format) _leakline_offer -W "text json html pprof folded" ;;
     --mode) _leakline_offer -W "auto exact sampled" ;;
+    --keepers) _leakline_offer -W "on off" ;;
     --kind) _leakline_offer -W "$(_leakline_kinds)" ;;
     --at) _leakline_offer -W peak ;;
     --fail-on) _leakline_offer -W "growing lost left-behind cycle" ;;
@@ -53,12 +54,12 @@ _leakline_value() {
 _leakline() {
   local subcommand=${COMP_WORDS[1]} previous=${COMP_WORDS[COMP_CWORD - 1]} options index
   local symbols="--sysroot --debug-dir --debuginfod --own --not-own"
-  local launch="--output --mode --python-objects"
+  local launch="--output --mode --python-objects --keepers"
   local analysis="--top --verbose --suppressions --no-builtin-suppressions --min-bytes --min-count"
   local gate="--pytest --junit --baseline --limit --peak-limit --fail-on --horizon"
   COMPREPLY=()
   if ((COMP_CWORD == 1)); then
-    _leakline_offer -W "run report snapshot check top --help --version"
+    _leakline_offer -W "run report snapshot check top why --help --version"
     return 0
   fi
   case $subcommand in
@@ -66,6 +67,7 @@ _leakline() {
     report) options="--format --output --at --since --kind $analysis $symbols" ;;
     check) options="$launch $gate $analysis $symbols --" ;;
     top) options="--interval $symbols" ;;
+    why) options="$analysis $symbols" ;;
     snapshot) options="" ;;
     *) return 0 ;;
   esac

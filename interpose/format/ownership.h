@@ -108,10 +108,10 @@ constexpr bool is_own_file(std::string_view rules, std::string_view path) {
              path, {"/lib/", "/lib64/", "/bin/", "/sbin/", "/usr/lib", "/usr/bin/", "/usr/sbin/",
                     "/usr/include/", "/usr/share/", "/usr/local/lib", "/usr/local/include/",
                     "/usr/local/cuda", "/opt/intel/", "/opt/rocm", "/opt/nvidia/", "/nix/store/",
-                    "/rustc/", "<frozen"}) &&
-         !contains_any(path,
-                       {"/include/c++/", "/share/julia/", "/.julia/packages/", "/.julia/artifacts/",
-                        "/.cargo/registry/", "/opt/spack/", "/leakline_pytest/"});
+                    "/rustc/", "/usr/src/rustc-", "<frozen"}) &&
+         !contains_any(path, {"/include/c++/", "/share/julia/", "/.julia/packages/",
+                              "/.julia/artifacts/", "/.cargo/registry/", "/.cargo/git/",
+                              "/lib/rustlib/", "/opt/spack/", "/leakline_pytest/"});
 }
 
 }  // namespace leakline::format

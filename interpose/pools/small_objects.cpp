@@ -63,15 +63,12 @@ uint64_t weight_of_stop(size_t bytes, uint64_t sample_interval) {
   return is_kept ? sampling::weight(bytes, sample_interval, random_state) : 0;
 }
 
-[[gnu::noinline]] void* stop_at(Domain domain, void* context, size_t bytes, bool is_zeroed) {
+template <class Allocate>
+[[gnu::noinline]] void* stop_at(size_t bytes, Allocate allocate) {
   const uint64_t sample_interval = std::max(interval, kShortestSampleInterval);
   const bool records = is_recording();
   const uint64_t weight = records ? weight_of_stop(bytes, sample_interval) : 0;
   restart_countdown();
-  const auto allocate = [&](size_t asked) {
-    return is_zeroed ? originals[domain].allocate_zeroed(context, 1, asked)
-                     : originals[domain].allocate(context, asked);
-  };
   const auto allocate_from_malloc = [&] {
     const stack::Muted muted;
     return allocate(kLargestSmall + 1);
@@ -86,27 +83,31 @@ uint64_t weight_of_stop(size_t bytes, uint64_t sample_interval) {
   return object;
 }
 
-[[gnu::always_inline]] inline bool passes(size_t bytes) {
-  if (bytes >= countdown) return false;
+template <class Allocate>
+[[gnu::always_inline]] inline void* count_down(size_t bytes, Allocate allocate) {
+  if (bytes >= countdown) return stop_at(bytes, allocate);
   countdown -= bytes;
-  return true;
+  return allocate(bytes);
 }
 
 template <Domain kDomain>
 constexpr python::Allocator kHooks = {
     nullptr,
     [](void* context, size_t bytes) {
-      return passes(bytes) ? originals[kDomain].allocate(context, bytes)
-                           : stop_at(kDomain, context, bytes, false);
+      return count_down(
+          bytes, [context](size_t asked) { return originals[kDomain].allocate(context, asked); });
     },
     [](void* context, size_t count, size_t size) {
-      return passes(count * size) ? originals[kDomain].allocate_zeroed(context, count, size)
-                                  : stop_at(kDomain, context, count * size, true);
+      return count_down(count * size, [context](size_t asked) {
+        return originals[kDomain].allocate_zeroed(context, 1, asked);
+      });
     },
     // A free-threaded interpreter passes nothing on to malloc, and so needs these two as well.
     [](void* context, void* object, size_t bytes) {
       heap::drop(pools::take(object));
-      return originals[kDomain].reallocate(context, object, bytes);
+      return count_down(bytes, [context, object](size_t asked) {
+        return originals[kDomain].reallocate(context, object, asked);
+      });
     },
     [](void* context, void* object) {
       heap::drop(pools::take(object));

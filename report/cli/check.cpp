@@ -64,7 +64,8 @@ int check(const CheckOptions& options, LaunchOptions launch, const AnalysisOptio
     throw UsageError("check takes either trace folders, or -- and a command");
   if (!launches && (launch.pytest || launch.python_objects || !launch.mode.empty() ||
                     !launch.folder.empty() || !launch.keepers.empty())) {
-    throw UsageError("--pytest, --python-objects, --mode and -o need a command after --");
+    throw UsageError(
+        "--pytest, --python-objects, --keepers, --mode and -o need a command after --");
   }
   if (launch.mode.empty()) launch.mode = "exact";
   if (launch.pytest && launch.mode != "exact") throw UsageError("--pytest needs exact mode");

@@ -66,7 +66,9 @@ std::vector<EdgeId> Graph::edges_into() const {
 }
 
 std::span<const EdgeId> Graph::sources_of(NodeId node, const std::vector<EdgeId>& into) const {
-  return std::ranges::equal_range(into, node, {}, [&](EdgeId edge) { return edges[edge].to; });
+  const auto end_of = [&](EdgeId edge) { return edges[edge].to; };
+  return {std::ranges::lower_bound(into, node, {}, end_of),
+          std::ranges::upper_bound(into, node, {}, end_of)};
 }
 
 void Frontier::push(NodeId node, uint32_t at_cost) {

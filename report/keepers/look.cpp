@@ -67,23 +67,6 @@ class Looker {
       Sighting sighting{.held = lines_[line].held};
       for (const auto& [cell, rise] : lines_[line].cells) sighting.cells.push_back(cell);
       const Tree tree = grow_tree(walk.graph, routes, into_, by_line[line]);
-      if (getenv("LLDBG")) {
-        double whole = 0;
-        for (auto& t : by_line[line]) whole += t.weight;
-        fprintf(stderr, "line %zu held %ld targets %zu tree %.2f:", line, lines_[line].held.bytes,
-                by_line[line].size(), tree.weight / whole);
-        for (size_t i = 0; i < tree.trunk.size() && i < 18; ++i) {
-          auto& b = tree.branches.at(tree.trunk[i]);
-          auto* e = i ? &walk.graph.edges[b.edge] : nullptr;
-          fprintf(stderr, " -%s> %s[%u %.2f/%u]",
-                  !e                         ? ""
-                  : e->way <= Way::attribute ? walk.graph.name(e->label).c_str()
-                                             : std::to_string(e->label).c_str(),
-                  walk.graph.type_of(tree.trunk[i]).substr(0, 40).c_str(),
-                  walk.graph.nodes[tree.trunk[i]].size, b.weight / whole, b.children);
-        }
-        fprintf(stderr, " //DBG\n");
-      }
       add_keeper(walk, tree, by_line[line], sighting);
       if (!sighting.keeper && walk.saw_everything && !walk.is_cut_short && !lines_[line].is_pool)
         explain_unreached(walk, routes, by_line[line], sighting);

@@ -17,7 +17,10 @@ std::string name_of_step(const Graph& graph, const Edge& edge) {
     case Way::variable:
       return graph.name(edge.label);
     case Way::attribute:
-      return graph.type_of(edge.from) == "cell" ? "" : '.' + graph.name(edge.label);
+      return graph.type_of(edge.from) == "cell" || graph.name(edge.label) == "gi_frame" ||
+                     graph.name(edge.label) == "cr_frame"
+                 ? ""
+                 : '.' + graph.name(edge.label);
     case Way::item:
     case Way::value:
       return "[…]";
@@ -40,15 +43,32 @@ const Edge& edge_on_trunk(const Graph& graph, const Tree& tree, size_t index) {
 std::optional<Keeper> name_variable(const Walk& walk, const Tree& tree, size_t end) {
   const NativeRoot& root = walk.native_roots.at(tree.trunk[0]);
   const uint64_t place = root.extent.begin - root.base + edge_on_trunk(walk.graph, tree, 1).label;
-  // Only as far as one path leads to nearly all the targets.
+  // Only as far as one path leads to nearly all the targets. The last step may lead to half, since
+  // a list has two ends.
+  const auto share_at = [&](size_t index) {
+    return tree.branches.at(tree.trunk[index]).weight / tree.weight;
+  };
   std::vector<uint64_t> offsets;
-  for (size_t index = 2;
-       index < end && tree.branches.at(tree.trunk[index]).weight >= 0.85 * tree.weight; ++index)
+  for (size_t index = 2; index < end && share_at(index - 1) >= 0.85 * share_at(1) &&
+                         share_at(index) >= 0.4 * share_at(1);
+       ++index)
     offsets.push_back(edge_on_trunk(walk.graph, tree, index).label);
   auto variable = find_variable(root.binary, place, offsets);
   if (!variable) return std::nullopt;
   variable->path.insert(variable->path.begin(), "binary " + std::string(file_name(root.binary)));
   return Keeper{std::move(variable->path), std::move(variable->type)};
+}
+
+// Whether the dict's first key is a tuple that starts with an instance of the class.
+bool is_keyed_on(const Graph& graph, NodeId dict, NodeId type) {
+  const Node& node = graph.nodes[dict];
+  for (EdgeId edge = node.first_edge; edge < node.first_edge + node.edge_count; ++edge) {
+    if (graph.edges[edge].way != Way::key) continue;
+    const Node& key = graph.nodes[graph.edges[edge].to];
+    return key.edge_count != 0 &&
+           graph.type_of(type) == "class " + graph.type_of(graph.edges[key.first_edge].to);
+  }
+  return false;
 }
 
 std::string name_of_root(const Graph& graph, NodeId root) {
@@ -118,6 +138,9 @@ std::optional<Hint> hint_of(const Graph& graph, const Tree& tree, const Holder& 
   const std::string name =
       last.way == Way::attribute || last.way == Way::variable ? graph.name(last.label) : "";
   if (name == "_forward_hooks" || name == "_forward_pre_hooks") return Hint::forward_hook;
+  if (name == "(its cache)" && holder.index >= 2 &&
+      is_keyed_on(graph, tree.trunk[holder.index], tree.trunk[holder.index - 2]))
+    return Hint::cache_keyed_on_self;
   if (name == "figs" && graph.type_of(last.from) == "class Gcf") return Hint::open_figure;
   for (size_t index = holder.index + 1; index < tree.trunk.size(); ++index) {
     const Edge& edge = edge_on_trunk(graph, tree, index);
@@ -126,11 +149,6 @@ std::optional<Hint> hint_of(const Graph& graph, const Tree& tree, const Holder& 
     if (type.starts_with("torch::autograd::") && type.find("Backward") != std::string::npos)
       return Hint::autograd_graph;
     if (edge.way == Way::whole_base) return Hint::view_pins_base;
-    // The cache belongs to a class, and its key to an instance of that class.
-    if (name == "(its cache)" && holder.index >= 2 && index == holder.index + 2 &&
-        edge_on_trunk(graph, tree, index - 1).way == Way::key &&
-        graph.type_of(tree.trunk[holder.index - 2]) == "class " + type)
-      return Hint::cache_keyed_on_self;
   }
   return std::nullopt;
 }

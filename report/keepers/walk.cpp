@@ -56,19 +56,6 @@ NodeId Walk::add_root(Node node, unsigned root_cost) {
 }
 
 void Walk::run() {
-  struct Dbg {
-    Walk* w;
-    ~Dbg() {
-      if (getenv("LLDBG"))
-        fprintf(
-            stderr,
-            "walk nodes %zu edges %zu cpu %.2f cost %u last %u cut %d targets %zu found %zu\n",
-            w->graph.nodes.size(), w->graph.edges.size(),
-            Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID) - w->started_cpu_, w->frontier_.cost(),
-            w->cost_of_last_find_, w->is_cut_short, w->targets.size(),
-            (size_t)std::ranges::count_if(w->targets, [](auto& t) { return t.node != kNowhere; }));
-    }
-  } dbg{this};
   add_python_roots();
   for (const NativeRoot& root : native_.roots()) {
     // The interpreter's own lists lead to every object, and keep none.

@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 
+#include "interpose/format/ownership.h"
 #include "report/symbolize/demangle.h"
 
 namespace leakline {
@@ -59,7 +60,8 @@ std::optional<Dwarf_Die> member_at(Dwarf_Die type, uint64_t& offset) {
     auto its_type = type_of_die(die);
     if (!its_type ||
         dwarf_formudata(dwarf_attr(&die, DW_AT_data_member_location, &attribute), &begin) != 0 ||
-        dwarf_aggregate_size(&*its_type, &bytes) != 0 || offset - begin >= bytes)
+        dwarf_aggregate_size(&*its_type, &bytes) != 0 || offset - begin >= bytes ||
+        bytes < sizeof(void*))
       continue;
     offset -= begin;
     return die;
@@ -79,22 +81,29 @@ std::string name_of_type(Dwarf_Die type) {
   return name.substr(0, name.find('<')) + marks;
 }
 
+// Code reaches through these to the one value that they hold, and never names their own fields.
+bool is_wrapper(std::string_view type) {
+  return type.find('<') != std::string_view::npos &&
+         format::starts_with_any(type, {"unique_ptr<", "shared_ptr<", "tuple<", "_", "Mutex<",
+                                        "RwLock<", "RefCell<", "UnsafeCell<"});
+}
+
 void follow_fields(Dwarf_Die type, uint64_t offset, std::span<const uint64_t> offsets,
                    Variable& variable) {
-  for (int depth = 0; depth < kDeepestNesting; ++depth) {
+  for (int depth = 0; depth < 2 * kDeepestNesting; ++depth) {
     const std::string_view name = dwarf_diename(&type) == nullptr ? "" : dwarf_diename(&type);
     auto inner = type_of_die(type);
     const bool is_pointer = dwarf_tag(&type) == DW_TAG_pointer_type;
     if (is_pointer && inner && !offsets.empty()) {
       offset = offsets.front();
       offsets = offsets.subspan(1);
-    } else if (is_pointer || name.find('<') != std::string_view::npos) {
+    } else if (is_pointer || (name.find('<') != std::string_view::npos && !is_wrapper(name))) {
       return;
     } else {
       auto member = member_at(type, offset);
       if (!member) return;
       inner = type_of_die(*member);
-      if (const char* field = dwarf_diename(&*member)) {
+      if (const char* field = is_wrapper(name) ? nullptr : dwarf_diename(&*member)) {
         // A field of the same type is a link of a chain, whose head has been named already.
         if (name_of_type(*inner) == variable.type) return;
         variable.path.push_back(std::string(".") + field);

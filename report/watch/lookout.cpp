@@ -32,6 +32,7 @@ void Lookout::watch(const std::stop_token& stop) {
   constexpr double kShortestPause = 0.1;
   constexpr double kLongestPause = 10;
   constexpr double kShortLife = 10;
+  constexpr double kYoungest = 1.5 * kShortestRun;
   constexpr size_t kSuccession = 4;
   const double started = now();
   std::mutex mutex;
@@ -47,7 +48,7 @@ void Lookout::watch(const std::stop_token& stop) {
       // The growth of workers that come and go is no finding.
       if (age < (ended_workers_ >= kSuccession && candidate.ledger->identity().forked_from != 0
                      ? kShortLife
-                     : kShortestRun))
+                     : kYoungest))
         continue;
       const double cpu_before = Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID);
       if (has_risen(candidate)) judge(path, candidate, false, stop);

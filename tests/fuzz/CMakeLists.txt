@@ -10,9 +10,9 @@ if(NOT libfuzzer)
   return()
 endif()
 
-set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
-set(sources ${CMAKE_CURRENT_SOURCE_DIR}/reader_fuzz.cpp)
-foreach(folder base model trace symbolize analyze render)
+set(sanitizers -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
+set(sources ${CMAKE_CURRENT_SOURCE_DIR}/reader_fuzz.cpp ${CMAKE_CURRENT_SOURCE_DIR}/walker_fuzz.cpp)
+foreach(folder base model trace symbolize analyze keepers render)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/report/${folder}/*.cpp)
   list(TRANSFORM files REPLACE "(.+)" "#include \"\\1\"\n")
   string(JOIN "" text ${files})
@@ -30,12 +30,17 @@ foreach(source IN LISTS sources)
     VERBATIM)
   list(APPEND objects ${name}.o)
 endforeach()
-# The ordinary library supplies the embedded files.
-add_custom_command(OUTPUT reader_fuzz
-  COMMAND ${CLANG_CXX} ${sanitizers} ${objects} $<TARGET_FILE:leakline_report> -ldw -lelf -lz -o reader_fuzz
-  DEPENDS ${objects} leakline_report
-  VERBATIM)
-add_custom_target(fuzzer ALL DEPENDS reader_fuzz)
+list(FILTER objects EXCLUDE REGEX "_fuzz")
+set(reader_fuzz_driver -fsanitize=fuzzer)
+foreach(name reader_fuzz walker_fuzz)
+  # The ordinary library supplies the embedded files.
+  add_custom_command(OUTPUT ${name}
+    COMMAND ${CLANG_CXX} ${sanitizers} ${${name}_driver} ${name}.o ${objects}
+            $<TARGET_FILE:leakline_report> -ldw -lelf -lz -o ${name}
+    DEPENDS ${name}.o ${objects} leakline_report
+    VERBATIM)
+endforeach()
+add_custom_target(fuzzer ALL DEPENDS reader_fuzz walker_fuzz)
 
 # libFuzzer adds to its corpus, so that starts afresh to make each run the same.
 set(corpus ${CMAKE_CURRENT_BINARY_DIR}/short-corpus)

@@ -34,11 +34,16 @@ bool is_readable(std::string_view bytes) try {
     parse_mark(bytes);
   } else if (has(bytes, format::kRosterMagic)) {
     parse_roster(bytes);
+  } else if (bytes.starts_with('{')) {
+    parse_look(bytes);
   } else {
     parse_ledger(bytes);
   }
   return true;
 } catch (const Unreadable&) {
+  return false;
+} catch (const std::exception&) {
+  if (!bytes.starts_with('{')) throw;
   return false;
 }
 
@@ -60,6 +65,7 @@ class ScratchTrace {
     replaced_ = folder_ / (has(bytes, format::kSnapshotMagic) ? "snapshot-1/~.snapshot"
                            : has(bytes, format::kMarkMagic)   ? "snapshot-1/~whole-job"
                            : has(bytes, format::kRosterMagic) ? "!.roster"
+                           : bytes.starts_with('{')           ? "!.keepers"
                                                               : "!.ledger");
     write_whole_file(replaced_, bytes);
     return folder_;

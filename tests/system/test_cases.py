@@ -13,6 +13,13 @@ from harness import PROGRAMS, line_of
 EXPECTED = json.loads((PROGRAMS / "cases" / "expected.json").read_text())
 UNHEALTHY = [case for case, expected in EXPECTED.items() if expected]
 NEEDS_EXACT_MODE = "slow_native"
+KEEPERS = {
+    "autograd_graph": "history",
+    "loader_fd": "seen",
+    "memmap_handles": "headers",
+    "pymalloc_history": ".history",
+    "worker_cache": ".decoded",
+}
 
 
 @pytest.fixture
@@ -30,8 +37,10 @@ def assert_as_expected(report, case):
         finding = report.findings[0]
         assert line_of(f"cases/{case}.py", "acquire").matches(finding["blame"]), report
         assert set(finding["kinds"]) & set(expected["kinds"])
-        if case == "pymalloc_history":
-            assert finding["approximate"]
+        assert not finding["approximate"]
+        if case in KEEPERS:
+            assert finding["keeper"] and finding["keeper"]["path"][-1] == KEEPERS[case], report
+            assert len(report.findings) == 1, report
         return
     assert not report.findings
     if "explanation" in expected:

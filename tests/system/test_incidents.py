@@ -21,6 +21,7 @@ def shared_inputs(tracer, result):
     (finding,) = report.findings_at(blamed("shared_inputs.py")[0])
     assert {"growing", "left-behind"} <= set(finding["reasons"])
     assert {"shm", "mmap", "fd"} <= set(finding["kinds"])
+    assert finding["keeper"]["path"][-1] == "registry"
     assert report.total("shm") == (400, 100 * KIB * KIB)
     assert len(tracer.shm_files()) == 400
     # The master's own mappings go as its interpreter shuts down.
@@ -33,6 +34,7 @@ def popen_worker(tracer, result):
     report = result.report
     (line,) = blamed("popen_worker.py")
     (worker,) = (process for process in report.processes if process["state"] == "killed")
+    assert report.findings[0]["keeper"]["path"][-1] == "compiled"
     # A bytearray has one byte more than its length.
     assert report.blocks_at(line, 128 * KIB + 1) == 400
     assert all(site["processes"] == [worker["id"]] for site in report.sites_at(line, "heap"))
@@ -48,6 +50,7 @@ def reopened_stream(tracer, result):
 
 def trainer_cycle(tracer, result):
     assert result.report.findings[0]["reasons"] == ["cycle"]
+    assert result.report.findings[0]["cycle_path"] and "the cycle: " in result.stderr
     assert "weak reference" in result.stderr
 
 

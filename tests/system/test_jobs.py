@@ -5,6 +5,8 @@ jobs/expected.json, which is model-labelled, says what the `leaky` variant of ea
 - with an `explanation`, or a name that starts with `healthy_`: no finding, and exit 0 or `status`.
   The first explanation has that cause, at a line that contains one of the `acquired` texts.
 - otherwise a finding, at a line with one of the `acquired` texts or in each of the `functions`.
+  It is the only one, unless `findings` says otherwise. The path of its keeper has the text of
+  `keeper`, and the line that fills it that of `grown_at`.
 
 Every `fixed` variant passes. A job marked `takes_length` has no variants, and its argument
 multiplies its length.
@@ -23,8 +25,15 @@ JOBS = PROGRAMS / "jobs"
 EXPECTED = json.loads((JOBS / "expected.json").read_text())
 OF_ANY_LENGTH = [job for job, expected in EXPECTED.items() if expected.get("takes_length")]
 WITH_VARIANTS = [job for job in EXPECTED if job not in OF_ANY_LENGTH]
-# Its deque is still filling when it ends, and we cannot see that it has a bound.
-WITH_VARIANTS.remove("healthy_bounded_buffer.py")
+HINTS = {
+    "cam_hooks.py": "forward-hook",
+    "exception_slowing.py": "traceback",
+    "forward_hooks.py": "forward-hook",
+    "kept_exception.py": "traceback",
+    "lightning_outputs.py": "dataloader-batches",
+    "mpl_figures.py": "open-figure",
+    "total_loss.py": "autograd-graph",
+}
 
 
 @pytest.fixture
@@ -66,11 +75,27 @@ def assert_as_expected(tracer, folder, job):
     return report
 
 
+def assert_keeper_as_expected(report, job):
+    expected = EXPECTED[job]
+    assert len(report.findings) == expected.get("findings", int(leaks(job))), report
+    if "keeper" not in expected:
+        return
+    keeper = report.findings[0]["keeper"]
+    if expected["keeper"] is None:
+        assert keeper is None
+        return
+    assert keeper and expected["keeper"] in " ".join(keeper["path"][1:]), report
+    if "grown_at" in expected:
+        assert expected["grown_at"] in source_of(keeper["grown_at"])
+
+
 @pytest.mark.parametrize("job", WITH_VARIANTS)
 def test_leaky(tracer, scale, command, env, job):
     for _ in range(scale(1, 5)):
         result = tracer.check(*command, "leaky", env=env)
-        assert_as_expected(tracer, result.folder, job)
+        report = assert_as_expected(tracer, result.folder, job)
+        assert_keeper_as_expected(report, job)
+        assert [each["hint"] for each in report.findings[:1]] in ([], [HINTS.get(job)])
         result.expect(EXPECTED[job].get("status", int(leaks(job))))
 
 
@@ -91,6 +116,10 @@ def test_healthy(tracer, scale, command, env, job):
 @pytest.mark.parametrize("how", ["run", "preload"])
 @pytest.mark.parametrize("job", WITH_VARIANTS + OF_ANY_LENGTH)
 def test_auto_mode(tracer, command, env, job, how):
+    if (job, how) == ("healthy_bounded_buffer.py", "preload"):
+        pytest.skip("only a look shows its bound")
     words = [*command, 1 if job in OF_ANY_LENGTH else "leaky"]
     result = tracer.run(*words, env=env) if how == "run" else tracer.preload(*words, mode="auto", env=env)
-    assert_as_expected(tracer, result.folder, job)
+    report = assert_as_expected(tracer, result.folder, job)
+    if how == "run":
+        assert_keeper_as_expected(report, job)

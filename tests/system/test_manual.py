@@ -7,7 +7,7 @@ import pytest
 
 from harness import KINDS, LEAKLINE, ROOT
 
-SUBCOMMANDS = ["run", "report", "snapshot", "check", "top"]
+SUBCOMMANDS = ["run", "report", "snapshot", "check", "top", "why"]
 COMPLETE = """
 source "$0"
 COMP_WORDS=(leakline "$@") COMP_CWORD=$#

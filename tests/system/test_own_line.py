@@ -149,3 +149,9 @@ def test_java_source_is_found_under_its_package(tracer):
     result = tracer.run("java", "-cp", "classes", "org.acme.Train").expect(0)
     assert 'Train.java:6 in org.acme.Train.main:  kept.add(new java.io.File' in result.stderr
     assert functions_of(tracer.report(result.folder, "--not-own", "org.acme.*")) == [""]
+
+
+def test_small_objects_in_exact_mode(tracer, python):
+    program = PROGRAMS / "python/small_objects.py"
+    lines = sorted(each["blame"]["line"] for each in tracer.check(python, program).expect(1).report.findings)
+    assert lines == [line_of(program, mark).number for mark in ("long", "pairs")]

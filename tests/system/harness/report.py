@@ -40,7 +40,7 @@ class Report:
             raise AttributeError(key) from None
 
     def __repr__(self):
-        blamed = [(f["reasons"], f["kinds"], f["blame"]) for f in self.findings]
+        blamed = [(f["reasons"], f["kinds"], f["blame"], f["keeper"]) for f in self.findings]
         return f"Report(findings={blamed}, warnings={self.warnings}, totals={self.totals})"
 
     def total(self, kind):

@@ -1,0 +1,103 @@
+"""A look harms neither the job nor the command, whatever the job does or its memory holds."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, LEAKLINE, LIBRARY, environment, wait_until
+from test_keepers import KEEPERS, have_keepers, report_once
+
+TROUBLES = KEEPERS / "troubles.py"
+HAS_KEEPER = have_keepers("troubles.py", ["leaks"])
+
+
+@pytest.fixture
+def as_nobody(tracer, python):
+    """as_nobody(scenario) runs a copy of the command and the program, not as root."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        folder.chmod(0o777)
+        for path, place in (LEAKLINE, "bin"), (LIBRARY, "lib"), (TROUBLES, ""), (KEEPERS / "pace.py", ""):
+            (folder / place).mkdir(exist_ok=True)
+            shutil.copy(path, folder / place)
+        user = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if os.geteuid() == 0 else []
+        run = [folder / "bin/leakline", "run", "-o", folder / "trace", "--"]
+        yield lambda scenario: tracer.start(*user, *run, python, folder / TROUBLES.name, scenario, trace=folder / "trace")
+
+
+def test_a_user_who_is_not_root(as_nobody):
+    job = as_nobody("none")
+    report_once(job, HAS_KEEPER)
+    assert "kept by kept" in job.finish().expect(0).stderr
+
+
+def test_a_refusal_takes_one_line(as_nobody):
+    job = as_nobody("refuses")
+    report_once(job, lambda report: report.warns_of("no keeper"))
+    result = job.finish().expect(0)
+    assert len(re.findall("no keeper was found in pid .* Permission denied", result.stderr)) == 1
+    assert result.report.complete and len(result.report.findings) == 1
+
+
+def test_shared_memory_stays_untouched(tracer, python):
+    job = tracer.start_under("run", python, TROUBLES, "shared")
+    pid = job.read_line()
+    assert HAS_KEEPER(report_once(job, HAS_KEEPER))
+    assert re.search(r"RssShmem:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1] in {"0", "4", "8"}
+    job.finish().expect(0)
+
+
+def test_a_job_that_forks_and_unmaps_meanwhile(tracer, python):
+    job = tracer.start_under("run", python, TROUBLES, "churns")
+    assert HAS_KEEPER(report_once(job, HAS_KEEPER))
+    assert "kept by kept" in job.finish().expect(0).stderr
+
+
+@pytest.mark.parametrize("ending", ["finish", "kill"])
+def test_a_job_that_ends_during_a_look(tracer, python, ending):
+    job = tracer.start_preloaded(python, TROUBLES, "none")
+    report_once(job, lambda report: report.findings)
+    why = tracer.start(LEAKLINE, "why", job.folder)
+
+    def is_looking():
+        links = [os.path.realpath(path) for path in Path(f"/proc/{why.pid}/fd").glob("*")]
+        return f"/proc/{job.pid}/mem" in links or why.process.poll() is not None
+
+    wait_until(is_looking, "the look")
+    assert getattr(job, ending)().status == (0 if ending == "finish" else -9)
+    assert "troubles.py" in why.finish().expect(0).stdout
+    assert not job.report().findings[0]["unreferenced"]
+
+
+def test_the_budget_on_25_million_objects(tracer, python):
+    job = tracer.start_preloaded(python, TROUBLES, "huge", mode="auto")
+    job.read_line()
+    report_once(job, lambda report: any(each["blame"]["line"] > 20 for each in report.findings))
+    why = tracer.start(LEAKLINE, "why", job.folder)
+    why.process.stdout.read()
+    _, status, usage = os.wait4(why.pid, 0)
+    why.process.returncode = status
+    job.kill()
+    assert status == 0 and usage.ru_maxrss < 256 << 10
+    looks = [json.loads(path.read_text()) for path in job.folder.glob("*.keepers")]
+    assert looks and all("budget" in look["obstacle"] for look in looks)
+
+
+@pytest.mark.parametrize("version", ["3.9", "3.14"])
+def test_damaged_memory(tracer, scale, version):
+    job = tracer.start_preloaded(environment(f"python-{version}", "python"), KEEPERS / "holders.py")
+    report_once(job, lambda report: report.findings)
+    job.signal(signal.SIGSTOP)  # so that it does not grow for as long as the fuzzer runs
+    looks = scale(5, 500)
+    fuzzer = ["setarch", "-R", BUILD / "tests/fuzz/walker_fuzz", job.folder, looks]
+    if tracer.untraced("setarch", "-R", "true").status != 0:
+        del fuzzer[:2]
+    counts = tracer.untraced(*fuzzer, timeout=20 * looks).expect(0).stdout.split()
+    assert len(counts) == looks and int(counts[0]) >= 10
+    assert job.kill().report.complete
