@@ -97,6 +97,7 @@ struct Cell {
   std::vector<Step> steps;        // its floor, in order of time
   // The same for a cell that is in no total, whose `amount` and `steps` are empty.
   std::vector<Step> uncounted;
+  double acquired = 0;  // units, in all its life; 0 in format 1
   // For mappings the pages that were resident, and for large heap blocks those that were not.
   std::vector<Step> pages;
   Amount at_peak;  // at Ledger::peak_tick

@@ -228,6 +228,7 @@ class Parser {
     cell.at_peak = {plausible(stored.at_peak.count), plausible(stored.at_peak.bytes)};
     cell.during =
         read_stack(read_as<format::Cell>(record_at(stored.during, Type::cell)).stack).value_or(0);
+    cell.acquired = plausible(static_cast<float>(stored.acquired));
     if (cell.has(format::kUncounted)) {
       cell.uncounted = std::exchange(cell.steps, {});
       cell.amount = cell.at_peak = {};

@@ -79,8 +79,9 @@ void drop_idle_cells(Image& image, const TestResults& tests) {
   const auto named_by_test = tests.cells.find(image.ledger.identity.id);
   std::erase_if(image.ledger.cells, [&](const Cell& cell) {
     return row_of(cell.kind).is_sampled && cell.amount.empty() && cell.steps.empty() &&
-           cell.uncounted.empty() && std::ranges::count(image.ledger.fillers, cell.ref) == 0 &&
-           cell.collections == 0 && cell.at_peak.empty() &&
+           cell.uncounted.empty() && (cell.pool() != Pool::python || cell.acquired == 0) &&
+           std::ranges::count(image.ledger.fillers, cell.ref) == 0 && cell.collections == 0 &&
+           cell.at_peak.empty() &&
            (!image.ledger.refusal || image.ledger.refusal->cell != cell.ref) &&
            !in_snapshot(image.at, cell.ref) && !in_snapshot(image.since, cell.ref) &&
            (named_by_test == tests.cells.end() || !named_by_test->second.contains(cell.ref));

@@ -136,7 +136,7 @@ def test_snapshot_has_no_file_for_an_ended_process(tracer, build):
     assert len(list(job.folder.glob("snapshot-1/*.snapshot"))) == 1
     leak = line_of(HUNDRED, "leak")
     assert job.report("--at", 1).at(leak, "heap") == (2, 200)
-    assert job.report("--since", 1).at(leak, "heap") == (1, 100)
+    assert job.report("--since", 1).at(leak, "heap") == (0, 0), "what has ended holds nothing"
 
 
 def test_heap_of_a_package_is_counted_at_its_import(tracer, python, tmp_path):

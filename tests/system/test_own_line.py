@@ -101,7 +101,7 @@ def test_the_plugin_on_real_libraries(tracer):
 
 @pytest.mark.parametrize("version", ["3.8", "3.11", "3.14", "3.14t"])
 def test_small_objects(tracer, version):
-    program = PROGRAMS / "python/small_objects.py"
+    program = PROGRAMS / "python/small_leaks.py"
     report = tracer.run(environment(f"python-{version}", "python"), program).expect(0).report
     lines = sorted(finding["blame"]["line"] for finding in report.findings)
     assert lines == [line_of(program, mark).number for mark in ("long", "pairs")]
@@ -152,6 +152,6 @@ def test_java_source_is_found_under_its_package(tracer):
 
 
 def test_small_objects_in_exact_mode(tracer, python):
-    program = PROGRAMS / "python/small_objects.py"
+    program = PROGRAMS / "python/small_leaks.py"
     lines = sorted(each["blame"]["line"] for each in tracer.check(python, program).expect(1).report.findings)
     assert lines == [line_of(program, mark).number for mark in ("long", "pairs")]

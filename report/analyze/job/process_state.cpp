@@ -114,7 +114,7 @@ bool lasted_to_the_end(const Process& process, double job_seconds) {
   const double last_stretch = std::max(1.5, job_seconds / 10);
   return process.state != State::replaced && process.ended >= job_seconds - last_stretch &&
          (!process.parent ||
-          process.ended - process.started >= std::min(last_stretch, job_seconds / 2));
+          process.ended - process.started >= std::clamp(job_seconds / 2, 0.25, last_stretch));
 }
 
 void forget_the_dead(const ProcessTree& tree, std::vector<ProcessState>& before,

@@ -30,6 +30,8 @@ StackFacts::Facts StackFacts::derive(uint32_t id) {
   facts.has_python = facts.has_python || source.language == Language::python;
   facts.loading_code = facts.loading_code || loads_code(source, part);
   if (source.language != Language::native) facts.managed_node = id;
+  // multiprocessing starts its workers with `python -c`, and that line is not the user's.
+  if (source.function == "spawn_main") facts.own_without_line = kNone;
   if (!symbolizer_.may_be_own(node.source)) {
     if (part != Part::python || !facts.has_python)
       facts.folded = mix(facts.folded, node.source, node.place);

@@ -10,6 +10,11 @@ namespace {
 
 using Shares = std::map<SiteId, double>;
 
+struct Turnover {
+  double acquired = 0;
+  double kept = 0;
+};
+
 double sum_of(const Shares& shares) {
   return std::transform_reduce(shares.begin(), shares.end(), 0.0, std::plus(),
                                [](const auto& entry) { return entry.second; });
@@ -109,13 +114,28 @@ std::vector<Shares> lines_of_small_objects(const Job& job, int process, Tick fro
   constexpr double kLeastRise = 256 << 10;
   to = tick_of_most_objects(*job.ledger_of(process), from, to);
   Shares rises;
+  std::map<LineKey, Turnover> turnovers;
   for (const Cell& cell : job.ledger_of(process)->cells) {
     if (cell.pool() != Pool::python) continue;
+    Turnover& turnover =
+        turnovers[job.facts.line_key(job.sites[*job.site_at(process, cell.ref)].blamed_stack())];
+    turnover.acquired += cell.acquired;
+    turnover.kept += static_cast<double>(floor_at(cell.uncounted, to).count);
     const Amount rise = floor_at(cell.uncounted, to) - floor_at(cell.uncounted, from);
     if (rise.bytes != 0) rises[*job.site_at(process, cell.ref)] += static_cast<double>(rise.bytes);
   }
   std::vector<Shares> lines = by_line(job, rises);
-  const double least = std::max(kLeastRise, lines.empty() ? 0 : sum_of(lines.front()) / 3);
+  // Python hands a dead tuple, float, list or dict straight to the next line that makes one. So a
+  // line that drops nearly all it makes seems to keep the ones that a leaking line has taken over.
+  const auto drops_most = [&](const Shares& line) {
+    const Turnover& turnover = turnovers[job.facts.line_key(leading_stack(job, line))];
+    return turnover.kept < turnover.acquired / 8;
+  };
+  if (std::ranges::any_of(lines, [&](const Shares& line) {
+        return !drops_most(line) && sum_of(line) >= std::max(kLeastRise, sum_of(lines.front()) / 4);
+      }))
+    std::erase_if(lines, drops_most);
+  const double least = std::max(kLeastRise, lines.empty() ? 0 : sum_of(lines.front()) / 4);
   std::erase_if(lines, [&](const Shares& line) { return sum_of(line) < least; });
   for (Shares& line : lines)
     std::erase_if(line, [](const auto& entry) { return entry.second <= 0; });

@@ -13,6 +13,18 @@ namespace {
 
 using Group = std::vector<const Evidence*>;
 
+// Schedulers and servers fill bounded logs and caches on threads and in workers of their own.
+bool is_librarys_bookkeeping(const Job& job, const Evidence& evidence) {
+  constexpr double kNeverFaint = 32 << 20;
+  if (evidence.reason != Reason::growing || evidence.kind != Kind::heap) return false;
+  const int process = *evidence.processes.begin();
+  const MergedSite& site = job.sites[evidence.sites.front()];
+  return (job.ledger_of(process)->runtimes & 1U << static_cast<int>(Language::python)) != 0 &&
+         !job.facts.blame(site.stack) &&
+         static_cast<double>(evidence.amount.bytes) <
+             std::min(job.memory.peak_of(process).value / 16, kNeverFaint);
+}
+
 std::vector<Evidence> gather(const Job& job, Thresholds thresholds) {
   std::vector<Evidence> all;
   const auto add = [&](std::vector<Evidence> more) {
@@ -37,6 +49,9 @@ std::vector<Evidence> gather(const Job& job, Thresholds thresholds) {
   }
   judge_pools(job, thresholds, all);
   for (Evidence& evidence : std::exchange(all, {})) add(attribute(job, std::move(evidence)));
+  if (!thresholds.is_chosen)
+    std::erase_if(all,
+                  [&](const Evidence& evidence) { return is_librarys_bookkeeping(job, evidence); });
   for (Evidence& evidence : all) {
     if (evidence.reason == Reason::growing && !evidence.makes_segments &&
         comes_and_goes(job, *evidence.processes.begin()))

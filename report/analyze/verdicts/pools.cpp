@@ -1,6 +1,6 @@
 #include "report/analyze/verdicts/pools.h"
 
-#include "interpose/format/hash.h"
+#include "interpose/format/settings.h"
 #include "report/analyze/verdicts/own_clock.h"
 
 namespace leakline {

@@ -1,10 +1,8 @@
-"""Keeps small objects at two lines, while a third makes many more and drops them."""
+"""Keeps 5,000 objects that are too small to reach malloc, and ends without freeing them."""
 
-import time
+import os
 
-names, pairs = [], []
-for step in range(600):
-    scratch = [(step, str(index)) for index in range(2000)]
-    names.extend(f"{step:0200}-{index}" for index in range(40))  # @long
-    pairs.extend((step * 1.5, index * 2.5) for index in range(100))  # @pairs
-    time.sleep(0.004)
+kept = [None] * 5000
+for index in range(5000):
+    kept[index] = bytes(200)  # @objects
+os._exit(0)

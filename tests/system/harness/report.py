@@ -47,7 +47,9 @@ class Report:
         return Amount.of([self.totals[kind]])
 
     def is_empty(self):
-        return self.complete and not self.sites and all(self.total(k) == NOTHING for k in KINDS)
+        # On a slow machine a program may last long enough to list what it released at its end.
+        sites = [site for site in self.sites if site["count"] or not site["before_teardown"]["count"]]
+        return self.complete and not sites and all(self.total(k) == NOTHING for k in KINDS)
 
     def sites_at(self, line, kind):
         """The sites of a kind that have the line anywhere on their stack."""
