@@ -20,7 +20,11 @@ include_directories(${PROJECT_SOURCE_DIR})
 # Designated initializers leave out the members whose defaults will do.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
 
-add_subdirectory(interpose)
+# scripts/package builds the command by itself, with the toolchain of an old system.
+set(LEAKLINE_BUNDLE "" CACHE PATH "A prefix with libleakline.so and the command's libraries, to install with it")
+if(NOT LEAKLINE_BUNDLE)
+  add_subdirectory(interpose)
+endif()
 add_subdirectory(report)
 if(BUILD_TESTING)
   enable_testing()

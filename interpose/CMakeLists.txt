@@ -1,14 +1,16 @@
-# libunwind is mapped at run time rather than linked: see stack/libunwind.h.
-find_path(LIBUNWIND_INCLUDE_DIR libunwind-x86_64.h REQUIRED)
-find_library(LIBUNWIND_LIBRARY libunwind-x86_64.so.8 REQUIRED)
+# libunwind's file is embedded rather than linked: see stack/libunwind.h.
+set(arch ${CMAKE_SYSTEM_PROCESSOR})
+find_path(LIBUNWIND_INCLUDE_DIR libunwind-${arch}.h REQUIRED)
+find_library(LIBUNWIND_LIBRARY libunwind-${arch}.so.8 REQUIRED)
+set_source_files_properties(stack/libunwind_file.S PROPERTIES OBJECT_DEPENDS ${LIBUNWIND_LIBRARY})
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.S)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp arch_${arch}.S libunwind_file.S)
 add_library(preload SHARED ${sources})
 set_target_properties(preload PROPERTIES
   OUTPUT_NAME leakline
   CXX_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON
-  LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map;${CMAKE_CURRENT_SOURCE_DIR}/sections.ld")
+  LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/arch_${arch}.map;${CMAKE_CURRENT_SOURCE_DIR}/sections.ld")
 target_include_directories(preload SYSTEM PRIVATE ${LIBUNWIND_INCLUDE_DIR})
 target_compile_definitions(preload PRIVATE LEAKLINE_LIBUNWIND="${LIBUNWIND_LIBRARY}")
 option(LEAKLINE_CHECKED "Assert invariants, and take each cached answer again the slow way" OFF)
@@ -27,8 +29,12 @@ target_compile_options(preload PRIVATE $<$<COMPILE_LANGUAGE:CXX>:
 target_link_options(preload PRIVATE
   -static-libstdc++ -static-libgcc -fuse-ld=bfd
   LINKER:--exclude-libs=ALL,--gc-sections,--as-needed,-z,now,-z,defs,-z,nodelete
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/arch_${arch}.map
   LINKER:-T,${CMAKE_CURRENT_SOURCE_DIR}/sections.ld)
+# Before glibc 2.34 these define some of what we hook. Were one loaded later, we would have hidden
+# those hooks by then. We import nothing from them, so the order of the search stays as it was.
+target_link_libraries(preload PRIVATE
+  -Wl,--push-state,--no-as-needed -l:libpthread.so.0 -l:libdl.so.2 -l:librt.so.1 -Wl,--pop-state)
 # The hot path crosses several files. Link-time optimisation would drop the versioned hooks.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   target_compile_options(preload PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-flto>)

@@ -38,11 +38,19 @@ add_executable(leakline)
 add_folders(leakline cli)
 target_compile_definitions(leakline PRIVATE
   LEAKLINE_VERSION="${PROJECT_VERSION}" LEAKLINE_LIBDIR="${CMAKE_INSTALL_LIBDIR}")
-target_link_libraries(leakline PRIVATE leakline_report CLI11::CLI11 spdlog::spdlog Threads::Threads)
-# An RPATH rather than a RUNPATH, so that it also serves the libraries that a tarball carries.
+target_link_libraries(leakline PRIVATE leakline_report CLI11::CLI11 Threads::Threads)
+# An RPATH rather than a RUNPATH, so that it also serves the libraries that a package carries.
 target_link_options(leakline PRIVATE LINKER:--disable-new-dtags)
 set_target_properties(leakline PROPERTIES INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}/leakline")
-add_dependencies(leakline preload)
 install(TARGETS leakline RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
+if(LEAKLINE_BUNDLE)
+  target_link_libraries(leakline PRIVATE spdlog::spdlog_header_only -static-libstdc++ -static-libgcc)
+  install(DIRECTORY ${LEAKLINE_BUNDLE}/ DESTINATION . USE_SOURCE_PERMISSIONS)
+  # That toolchain adds its own folder to the search path.
+  install(CODE [[file(RPATH_SET FILE "${CMAKE_INSTALL_PREFIX}/bin/leakline" NEW_RPATH "$ORIGIN/../lib/leakline")]])
+else()
+  target_link_libraries(leakline PRIVATE spdlog::spdlog)
+  add_dependencies(leakline preload)
+endif()
 
 include(packaging.cmake OPTIONAL)

@@ -59,7 +59,7 @@ _leakline() {
   local gate="--pytest --junit --baseline --limit --peak-limit --fail-on --horizon"
   COMPREPLY=()
   if ((COMP_CWORD == 1)); then
-    _leakline_offer -W "run report snapshot check top why --help --version"
+    _leakline_offer -W "run report snapshot check top why --help --version --library"
     return 0
   fi
   case $subcommand in

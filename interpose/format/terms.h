@@ -80,9 +80,11 @@ enum Trait : uint32_t {
   kOwnSignalHandler = 1U << 3,
   kExited = 1U << 4,
   kExactMode = 1U << 5,
-  kUntraced = 1U << 6,     // the command wrote this ledger for a program that made none
-  kAnswered = 1U << 7,     // it told its launcher, through the roster, that it is traced
-  kCountsPages = 1U << 8,  // it asks the kernel which pages of its mappings are resident
+  kUntraced = 1U << 6,         // the command wrote this ledger for a program that made none
+  kAnswered = 1U << 7,         // it told its launcher, through the roster, that it is traced
+  kCountsPages = 1U << 8,      // it asks the kernel which pages of its mappings are resident
+  kOnlyTotalMemory = 1U << 9,  // the kernel does not say what its resident memory is made of
+  kRankOfTask = 1U << 10,  // its rank is MPI's or Slurm's, so it may have ranks of its own under it
 };
 
 // The process has loaded a version of that pool's library which we cannot hook.

@@ -69,6 +69,7 @@ struct alignas(kLine) Header {
   Ref oom_counter;            // Text: the cgroup's file that counts its OOM kills
   uint32_t oom_kills_before;  // what it said when the process first looked
   Ref guide;
+  int32_t later_rank;  // one more than a rank that the program has set; -1 if that made it unknown
 };
 inline constexpr Ref kFirstRecord = sizeof(Header) / kLine;
 

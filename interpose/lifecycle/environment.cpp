@@ -63,16 +63,6 @@ Settings read_settings(bool complain) {
   return settings;
 }
 
-int rank() {
-  // Launchers nest, so the innermost comes first: torchrun, Open MPI, MPICH, PMIx, Slurm.
-  for (const char* name :
-       {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"}) {
-    const auto rank = format::parse_number(variable(name));
-    if (rank && *rank <= INT32_MAX) return static_cast<int>(*rank);
-  }
-  return -1;
-}
-
 void publish(std::span<const char* const> added) {
   const std::span<char*> old = entries();
   auto* list = static_cast<const char**>(

@@ -21,9 +21,6 @@ Settings read_settings(bool complain);
 std::string_view variable(std::string_view name);
 std::span<char* const> arguments();
 
-// The process's place in a job on many machines, or -1.
-int rank();
-
 // Sets variables, given as NAME=VALUE in storage that lasts. setenv would allocate, and a shell's
 // own setenv would not reach its children.
 void publish(std::span<const char* const> entries);

@@ -106,6 +106,6 @@ LEAKLINE_EXPORT void _Exit(int status) noexcept {
     REAL_AS(void(int), "quick_exit", version)(status);                               \
   }
 QUICK_EXIT(versioned_quick_exit, "@@", "GLIBC_2.24")
-QUICK_EXIT(versioned_old_quick_exit, "@", "GLIBC_2.10")
+QUICK_EXIT(versioned_old_quick_exit, "@", LEAKLINE_OLD_QUICK_EXIT_VERSION)
 
 }  // namespace leakline

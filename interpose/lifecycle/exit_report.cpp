@@ -49,7 +49,7 @@ bool run_command(int output) {
                                                 ledger::folders().trace.c_str()};
   const auto environment = command_environment();
   const long pid = sys::spawn([&] {
-    for (const int fd : {STDOUT_FILENO, STDERR_FILENO}) sys::call(SYS_dup2, output, fd);
+    for (const int fd : {STDOUT_FILENO, STDERR_FILENO}) sys::call(SYS_dup3, output, fd, 0);
     sys::call(SYS_close_range, STDERR_FILENO + 1, ~0U, 0);
     sys::call(SYS_execve, command.c_str(), arguments.data(), environment.data());
   });

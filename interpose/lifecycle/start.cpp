@@ -15,6 +15,7 @@
 #include "interpose/ledger/roster.h"
 #include "interpose/lifecycle/environment.h"
 #include "interpose/lifecycle/exit.h"
+#include "interpose/lifecycle/rank.h"
 #include "interpose/loader/events.h"
 #include "interpose/loader/linking.h"
 #include "interpose/monitor/pulse.h"
@@ -84,11 +85,13 @@ int join_or_start_job() {
 }
 
 int open_ledger() {
+  identity.rank = rank::current().number;
   if (const int error = ledger::create(identity)) return error;
   own_header = &ledger::header();
   own_header->troubles = lasting_troubles;
   if (job.first_process == place_of_process()) ledger::add_trait(format::kFirstProcess);
   if (settings.mode == format::Mode::exact) ledger::add_trait(format::kExactMode);
+  if (rank::current().is_of_task) ledger::add_trait(format::kRankOfTask);
   ledger::make_overflow_cells();
   ledger::make_peaks();
   own_header->command = ledger::add_text(command);
@@ -103,7 +106,7 @@ int prepare_program() {
   Text<64> boot;
   sys::read_file("/proc/sys/kernel/random/boot_id", boot);
   identity.boot = format::hash_text(boot);
-  identity.rank = environment::rank();
+  rank::read_environment();
   identify_process();
   for (const char* argument : environment::arguments()) command << argument << '\0';
   const int error = join_or_start_job();
@@ -123,9 +126,19 @@ bool runs_under_valgrind() {
   return contains(environment::variable("LD_PRELOAD"), "/vgpreload_core-");
 }
 
+bool has_proc() {
+  struct stat status {};
+  return sys::status_at(AT_FDCWD, "/proc/self/maps", status) != -ENOENT;
+}
+
 bool start_program() {
-  loader::find_landmarks();
-  if (runs_under_valgrind()) {
+  const std::string_view obstacle = !loader::find_landmarks()
+                                        ? "this loader is not one that we know"
+                                    : !has_proc() ? "/proc is not mounted"
+                                                  : "";
+  if (!obstacle.empty() || runs_under_valgrind()) {
+    environment::read_settings(false);
+    if (!obstacle.empty()) console::say(console::Line(obstacle, "; the program runs untraced"));
     settings.signal = 0;
     return false;
   }
@@ -184,6 +197,7 @@ void publish_job() {
   // Even without a trace, a signal that was meant for us must not kill the job.
   take_over_signal(settings.signal);
   if (!on) return;
+  sys::read_clock = loader::landmarks.libc_symbols.function<sys::ReadClock>("clock_gettime");
   register_exit_handlers();
   if (settings.python_objects) stack::expose_small_objects();
 }

@@ -40,10 +40,14 @@ uintptr_t ElfObject::entry(int64_t tag) const {
   return 0;
 }
 
-// The loader has added the base to some entries already, and not to others.
+// The loader has added the base to some entries already, and not to others. The table is at
+// whichever address lies nearer to the dynamic section, wherever the object was linked to be.
 uintptr_t ElfObject::table(int64_t tag) const {
   const uintptr_t value = entry(tag);
-  return value != 0 && value < base_ ? base_ + value : value;
+  const auto distance = [&](uintptr_t address) {
+    return std::min(address - address_of(dynamic_), address_of(dynamic_) - address);
+  };
+  return value != 0 && distance(base_ + value) < distance(value) ? base_ + value : value;
 }
 
 uint32_t ElfObject::hash_name(std::string_view name) {
@@ -107,7 +111,7 @@ uintptr_t ElfObject::address(std::string_view name, std::string_view version) co
   const Symbol* symbol = find(name, version);
   if (symbol == nullptr) return 0;
   const uintptr_t address = base_ + symbol->st_value;
-  return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? pointer_to<uintptr_t()>(address)()
+  return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? arch::resolve_indirect(address)
                                                          : address;
 }
 

@@ -44,6 +44,9 @@ class ElfObject {
   [[nodiscard]] const char* name_of(const Symbol& symbol) const { return names_ + symbol.st_name; }
   [[nodiscard]] std::string_view version_of(const Symbol& symbol) const;
   [[nodiscard]] const Symbol& symbol(size_t index) const { return symbols_[index]; }
+  [[nodiscard]] std::string_view soname() const {
+    return entry(DT_SONAME) == 0 ? "" : names_ + entry(DT_SONAME);
+  }
   [[nodiscard]] uintptr_t base() const { return base_; }
   [[nodiscard]] std::array<std::span<const ElfW(Rela)>, 2> relocations() const;
   [[nodiscard]] std::span<const uintptr_t> packed_relocations() const;

@@ -6,10 +6,20 @@
 #include "interpose/loader/module_map.h"
 
 #define LEAKLINE_EXPORT extern "C" [[gnu::visibility("default")]]
-// For a function whose versions in libc behave differently. exports.map hides its own name.
+// For a function whose versions in libc behave differently. The .map file hides its own name.
 #define LEAKLINE_VERSIONED(alias, symbol) \
   asm(".symver " #alias ", " symbol);     \
   LEAKLINE_EXPORT
+
+// For a function of glibc's that we do not hook, and that has moved or is missing in some release.
+#define FROM_GLIBC(name) FROM_GLIBC_AS(decltype(::name), #name)
+#define FROM_GLIBC_AS(type, name)                                      \
+  ([] {                                                                \
+    static constinit std::atomic<uintptr_t> cached = 0;                \
+    if (cached.load(kRelaxed) == 0)                                    \
+      cached.store(::leakline::loader::find_in_glibc(name), kRelaxed); \
+    return ::leakline::pointer_to<type>(cached.load(kRelaxed));        \
+  }())
 
 // The definition of `name` that the program would have used without us.
 #define REAL(name) REAL_AS(decltype(::name), #name, "")
@@ -33,11 +43,16 @@ inline uintptr_t next(std::atomic<uintptr_t>& cached, const char* name, const ch
   return address;
 }
 
+// From libc, or before glibc 2.34 from libpthread, libdl or librt, which we bring with us. 0 if
+// this glibc has no such symbol. To import one would tie us to the release that we were built on.
+uintptr_t find_in_glibc(const char* name);
+
 // Where the objects that matter to us lie. Valid after find_landmarks().
 struct Landmarks {
   Span self;
   Span program;
   Span libc;
+  Span libpthread;  // before glibc 2.34, its calls to libc come through our hooks
   Span loader;
   Span allocator;  // the object that defines the next malloc, unless that is libc
   ElfObject libc_symbols;
@@ -45,7 +60,8 @@ struct Landmarks {
   uintptr_t main_thread;  // its thread pointer
 };
 extern Landmarks landmarks;
-void find_landmarks();
+// False if the loader is one whose records we cannot read.
+bool find_landmarks();
 
 // Whether the program, or an earlier preload, defines `name` so that calls never reach us.
 bool is_shadowed(const char* name);

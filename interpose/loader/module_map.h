@@ -3,7 +3,7 @@
 
 #include <link.h>
 
-#include "interpose/sys/raw.h"
+#include "interpose/loader/elf.h"
 
 namespace leakline::loader {
 
@@ -14,6 +14,9 @@ struct LoadedObject {
 
   explicit operator bool() const { return map != nullptr; }
 };
+
+// Call first. False if the loader is one whose records we cannot read.
+bool prepare_module_map(const link_map& own, const ElfObject& libc);
 
 // False for generated code, and for anything else outside the loaded objects.
 LoadedObject object_at(uintptr_t address);

@@ -2,22 +2,19 @@
 
 #include <sys/mman.h>
 
-#include "interpose/sys/files.h"
 #include "interpose/sys/memory.h"
 
 namespace leakline::loader {
 namespace {
 
 // The region under it is zeroed already, which serves as the segment's bss.
-bool map_segment(const sys::File& file, uintptr_t base, const ElfW(Phdr) & segment) {
+bool copy_segment(std::string_view file, uintptr_t base, const ElfW(Phdr) & segment) {
   const uintptr_t begin = base + segment.p_vaddr;
-  if ((segment.p_flags & PF_W) != 0) {
-    return sys::call(SYS_pread64, file.fd(), begin, segment.p_filesz, segment.p_offset) ==
-           static_cast<long>(segment.p_filesz);
-  }
-  return sys::call(SYS_mmap, page_of(begin), begin + segment.p_filesz - page_of(begin),
-                   protection_of(segment), MAP_PRIVATE | MAP_FIXED, file.fd(),
-                   page_of(segment.p_offset)) >= 0;
+  if (segment.p_offset + segment.p_filesz > file.size()) return false;
+  __builtin_memcpy(pointer_to(begin), &file[segment.p_offset], segment.p_filesz);
+  return (segment.p_flags & PF_X) == 0 ||
+         sys::call(SYS_mprotect, page_of(begin), begin + segment.p_filesz - page_of(begin),
+                   protection_of(segment)) == 0;
 }
 
 // An even word is the address of a word to relocate, and an odd one a bitmap of those that follow.
@@ -62,13 +59,8 @@ bool relocate(const ElfObject& library, Import* import) {
 
 }  // namespace
 
-std::optional<ElfObject> load_privately(const char* path, Import* import) {
-  const sys::File file(path);
-  alignas(ElfW(Ehdr)) std::array<char, arch::kPage> first_page;
-  if (sys::call(SYS_pread64, file.fd(), first_page.data(), first_page.size(), 0) != arch::kPage) {
-    return std::nullopt;
-  }
-  const auto segments = program_headers(address_of(first_page.data()));
+std::optional<ElfObject> load_privately(std::string_view file, Import* import) {
+  const auto segments = program_headers(address_of(file.data()));
   size_t bytes = 0;
   uintptr_t dynamic = 0;
   for (const auto& segment : segments) {
@@ -79,7 +71,7 @@ std::optional<ElfObject> load_privately(const char* path, Import* import) {
       dynamic == 0 ? 0 : address_of(sys::map_region(bytes, sys::Lifetime::inherited));
   if (base == 0) return std::nullopt;
   for (const auto& segment : segments) {
-    if (segment.p_type == PT_LOAD && !map_segment(file, base, segment)) {
+    if (segment.p_type == PT_LOAD && !copy_segment(file, base, segment)) {
       sys::unmap_region(pointer_to(base));
       return std::nullopt;
     }

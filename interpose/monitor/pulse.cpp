@@ -76,8 +76,12 @@ void ask_allocator() {
   if (std::max(moved, -moved) < (1 << 20) + latest.anonymous / 64 || !allocator_locks_are_sound())
     return;
   allocator_budget.spend(2'000'000, [] {
-    auto* ask = loader::landmarks.libc_symbols.function<struct mallinfo2()>("mallinfo2");
-    latest.allocator_free = static_cast<float>(ask().fordblks);
+    // Before glibc 2.33 the answer wraps round at 4 GiB, so it may be too low.
+    auto* ask = FROM_GLIBC_AS(struct mallinfo2(), "mallinfo2");
+    latest.allocator_free = static_cast<float>(
+        ask != nullptr
+            ? ask().fordblks
+            : static_cast<uint32_t>(FROM_GLIBC_AS(struct mallinfo(), "mallinfo")().fordblks));
     anonymous_when_allocator_asked = latest.anonymous;
     return 0;
   });
@@ -104,13 +108,21 @@ int64_t measure_copy_on_write() {
   return static_cast<int64_t>(latest.anonymous * kNsPerByte);
 }
 
+// gVisor gives only the sum, which then stands for anonymous memory.
 void read_resident() {
-  sys::for_each_line("/proc/thread-self/status", [](std::string_view line) {
+  bool has_parts = false;
+  float sum = 0;
+  sys::for_each_line("/proc/thread-self/status", [&](std::string_view line) {
+    has_parts = has_parts || line.starts_with("RssAnon:");
+    if (line.starts_with("VmRSS:")) sum = bytes_after(line, ":");
     if (line.starts_with("RssAnon:")) latest.anonymous = bytes_after(line, ":");
     if (line.starts_with("VmHWM:")) latest.highest = bytes_after(line, ":");
     if (line.starts_with("RssFile:")) latest.file = bytes_after(line, ":");
     if (line.starts_with("RssShmem:")) latest.shared = bytes_after(line, ":");
   });
+  if (has_parts || sum == 0) return;
+  latest.anonymous = sum;
+  ledger::add_trait(format::kOnlyTotalMemory);
 }
 
 float own_resident_bytes() {
@@ -123,6 +135,8 @@ float own_resident_bytes() {
 }
 
 void count_pages() {
+  // Such a kernel also calls every mapped page resident.
+  if (ledger::has_trait(format::kOnlyTotalMemory)) return;
   const float heap = latest.held[index_of(Kind::heap)].bytes;
   if (std::abs(latest.anonymous + latest.shared - anonymous_when_pages_counted) < (256 << 10) &&
       std::abs(heap - heap_when_pages_counted) < large_blocks::kLeastBytes)

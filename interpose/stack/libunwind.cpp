@@ -5,11 +5,13 @@
 #include "interpose/loader/linking.h"
 #include "interpose/loader/private_library.h"
 #include "interpose/sys/memory.h"
-#include "interpose/sys/text.h"
 
 // libunwind's names are macros that add the processor's prefix.
 #define SPELLED(name) #name
 #define SYMBOL_OF(name) SPELLED(name)
+
+extern "C" [[gnu::visibility("hidden")]] const char leakline_libunwind_begin[];
+extern "C" [[gnu::visibility("hidden")]] const char leakline_libunwind_end[];
 
 namespace leakline::stack {
 namespace {
@@ -116,22 +118,16 @@ uintptr_t import(std::string_view name) {
   }
   // Only the features that we leave alone call these: local unwinding and compressed debug data.
   if (name.starts_with("pipe") || name == "open" || name == "close" || name == "read" ||
-      name.starts_with("lzma_") || name == "uncompress" || name.ends_with("_setcontext") ||
-      name == "__tls_get_addr") {
+      name.ends_with("stat") || name.starts_with("__isoc") || name.starts_with("lzma_") ||
+      name == "uncompress" || name.ends_with("_setcontext") || name == "__tls_get_addr") {
     return as_address(fail);
   }
   return loader::landmarks.libc_symbols.address(name);
 }
 
 bool load(Copy& copy) {
-  std::optional<loader::ElfObject> library;
-  sys::with_private_descriptors([&] {
-    // A relocatable package ships the library beside ours.
-    const Path beside(folder_of(loader::landmarks.own_path), "/leakline/",
-                      base_name(LEAKLINE_LIBUNWIND));
-    library = loader::load_privately(beside.c_str(), import);
-    if (!library) library = loader::load_privately(LEAKLINE_LIBUNWIND, import);
-  });
+  const auto library =
+      loader::load_privately({leakline_libunwind_begin, leakline_libunwind_end}, import);
   if (!library) return false;
   copy.init = library->function<decltype(unw_init_remote)>(SYMBOL_OF(unw_init_remote));
   copy.step = library->function<decltype(unw_step)>(SYMBOL_OF(unw_step));
@@ -185,7 +181,7 @@ Rule read_rule(uintptr_t sp, uintptr_t pc, uintptr_t fp) {
   const int64_t offset = offset_from(uses_sp ? arch::kStackPointer : arch::kFramePointer);
   const auto fp_offset =
       fp == marked(arch::kFramePointer) ? 0 : static_cast<int64_t>((fp ^ kLoaded) - sp);
-  if (!is_near(offset) || pc != ((sp - 8) | kLoaded) ||
+  if (!is_near(offset) || pc != (arch::return_address_slot(sp) | kLoaded) ||
       fp_offset != static_cast<int16_t>(fp_offset)) {
     rule.kind = Rule::complex;
     return rule;
@@ -199,7 +195,8 @@ Rule read_rule(uintptr_t sp, uintptr_t pc, uintptr_t fp) {
 std::optional<Rule> read_realigned_rule(arch::CallSite caller, uintptr_t slot) {
   const uintptr_t fp = marked(arch::kFramePointer);
   const uintptr_t depth = fp - slot;
-  if (caller.sp != (slot | kLoaded) || caller.pc != ((caller.sp - 8) | kLoadedTwice) ||
+  if (caller.sp != (slot | kLoaded) ||
+      caller.pc != (arch::return_address_slot(caller.sp) | kLoadedTwice) ||
       caller.fp != (fp | kLoaded) || depth == 0 || depth > UINT8_MAX) {
     return std::nullopt;
   }

@@ -1,7 +1,7 @@
 // libunwind, contained. We use its remote interface on our own process, with our own module lookup
 // and memory checks, so it takes no loader lock, opens no pipe and cannot fault. Each caller gets
 // a private copy of the library, which leaves its mutexes nothing to guard.
-// Needs a side stack. Blocks only to map another copy.
+// Needs a side stack. Never blocks for long.
 #pragma once
 
 #include <optional>

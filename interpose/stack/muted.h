@@ -19,4 +19,11 @@ class Muted {
   bool was_;
 };
 
+// For a function that an older glibc builds from others that we hook.
+template <class Function, class... Arguments>
+auto muted(Function* function, Arguments... arguments) {
+  const Muted muted;
+  return function(arguments...);
+}
+
 }  // namespace leakline::stack

@@ -63,7 +63,7 @@ uint64_t Walker::store(size_t kept, const Step* end) {
     hash = mix(hash, pc);
     const auto words = static_cast<uint32_t>(word - words_.data());
     *frame = {pc, sp, fp, fp_slot, hash, words, static_cast<uint16_t>(traits), needs_fp};
-    *word++ = {sp - sizeof pc, pc};
+    *word++ = {arch::return_address_slot(sp), pc};
     if (needs_fp != inherits_need) *word++ = {fp_slot, fp};
   }
   depth_ = frame - frames_.data();
@@ -122,10 +122,10 @@ uint64_t Walker::store(size_t kept, const Step* end) {
       is_regular = false;
       continue;
     }
-    if (caller_sp <= sp || !memory_.is_readable(caller_sp - sizeof sp)) break;
+    if (caller_sp <= sp || !memory_.is_readable(arch::return_address_slot(caller_sp))) break;
     if (fp_slot != 0 && !memory_.is_readable(fp_slot)) break;
     sp = caller_sp;
-    pc = peek(sp - sizeof sp);
+    pc = peek(arch::return_address_slot(sp));
     if (fp_slot != 0) fp = peek(fp_slot);
   }
   return store(0, step);

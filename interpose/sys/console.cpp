@@ -2,8 +2,7 @@
 
 #include <unistd.h>
 
-#include <cstring>
-
+#include "interpose/sys/libc_facts.h"
 #include "interpose/sys/signals.h"
 
 namespace leakline::console {
@@ -58,7 +57,10 @@ void append_bytes(Line& line, int64_t bytes) {
 }
 
 std::string_view describe_error(int error) {
-  const char* description = strerrordesc_np(error);
+  const char* description = sys::describe_error != nullptr ? sys::describe_error(error)
+                            : sys::error_descriptions != nullptr && error <= ENOTRECOVERABLE
+                                ? sys::error_descriptions[error]
+                                : nullptr;
   return description != nullptr ? description : "unknown error";
 }
 

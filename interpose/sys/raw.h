@@ -111,14 +111,16 @@ constexpr int64_t nanoseconds(const timespec& time) {
   return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
 
-// libc's own function, since a preloaded stand-in such as faketime allocates. Set
-// at start.
+// An old libc's clock crashes until libc has been initialised, so our constructor switches to it.
+// It takes libc's own function, since a preloaded stand-in such as faketime allocates.
 using ReadClock = int(clockid_t, timespec*);
-inline constinit ReadClock* read_clock = nullptr;
+inline constinit std::atomic<ReadClock*> read_clock = +[](clockid_t clock, timespec* time) {
+  return static_cast<int>(call(SYS_clock_gettime, clock, time));
+};
 
 inline int64_t now_ns(clockid_t clock = CLOCK_MONOTONIC) {
   timespec time;
-  read_clock(clock, &time);
+  read_clock.load(std::memory_order_relaxed)(clock, &time);
   return nanoseconds(time);
 }
 

@@ -3,8 +3,8 @@
 #include <linux/close_range.h>
 #include <linux/futex.h>
 #include <sched.h>
-#include <sys/single_threaded.h>
 
+#include "interpose/sys/libc_facts.h"
 #include "interpose/sys/memory.h"
 #include "interpose/sys/signals.h"
 
@@ -88,7 +88,7 @@ long run_in_clone(Task task, unsigned long flags) {
 // for each thread, and two more.
 bool has_one_thread() {
   struct stat tasks {};
-  return __libc_single_threaded != 0 ||
+  return (never_had_threads != nullptr && *never_had_threads != 0) ||
          (status_at(AT_FDCWD, "/proc/self/task", tasks) == 0 && tasks.st_nlink == 3);
 }
 
@@ -97,18 +97,23 @@ bool has_spare_descriptors() {
   return limit > 8 && !is_open(limit - 1) && !is_open(limit - 2) && !is_open(limit - 3);
 }
 
+// Before Linux 5.9, and under some seccomp profiles, the table can only be copied.
+constinit std::atomic<bool> must_copy_table = false;
+
 bool run_on_private_table(Task task) {
+  constexpr unsigned long kThread = CLONE_THREAD | CLONE_SIGHAND | CLONE_FS | CLONE_SYSVSEM;
   bool ran = false;
-  const auto isolated = [&] {
-    if (call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) != 0) {
-      // Before Linux 5.9 the table can only be copied.
-      if (call(SYS_unshare, CLONE_FILES) != 0) return;
-      for (int fd = 0; fd < 3; ++fd) call(SYS_close, fd);
-    }
+  const auto on_empty_table = [&] {
+    ran = call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) == 0;
+    ran ? task() : must_copy_table.store(true, kRelaxed);
+  };
+  const auto on_copied_table = [&] {
+    for (int fd = 0; fd < 3; ++fd) call(SYS_close, fd);
     task();
     ran = true;
   };
-  run_in_clone(isolated, CLONE_THREAD | CLONE_SIGHAND | CLONE_FS | CLONE_FILES | CLONE_SYSVSEM);
+  if (!must_copy_table.load(kRelaxed)) run_in_clone(on_empty_table, kThread | CLONE_FILES);
+  if (!ran && must_copy_table.load(kRelaxed)) run_in_clone(on_copied_table, kThread);
   return ran;
 }
 

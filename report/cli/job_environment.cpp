@@ -22,15 +22,6 @@ void prepend(const char* name, const std::string& value, char separator) {
   set(name, variable(name).empty() ? value : value + separator + variable(name));
 }
 
-fs::path find_library() {
-  const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path();
-  for (const char* way : {"../" LEAKLINE_LIBDIR, "../lib", "."}) {
-    if (fs::exists(folder / way / kLibrary)) return fs::canonical(folder / way / kLibrary);
-  }
-  throw std::runtime_error("cannot find " + std::string(kLibrary) + " in " +
-                           (folder / "../" LEAKLINE_LIBDIR).lexically_normal().string());
-}
-
 // Ours goes first, so that an allocator in the list cannot hide the heap.
 void preload(const fs::path& library) {
   std::string list = library;
@@ -69,6 +60,15 @@ void add_pytest_plugin(const fs::path& folder, uint64_t job, const std::string& 
 }
 
 }  // namespace
+
+fs::path find_library() {
+  const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path();
+  for (const char* way : {"../" LEAKLINE_LIBDIR, "../lib", "."}) {
+    if (fs::exists(folder / way / kLibrary)) return fs::canonical(folder / way / kLibrary);
+  }
+  throw std::runtime_error("cannot find " + std::string(kLibrary) + " in " +
+                           (folder / "../" LEAKLINE_LIBDIR).lexically_normal().string());
+}
 
 std::string variable(const char* name) {
   const char* value = std::getenv(name);

@@ -5,6 +5,9 @@
 
 namespace leakline::cli {
 
+// The libleakline.so that was installed with this command. Throws std::runtime_error.
+fs::path find_library();
+
 // Empty if it is not set.
 std::string variable(const char* name);
 

@@ -6,6 +6,7 @@
 #include "report/base/units.h"
 #include "report/base/usage_error.h"
 #include "report/cli/commands.h"
+#include "report/cli/job_environment.h"
 #include "report/cli/log.h"
 
 namespace leakline::cli {
@@ -160,6 +161,8 @@ int dispatch(std::vector<std::string> arguments) {
   CLI::App app("Finds the line that leaks memory, shared memory, descriptors, threads or children.",
                "leakline");
   app.set_version_flag("--version", "leakline " LEAKLINE_VERSION);
+  const auto* names_library =
+      app.add_flag("--library")->description("Print the path of the library, for LD_PRELOAD");
   // For the bash completion.
   const auto* lists_kinds = app.add_flag("--list-kinds")->group("");
   app.require_subcommand(0, 1);
@@ -192,7 +195,8 @@ int dispatch(std::vector<std::string> arguments) {
         ->type_name("");
   }
   app.footer(
-      "Without this command: LD_PRELOAD=libleakline.so python train.py, and kill -USR1 PID for a "
+      "Without this command: LD_PRELOAD=$(leakline --library) python train.py, and kill -USR1 PID "
+      "for a "
       "snapshot.");
 
   // What follows -- is the command's, whatever it looks like.
@@ -210,6 +214,10 @@ int dispatch(std::vector<std::string> arguments) {
     throw UsageError(std::string(error.what()) + "; see leakline --help");
   }
 
+  if (*names_library) {
+    std::cout << find_library().native() << '\n';
+    return 0;
+  }
   if (*lists_kinds) {
     for (const Kind kind : kKinds) std::cout << name_of(kind) << '\n';
     return 0;

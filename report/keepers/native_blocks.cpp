@@ -140,8 +140,8 @@ std::vector<NativeRoot> NativeBlocks::roots() {
     // The allocator's and our own tables point to everything.
     const std::string_view name = file_name(region.name);
     if (region.starts_file &&
-        std::ranges::none_of(std::array{"libleakline.", "libc.so", "libc-2.", "ld-", "libjemalloc",
-                                        "libtcmalloc", "libmimalloc"},
+        std::ranges::none_of(std::array{"libleakline.", "libc.so", "libc-2.", "libpthread", "ld-",
+                                        "libjemalloc", "libtcmalloc", "libmimalloc"},
                              [&](const char* start) { return name.starts_with(start); }))
       add_variables(region, found);
   }

@@ -191,6 +191,7 @@ struct Memory {
   std::vector<Point> curve;  // with no points where nothing was measured
 
   // These add up to the rise from start to end.
+  bool has_parts = true;  // otherwise files and our own records are in the rest
   int64_t by_lines = 0;
   int64_t by_pools = 0;
   int64_t by_allocator = 0;

@@ -106,17 +106,18 @@ Json json_of(const Memory& memory) {
   for (const auto& [binary, bytes] : memory.pools)
     pools.push_back({{"library", binary}, {"bytes", bytes}});
   const auto if_known = [&](auto value) { return memory.is_known ? Json(value) : Json(); };
+  const auto if_split = [&](int64_t bytes) { return memory.has_parts ? if_known(bytes) : Json(); };
   return {{"start", if_known(memory.start)},
           {"peak", if_known(memory.peak)},
           {"end", if_known(memory.end)},
           {"peak_seconds", if_known(memory.peak_seconds)},
           {"rise",
-           {{"lines", memory.by_lines},
-            {"pools", memory.by_pools},
-            {"allocator", memory.by_allocator},
-            {"files", memory.by_files},
-            {"leakline", memory.by_tracer},
-            {"rest", memory.rest}}},
+           {{"lines", if_known(memory.by_lines)},
+            {"pools", if_split(memory.by_pools)},
+            {"allocator", if_known(memory.by_allocator)},
+            {"files", if_split(memory.by_files)},
+            {"leakline", if_split(memory.by_tracer)},
+            {"rest", if_known(memory.rest)}}},
           {"lines", json_of(memory.lines)},
           {"pools", pools},
           {"curve", curve}};

@@ -40,8 +40,10 @@ bool is_julia_package_image(std::string_view path) {
 Part part_of(const Source& source) {
   if (source.language != Language::native) return Part::none;
   const std::string_view name = file_name(source.path);
-  if (name == "libc.so.6") return Part::libc;
-  if (name.starts_with("ld-linux")) return Part::loader;
+  if (starts_with_any(name, {"libc.so.6", "libc-2.", "libpthread", "librt.so", "librt-2.",
+                             "libdl.so", "libdl-2."}))
+    return Part::libc;
+  if (starts_with_any(name, {"ld-linux", "ld-2."})) return Part::loader;
   if (starts_with_any(name, {"libstdc++.so", "libc++.so", "libc++abi.so"}))
     return Part::cpp_library;
   if (name.starts_with("libpython3") || is_python_program(name)) return Part::python;

@@ -28,8 +28,10 @@ float bytes_of_field(const std::string& text, std::string_view label) {
 
 std::optional<KernelStatus> read_kernel_status(int pid) {
   const std::string status = kernel_file("/proc/" + std::to_string(pid) + "/status");
-  if (!field_of(status, "\nRssAnon:")) return std::nullopt;
-  return KernelStatus{{.anonymous = bytes_of_field(status, "\nRssAnon:"),
+  if (!field_of(status, "\nVmRSS:")) return std::nullopt;
+  // gVisor gives only the sum.
+  return KernelStatus{{.anonymous = bytes_of_field(
+                           status, field_of(status, "\nRssAnon:") ? "\nRssAnon:" : "\nVmRSS:"),
                        .file = bytes_of_field(status, "\nRssFile:"),
                        .shared = bytes_of_field(status, "\nRssShmem:"),
                        .highest = bytes_of_field(status, "\nVmHWM:")},

@@ -183,7 +183,8 @@ struct Ledger {
   std::array<Tick, kKindCount> most_tick{};
   Tick peak_tick = 0;  // 0 if no peak was saved
   std::optional<Refusal> refusal;
-  std::vector<Ref> fillers;  // for each container that a look has watched, the cell that grew it
+  bool has_own_rank = false;  // the program set it, after its start
+  std::vector<Ref> fillers;   // for each container that a look has watched, the cell that grew it
   Death death;
   std::string oom_counter;  // the cgroup's file that counts OOM kills
   int64_t oom_kills_before = 0;

@@ -7,9 +7,10 @@ build_packages=(
 )
 test_packages=(
   catch2 clang libclang-rt-dev binutils git perl valgrind util-linux mount libsqlite3-0
-  python3-pytest python3-pytest-xdist python3-numpy libpython3.11-testsuite
+  python3-pytest python3-pytest-xdist python3-numpy python3-venv libpython3.11-testsuite
   libjemalloc2 libmimalloc2.0 libtcmalloc-minimal4 default-jdk-headless scala rustc
-  procps libdebuginfod1 libpython3.11-dev tmux chromium chromium-driver python3-selenium openmpi-bin iproute2 dpkg-dev
+  procps libdebuginfod1 libpython3.11-dev tmux chromium chromium-driver python3-selenium
+  openmpi-bin iproute2 dpkg-dev runsc slurmctld slurmd slurm-client
 )
 lint_packages=(clang-format clang-tidy shellcheck)
 

@@ -8,7 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Builder, Tracer, environment  # noqa: E402
+from harness import Builder, Tracer, environment, in_namespaces  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -71,3 +71,9 @@ def julia():
 @pytest.fixture(scope="session", params=["17", "25"])
 def java(request):
     return "java" if request.param == "17" else environment("jdk-25", "java")
+
+
+@pytest.fixture(scope="session")
+def loopback_only():
+    """Launchers listen on every address that they find, and look up host names."""
+    return in_namespaces("--net", setup="ip link set lo up")

@@ -6,28 +6,12 @@ import subprocess
 
 import pytest
 
-from harness import LEAKLINE, LIBRARY, PROGRAMS, environment, line_of
+from harness import LEAKLINE, LIBRARY, PROGRAMS, environment, in_namespaces, line_of
 
 pytestmark = pytest.mark.usefixtures("both_modes")
 
 RANKS = PROGRAMS / "cluster" / "ranks.py"
 BLAME = line_of("cluster/ranks.py", "blame")
-
-
-def in_namespaces(*options, setup):
-    """The words that run a command in new namespaces after `setup`."""
-    as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
-    words = ["unshare", *as_root, *options, "sh", "-c", f'{setup} && exec "$@"', "sh"]
-    probe = subprocess.run([*words, "true"], capture_output=True, text=True)
-    if probe.returncode != 0:
-        pytest.skip(f"cannot make namespaces: {probe.stderr}")
-    return words
-
-
-@pytest.fixture(scope="module")
-def loopback_only():
-    """Launchers listen on every address that they find, and look up host names."""
-    return in_namespaces("--net", setup="ip link set lo up")
 
 
 def blamed_process(report):

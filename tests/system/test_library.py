@@ -22,9 +22,11 @@ def test_exports_are_the_listed_ones():
     assert {name.partition("@")[0] for _, kind, name in symbols if kind != "A"} == listed
 
 
-def test_needs_only_libc():
+def test_needs_only_an_old_glibc():
     needed = set(re.findall(r"\(NEEDED\).*\[(.*)\]", output_of("readelf", "-d", LIBRARY)))
-    assert needed - {"ld-linux-x86-64.so.2"} == {"libc.so.6"}
+    assert needed - {"ld-linux-x86-64.so.2"} == {"libc.so.6", "libpthread.so.0", "libdl.so.2", "librt.so.1"}
+    versions = re.findall(r"Name: (\S+) +Flags", output_of("readelf", "--version-info", LIBRARY).partition("needs section")[2])
+    assert versions and max(int(version.split(".")[1]) for version in versions) <= 17
 
 
 def test_moved_install(tracer, build, tmp_path):

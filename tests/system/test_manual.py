@@ -36,7 +36,7 @@ def test_every_option_is_described_and_completed(tracer, subcommand):
 def test_values_folders_and_commands_are_completed(tracer):
     (tracer.folder / "my trace").mkdir()
     (tracer.folder / "my file").touch()
-    assert completions(tracer, "") == {*SUBCOMMANDS, "--help", "--version"}
+    assert completions(tracer, "") == {*SUBCOMMANDS, "--help", "--version", "--library"}
     assert completions(tracer, "report", "--format", "h") == {"html"}
     assert completions(tracer, "run", "--mode", "=", "e") == {"exact"}
     assert completions(tracer, "report", "--kind", "") == set(KINDS)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import LIBRARY, NOTHING, line_of, newest_glibc
+from harness import LIBRARY, NOTHING, glibc_folder, line_of
 
 SOURCE = "calls/newer.c"
 
@@ -10,7 +10,7 @@ SOURCE = "calls/newer.c"
 @pytest.fixture
 def on_newest(build):
     def link(source):
-        folder = newest_glibc()
+        folder = glibc_folder("newest")
         loader = f"-Wl,--dynamic-linker={folder}/ld-linux-x86-64.so.2"
         search = f"-Wl,--disable-new-dtags,-rpath={folder},-z,dynamic-undefined-weak"
         return build(source, "-O0", "-fPIE", "-pie", loader, search)
@@ -42,13 +42,3 @@ def test_pidfd_spawn(tracer, on_newest, call):
 
 def test_a_threads_guard_page(tracer, on_newest):
     assert tracer.check(on_newest(SOURCE), "thread").expect(0).stdout == "ok\n"
-
-
-@pytest.mark.parametrize("mode", ["auto", "exact"])
-@pytest.mark.parametrize(
-    "hazard", ["tiny_stack.c", "dlopen_storm.cpp", "vfork_spawn.c", "tls_destructors.cpp"]
-)
-def test_hazards(tracer, on_newest, hazard, mode):
-    result = tracer.preload(on_newest(f"hazards/{hazard}"), mode=mode)
-    assert result.expect(0).stdout == "ok\n"
-    assert result.report.at(line_of("hazards/hazard.h", "witness_fd"), "fd").count == 1

@@ -1,11 +1,13 @@
-"""The .deb and the tarball, unpacked outside the checkout and used by a user who is not root."""
+"""Each package, installed outside the checkout and used by a user who is not root."""
 
 import os
 import pwd
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -58,10 +60,29 @@ def unpack_tarball(dist, folder):
     return tree.rename(folder / "moved")
 
 
-@pytest.mark.parametrize("unpack", [unpack_deb, unpack_tarball], ids=["deb", "tarball"])
+def pip_install(what, folder, *options):
+    output_of(sys.executable, "-m", "venv", folder / "venv")
+    output_of(folder / "venv/bin/pip", "install", "--no-cache-dir", *options, what)
+    return folder / "venv"
+
+
+def install_wheel(dist, folder):
+    return pip_install(*dist.glob("*.whl"), folder, "--no-index")
+
+
+def install_from_git(dist, folder):
+    return pip_install(f"git+file://{ROOT}", folder)
+
+
+@pytest.mark.parametrize(
+    "unpack",
+    [unpack_deb, unpack_tarball, install_wheel, pytest.param(install_from_git, marks=pytest.mark.full)],
+)
 def test_runs_the_main_job(dist, home, python, build, unpack):
     prefix = unpack(dist, home.folder)
-    command, (library,) = prefix / "bin" / "leakline", prefix.rglob("libleakline.so")
+    command = prefix / "bin" / "leakline"
+    library = Path(as_user(home, command, "--library").stdout.strip())
+    assert library.is_relative_to(prefix)
     script, line = shutil.copy(PROGRAMS / SOURCE, home.folder), line_of(SOURCE, "blame")
     job = [python, script, "leaky", 20]
 
@@ -77,7 +98,7 @@ def test_runs_the_main_job(dist, home, python, build, unpack):
 def test_deb_names_what_it_needs(dist):
     (deb,) = dist.glob("*.deb")
     needs = {word.split()[0] for word in output_of("dpkg-deb", "-f", deb, "Depends").split(",")}
-    assert {"libc6", "libunwind8"} <= needs
+    assert "libc6" in needs and "libunwind8" not in needs
     assert any(name.startswith("libdw1") for name in needs)
     assert output_of("dpkg-deb", "-f", deb, "Version").strip() in output_of(LEAKLINE, "--version")
 
@@ -91,8 +112,15 @@ def test_tarball_needs_only_glibc(dist, home):
 
     notices = prefix / "share/doc/leakline/bundled"
     packages = dict(re.findall(r"^(\S+): (\S+),", (notices / "SOURCES").read_text(), re.M))
-    assert set(packages) == {*carried, "libunwind-x86_64.so.8"}
+    compiled_in = {"libunwind-x86_64.so", "protozero", "cli11", "fmt", "nlohmann_json", "spdlog"}
+    assert set(packages) == carried | compiled_in
     assert all((notices / f"{name}.copyright").stat().st_size > 0 for name in packages.values())
-    maps = as_user(home, command, "run", "--", "cat", "/proc/self/maps").stdout
-    unwinders = re.findall(r" (/.*libunwind.*)", maps)
-    assert unwinders and all(path.startswith(str(prefix)) for path in unwinders)
+
+
+def test_the_wheel_is_small_and_changes_no_other_program(dist):
+    (wheel,) = dist.glob("*-py3-none-manylinux*_x86_64.whl")
+    assert wheel.stat().st_size < 15e6
+    names = [name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name]
+    # Nothing is where Python or the loader would find it by themselves.
+    ours = r".*\.data/data/(bin/leakline|lib/libleakline\.so|lib/leakline/.*|share/.*leakline.*)"
+    assert [name for name in names if not re.fullmatch(ours, name) and name[-1] != "/"] == []

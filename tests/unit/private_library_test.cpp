@@ -2,13 +2,15 @@
 
 #include <string>
 
+#include "report/base/files.h"
 #include "tests/unit/catch.h"
 
 namespace {
 
 std::optional<leakline::loader::ElfObject> load_sample(const std::string& variant) {
-  return leakline::loader::load_privately((SAMPLES_FOLDER "/libsample_" + variant + ".so").c_str(),
-                                          [](std::string_view /*name*/) { return uintptr_t{0}; });
+  return leakline::loader::load_privately(
+      leakline::read_regular_file(SAMPLES_FOLDER "/libsample_" + variant + ".so"),
+      [](std::string_view /*name*/) { return uintptr_t{0}; });
 }
 
 TEST_CASE("the private loader applies packed relocations") {

@@ -1,5 +1,5 @@
 # tests/system/test_unwinder.py preloads this.
-set(sources sys/arch_x86_64.S loader/elf.cpp loader/late_hooks.cpp loader/linking.cpp loader/module_map.cpp
+set(sources sys/arch_${CMAKE_SYSTEM_PROCESSOR}.S stack/libunwind_file.S loader/elf.cpp loader/late_hooks.cpp loader/linking.cpp loader/module_map.cpp
             sys/memory.cpp loader/private_library.cpp
             sys/side_stack.cpp stack/libunwind.cpp stack/predictor.cpp stack/rules.cpp
             stack/stack_memory.cpp stack/walker.cpp)

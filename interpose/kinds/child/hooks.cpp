@@ -132,6 +132,9 @@ LEAKLINE_EXPORT pid_t _Fork() noexcept { return fork_with(false, arch::caller(),
 
 LEAKLINE_EXPORT int forkpty(int* master, char* name, const termios* settings,
                             const winsize* size) noexcept {
+  // Before glibc 2.34 it is in libutil, and calls our hooks itself.
+  if (!loader::landmarks.libc.contains(reinterpret_cast<uintptr_t>(REAL(forkpty))))
+    return REAL(forkpty)(master, name, settings, size);
   const pid_t pid =
       fork_with(true, arch::caller(), [&] { return REAL(forkpty)(master, name, settings, size); });
   if (pid > 0) descriptors::opened_file(*master, "", descriptors::Request(), arch::caller());
@@ -168,10 +171,10 @@ LEAKLINE_EXPORT int clone(int (*routine)(void*), void* stack, int flags, void* a
                          {path, searches, environment}, actions, attributes, arguments, \
                          arch::caller());                                               \
   }
-SPAWN(versioned_spawn, "posix_spawn", false, "@@", "GLIBC_2.15")
-SPAWN(versioned_spawnp, "posix_spawnp", true, "@@", "GLIBC_2.15")
-SPAWN(versioned_old_spawn, "posix_spawn", false, "@", "GLIBC_2.2.5")
-SPAWN(versioned_old_spawnp, "posix_spawnp", true, "@", "GLIBC_2.2.5")
+SPAWN(versioned_spawn, "posix_spawn", false, "@@", LEAKLINE_SPAWN_VERSION)
+SPAWN(versioned_spawnp, "posix_spawnp", true, "@@", LEAKLINE_SPAWN_VERSION)
+SPAWN(versioned_old_spawn, "posix_spawn", false, "@", LEAKLINE_OLD_SPAWN_VERSION)
+SPAWN(versioned_old_spawnp, "posix_spawnp", true, "@", LEAKLINE_OLD_SPAWN_VERSION)
 
 #define PIDFD_SPAWN(name, searches)                                                              \
   LEAKLINE_EXPORT int name(int* fd, const char* path, const posix_spawn_file_actions_t* actions, \

@@ -16,6 +16,7 @@
 #include "interpose/kinds/fd/descriptors.h"
 #include "interpose/loader/linking.h"
 #include "interpose/record/lifecycle_calls.h"
+#include "interpose/stack/muted.h"
 
 // glibc 2.36's header for these lacks extern "C".
 extern "C" int pidfd_open(pid_t, unsigned) noexcept;
@@ -100,7 +101,7 @@ LEAKLINE_EXPORT int socketpair(int domain, int type, int protocol, int fds[2]) n
 
 LEAKLINE_EXPORT int openpty(int* master, int* terminal, char* name, const termios* settings,
                             const winsize* size) noexcept {
-  const int result = REAL(openpty)(master, terminal, name, settings, size);
+  const int result = stack::muted(REAL(openpty), master, terminal, name, settings, size);
   if (result != 0) return result;
   for (const int fd : {*master, *terminal}) opened_file(fd, "", Request(), arch::caller());
   return result;

@@ -10,6 +10,7 @@
 #include "interpose/kinds/fd/descriptors.h"
 #include "interpose/kinds/shm/segments.h"
 #include "interpose/loader/linking.h"
+#include "interpose/stack/muted.h"
 
 extern "C" {
 // What _FORTIFY_SOURCE calls.
@@ -76,10 +77,13 @@ OPEN_WITH(kMakesNewFile, path, mkostemps64, (char* path, int suffix, int flags),
 
 OPEN_WITH(Request(), "", open_by_handle_at, (int mount, file_handle* handle, int flags), mount,
           handle, flags)
-OPEN_WITH(Request(flags, segments::shm_path("", name).c_str()), "", shm_open,
-          (const char* name, int flags, mode_t mode), name, flags, mode)
 OPEN_WITH(kMakesNewFile, "", memfd_create, (const char* name, unsigned flags) noexcept, name, flags)
 OPEN_WITH(Request(), "", posix_openpt, (int flags), flags)
+
+LEAKLINE_EXPORT int shm_open(const char* name, int flags, mode_t mode) {
+  const Request request(flags, segments::shm_path("", name).c_str());
+  return opened_file(stack::muted(REAL(shm_open), name, flags, mode), "", request, arch::caller());
+}
 
 // A program that refers to it weakly finds ours even where glibc, before 2.43, has none.
 LEAKLINE_EXPORT int openat2(int folder, const char* path, const open_how* how, size_t size) {

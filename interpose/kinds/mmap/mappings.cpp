@@ -110,7 +110,8 @@ Ticket take_ticket() { return last_ticket.fetch_add(1) + 1; }
 void mapped(Span pages, int protection, int fd, CallSite caller) {
   if (!is_tracing()) return;
   // MAP_FIXED replaces what was there, even if the new mapping is not the program's.
-  if (stack::Muted::active) return unmapped(pages, take_ticket());
+  if (stack::Muted::active || loader::landmarks.libpthread.contains(caller.pc))
+    return unmapped(pages, take_ticket());
   if (fd >= 0) descriptors::refresh_size(fd);
   Event event;
   Mapping mapping;

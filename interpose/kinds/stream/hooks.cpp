@@ -148,7 +148,7 @@ LEAKLINE_EXPORT FILE* open_wmemstream(wchar_t** buffer, size_t* size) noexcept {
                   arch::caller());                                                        \
   }
 FMEMOPEN(versioned_fmemopen, "@@", "GLIBC_2.22")
-FMEMOPEN(versioned_old_fmemopen, "@", "GLIBC_2.2.5")
+FMEMOPEN(versioned_old_fmemopen, "@", LEAKLINE_OLD_FMEMOPEN_VERSION)
 
 LEAKLINE_EXPORT FILE* popen(const char* command, const char* mode) {
   const Ref launch = children::offer_shell(command);

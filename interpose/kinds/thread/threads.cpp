@@ -55,7 +55,7 @@ void* run_thread(void* record) {
   this_thread.made_at = resource(ref).cell;
   stacks.insert(arch::thread_pointer(), resource(ref).cell);
   ledger::guide().threads = address_of(&stacks);
-  pthread_setspecific(end_key, record);
+  FROM_GLIBC(pthread_setspecific)(end_key, record);
   // Or the routine could detach itself, or hand its id to a joiner, before it is on record.
   sys::wait_until([&] { return (atomically(resource(ref).claims).load() & kBeingCreated) == 0; },
                   200'000'000);
@@ -115,16 +115,19 @@ template <class Call>
 int reap(pthread_t id, Call call) {
   Reaping reaping(id);
   _pthread_cleanup_buffer cleanup;
-  _pthread_cleanup_push(
+  FROM_GLIBC(_pthread_cleanup_push)
+  (
       &cleanup, [](void* erased) { static_cast<Reaping*>(erased)->undo(); }, &reaping);
   const int error = call();
-  _pthread_cleanup_pop(&cleanup, 0);
+  FROM_GLIBC(_pthread_cleanup_pop)(&cleanup, 0);
   return reaping.finish(error);
 }
 
 }  // namespace
 
-void prepare() { has_end_key = has_end_key || pthread_key_create(&end_key, on_thread_end) == 0; }
+void prepare() {
+  has_end_key = has_end_key || FROM_GLIBC(pthread_key_create)(&end_key, on_thread_end) == 0;
+}
 
 void for_each_stack(Callback<uintptr_t> visit) {
   stacks.for_each([&](uintptr_t descriptor, uint64_t /*value*/) { visit(descriptor); });
@@ -139,7 +142,7 @@ void for_each_argument(Callback<uintptr_t> visit) {
 LEAKLINE_EXPORT int pthread_create(pthread_t* id, const pthread_attr_t* attributes,
                                    Routine* routine, void* argument) noexcept {
   int state = PTHREAD_CREATE_JOINABLE;
-  if (attributes != nullptr) pthread_attr_getdetachstate(attributes, &state);
+  if (attributes != nullptr) FROM_GLIBC(pthread_attr_getdetachstate)(attributes, &state);
   return create_thread(id, state == PTHREAD_CREATE_DETACHED, routine, argument, arch::caller(),
                        [&](Routine* start, void* value) {
                          return REAL(pthread_create)(id, attributes, start, value);

@@ -5,6 +5,7 @@
 
 #include <sstream>
 
+#include "report/analyze/job/ranks.h"
 #include "report/base/words.h"
 
 namespace leakline {
@@ -322,6 +323,12 @@ void complain_of_ledger(const Member& member, Complaints& problems, Complaints& 
         "libunwind could not be loaded, so stacks rest on frame pointers and may be cut short",
         member.process);
   }
+  if (ledger.has(format::kOnlyTotalMemory)) {
+    warnings.add(
+        "the kernel tells only the sum of resident memory, so shared pages and what libraries hold "
+        "in their own mappings are unknown",
+        member.process);
+  }
   if ((ledger.troubles & format::kLibcUnpatched) != 0) {
     warnings.add("calls through RTLD_DEEPBIND or dlsym on a handle are not seen", member.process);
   }
@@ -391,6 +398,7 @@ ProcessTree build_process_tree(Trace& trace, const Suppressions& suppressions) {
           std::max(snapshot_times[number], process.started + seconds_of(mark.elapsed_ns));
     }
   }
+  forget_doubtful_ranks(trace, tree);
   tree.commands = commands_in(tree);
   for (const auto& [number, seconds] : snapshot_times) tree.snapshots.push_back({number, seconds});
   tree.problems = problems.sentences();

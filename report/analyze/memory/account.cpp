@@ -144,6 +144,9 @@ Memory account_for_memory(const Job& job) {
   memory.end = std::llround(job.selection.at_peak ? peak.value : job.memory.at(end));
   memory.peak =
       std::max({memory.start, memory.end, static_cast<int64_t>(std::llround(peak.value))});
+  memory.has_parts = std::ranges::none_of(job.trace.images, [](const Image& image) {
+    return image.ledger.has(format::kOnlyTotalMemory);
+  });
   memory.peak_seconds = peak.seconds;
   memory.curve = memory_curve(job, peak);
   Account account(job);

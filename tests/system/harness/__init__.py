@@ -9,10 +9,11 @@ from .locations import (
     PROGRAMS,
     ROOT,
     environment,
-    newest_glibc,
+    glibc_folder,
     over_allocator,
     system_library,
 )
+from .namespaces import in_namespaces
 from .programs import Builder, Line, line_of, lines_of
 from .report import KINDS, NOTHING, Amount, Report
 from .tracer import Tracer, exact_only
@@ -35,9 +36,10 @@ __all__ = [
     "Tracer",
     "environment",
     "exact_only",
+    "glibc_folder",
+    "in_namespaces",
     "line_of",
     "lines_of",
-    "newest_glibc",
     "over_allocator",
     "state_of",
     "system_library",

@@ -1,0 +1,70 @@
+#include "report/analyze/job/ranks.h"
+
+#include <algorithm>
+
+namespace leakline {
+namespace {
+
+// Each of torch.multiprocessing.spawn's workers is a rank, and runs under this function.
+std::vector<bool> stacks_of_spawned_ranks(const Stacks& stacks) {
+  std::vector<bool> is_under(stacks.nodes().size());
+  for (size_t node = 1; node < is_under.size(); ++node) {
+    const Source& source = stacks.sources()[stacks.nodes()[node].source];
+    is_under[node] =
+        is_under[stacks.nodes()[node].caller] ||
+        (source.function == "_wrap" && source.path.ends_with("torch/multiprocessing/spawn.py"));
+  }
+  return is_under;
+}
+
+std::optional<int> origin_of(const Process& process) {
+  return process.replaces ? process.replaces : process.parent;
+}
+
+}  // namespace
+
+void forget_doubtful_ranks(const Trace& trace, ProcessTree& tree) {
+  std::vector<Process>& processes = tree.processes;
+  if (std::ranges::none_of(processes, [](const Process& each) { return each.rank.has_value(); }))
+    return;
+  const std::vector<bool> is_under_spawn = stacks_of_spawned_ranks(trace.stacks);
+  const auto ledger_of = [&](int id) {
+    return tree.images[id] == nullptr ? nullptr : &tree.images[id]->ledger;
+  };
+  const auto has_own_rank = [&](int id) {
+    return ledger_of(id) != nullptr && ledger_of(id)->has_own_rank;
+  };
+  std::vector<bool> is_spawned(processes.size());
+  std::vector<bool> is_doubtful(processes.size());
+  for (const Process& process : processes) {
+    const int origin = origin_of(process).value_or(process.id);
+    const Ledger* ledger = ledger_of(process.id);
+    if (origin >= process.id || !process.rank) continue;
+    is_spawned[process.id] =
+        ledger != nullptr && std::ranges::any_of(ledger->cells, [&](const Cell& cell) {
+          return is_under_spawn[cell.stack];
+        });
+    // A rank's forked DataLoader workers have that function on their stacks too.
+    const bool is_new_rank = is_spawned[process.id] && !is_spawned[origin];
+    if (is_new_rank && !has_own_rank(process.id))
+      is_doubtful[process.id] = is_doubtful[origin] = true;
+    for (int below = process.id, above = origin; above < below;
+         below = std::exchange(above, origin_of(processes[above]).value_or(above))) {
+      if (processes[above].rank != process.rank && !has_own_rank(above)) is_doubtful[above] = true;
+    }
+  }
+  // A launcher's helpers have its task's rank, while one of its workers may truly have that number.
+  std::vector<std::optional<int>> ranks;
+  for (Process& process : processes) {
+    ranks.push_back(process.rank);
+    const int origin = origin_of(process).value_or(process.id);
+    const Ledger* ledger = ledger_of(process.id);
+    if (origin < process.id && is_doubtful[origin] && ranks[origin] &&
+        ranks[origin] == process.rank && !has_own_rank(process.id) &&
+        (ledger == nullptr || ledger->has(format::kRankOfTask) || is_spawned[origin]))
+      is_doubtful[process.id] = true;
+    if (is_doubtful[process.id]) process.rank.reset();
+  }
+}
+
+}  // namespace leakline

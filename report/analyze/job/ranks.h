@@ -1,0 +1,11 @@
+// A process inherits its rank with its environment, also where that rank is not its own.
+#pragma once
+
+#include "report/analyze/job/process_tree.h"
+
+namespace leakline {
+
+// Makes the rank unknown of each launcher, and of each worker that has only its launcher's.
+void forget_doubtful_ranks(const Trace& trace, ProcessTree& tree);
+
+}  // namespace leakline

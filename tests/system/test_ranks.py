@@ -1,0 +1,85 @@
+"""Ranks are right or unknown, and never wrong, under each launcher and under one within another."""
+
+import os
+import shutil
+import sys
+
+import pytest
+
+from harness import LEAKLINE, PROGRAMS, environment, in_namespaces, line_of
+
+LAUNCHED = PROGRAMS / "cluster/launched.py"
+BLAME = line_of(LAUNCHED, "blame")
+SBATCH = {"SLURM_JOB_ID": 7, "SLURM_PROCID": 0}
+SRUN = {**SBATCH, "SLURM_STEP_ID": 0, "SLURM_STEP_NUM_TASKS": 4}
+SECOND_NODE = {**SRUN, "SLURM_PROCID": 1}
+OFFLINE = {"GLOO_SOCKET_IFNAME": "lo", "MASTER_ADDR": "127.0.0.1", "HF_HUB_OFFLINE": 1}
+
+
+@pytest.mark.parametrize(
+    ("variables", "rank"),
+    [
+        ({}, None),
+        ({"RANK": 3}, 3),
+        ({"RANK": "first"}, None),
+        ({"OMPI_COMM_WORLD_RANK": 2, **SBATCH}, 2),
+        (SBATCH, None),
+        (SRUN, 0),
+        ({**SRUN, "SLURM_STEP_NUM_TASKS": 1}, None),
+        ({**SECOND_NODE, "RANK": 9, "LOCAL_RANK": 1, "LOCAL_WORLD_SIZE": 8}, 9),
+        ({**SECOND_NODE, "LOCAL_RANK": 5}, None),
+        ({"RANK": 0, "LOCAL_RANK": 1, "NODE_RANK": 0}, 1),
+        ({"RANK": 1, "LOCAL_RANK": 0, "NODE_RANK": 1}, None),
+    ],
+    ids=str,
+)
+def test_variables(tracer, variables, rank):
+    assert tracer.trace("true", env=variables).processes[0]["rank"] == rank
+
+
+def assert_ranks(tracer, report, are_known):
+    pids = {int((tracer.folder / f"rank-{rank}.pid").read_text()): rank for rank in (0, 1)}
+    true_ranks = {}
+    for process in report.processes:
+        # A rank's own helpers belong to it.
+        truth = pids.get(process["pid"], true_ranks.get(process["parent"]))
+        true_ranks[process["id"]] = truth
+        assert process["rank"] in (truth, None), process
+    (finding,) = report.findings
+    assert BLAME.matches(finding["blame"])
+    assert finding["ranks"] == [1] or (not are_known and not finding["ranks"])
+
+
+TORCHRUN = ["torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+ACCELERATE = ["accelerate.commands.launch", "--multi_gpu", "--num_processes=2"]
+
+
+@pytest.mark.parametrize(
+    ("way", "launcher", "variables", "are_known"),
+    [
+        ("spawn", [], SECOND_NODE, False),
+        ("spawn-and-set", [], SBATCH, True),
+        ("lightning", [], {}, True),
+        ("torchrun", ["-m", *TORCHRUN], SECOND_NODE, True),
+        ("accelerate", ["-m", *ACCELERATE], SBATCH, True),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_launchers(tracer, loopback_only, way, launcher, variables, are_known):
+    command = [*loopback_only, environment("jobs", "python"), *launcher, LAUNCHED, way]
+    result = tracer.run(*command, env={**variables, **OFFLINE}).expect(0)
+    assert_ranks(tracer, result.report, are_known)
+
+
+def test_slurm(tracer):
+    if os.geteuid() != 0:
+        pytest.skip("Slurm's daemons need root")
+    assert shutil.which("slurmctld"), "scripts/test installs Slurm"
+    alone = in_namespaces(
+        *("--net", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc"),
+        setup="ip link set lo up && hostname localhost",
+    )
+    task = [LEAKLINE, "run", "-o", "trace", "--", sys.executable, LAUNCHED, "slurm"]
+    tracer.untraced(*alone, PROGRAMS / "cluster/slurm.sh", *task).expect(0)
+    assert_ranks(tracer, tracer.report("trace"), are_known=True)
+    assert [(tracer.folder / f"rank-{rank}.signals").read_text() for rank in (0, 1)] == ["1", "1"]
