@@ -77,7 +77,8 @@ def test_slurm(tracer):
     assert shutil.which("slurmctld"), "scripts/test installs Slurm"
     alone = in_namespaces(
         *("--net", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc"),
-        setup="ip link set lo up && hostname localhost",
+        # Slurm resolves no name on a machine whose only address is 127.0.0.1.
+        setup="ip link set lo up && ip address add 127.0.0.2/8 dev lo && hostname localhost",
     )
     task = [LEAKLINE, "run", "-o", "trace", "--", sys.executable, LAUNCHED, "slurm"]
     tracer.untraced(*alone, PROGRAMS / "cluster/slurm.sh", *task).expect(0)

@@ -16,14 +16,14 @@ def assert_finds_both(result, report):
     assert report.at(line_of(JOB, "file"), "fd").count == 100
     assert report.memory["peak"] > 100 << 20
     assert report.complete
-    return findings[line_of(JOB, "block").number]
+    assert "history" in findings[line_of(JOB, "block").number]["keeper"]["path"][-1]
 
 
 @pytest.mark.parametrize(("subcommand", "status"), [("run", 0), ("check", 1)])
 def test_a_containers_filter(tracer, build, python, subcommand, status):
     words = [build("native/refuse_calls.c"), LEAKLINE, subcommand, "-o", "trace", "--", python, JOB]
     result = tracer.untraced(*words).expect(status)
-    assert assert_finds_both(result, tracer.report("trace"))["keeper"]["name"] == "history"
+    assert_finds_both(result, tracer.report("trace"))
 
 
 @pytest.mark.parametrize(("subcommand", "status"), [("run", 0), ("check", 1)])

@@ -48,9 +48,11 @@ void forget_doubtful_ranks(const Trace& trace, ProcessTree& tree) {
     const bool is_new_rank = is_spawned[process.id] && !is_spawned[origin];
     if (is_new_rank && !has_own_rank(process.id))
       is_doubtful[process.id] = is_doubtful[origin] = true;
+    // Neither a launcher of ranks nor any wrapper above it is a rank.
     for (int below = process.id, above = origin; above < below;
          below = std::exchange(above, origin_of(processes[above]).value_or(above))) {
-      if (processes[above].rank != process.rank && !has_own_rank(above)) is_doubtful[above] = true;
+      if ((is_new_rank || processes[above].rank != process.rank) && !has_own_rank(above))
+        is_doubtful[above] = true;
     }
   }
   // A launcher's helpers have its task's rank, while one of its workers may truly have that number.
