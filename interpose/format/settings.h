@@ -128,4 +128,9 @@ constexpr std::optional<int> parse_signal(std::string_view text) {
   return std::nullopt;
 }
 
+// The releases of gVisor that have no boot id also give a namespace a new inode at every look-up.
+inline uint64_t pid_namespace_of(uint64_t boot, uint64_t inode) {
+  return boot == hash_text("") ? 0 : inode;
+}
+
 }  // namespace leakline::format

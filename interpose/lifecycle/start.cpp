@@ -56,7 +56,7 @@ void identify_process() {
   identity.start_monotonic_ns = sys::now_ns();
   struct stat pid_namespace {};
   sys::status_at(AT_FDCWD, "/proc/self/ns/pid", pid_namespace);
-  identity.pid_namespace = pid_namespace.st_ino;
+  identity.pid_namespace = format::pid_namespace_of(identity.boot, pid_namespace.st_ino);
   utsname system{};
   sys::call(SYS_uname, &system);
   std::ranges::copy(system.nodename, identity.host.begin());

@@ -96,7 +96,8 @@ Identity identify(uint64_t job) {
   identity.start_monotonic_ns = clock_ns(CLOCK_MONOTONIC);
   identity.parent_pid = getpid();
   struct stat pids {};
-  if (stat("/proc/self/ns/pid", &pids) == 0) identity.pid_namespace = pids.st_ino;
+  if (stat("/proc/self/ns/pid", &pids) == 0)
+    identity.pid_namespace = format::pid_namespace_of(identity.boot, pids.st_ino);
   return identity;
 }
 

@@ -1,13 +1,31 @@
 #include "report/model/process_text.h"
 
 #include <algorithm>
-#include <cstring>
+#include <csignal>
+#include <map>
 
 #include "report/base/printable.h"
 #include "report/base/words.h"
 
 namespace leakline {
 namespace {
+
+// glibc has these names only from 2.32.
+std::string name_of_signal(int signal) {
+#define LEAKLINE_SIGNAL(name) \
+  { name, #name }
+  static const std::map<int, std::string> kNames = {
+      LEAKLINE_SIGNAL(SIGHUP),  LEAKLINE_SIGNAL(SIGINT),  LEAKLINE_SIGNAL(SIGQUIT),
+      LEAKLINE_SIGNAL(SIGILL),  LEAKLINE_SIGNAL(SIGTRAP), LEAKLINE_SIGNAL(SIGABRT),
+      LEAKLINE_SIGNAL(SIGBUS),  LEAKLINE_SIGNAL(SIGFPE),  LEAKLINE_SIGNAL(SIGKILL),
+      LEAKLINE_SIGNAL(SIGUSR1), LEAKLINE_SIGNAL(SIGSEGV), LEAKLINE_SIGNAL(SIGUSR2),
+      LEAKLINE_SIGNAL(SIGPIPE), LEAKLINE_SIGNAL(SIGALRM), LEAKLINE_SIGNAL(SIGTERM),
+      LEAKLINE_SIGNAL(SIGXCPU), LEAKLINE_SIGNAL(SIGXFSZ), LEAKLINE_SIGNAL(SIGVTALRM),
+      LEAKLINE_SIGNAL(SIGPROF), LEAKLINE_SIGNAL(SIGSYS)};
+#undef LEAKLINE_SIGNAL
+  const auto found = kNames.find(signal);
+  return found == kNames.end() ? "signal " + std::to_string(signal) : found->second;
+}
 
 std::string describe_command(const std::vector<std::string>& command) {
   std::vector<std::string> words;
@@ -58,9 +76,7 @@ std::string describe_state(const Process& process) {
     text += ' ' + std::to_string(process.exit_status.value_or(0));
   }
   if (process.state == State::killed && process.signal) {
-    const char* name = sigabbrev_np(*process.signal);
-    text += name == nullptr ? " by signal " + std::to_string(*process.signal)
-                            : std::string(" by SIG") + name;
+    text += " by " + name_of_signal(*process.signal);
   }
   return text;
 }

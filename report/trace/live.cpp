@@ -97,7 +97,7 @@ std::string own_host() {
 bool shares_our_pids(const Identity& identity) {
   struct stat ours {};
   return identity.boot == own_boot() && stat("/proc/self/ns/pid", &ours) == 0 &&
-         ours.st_ino == identity.pid_namespace;
+         format::pid_namespace_of(identity.boot, ours.st_ino) == identity.pid_namespace;
 }
 
 int64_t clock_ns(clockid_t clock) {

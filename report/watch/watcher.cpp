@@ -2,7 +2,6 @@
 
 #include <sys/ioctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,6 +14,8 @@
 namespace leakline {
 namespace {
 
+// Old headers lack this number, which is the same on every processor.
+constexpr long kPidfdOpen = 434;
 constexpr double kShareOfTime = 0.002;
 constexpr double kShortestPause = 0.05;
 constexpr double kLongestPause = 5;
@@ -57,7 +58,7 @@ Death death_by(int wait_status, const WatchedLedger& ledger) {
 }  // namespace
 
 Watcher::Watched::Watched(const fs::path& path)
-    : ledger(path), pidfd(static_cast<int>(syscall(SYS_pidfd_open, ledger.identity().pid, 0))) {}
+    : ledger(path), pidfd(static_cast<int>(syscall(kPidfdOpen, ledger.identity().pid, 0))) {}
 
 Watcher::Watcher(fs::path folder, uint64_t job) : folder_(std::move(folder)), job_(job) {
   // Each process takes two descriptors. The job has started, and so keeps the limit that it had.

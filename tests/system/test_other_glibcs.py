@@ -60,7 +60,7 @@ class BuilderForGlibc(Builder):
             words = ["cc", "-w", "-fno-builtin", "-shared", "-nostdlib", "-xc", "-", "-Wl,-soname,libanl.so.1", "-o", library]
             subprocess.run(words, input=source, text=True, check=True)
 
-        return self._once("libnewer.so", "newer", make)
+        return self.once("libnewer.so", "newer", make)
 
     def compile(self, source, output, *flags):
         flags = flags or self.PLAIN

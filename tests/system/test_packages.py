@@ -23,12 +23,13 @@ def output_of(*command, **options):
 
 
 @pytest.fixture(scope="module")
-def dist(tmp_path_factory):
+def dist(build, scale):
     if not shutil.which("dpkg-deb"):
         pytest.skip("packages are made on Debian and its relatives")
-    folder = tmp_path_factory.mktemp("dist")
-    output_of(ROOT / "scripts" / "package", folder, env={**os.environ, "LEAKLINE_BUILD": BUILD})
-    return folder
+    # To optimise the command once more would take minutes.
+    options = scale("-DCMAKE_BUILD_TYPE=None", "")
+    env = {**os.environ, "LEAKLINE_BUILD": BUILD, "CMAKE_ARGS": options}
+    return build.once("dist", "packages", lambda to: output_of(ROOT / "scripts/package", to, env=env))
 
 
 @pytest.fixture

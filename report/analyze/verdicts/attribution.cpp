@@ -127,9 +127,10 @@ std::vector<Shares> lines_of_small_objects(const Job& job, int process, Tick fro
   std::vector<Shares> lines = by_line(job, rises);
   // Python hands a dead tuple, float, list or dict straight to the next line that makes one. So a
   // line that drops nearly all it makes seems to keep the ones that a leaking line has taken over.
+  // A leaking line has temporaries too, such as six for one formatted string.
   const auto drops_most = [&](const Shares& line) {
     const Turnover& turnover = turnovers[job.facts.line_key(leading_stack(job, line))];
-    return turnover.kept < turnover.acquired / 8;
+    return turnover.kept < turnover.acquired / 16;
   };
   if (std::ranges::any_of(lines, [&](const Shares& line) {
         return !drops_most(line) && sum_of(line) >= std::max(kLeastRise, sum_of(lines.front()) / 4);

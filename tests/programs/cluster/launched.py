@@ -19,9 +19,10 @@ def step(rank):
     time.sleep(0.01)
 
 
-def work(rank):
+def work(rank, seconds=2):
     Path(f"rank-{rank}.pid").write_text(str(os.getpid()))
-    for _ in range(200):
+    until = time.monotonic() + seconds
+    while time.monotonic() < until:
         step(rank)
 
 
@@ -41,7 +42,7 @@ def lightning():
 
     fabric = Fabric(accelerator="cpu", devices=2, strategy="ddp")
     fabric.launch()
-    work(fabric.global_rank)
+    work(fabric.global_rank, seconds=5)  # a good part of a life that began with slow imports
     fabric.barrier()
 
 

@@ -46,12 +46,12 @@ class Builder:
 
     def __call__(self, source, *flags):
         path = PROGRAMS / source
-        return self._once(path.stem, [source, *flags], lambda to: self.compile(path, to, *flags))
+        return self.once(path.stem, [source, *flags], lambda to: self.compile(path, to, *flags))
 
     def library(self, source, *flags):
         path, flags = PROGRAMS / source, ("-O2", "-shared", "-fPIC", *flags)
         name = f"lib{path.stem}.so"
-        return self._once(name, [source, *flags], lambda to: self.compile(path, to, *flags))
+        return self.once(name, [source, *flags], lambda to: self.compile(path, to, *flags))
 
     def classes(self, *sources):
         """Compiles Java or Scala sources, and returns their class path."""
@@ -61,7 +61,7 @@ class Builder:
             compiler = ["scalac"] if sources[0].endswith(".scala") else ["javac", "-g"]
             subprocess.run([*compiler, "-d", folder, *(PROGRAMS / s for s in sources)], check=True)
 
-        return self._once("classes", sources, make)
+        return self.once("classes", sources, make)
 
     def compile(self, source, output, *flags):
         """Compiles afresh, for tests that change the source or the binary."""
@@ -72,7 +72,8 @@ class Builder:
         )
         return output
 
-    def _once(self, name, key, make):
+    def once(self, name, key, make):
+        """Calls make(path) for the first of the workers that asks, and returns that path."""
         folder = self.folder / hashlib.sha256(repr(key).encode()).hexdigest()[:12]
         folder.mkdir(parents=True, exist_ok=True)
         with open(folder / "lock", "w") as lock:
