@@ -45,6 +45,8 @@ set_target_properties(leakline PROPERTIES INSTALL_RPATH "$ORIGIN/../${CMAKE_INST
 install(TARGETS leakline RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
 if(LEAKLINE_BUNDLE)
   target_link_libraries(leakline PRIVATE spdlog::spdlog_header_only -static-libstdc++ -static-libgcc)
+  set_source_files_properties(cli/log.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
+  target_link_options(leakline PRIVATE LINKER:--as-needed)
   install(DIRECTORY ${LEAKLINE_BUNDLE}/ DESTINATION . USE_SOURCE_PERMISSIONS)
   # That toolchain adds its own folder to the search path.
   install(CODE [[file(RPATH_SET FILE "${CMAKE_INSTALL_PREFIX}/bin/leakline" NEW_RPATH "$ORIGIN/../lib/leakline")]])
