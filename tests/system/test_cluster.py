@@ -1,8 +1,6 @@
 """Jobs of several ranks, on several hosts, of many processes, and traces that travel."""
 
-import os
 import shutil
-import subprocess
 
 import pytest
 

@@ -119,7 +119,11 @@ def test_auto_mode(tracer, command, env, job, how):
     if (job, how) == ("healthy_bounded_buffer.py", "preload"):
         pytest.skip("only a look shows its bound")
     words = [*command, 1 if job in OF_ANY_LENGTH else "leaky"]
-    result = tracer.run(*words, env=env) if how == "run" else tracer.preload(*words, mode="auto", env=env)
+    result = (
+        tracer.run(*words, env=env)
+        if how == "run"
+        else tracer.preload(*words, mode="auto", env=env)
+    )
     report = assert_as_expected(tracer, result.folder, job)
     if how == "run":
         assert_keeper_as_expected(report, job)

@@ -28,8 +28,23 @@ HOLDERS = {
     "chain": (["newest"], "Link"),
     "traceback": (["errors"], "list"),
 }
-HANDLES = {"file": "files", "socket": "sockets", "mapping": "maps", "segment": "segments", "thread": "threads"}
-TRAINERS_LEAKS = ["values", "outputs", "decoded", "cache", "failures", "history", "ATTENTION", "heads"]
+HANDLES = {
+    "file": "files",
+    "socket": "sockets",
+    "mapping": "maps",
+    "segment": "segments",
+    "thread": "threads",
+}
+TRAINERS_LEAKS = [
+    "values",
+    "outputs",
+    "decoded",
+    "cache",
+    "failures",
+    "history",
+    "ATTENTION",
+    "heads",
+]
 
 
 def finding_at(report, program, mark):
@@ -75,7 +90,9 @@ def assert_finds_holders(job):
     return report
 
 
-@pytest.mark.parametrize("version", ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"])
+@pytest.mark.parametrize(
+    "version", ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
+)
 def test_every_holder_on_every_python(tracer, version):
     python = environment("pytest" if version == "3.12" else f"python-{version}", "python")
     job = tracer.start_under("run", python, KEEPERS / "holders.py")
@@ -86,7 +103,9 @@ def test_every_holder_on_every_python(tracer, version):
         "traceback": "traceback",
     }
     # The keys of a dict are the job's data.
-    assert not [path for path in job.folder.iterdir() if path.is_file() and b"secret-1" in path.read_bytes()]
+    assert not [
+        path for path in job.folder.iterdir() if path.is_file() and b"secret-1" in path.read_bytes()
+    ]
 
 
 @pytest.mark.parametrize("allocator", ["jemalloc", "tcmalloc"])
@@ -107,7 +126,14 @@ def test_descriptors_mappings_segments_and_threads(tracer, python):
     ("program", "paths"),
     [
         ("natives.c", {"linked": "queue.pending"}),
-        ("natives.cpp", {"vector": "acme::buffers", "map": "acme::cache.entries", "list": "acme::server.sessions"}),
+        (
+            "natives.cpp",
+            {
+                "vector": "acme::buffers",
+                "map": "acme::cache.entries",
+                "list": "acme::server.sessions",
+            },
+        ),
         ("natives.rs", {"vec": "natives::STORE.batches"}),
     ],
 )
@@ -182,7 +208,9 @@ def test_why_looks_at_a_job_under_the_bare_preload(tracer, python, target):
 
 
 def test_no_look_is_taken_unless_it_is_wanted(tracer, python):
-    job = tracer.start_under("run", python, KEEPERS / "troubles.py", "none", options=["--keepers", "off"])
+    job = tracer.start_under(
+        "run", python, KEEPERS / "troubles.py", "none", options=["--keepers", "off"]
+    )
     report_once(job, lambda report: report.findings and report.seconds > 3)
     healthy = tracer.run(python, PROGRAMS / "cases/healthy_sawtooth.py", "fixed").expect(0)
     assert not [*job.finish().folder.glob("*.keepers"), *healthy.folder.glob("*.keepers")]

@@ -24,8 +24,16 @@ def test_exports_are_the_listed_ones():
 
 def test_needs_only_an_old_glibc():
     needed = set(re.findall(r"\(NEEDED\).*\[(.*)\]", output_of("readelf", "-d", LIBRARY)))
-    assert needed - {"ld-linux-x86-64.so.2"} == {"libc.so.6", "libpthread.so.0", "libdl.so.2", "librt.so.1"}
-    versions = re.findall(r"Name: (\S+) +Flags", output_of("readelf", "--version-info", LIBRARY).partition("needs section")[2])
+    assert needed - {"ld-linux-x86-64.so.2"} == {
+        "libc.so.6",
+        "libpthread.so.0",
+        "libdl.so.2",
+        "librt.so.1",
+    }
+    versions = re.findall(
+        r"Name: (\S+) +Flags",
+        output_of("readelf", "--version-info", LIBRARY).partition("needs section")[2],
+    )
     assert versions and max(int(version.split(".")[1]) for version in versions) <= 17
 
 

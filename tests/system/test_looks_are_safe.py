@@ -23,12 +23,23 @@ def as_nobody(tracer, python):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         folder.chmod(0o777)
-        for path, place in (LEAKLINE, "bin"), (LIBRARY, "lib"), (TROUBLES, ""), (KEEPERS / "pace.py", ""):
+        for path, place in (
+            (LEAKLINE, "bin"),
+            (LIBRARY, "lib"),
+            (TROUBLES, ""),
+            (KEEPERS / "pace.py", ""),
+        ):
             (folder / place).mkdir(exist_ok=True)
             shutil.copy(path, folder / place)
-        user = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if os.geteuid() == 0 else []
+        user = (
+            ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+            if os.geteuid() == 0
+            else []
+        )
         run = [folder / "bin/leakline", "run", "-o", folder / "trace", "--"]
-        yield lambda scenario: tracer.start(*user, *run, python, folder / TROUBLES.name, scenario, trace=folder / "trace")
+        yield lambda scenario: tracer.start(
+            *user, *run, python, folder / TROUBLES.name, scenario, trace=folder / "trace"
+        )
 
 
 def test_a_user_who_is_not_root(as_nobody):
@@ -49,7 +60,11 @@ def test_shared_memory_stays_untouched(tracer, python):
     job = tracer.start_under("run", python, TROUBLES, "shared")
     pid = job.read_line()
     assert HAS_KEEPER(report_once(job, HAS_KEEPER))
-    assert re.search(r"RssShmem:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1] in {"0", "4", "8"}
+    assert re.search(r"RssShmem:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1] in {
+        "0",
+        "4",
+        "8",
+    }
     job.finish().expect(0)
 
 

@@ -29,7 +29,9 @@ def kernel_numbers(pids):
     """Memory, descriptors and threads. Pages of files that other jobs also map count in full."""
 
     def kib(pid, file, field):
-        return int(re.search(rf"^{field}:\s+(\d+)", Path(f"/proc/{pid}/{file}").read_text(), re.M)[1])
+        return int(
+            re.search(rf"^{field}:\s+(\d+)", Path(f"/proc/{pid}/{file}").read_text(), re.M)[1]
+        )
 
     private = sum(kib(pid, "smaps_rollup", f) for pid in pids for f in ("Pss_Anon", "Pss_Shmem"))
     least = private + sum(kib(pid, "smaps_rollup", "Pss_File") for pid in pids)
@@ -48,7 +50,9 @@ def assert_agrees_with_the_kernel(job):
         pids = running(job.report())
         before = kernel_numbers(pids)
         report = job.report()
-        return kernel_numbers(pids)[1:] == before[1:] and running(report) == pids and (report, before)
+        return (
+            kernel_numbers(pids)[1:] == before[1:] and running(report) == pids and (report, before)
+        )
 
     report, ((least, most), descriptors, threads) = wait_until(compare, "the job to stand still")
     assert 0.9 * least <= report.memory["end"] <= 1.1 * most
@@ -79,7 +83,9 @@ def test_pages_that_forks_share_count_once(start, python):
     wait_for(job, lambda report: len(running(report)) == 9)
     assert_agrees_with_the_kernel(job)
     result = job.finish().expect(0)
-    assert result.report.memory["peak"] == pytest.approx(int(result.stdout.split()[-1]) * MIB, rel=0.1)
+    assert result.report.memory["peak"] == pytest.approx(
+        int(result.stdout.split()[-1]) * MIB, rel=0.1
+    )
 
 
 def test_three_workers(start, python):

@@ -26,7 +26,13 @@ STAND_INS = {"closefrom", "close_range", "memfd_create", "pkey_alloc", "fcntl64"
 FAIL_UNTRACED = {"2.17": {"lock_all.c", "symbol_versions.c", "vfork_spawn.c", "unload_python.c"}}
 
 play = test_shared_memory.play
-for module in test_descriptors, test_heap, test_mappings, test_shared_memory, test_threads_and_children:
+for module in (
+    test_descriptors,
+    test_heap,
+    test_mappings,
+    test_shared_memory,
+    test_threads_and_children,
+):
     for name, test in vars(module).items():
         if name.startswith("test_"):
             globals()[f"{module.__name__}_{name[5:]}"] = test
@@ -55,9 +61,26 @@ class BuilderForGlibc(Builder):
         """Stands in for them at link time, under the name of a library that every glibc has."""
 
         def make(library):
-            names = functions_of(glibc_folder("2.36") / "libc.so.6") - functions_of(*parts_of("2.17"))
-            source = "".join(f"void {name}() {{}}\n" for name in names if name.isidentifier() and "single_threaded" not in name)
-            words = ["cc", "-w", "-fno-builtin", "-shared", "-nostdlib", "-xc", "-", "-Wl,-soname,libanl.so.1", "-o", library]
+            names = functions_of(glibc_folder("2.36") / "libc.so.6") - functions_of(
+                *parts_of("2.17")
+            )
+            source = "".join(
+                f"void {name}() {{}}\n"
+                for name in names
+                if name.isidentifier() and "single_threaded" not in name
+            )
+            words = [
+                "cc",
+                "-w",
+                "-fno-builtin",
+                "-shared",
+                "-nostdlib",
+                "-xc",
+                "-",
+                "-Wl,-soname,libanl.so.1",
+                "-o",
+                library,
+            ]
             subprocess.run(words, input=source, text=True, check=True)
 
         return self.once("libnewer.so", "newer", make)
@@ -92,7 +115,11 @@ def glibc(request):
 @pytest.fixture
 def build(build, glibc, request):
     missing = functions_of(LIBRARY) - functions_of(*parts_of(glibc))
-    wanted = {NEEDS.get(value, value) for value in request.node.callspec.params.values() if isinstance(value, str)}
+    wanted = {
+        NEEDS.get(value, value)
+        for value in request.node.callspec.params.values()
+        if isinstance(value, str)
+    }
     if glibc in ("2.17", "2.28", "2.31") and wanted & set(ALLOCATORS):
         pytest.skip("this system's allocators need its glibc")
     if wanted & missing:
@@ -115,8 +142,12 @@ def test_a_python_leak_with_its_keeper(tracer, glibc):
     patchelf = [environment("portable", "patchelf"), python]
     tracer.untraced(*patchelf, "--set-interpreter", folder / "ld-linux-x86-64.so.2").expect(0)
     tracer.untraced(*patchelf, "--force-rpath", "--set-rpath", folder).expect(0)
-    job = tracer.start_under("run", python, KEEPERS / "holders.py", env={"PYTHONHOME": original.parents[1]})
+    job = tracer.start_under(
+        "run", python, KEEPERS / "holders.py", env={"PYTHONHOME": original.parents[1]}
+    )
     report = assert_finds_holders(job)
     modules = {frame["module"] for site in report.sites for frame in site["stack"]}
-    assert any(os.path.realpath(module or "").startswith(os.path.realpath(folder)) for module in modules)
+    assert any(
+        os.path.realpath(module or "").startswith(os.path.realpath(folder)) for module in modules
+    )
     assert report.complete and not report.warnings

@@ -115,7 +115,9 @@ def test_a_native_librarys_thread(tracer, build):
     client = build("native/worker_client.c", "-O0", library)
     result = tracer.check(client, options=["--not-own", library]).expect(1)
     [finding] = tracer.report(result.folder, "--not-own", library).findings
-    assert finding["during"] and line_of("native/worker_client.c", "submits").matches(finding["blame"])
+    assert finding["during"] and line_of("native/worker_client.c", "submits").matches(
+        finding["blame"]
+    )
     assert "acquired during worker_client.c" in result.stderr
     [finding] = result.report.findings
     assert not finding["during"] and finding["blame"]["function"] == "serve"
@@ -147,11 +149,13 @@ def test_java_source_is_found_under_its_package(tracer):
         }""")
     tracer.untraced("javac", "-d", "classes", source).expect(0)
     result = tracer.run("java", "-cp", "classes", "org.acme.Train").expect(0)
-    assert 'Train.java:6 in org.acme.Train.main:  kept.add(new java.io.File' in result.stderr
+    assert "Train.java:6 in org.acme.Train.main:  kept.add(new java.io.File" in result.stderr
     assert functions_of(tracer.report(result.folder, "--not-own", "org.acme.*")) == [""]
 
 
 def test_small_objects_in_exact_mode(tracer, python):
     program = PROGRAMS / "python/small_leaks.py"
-    lines = sorted(each["blame"]["line"] for each in tracer.check(python, program).expect(1).report.findings)
+    lines = sorted(
+        each["blame"]["line"] for each in tracer.check(python, program).expect(1).report.findings
+    )
     assert lines == [line_of(program, mark).number for mark in ("long", "pairs")]

@@ -29,7 +29,9 @@ def dist(build, scale):
     # To optimise the command once more would take minutes.
     options = scale("-DCMAKE_BUILD_TYPE=None", "")
     env = {**os.environ, "LEAKLINE_BUILD": BUILD, "CMAKE_ARGS": options}
-    return build.once("dist", "packages", lambda to: output_of(ROOT / "scripts/package", to, env=env))
+    return build.once(
+        "dist", "packages", lambda to: output_of(ROOT / "scripts/package", to, env=env)
+    )
 
 
 @pytest.fixture
@@ -77,7 +79,12 @@ def install_from_git(dist, folder):
 
 @pytest.mark.parametrize(
     "unpack",
-    [unpack_deb, unpack_tarball, install_wheel, pytest.param(install_from_git, marks=pytest.mark.full)],
+    [
+        unpack_deb,
+        unpack_tarball,
+        install_wheel,
+        pytest.param(install_from_git, marks=pytest.mark.full),
+    ],
 )
 def test_runs_the_main_job(dist, home, python, build, unpack):
     prefix = unpack(dist, home.folder)

@@ -36,7 +36,9 @@ def test_an_unknown_arrow_is_left_alone(tracer):
     shutil.copy(min((python.parents[1] / "lib").glob("libarrow.so.*")), newer)
     # The wheel's extensions ask for it by the name inside it, and so find it loaded.
     load = f"import ctypes, runpy; ctypes.CDLL('{newer}'); runpy.run_path('{HOLDER}')"
-    job = tracer.start_preloaded(python, "-c", load, env={"LD_LIBRARY_PATH": python.parents[1] / "lib"})
+    job = tracer.start_preloaded(
+        python, "-c", load, env={"LD_LIBRARY_PATH": python.parents[1] / "lib"}
+    )
     job.read_line()
     assert int(job.ask("build")) > 0
     report = job.report()

@@ -20,7 +20,9 @@ def command(python):
 @pytest.fixture
 def in_small_cgroup(tracer):
     """The words that run a command in a new cgroup of 300 MiB, inside the test's own."""
-    ours = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
+    ours = dict(
+        line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines()
+    )
     if "memory" in ours:
         parent, limit = "/sys/fs/cgroup/memory" + ours["memory"], "memory.limit_in_bytes"
     else:

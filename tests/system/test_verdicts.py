@@ -115,7 +115,13 @@ def test_the_gates_controls(tracer, check, tmp_path):
 
 @pytest.mark.parametrize(
     "option",
-    ["--fail-on=growth", "--horizon=soon", "--horizon=-1h", "--peak-limit=ram=1G", "--peak-limit=memory"],
+    [
+        "--fail-on=growth",
+        "--horizon=soon",
+        "--horizon=-1h",
+        "--peak-limit=ram=1G",
+        "--peak-limit=memory",
+    ],
 )
 def test_a_bad_control_is_named_before_the_job_runs(tracer, option):
     result = tracer.check("echo", "ran", options=[option]).expect(2)

@@ -1,4 +1,4 @@
-"""Frees one large batch of small arrays but for a few, so that Arrow's allocator keeps the pages."""
+"""Frees one large batch of small arrays but for a few, so that Arrow's pool keeps the pages."""
 
 import time
 

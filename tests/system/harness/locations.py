@@ -38,12 +38,16 @@ def glibc_folder(release):
     """The folder that holds the libraries and the loader of a real glibc."""
     if release in ("2.17", "2.28"):
         name = "portable" if release == "2.17" else f"glibc-{release}"
-        return _required(_ENVIRONMENTS / name / "x86_64-conda-linux-gnu/sysroot/lib64", "environments")
+        return _required(
+            _ENVIRONMENTS / name / "x86_64-conda-linux-gnu/sysroot/lib64", "environments"
+        )
     if release == "2.36":
         return Path("/lib/x86_64-linux-gnu")
     suite = {"2.31": "bullseye", "2.41": "trixie", "newest": "testing"}[release]
     folder = "lib" if suite == "bullseye" else "usr/lib"
-    return _required(_ENVIRONMENTS / f"debian-{suite}/{folder}/x86_64-linux-gnu", f"debian-glibc {suite}")
+    return _required(
+        _ENVIRONMENTS / f"debian-{suite}/{folder}/x86_64-linux-gnu", f"debian-glibc {suite}"
+    )
 
 
 def system_library(name):

@@ -48,7 +48,9 @@ class Report:
 
     def is_empty(self):
         # On a slow machine a program may last long enough to list what it released at its end.
-        sites = [site for site in self.sites if site["count"] or not site["before_teardown"]["count"]]
+        sites = [
+            site for site in self.sites if site["count"] or not site["before_teardown"]["count"]
+        ]
         return self.complete and not sites and all(self.total(k) == NOTHING for k in KINDS)
 
     def sites_at(self, line, kind):
