@@ -23,7 +23,7 @@ def with_dependencies(environment: Path) -> set[str]:
         library = environment / "lib" / wanted.pop()
         if library.name not in found and library.exists():
             found.add(library.name)
-            command = [environment / "bin/patchelf", "--print-needed", library]
+            command = [str(environment / "bin/patchelf"), "--print-needed", str(library)]
             wanted += subprocess.check_output(command, text=True).split()
     return found
 
