@@ -41,7 +41,7 @@ std::string without_signature(std::string_view name) {
 
 // A library has many files of one name, and a package's __init__.py says nothing by itself.
 std::string short_path(const Frame& frame) {
-  const std::string name(file_name(frame.file));
+  std::string name(file_name(frame.file));
   if (frame.cell != 0) return "In[" + std::to_string(frame.cell) + ']';
   if (frame.own && name == "__init__.py")
     return fs::path(frame.file).parent_path().filename() / name;
