@@ -9,7 +9,12 @@
 namespace leakline::format {
 
 // Raise this with any change to this file, or to the layout of the tables that it points to.
-inline constexpr uint32_t kGuideVersion = 1;
+inline constexpr uint32_t kGuideVersion = 2;
+
+// A card's addresses are aligned and span its whole memory, so its tables count them in these steps.
+inline constexpr uint64_t kGpuGrain = 256;
+constexpr uint64_t key_of_gpu_address(uint64_t address) { return address / kGpuGrain * 8; }
+constexpr uint64_t gpu_address_of_key(uint64_t key) { return key / 8 * kGpuGrain; }
 
 // The command fills in the first three to ask which line makes a container grow.
 struct GrowthWatch {
@@ -26,9 +31,12 @@ struct Guide {
   uint32_t has_glibc_heap;
   // Addresses. Each is 0 if the process has nothing of the sort.
   uint64_t shadows;      // a ShadowTable
-  uint64_t heap_blocks;  // a BlockMap, and so are the next two
+  uint64_t heap_blocks;  // a BlockMap, and so are the next five
   uint64_t pool_blocks;
   uint64_t mappings;
+  uint64_t gpu_tensors;  // this and the next go by key_of_gpu_address()
+  uint64_t gpu_buffers;
+  uint64_t gpu_handles;
   uint64_t threads;  // a BlockTable, from a thread's id to its cell
   uint64_t interpreter;
   uint64_t collector_owner;

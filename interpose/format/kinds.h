@@ -27,11 +27,13 @@ enum class Limit : uint8_t {
   tasks,
   address_space,
   memory_high,  // the cgroup's mark above which the kernel throttles it
+  gpu_memory,   // each card has a record of its own
   none,
 };
 inline constexpr size_t kLimitCount = static_cast<size_t>(Limit::none);
 
 struct KindRow {
+  std::string_view name{};   // only if it is not the enumerator's
   std::string_view one;      // "1 block"
   std::string_view many;     // "2 blocks"
   std::string_view in_full;  // "+5 heap blocks/s"
@@ -43,6 +45,7 @@ struct KindRow {
   // Whether the record of a site that holds nothing may be reused. That is safe unless other
   // records or processes refer to the site.
   bool has_reusable_sites = true;
+  bool has_device = false;  // each site is of one GPU
   struct Use {
     Limit limit = Limit::none;
     int per_unit = 1;
@@ -73,12 +76,21 @@ struct KindRow {
   ROW(child, .one = "child process", .many = "child processes", .in_full = "child processes", \
       .weight = Weight::count_only, .precedence = 20, .has_reusable_sites = false, \
       .uses_up = {{{Limit::tasks}}}) \
+  ROW(gpu, .one = "buffer", .many = "buffers", .in_full = "GPU buffers", \
+      .weight = Weight::bytes_first, .precedence = 52, .has_device = true, \
+      .uses_up = {{{Limit::gpu_memory}}}) \
+  ROW(pinned, .one = "buffer", .many = "buffers", .in_full = "pinned buffers", \
+      .weight = Weight::bytes_first, .precedence = 54, .has_device = true, \
+      .uses_up = {{{Limit::memory}, {Limit::memory_high}}}) \
+  ROW(gpu_handle, .name = "gpu-handle", .one = "handle", .many = "handles", \
+      .in_full = "GPU handles", .weight = Weight::count_only, .precedence = 56, .has_device = true) \
   /* A new row goes above this line. */
 // clang-format on
 
 #define LEAKLINE_ENUMERATOR(name, ...) name,
 #define LEAKLINE_VALUE(name, ...) Kind::name,
-#define LEAKLINE_NAME(name, ...) std::string_view(#name),
+#define LEAKLINE_NAME(kind, ...) \
+  KindRow{__VA_ARGS__}.name.empty() ? std::string_view(#kind) : KindRow{__VA_ARGS__}.name,
 #define LEAKLINE_ROW(name, ...) KindRow{__VA_ARGS__},
 enum class Kind : uint8_t { LEAKLINE_KINDS(LEAKLINE_ENUMERATOR) };
 inline constexpr std::array kKinds = {LEAKLINE_KINDS(LEAKLINE_VALUE)};
@@ -105,6 +117,7 @@ constexpr bool has_only_bytes(Kind kind) { return row_of(kind).weight == Weight:
 constexpr bool weighed_in_bytes(Kind kind) {
   return has_only_bytes(kind) || row_of(kind).weight == Weight::bytes_first;
 }
+constexpr bool is_cuda_memory(Kind kind) { return row_of(kind).has_device && weighed_in_bytes(kind); }
 constexpr int64_t weight_of(Kind kind, Amount amount) {
   return weighed_in_bytes(kind) ? amount.bytes : amount.count;
 }

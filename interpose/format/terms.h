@@ -19,8 +19,8 @@ constexpr std::string_view name_of(Language language) {
 }
 
 // An allocator inside a library, whose single blocks we record.
-enum class Pool : uint8_t { none, arrow, tensorflow, python };
-inline constexpr std::array<std::string_view, 4> kPoolNames = {"", "arrow", "tensorflow", "python"};
+enum class Pool : uint8_t { none, arrow, tensorflow, python, torch };
+inline constexpr std::array<std::string_view, 5> kPoolNames = {"", "arrow", "tensorflow", "python", "torch"};
 
 constexpr std::string_view name_of(Pool pool) { return kPoolNames[static_cast<size_t>(pool)]; }
 
@@ -85,6 +85,7 @@ enum Trait : uint32_t {
   kCountsPages = 1U << 8,      // it asks the kernel which pages of its mappings are resident
   kOnlyTotalMemory = 1U << 9,  // the kernel does not say what its resident memory is made of
   kRankOfTask = 1U << 10,  // its rank is MPI's or Slurm's, so it may have ranks of its own under it
+  kUnknownCudaCall = 1U << 11,  // it looked up a form of a driver's call that we cannot wrap
 };
 
 // The process has loaded a version of that pool's library which we cannot hook.
@@ -111,6 +112,13 @@ constexpr Pool pool_in(uint16_t flags) {
   const size_t index = flags >> 8 & 7;
   return index < kPoolNames.size() ? static_cast<Pool>(index) : Pool::none;
 }
+
+// The last five bits hold one more than the number of a GPU, or 0 if that is unknown.
+inline constexpr int kMostDevices = 31;
+inline constexpr int kNoDevice = -1;
+constexpr bool is_device(int device) { return device >= 0 && device < kMostDevices; }
+constexpr uint16_t flags_of_device(int device) { return is_device(device) ? (device + 1) << 11 : 0; }
+constexpr int device_in(uint16_t flags) { return (flags >> 11) - 1; }
 
 enum class Role : uint8_t {
   descriptor,  // its cell is 0 if it was inherited

@@ -63,7 +63,7 @@ struct alignas(kLine) Header {
   Limits limits;
   uint32_t sweeps;      // how often records have been set free for reuse
   uint8_t in_snapshot;  // the command sets this and the cells' flag of the same name
-  std::array<int64_t, kLimitCount - 6> more_room;
+  std::array<int64_t, 2> more_room;
   Ref peaks;
   Ref watch;
   Ref oom_counter;            // Text: the cgroup's file that counts its OOM kills
@@ -90,13 +90,15 @@ enum class Type : uint8_t {
   watch,
   cycle_members,
   guide,
+  card,
   first_unknown,
 };
 
 struct alignas(8) Head {
   uint16_t lines;
   Type type;
-  uint8_t subtype;  // a Kind for a Cell, a Role for a Resource, a Language for a Function
+  uint8_t subtype;  // a Kind for a Cell, a Role for a Resource, a Language for a Function, and
+                    // the device for a Card
   uint16_t flags;
   union {
     uint16_t check;  // of the body, for the types that never change
@@ -179,6 +181,7 @@ struct Cell {
   uint64_t acquired;
   float acquired_before;  // the interval that ends at interval_end
   Ref during;  // on a library's thread, a cell with the stack that the user's code was at meanwhile
+  Amount at_refusal;  // gpu: at Peaks::refused_tick, if a card was full then
 };
 
 // A record of type `pages` has a Cell's layout, and in `stack` the cell that it describes. For
@@ -325,6 +328,17 @@ struct Watch {
   uint32_t oom_kills;  // in its cgroup while it lived, if it was killed
   float highest;       // as the kernel told whoever waited for it
   std::array<Reading, kMaxPulses> readings;
+};
+
+// One GPU as this process sees it, in bytes. Each is 0 where it is unknown.
+struct Card {
+  Head head;
+  int64_t capacity;
+  int64_t available;  // what was free, and what this process had from the driver
+  int64_t reserved;   // by PyTorch's allocator
+  std::array<int64_t, 2> most_held;  // in the window that ends at window_end, and in the one before
+  Tick window_end;
+  Tick next_measure;
 };
 
 struct GuideRecord {

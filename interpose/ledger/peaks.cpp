@@ -48,6 +48,15 @@ void save_state_as_peak(Tick now) {
   peaks().state_tick = std::max(now, 1U);
 }
 
+void save_state_at_refusal(Kind kind) {
+  for_each_record([&](Ref ref, format::Head head) {
+    if (head.type != format::Type::cell || head.subtype != index_of(kind)) return;
+    Cell& cell = at<Cell>(ref);
+    cell.at_refusal = amount_of(cell);
+    if (!cell.at_refusal.empty()) atomically(cell.head.cell.in_snapshot).store(1, kRelaxed);
+  });
+}
+
 void note_refusal(Limit limit, Ref cell, size_t bytes, Tick now) {
   atomically(at<Cell>(cell).head.cell.in_snapshot).store(1, kRelaxed);
   peaks().refused_tick = now;

@@ -17,5 +17,7 @@ int64_t take_recent_heap_peak();
 void save_state_as_peak(Tick now);
 
 void note_refusal(Limit limit, Ref cell, size_t bytes, Tick now);
+// Walks the whole ledger, and notes what each cell of that kind holds.
+void save_state_at_refusal(Kind kind);
 
 }  // namespace leakline::ledger

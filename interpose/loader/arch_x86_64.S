@@ -7,6 +7,7 @@ begin dlsym, exported
   save %rdi
   save %rsi
   save %rax
+  mov 24(%rsp), %rdx
   call leakline_choose_dlsym
   restore %rsi
   restore %rsi

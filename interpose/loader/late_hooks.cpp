@@ -1,6 +1,7 @@
 #include "interpose/loader/late_hooks.h"
 
 #include <algorithm>
+#include <cstring>
 
 // sections.ld defines these.
 extern "C" [[gnu::visibility("hidden")]] leakline::loader::LateHook leakline_late_hooks_begin[];
@@ -39,10 +40,17 @@ uintptr_t LateHook::stand_in_for(uintptr_t found) {
   return definition.compare_exchange_strong(bound, found) || bound == found ? address() : found;
 }
 
-uintptr_t LateHook::resolve() { return stand_in_for(last_definition_of(name)); }
+// What was loaded at start comes first, such as another preload that stands in front of a driver.
+uintptr_t LateHook::resolve() {
+  const uintptr_t next = find_next(name);
+  return stand_in_for(next != 0 ? next : last_definition_of(name));
+}
 
-LateHook* find_late_hook(std::string_view name) {
-  const auto found = std::ranges::find(late_hooks(), name, &LateHook::name);
+// Every process asks for each of our symbols as it starts, and two letters rule out nearly all.
+LateHook* find_late_hook(const char* name) {
+  const auto found = std::ranges::find_if(late_hooks(), [&](const LateHook& hook) {
+    return hook.name[0] == name[0] && hook.name[1] == name[1] && std::strcmp(hook.name, name) == 0;
+  });
   return found == late_hooks().end() ? nullptr : &*found;
 }
 

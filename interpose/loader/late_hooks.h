@@ -38,12 +38,12 @@ struct alignas(32) LateHook {
   // What to hand out in place of `found`. The hook stands in front of one definition at a time, so
   // a second library with that name is left unhooked.
   uintptr_t stand_in_for(uintptr_t found);
-  // The same for the definition in the object that was loaded last; 0 if there is none.
+  // The same for the next definition, or else that of the object loaded last; 0 if there is none.
   uintptr_t resolve();
 };
 
 // Null if that name has none.
-LateHook* find_late_hook(std::string_view name);
+LateHook* find_late_hook(const char* name);
 
 // Call before the object is unmapped.
 void forget_definitions_in(Span object);

@@ -145,6 +145,7 @@ bool rebind_symbols() {
       Symbol& hook = symbols[index];
       if (!is_hook(self, hook)) continue;
       if (LateHook* late = find_late_hook(self.name_of(hook))) {
+        late->stand_in_for(noted_next[index]);
         // The loader asks an indirect function's resolver at each binding.
         hook.st_value = reinterpret_cast<uintptr_t>(late->resolver) - self.base();
         hook.st_info = ELF64_ST_INFO(STB_GLOBAL, STT_GNU_IFUNC);

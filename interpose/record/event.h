@@ -90,7 +90,8 @@ class Event {
   }
   Ref stackless_site(Kind kind) { return ledger::stackless_cell(kind, now_); }
 
-  void add(Ref ref, Amount amount) {
+  // Without `may_be_peak` the caller sees to check_peak().
+  void add(Ref ref, Amount amount, bool may_be_peak = true) {
     auto& cell = ledger::at<ledger::Cell>(ref);
     ledger::change(cell, amount, slot(), now_);
     if (workspace_ == nullptr || ledger::has_flag(cell, format::kUncounted)) [[unlikely]]
@@ -101,7 +102,7 @@ class Event {
     constexpr int64_t kHeapPeakGrain = 256 << 10;
     int64_t& rise = workspace_->heap_rise;
     if (kind == Kind::heap) rise = std::max<int64_t>(rise + amount.bytes, 0);
-    if (kind == Kind::heap ? rise >= kHeapPeakGrain : amount.count > 0 || amount.bytes > 0)
+    if (kind == Kind::heap ? rise >= kHeapPeakGrain : may_be_peak && (amount.count > 0 || amount.bytes > 0))
         [[unlikely]]
       check_peak(kind);
   }
@@ -117,6 +118,8 @@ class Event {
     return phase == stack::Phase::collecting;
   }
 
+  void check_peak(Kind kind) const;
+
   // The allocator is in a state to be asked about itself.
   void mark_in_malloc() { in_malloc_ = true; }
   [[nodiscard]] format::Tick now() const { return now_; }
@@ -128,7 +131,6 @@ class Event {
     return workspace_ == nullptr ? ledger::kNoSlot : workspace_->capture.tree.slot();
   }
   void note_release(Ref ref, Amount amount, stack::Phase phase) const;
-  void check_peak(Kind kind) const;
   void maybe_pulse() const;
 
   Workspace* workspace_;

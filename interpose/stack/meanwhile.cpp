@@ -52,9 +52,9 @@ format::Ref glance_at_main_thread(Capture& capture, format::Tick now) {
 
 format::Ref ask(Capture& capture, Languages runtimes, format::Tick now) {
   if (!asked.load(kRelaxed)) asked.store(true, kRelaxed);
-  const uint64_t word = latest.load(kAcquire);
+  const uint64_t word = works_for != 0 ? works_for : latest.load(kAcquire);
   if (word == 0) return 0;
-  if (runtimes == bit_of(Language::python) && (word >> 32 & 1) != 0) {
+  if (works_for == 0 && runtimes == bit_of(Language::python) && (word >> 32 & 1) != 0) {
     auto& last = capture.last_glance;
     if (last.cell == 0 || last.tick != now) last = {now, glance_at_main_thread(capture, now)};
     if (last.cell != 0) return last.cell;

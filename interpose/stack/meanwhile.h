@@ -11,6 +11,9 @@ namespace leakline::stack::meanwhile {
 // bit is set if the main thread was there.
 extern std::atomic<uint64_t> latest;
 
+// A value of `latest` that this thread is known to work for, whatever has been announced since.
+LEAKLINE_PER_THREAD inline uint64_t works_for = 0;
+
 inline void announce(format::Ref cell, uint64_t place, bool is_main_thread) {
   const uint64_t word = (place << 1 | (is_main_thread ? 1 : 0)) << 32 | cell;
   // Pairs with ask().

@@ -38,6 +38,7 @@ Outcome launch_with_snapshots(const LaunchOptions& options, Session& session) {
     log_note("snapshot " + number + " of the whole job");
     for (const Kind kind : kKinds) {
       const Amount amount = totals[index_of(kind)];
+      if (row_of(kind).has_device && amount.empty()) continue;
       const bool exact = !sample.estimated[index_of(kind)];
       std::string line = "  " + padded_name(kind) + describe_amount(kind, amount, exact);
       if (previous)

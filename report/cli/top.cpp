@@ -49,6 +49,7 @@ class View {
     if (now.memory > 0) lines.back() = "memory  " + format_bytes(std::llround(now.memory));
     for (const Kind kind : kKinds) {
       const Amount total = now.totals[index_of(kind)];
+      if (row_of(kind).has_device && total.empty()) continue;
       lines.push_back(row(kind, total + now.inherited[index_of(kind)],
                           rate_of(total - samples_.front().totals[index_of(kind)])));
     }

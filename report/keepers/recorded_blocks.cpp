@@ -25,6 +25,13 @@ class TableReader {
     });
   }
 
+  void read_gpu_map(Address map) {
+    const size_t first = blocks.size();
+    read_map(map, false);
+    for (RecordedBlock& block : std::span(blocks).subspan(first))
+      block.begin = format::gpu_address_of_key(block.begin);
+  }
+
   void read_shadows(Address table) {
     constexpr size_t kGrain = 32;
     constexpr size_t kRegion = 1 << 20;
@@ -111,8 +118,10 @@ std::vector<RecordedBlock> read_recorded_blocks(ProcessMemory& memory, const for
                                                 size_t most,
                                                 const std::function<bool(format::Ref)>& is_wanted) {
   TableReader reader(memory, most, is_wanted);
-  for (const Address map : {guide.threads, guide.mappings, guide.pool_blocks})
+  for (const Address map : {guide.threads, guide.mappings, guide.pool_blocks, guide.gpu_handles})
     reader.read_map(map, false);
+  reader.read_gpu_map(guide.gpu_tensors);
+  reader.read_gpu_map(guide.gpu_buffers);
   reader.read_map(guide.heap_blocks, true);
   reader.read_shadows(guide.shadows);
   std::ranges::sort(reader.blocks);

@@ -46,7 +46,9 @@ std::vector<RisingLine> rising_lines(const Job& job, int process) {
     const std::vector<Step>& steps = cell.pool() == Pool::python ? cell.uncounted : cell.steps;
     const double rise = rise_of(cell, steps, now);
     if (rise <= 0 || cell.is_segment() || cell.has(format::kArena) || in_pools.contains(cell.ref) ||
-        job.facts.is_loading_code(cell.stack))
+        job.facts.is_loading_code(cell.stack) ||
+        // The driver's own mapping of a buffer, or its block for a handle, has the same address.
+        (!row_of(cell.kind).has_device && job.facts.is_cuda_driver(cell.stack)))
       continue;
     RisingLine& line = by_line[{cell.kind, job.facts.line_key(cell.stack)}];
     line.cells[cell.ref] = rise;

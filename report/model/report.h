@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "report/base/name_groups.h"
+#include "report/model/gpu_pools.h"
 #include "report/model/keeper.h"
 
 namespace leakline {
@@ -67,6 +68,7 @@ struct Site {
   bool exact = true;
   bool reserved = false;  // address space: PROT_NONE mappings, or the segments of a pool
   Pool pool = Pool::none;
+  std::optional<int> device;  // as its processes number their GPUs
   bool during = false;  // a library's thread acquired it, while the job was at the blamed line
   std::vector<int> processes;
   int mapped_by = 0;               // shm: how many processes map some of it
@@ -134,6 +136,7 @@ struct Finding {
   std::string library;       // the binary in whose own mappings pages keep becoming resident
   bool approximate = false;  // the line only made an arena or a pool grow, which others share
   bool during = false;       // as for a site
+  const GpuPool* gpu_pool = nullptr;  // that pool, if it is of GPU or pinned memory
   std::string test;          // the pytest test that leaked
 
   std::optional<Keeper> keeper;
@@ -173,6 +176,7 @@ struct Explanation {
   std::string library;           // whose pool or cycle it is
   std::optional<Keeper> keeper;  // the holder that is filling, if it has a bound
   Amount when_full;
+  std::optional<int> device;  // of a pool
 };
 
 // What one line held, or gained.
@@ -210,6 +214,15 @@ struct PostMortem {
   int64_t refused_bytes = 0;
   std::optional<int> refused_site;
   std::vector<Holding> holders;  // the lines that held the most just then
+};
+
+// One process's part of one GPU, in bytes. Each is 0 where it is unknown.
+struct Gpu {
+  int process = 0;
+  int device = 0;
+  int64_t in_use = 0;
+  int64_t reserved = 0;  // by PyTorch's allocator, with the tensors in it
+  int64_t capacity = 0;
 };
 
 struct SnapshotMark {
@@ -250,6 +263,8 @@ struct Report {
   Totals most{};       // that was ever held at once
   Memory memory;
   std::optional<PostMortem> post_mortem;
+  std::optional<PostMortem> full_gpu;  // a card was found full, and the process went on
+  std::vector<Gpu> gpus;
   Amount reserved;  // the PROT_NONE part of the mmap total
   Amount reserved_held;
   std::vector<Frame> frames;

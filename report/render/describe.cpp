@@ -109,6 +109,10 @@ std::string describe_amount(Kind kind, Amount amount, bool exact, bool change) {
   return text;
 }
 
+std::string on_device(std::optional<int> device) {
+  return device ? " on GPU " + std::to_string(*device) : "";
+}
+
 std::string describe_names(const Site& site) {
   constexpr size_t kShown = 2;
   std::vector<std::string> names;

@@ -30,6 +30,8 @@ inline std::string padded_name(Kind kind) {
 }
 // "400 objects, 100 MiB". A change has signs, and an estimate a tilde.
 std::string describe_amount(Kind kind, Amount amount, bool exact = true, bool change = false);
+// " on GPU 0", or nothing.
+std::string on_device(std::optional<int> device);
 // "/job_*_data_*_0", with the next largest groups if there are any.
 std::string describe_names(const Site& site);
 

@@ -25,7 +25,7 @@ std::string describe_rate(const Finding& finding) {
   const Kind kind = kind_of(finding);
   const double count = finding.count_per_second.value_or(0);
   const double bytes = finding.bytes_per_second.value_or(0);
-  const bool bytes_lead = bytes > 0 && (has_only_bytes(kind) || count <= 0);
+  const bool bytes_lead = bytes > 0 && (has_only_bytes(kind) || is_cuda_memory(kind) || count <= 0);
   const double rate = bytes_lead ? bytes / 100 : count;
   const auto [seconds, period] = *std::find_if(kPeriods.begin(), kPeriods.end() - 1,
                                                [&](auto each) { return rate * each.first >= 1; });
@@ -163,7 +163,11 @@ std::vector<std::string> finding_notes(const Report& report, const Finding& find
         "the program keeps objects that this library has made, such as tables or frames, or the "
         "library leaks");
   }
-  if (finding.approximate) {
+  if (const GpuPool* pool = finding.gpu_pool) {
+    notes.push_back("the line only made " + std::string(pool->library) + "'s pool grow" +
+                    (pool->to_be_exact.empty() ? "" : "; for exact lines, ") +
+                    std::string(pool->to_be_exact));
+  } else if (finding.approximate) {
     notes.push_back(std::string("the line is approximate: it asked for ") +
                     (finding.library.empty() ? "the arenas that Python's small objects share"
                                              : "the mappings that the library's objects share"));

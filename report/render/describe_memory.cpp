@@ -42,22 +42,13 @@ constexpr auto kCauseRows = std::to_array<CauseRow>({
 });
 static_assert(kCauseRows.size() == kCauseNames.size());
 
-std::string describe_end(const Report& report, const PostMortem& end) {
-  const Process& process = report.processes.at(end.process);
-  const std::string who = end.is_the_command ? "the job" : describe_process(report, end.process);
-  if (end.limit) return who + " ran " + std::string(row_of(*end.limit).reached);
-  std::string text = who + " was " + describe_state(process);
-  if (process.oom_kills == 0) return text;
-  return text + ", out of memory (" + counted(process.oom_kills, "OOM kill", "OOM kills") +
-         " in its cgroup)";
-}
-
 // What the first explanation says, for a job that has no finding.
 std::string describe_growth_without_leak(const Report& report) {
   const Explanation first = merge_explanations(report).front().sum;
   const auto of_memory = [](const Explanation& explanation) { return explanation.count == 0; };
   if (std::ranges::none_of(report.explanations, of_memory))
     return std::string(row_of(first.kind).in_full) + " rose by " + format_count(first.count);
+  if (first.kind == Kind::gpu) return "GPU memory rose by " + format_bytes(first.bytes);
   const int64_t rise = report.memory.end - report.memory.start;
   if (report.memory.is_known && rise >= first.bytes / 2)
     return "memory rose by " + format_bytes(rise);
@@ -73,6 +64,27 @@ std::string place_of_site(const Report& report, int site) {
 }
 
 }  // namespace
+
+std::string describe_end(const Report& report, const PostMortem& end) {
+  const Process& process = report.processes.at(end.process);
+  const std::string who = end.is_the_command ? "the job" : describe_process(report, end.process);
+  if (end.limit)
+    return who + " ran " + std::string(row_of(*end.limit).reached) +
+           on_device(end.refused_site ? report.sites.at(*end.refused_site).device : std::nullopt);
+  std::string text = who + " was " + describe_state(process);
+  if (process.oom_kills == 0) return text;
+  return text + ", out of memory (" + counted(process.oom_kills, "OOM kill", "OOM kills") +
+         " in its cgroup)";
+}
+
+std::string describe_gpu(const Report& report, const Gpu& gpu) {
+  return "GPU " + std::to_string(gpu.device) +
+         (report.processes.size() > 1 ? " of " + describe_pids(report, {gpu.process}) : "") + ": " +
+         joined({format_bytes(gpu.in_use) + " in use",
+                 gpu.reserved == 0 ? "" : format_bytes(gpu.reserved) + " reserved by PyTorch",
+                 gpu.capacity == 0 ? "" : format_bytes(gpu.capacity) + " on the card"},
+                ", ");
+}
 
 std::string headline(const Report& report) {
   const auto leaks = static_cast<int64_t>(report.findings.size());
@@ -171,7 +183,7 @@ std::string describe_explanation(const Explanation& explanation) {
   const std::string amount =
       explanation.count > 0
           ? describe_amount(explanation.kind, {explanation.count, explanation.bytes})
-          : format_bytes(explanation.bytes);
+          : format_bytes(explanation.bytes) + (explanation.kind != Kind::gpu ? "" : explanation.device ? on_device(explanation.device) : " of GPU memory");
   if (explanation.keeper)
     return amount + " so far, and about " +
            (explanation.count > 0 ? describe_amount(explanation.kind, explanation.when_full)
@@ -180,6 +192,11 @@ std::string describe_explanation(const Explanation& explanation) {
   return amount + ' ' + std::string(kCauseRows[static_cast<size_t>(explanation.cause)].what);
 }
 
-std::string_view advice_for(Cause cause) { return kCauseRows[static_cast<size_t>(cause)].advice; }
+std::string_view advice_for(const Explanation& explanation) {
+  if (explanation.cause == Cause::pool_held && explanation.kind == Kind::gpu)
+    return "Sizes vary, so cached blocks do not fit. Try "
+           "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, or pad to a few shapes.";
+  return kCauseRows[static_cast<size_t>(explanation.cause)].advice;
+}
 
 }  // namespace leakline

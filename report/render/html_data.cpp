@@ -205,7 +205,7 @@ class PageData {
     return {{"cause", name_of(explanation.cause)},
             {"text", describe_explanation(explanation) + place},
             {"process", describe_process(report_, explanation.process)},
-            {"advice", advice_for(explanation.cause)}};
+            {"advice", advice_for(explanation)}};
   }
 
   static PageJson item(const Folded& folded) { return describe_folded(folded); }

@@ -132,6 +132,15 @@ Json json_of(const std::optional<PostMortem>& end) {
           {"holders", json_of(end->holders)}};
 }
 
+Json json_of(const Gpu& gpu) {
+  const auto if_known = [](int64_t bytes) { return bytes == 0 ? Json() : Json(bytes); };
+  return {{"process", gpu.process},
+          {"device", gpu.device},
+          {"bytes", gpu.in_use},
+          {"reserved", if_known(gpu.reserved)},
+          {"capacity", if_known(gpu.capacity)}};
+}
+
 Json json_of(const Suppressed& each) {
   return {{"rule", each.rule},
           {"built_in", each.built_in},
@@ -155,6 +164,8 @@ class Writer {
     list("warnings", report_.warnings);
     field("memory") << dump(json_of(report_.memory));
     field("post_mortem") << dump(json_of(report_.post_mortem));
+    field("full_gpu") << dump(json_of(report_.full_gpu));
+    list("gpus", report_.gpus);
     list("processes", report_.processes);
     list("folded", report_.folded);
     list("snapshots", report_.snapshots);
@@ -207,7 +218,8 @@ class Writer {
                              {"exact", site.exact},
                              {"reserved", site.reserved},
                              {"pool", or_null(std::string(name_of(site.pool)))},
-                             {"during", site.during},
+                             {"device", or_null(site.device)},
+{"during", site.during},
                              {"processes", site.processes},
                              {"mapped_by", site.mapped_by},
                              {"names", site.names},
@@ -228,7 +240,8 @@ class Writer {
     out_ << dump({{"process", explanation.process},
                   {"cause", name_of(explanation.cause)},
                   {"bytes", explanation.bytes},
-                  {"kind", explanation.site ? Json(name_of(explanation.kind)) : Json()},
+                  {"kind", explanation.site || explanation.device ? Json(name_of(explanation.kind)) : Json()},
+{"device", or_null(explanation.site ? report_.sites.at(*explanation.site).device : explanation.device)},
                   {"count", explanation.count},
                   {"site", or_null(explanation.site)},
                   {"blame", blame(explanation.blame)},
@@ -254,7 +267,7 @@ class Writer {
                   {"removal", finding.removal},
                   {"piled_bytes", finding.piled_bytes},
                   {"collections", finding.collections},
-                  {"library", or_null(finding.library)},
+                  {"library", or_null(finding.gpu_pool != nullptr ? std::string(finding.gpu_pool->library) : finding.library)},
                   {"approximate", finding.approximate},
                   {"during", finding.during},
                   {"keeper", json_of(finding.keeper)},

@@ -17,6 +17,7 @@ constexpr size_t kFullFindings = 3;
 constexpr size_t kFindings = 20;
 constexpr size_t kExplanations = 3;
 constexpr size_t kProcesses = 4;
+constexpr size_t kGpus = 8;
 constexpr size_t kSnapshots = 6;
 constexpr size_t kWarnings = 8;
 
@@ -89,6 +90,10 @@ class Page {
     if (report_.too_short) out_ << kTooShort << '\n';
     findings();
     explanations();
+    if (report_.full_gpu) {
+      out_ << '\n' << describe_end(report_, *report_.full_gpu) << ", and went on\n";
+      writer_.post_mortem(*report_.full_gpu);
+    }
     totals();
     sites();
     std::vector<std::string> footer = processes();
@@ -159,6 +164,9 @@ class Page {
       out_ << '\n';
     }
     if (!any) out_ << "  nothing\n";
+    const size_t shown = at_most(report_.gpus.size(), kGpus);
+    for (size_t i = 0; i < shown; ++i) out_ << "  " << describe_gpu(report_, report_.gpus[i]) << '\n';
+    more(report_.gpus.size() - shown, "GPUs in the JSON report");
   }
 
   void sites() {

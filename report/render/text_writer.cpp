@@ -167,7 +167,7 @@ void TextWriter::explanation(const MergedExplanation& merged) {
     line((report_.sites.at(*sum.site).during ? "acquired during " : "acquired at ") +
          quoted_site(*sum.site));
   if (sum.keeper) keeper(*sum.keeper);
-  line(paint(style_, Ink::dim, advice_for(sum.cause)));
+  line(paint(style_, Ink::dim, advice_for(sum)));
 }
 
 void TextWriter::post_mortem(const PostMortem& end) {

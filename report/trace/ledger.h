@@ -2,6 +2,7 @@
 // has a layout on disk, so the rest of the command is the same for every format version.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -101,6 +102,7 @@ struct Cell {
   // For mappings the pages that were resident, and for large heap blocks those that were not.
   std::vector<Step> pages;
   Amount at_peak;  // at Ledger::peak_tick
+  Amount at_refusal;  // gpu: at Ledger::refusal, if a card was full then
   Ref cause = 0;
   Amount lost;
   std::vector<LostShare> lost_shares;
@@ -111,6 +113,10 @@ struct Cell {
   std::vector<std::vector<std::string>> cycles;  // for each that was looked at, its members' files
 
   [[nodiscard]] Pool pool() const { return format::pool_in(flags); }
+  [[nodiscard]] std::optional<int> device() const {
+    const int device = row_of(kind).has_device ? format::device_in(flags) : format::kNoDevice;
+    return format::is_device(device) ? std::optional(device) : std::nullopt;
+  }
   [[nodiscard]] bool has(format::CellFlag flag) const { return (flags & flag) != 0; }
   // Memory that a hooked pool has taken from the system, to serve its blocks from.
   [[nodiscard]] bool is_segment() const {
@@ -145,6 +151,13 @@ struct Refusal {
   Limit limit = Limit::memory;
   Ref cell = 0;
   int64_t bytes = 0;
+};
+
+// One GPU as a process saw it, in bytes. Each is 0 if unknown.
+struct Card {
+  int64_t capacity = 0;
+  int64_t reserved = 0;  // by PyTorch's allocator
+  int64_t room = 0;      // above the most that the process has lately held
 };
 
 // What a command that watched the process has learnt of its end. Each is 0 if unknown.
@@ -183,6 +196,7 @@ struct Ledger {
   std::array<Tick, kKindCount> most_tick{};
   Tick peak_tick = 0;  // 0 if no peak was saved
   std::optional<Refusal> refusal;
+  std::map<int, Card> cards;  // by device
   bool has_own_rank = false;  // the program set it, after its start
   std::vector<Ref> fillers;   // for each container that a look has watched, the cell that grew it
   Death death;
@@ -191,6 +205,12 @@ struct Ledger {
   std::string damage;  // why some of the file was passed over
 
   [[nodiscard]] bool has(format::Trait trait) const { return (traits & trait) != 0; }
+  // What is left of a limit for a site on that device; 0 if that is unknown.
+  [[nodiscard]] int64_t room_for(Limit limit, std::optional<int> device) const {
+    if (limit != Limit::gpu_memory) return limit == Limit::none ? 0 : room[static_cast<size_t>(limit)];
+    const auto card = cards.find(device.value_or(format::kNoDevice));
+    return card == cards.end() ? 0 : card->second.room;
+  }
   // Null if there is no such cell.
   [[nodiscard]] const Cell* cell(Ref ref) const;
   Cell* cell(Ref ref) { return const_cast<Cell*>(std::as_const(*this).cell(ref)); }

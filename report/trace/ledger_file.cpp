@@ -120,11 +120,19 @@ class Parser {
     if (head.type == Type::watch && ref == header_.watch) parse_watch(record, ledger_);
     if (head.type == Type::guide) read_fillers(read_as<format::GuideRecord>(record).guide);
     if (head.type == Type::peaks) parse_peaks(record, ledger_);
+    if (head.type == Type::card) read_card(read_as<format::Card>(record));
     if (head.type != Type::pulses) return true;
     auto pulses = parse_pulses(record, header_.version);
     if (!pulses || !ledger_.pulses.empty()) return false;
     ledger_.pulses = std::move(*pulses);
     return true;
+  }
+
+  void read_card(const format::Card& card) {
+    const auto bytes = [](int64_t stored) { return std::max<int64_t>(plausible(stored), 0); };
+    const int64_t room = bytes(card.available) - bytes(std::ranges::max(card.most_held));
+    ledger_.cards[card.head.subtype] = {bytes(card.capacity), bytes(card.reserved),
+                                        card.available > 0 ? std::max<int64_t>(room, 1) : 0};
   }
 
   void read_fillers(const format::Guide& guide) {
@@ -228,12 +236,13 @@ class Parser {
               .sampling_interval = int64_t{1} << std::min<int>(stored.interval_log2, 30)};
     cell.steps = steps_of(stored);
     cell.at_peak = {plausible(stored.at_peak.count), plausible(stored.at_peak.bytes)};
+    cell.at_refusal = {plausible(stored.at_refusal.count), plausible(stored.at_refusal.bytes)};
     cell.during =
         read_stack(read_as<format::Cell>(record_at(stored.during, Type::cell)).stack).value_or(0);
     cell.acquired = plausible(static_cast<float>(stored.acquired));
     if (cell.has(format::kUncounted)) {
       cell.uncounted = std::exchange(cell.steps, {});
-      cell.amount = cell.at_peak = {};
+      cell.amount = cell.at_peak = cell.at_refusal = {};
     }
     ledger_.cells.push_back(std::move(cell));
     return stack || may_be_overtaken();

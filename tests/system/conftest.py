@@ -8,7 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Builder, Tracer, environment, in_namespaces  # noqa: E402
+from harness import PROGRAMS, Builder, Tracer, environment, in_namespaces  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -77,3 +77,19 @@ def java(request):
 def loopback_only():
     """Launchers listen on every address that they find, and look up host names."""
     return in_namespaces("--net", setup="ip link set lo up")
+
+
+@pytest.fixture(scope="session")
+def toolkit():
+    """The folder with the CUDA toolkit's headers and runtime."""
+    return environment("cuda", "python").parents[1] / "lib/python3.12/site-packages/nvidia/cu13"
+
+
+@pytest.fixture(scope="session")
+def stand_in_driver(build, toolkit):
+    def make(library):
+        options = ["-O1", "-shared", "-fPIC", f"-I{toolkit}/include"]
+        link = "-Wl,-Bsymbolic,-soname,libcuda.so.1"
+        build.compile(PROGRAMS / "gpu/stand_in_driver.c", library, *options, link)
+
+    return build.once("libcuda.so.1", "driver", make)

@@ -13,6 +13,7 @@ struct MergedSite {
   Kind kind = Kind::heap;
   bool reserved = false;
   Pool pool = Pool::none;
+  std::optional<int> device;
   uint32_t stack = 0;   // of its largest cell
   uint32_t during = 0;  // see Job::stack_meanwhile()
   int64_t largest_cell = -1;

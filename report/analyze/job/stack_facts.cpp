@@ -110,16 +110,25 @@ bool StackFacts::is_jvm_internal(uint32_t stack) const {
   return inside_jvm;
 }
 
-Mapper StackFacts::mapper_of(uint32_t stack) const {
+const StackNode& StackFacts::caller_of_libc(uint32_t stack) const {
   const auto& nodes = stacks_.nodes();
   while (stack != 0 && symbolizer_.part(nodes[stack].source) == Part::libc)
     stack = nodes[stack].caller;
-  const StackNode& caller = nodes[stack];
+  return nodes[stack];
+}
+
+bool StackFacts::is_cuda_driver(uint32_t stack) const {
+  return symbolizer_.part(caller_of_libc(stack).source) == Part::cuda_driver;
+}
+
+Mapper StackFacts::mapper_of(uint32_t stack) const {
+  const StackNode& caller = caller_of_libc(stack);
   const Source& source = stacks_.sources()[caller.source];
   const std::string_view name = file_name(source.path);
   const Part part = symbolizer_.part(caller.source);
   if (part == Part::jvm || name.starts_with("libjulia-internal"))
     return {Mapper::Owner::runtime, source.path};
+  if (part == Part::cuda_driver) return {Mapper::Owner::driver, source.path};
   // These only pass on the user's call: generated code, Python's mmap module, ctypes and Julia's
   // Mmap.
   bool is_users = source.language != Language::native || name.empty() ||

@@ -14,6 +14,7 @@ struct Mapper {
     user,     // one block of a size that the user's code chose
     library,  // a pool, out of which a library serves its own blocks
     runtime,  // the JVM's or Julia's heap
+    driver,   // CUDA's, which may be pinned memory that is counted by itself
   } owner = Owner::user;
   std::string binary;
 };
@@ -40,6 +41,9 @@ class StackFacts {
   // The C++ library's emergency pool for exceptions, which no program can free.
   [[nodiscard]] bool is_cpp_library_startup(uint32_t stack) const;
 
+  // The CUDA driver made the call, rather than some function of the program's that it called.
+  [[nodiscard]] bool is_cuda_driver(uint32_t stack) const;
+
   [[nodiscard]] Mapper mapper_of(uint32_t stack) const;
 
  private:
@@ -57,6 +61,7 @@ class StackFacts {
   };
 
   Facts derive(uint32_t id);
+  [[nodiscard]] const StackNode& caller_of_libc(uint32_t stack) const;
   [[nodiscard]] uint64_t key_of(FrameId frame) const;
 
   const Stacks& stacks_;

@@ -52,6 +52,7 @@ class Explainer {
     for (int process = 0; process < std::ssize(job_.states); ++process) {
       if (!job_.states[process].included) continue;
       for (const MappedPool& pool : pools_of(job_, process)) add_pool(process, pool);
+      for (const auto& [device, card] : job_.ledger_of(process)->cards) add_reserved(process, device, card);
       if (const auto spike = find_spike(job_, process)) add(*spike);
       for (const Explanation& explanation : explain_resident_growth(job_, process)) {
         if (!is_part_of_a_leak(explanation)) add(explanation);
@@ -164,7 +165,35 @@ class Explainer {
     return touched;
   }
 
+  // Memory that PyTorch keeps taking from a card, while its tensors do not need more.
+  void add_reserved(int process, int device, const Card& card) {
+    Floors reserved(job_, process, life_to_explain(job_, process));
+    Floors live = reserved;
+    for (const Cell& cell : job_.ledger_of(process)->cells) {
+      if (cell.pool() != Pool::torch || cell.device() != device) continue;
+      reserved.add_uncounted(cell);
+      live.add(cell);
+    }
+    const auto rise_of = [&](const Series& series) {
+      return gradual_rise(series, 0, live.width(), teardown_of(job_, process));
+    };
+    Series unused = reserved.series(Measure::bytes);
+    const Series tensors = live.series(Measure::bytes);
+    const double growth = rise_of(unused);
+    std::ranges::transform(unused.floors, tensors.floors, unused.floors.begin(), std::minus());
+    const double rise = std::min(rise_of(unused), growth);
+    if (rise >= std::max({kNotableBytes, static_cast<double>(thresholds_.bytes),
+                          static_cast<double>(card.reserved) / 4}))
+      add({.process = process,
+           .cause = Cause::pool_held,
+           .bytes = std::llround(rise),
+           .kind = Kind::gpu,
+           .library = std::string(name_of(Pool::torch)),
+           .device = device});
+  }
+
   void add_pool(int process, const MappedPool& pool) {
+    if (pool.mapper.owner == Mapper::Owner::driver) return;
     const std::map<SiteId, double> sites = pool.sites(job_, process);
     if (std::ranges::any_of(leaks_.evidence, [&](const Evidence& evidence) {
           return evidence.processes.contains(process) &&
@@ -197,13 +226,13 @@ class Explainer {
     return std::ranges::any_of(
                leaks_.evidence,
                [&](const Evidence& evidence) {
-                 return evidence.processes.contains(explanation.process) &&
+                 return evidence.processes.contains(explanation.process) && evidence.kind != Kind::gpu &&
                         ((is_fragmentation && evidence.kind == Kind::heap &&
                           evidence.reason != Reason::lost && !evidence.innocent_as) ||
                          outweighs(evidence.amount.bytes));
                }) ||
            std::ranges::any_of(found_, [&](const Explanation& other) {
-             return other.process == explanation.process && other.site && outweighs(other.bytes);
+             return other.process == explanation.process && other.site && other.kind != Kind::gpu && outweighs(other.bytes);
            });
   }
 
@@ -239,8 +268,8 @@ std::vector<Explanation> explain_growth(const Job& job, const Leaks& leaks, cons
                                         Thresholds thresholds) {
   std::vector<Explanation> explanations = Explainer(job, leaks, thresholds).explain();
   int64_t explained = 0;
-  for (const Explanation& explanation : explanations) explained += explanation.bytes;
-  for (const Evidence& evidence : leaks.evidence) explained += evidence.amount.bytes;
+  for (const Explanation& explanation : explanations) explained += explanation.kind == Kind::gpu ? 0 : explanation.bytes;
+  for (const Evidence& evidence : leaks.evidence) explained += evidence.kind == Kind::gpu ? 0 : evidence.amount.bytes;
   for (const auto& [rule, amount] : leaks.suppressed) explained += amount.bytes;
   if (const auto rest = explain_the_rest(job, report.memory, explained))
     explanations.push_back(*rest);

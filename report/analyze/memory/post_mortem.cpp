@@ -58,6 +58,33 @@ std::vector<Holding> holders_in(const Job& job, int process, Tick tick, Limit li
   return lines.largest(kShown);
 }
 
+// The library has noted what each cell held at that very moment.
+std::vector<Holding> holders_of_card(const Job& job, int process, std::optional<int> device) {
+  constexpr size_t kShown = 5;
+  LineTotals lines(job);
+  for (const Cell& cell : job.ledger_of(process)->cells) {
+    if (cell.kind == Kind::gpu && (!device || cell.device() == device))
+      lines.add(*job.site_at(process, cell.ref), cell.at_refusal);
+  }
+  return lines.largest(kShown);
+}
+
+PostMortem examine_refusal(const Job& job, int process) {
+  const Ledger& ledger = *job.ledger_of(process);
+  const Refusal& refusal = *ledger.refusal;
+  const SiteId site = *job.site_at(process, refusal.cell);
+  const bool lacks_addresses =
+      refusal.limit == Limit::memory && ledger.room[static_cast<size_t>(Limit::address_space)] != 0;
+  return {process,
+          std::ranges::count(job.tree.commands, process) != 0,
+          lacks_addresses ? Limit::address_space : refusal.limit,
+          refusal.bytes,
+          static_cast<int>(site),
+          refusal.limit == Limit::gpu_memory
+              ? holders_of_card(job, process, job.sites[site].device)
+              : holders_in(job, process, refusal.tick, refusal.limit)};
+}
+
 }  // namespace
 
 bool ended_by_refusal(const Job& job, int process) {
@@ -73,20 +100,25 @@ bool ended_by_refusal(const Job& job, int process) {
 std::optional<PostMortem> examine_the_end(const Job& job) {
   const std::optional<int> victim = job.selection.at ? std::nullopt : choose_victim(job);
   if (!victim) return std::nullopt;
-  PostMortem end{*victim, std::ranges::count(job.tree.commands, *victim) != 0};
-  const Ledger& ledger = *job.ledger_of(*victim);
-  if (!ended_by_refusal(job, *victim)) {
-    end.holders = holders_in(job, *victim, ledger.last_event + 1, Limit::memory);
-    return end;
+  if (ended_by_refusal(job, *victim)) return examine_refusal(job, *victim);
+  return PostMortem{
+      .process = *victim,
+      .is_the_command = std::ranges::count(job.tree.commands, *victim) != 0,
+      .holders = holders_in(job, *victim, job.ledger_of(*victim)->last_event + 1, Limit::memory)};
+}
+
+std::optional<PostMortem> find_full_gpu(const Job& job, const std::optional<PostMortem>& end) {
+  if (end && end->limit == Limit::gpu_memory) return std::nullopt;
+  for (int process = 0; process < std::ssize(job.states); ++process) {
+    if (!job.states[process].included) continue;
+    const std::optional<Refusal>& refusal = job.ledger_of(process)->refusal;
+    if (!refusal || refusal->limit != Limit::gpu_memory ||
+        refusal->tick > job.states[process].end || !job.site_at(process, refusal->cell))
+      continue;
+    // A pool that asks for less and less as it starts holds nothing yet.
+    if (PostMortem full = examine_refusal(job, process); !full.holders.empty()) return full;
   }
-  const Refusal& refusal = *ledger.refusal;
-  const bool lacks_addresses =
-      refusal.limit == Limit::memory && ledger.room[static_cast<size_t>(Limit::address_space)] != 0;
-  end.limit = lacks_addresses ? Limit::address_space : refusal.limit;
-  end.refused_bytes = refusal.bytes;
-  end.refused_site = static_cast<int>(*job.site_at(*victim, refusal.cell));
-  end.holders = holders_in(job, *victim, refusal.tick, refusal.limit);
-  return end;
+  return std::nullopt;
 }
 
 }  // namespace leakline

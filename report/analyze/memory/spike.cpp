@@ -44,7 +44,7 @@ std::optional<Explanation> find_spike(const Job& job, int process) {
   const std::vector<Height> heights = heights_of(job, process, died);
   if (heights.size() < 2) return std::nullopt;
   const auto top = std::ranges::max_element(heights, {}, &Height::bytes);
-  if (ended_by_refusal(job, process) &&
+  if (ended_by_refusal(job, process) && ledger.refusal->limit != Limit::gpu_memory &&
       towers_over(top->bytes + static_cast<double>(ledger.refusal->bytes), top->bytes)) {
     return Explanation{.process = process,
                        .cause = Cause::spike,

@@ -6,6 +6,7 @@
 #include "report/analyze/memory/explanations.h"
 #include "report/analyze/memory/moments.h"
 #include "report/analyze/memory/post_mortem.h"
+#include "report/analyze/verdicts/gpu_pools.h"
 #include "report/analyze/verdicts/keepers.h"
 #include "report/base/name_groups.h"
 
@@ -22,9 +23,11 @@ std::vector<int*> mentions_of_sites(Report& report) {
     if (explanation.site) mentions.push_back(&*explanation.site);
   }
   for (Holding& line : report.memory.lines) mentions.push_back(&line.site);
-  if (!report.post_mortem) return mentions;
-  for (Holding& line : report.post_mortem->holders) mentions.push_back(&line.site);
-  if (report.post_mortem->refused_site) mentions.push_back(&*report.post_mortem->refused_site);
+  for (std::optional<PostMortem>* end : {&report.post_mortem, &report.full_gpu}) {
+    if (!*end) continue;
+    for (Holding& line : (*end)->holders) mentions.push_back(&line.site);
+    if ((*end)->refused_site) mentions.push_back(&*(*end)->refused_site);
+  }
   return mentions;
 }
 
@@ -109,6 +112,7 @@ Site describe_site(Job& job, const MergedSite& merged, int id) {
   site.name_groups = group_names(names);
   for (NameGroup& group : site.name_groups) generalize_pids(job, merged, group.pattern);
   site.pool = merged.pool;
+  site.device = merged.device;
   site.during = merged.during != 0;
   site.stack = job.frames_of(merged);
   site.blame = job.facts.blame(merged.blamed_stack());
@@ -138,6 +142,24 @@ void list_sites(Job& job, const Leaks& leaks, Thresholds thresholds, size_t top,
     report.segments.back().site = listed_as[held.segment.site];
   }
   report.frames = job.symbolizer.frames();
+}
+
+// A trace keeps only the latest state of each card.
+std::vector<Gpu> list_gpus(const Job& job) {
+  std::vector<Gpu> gpus;
+  for (int process = 0; process < std::ssize(job.states); ++process) {
+    const ProcessState& state = job.states[process];
+    if (!state.included || !job.selection.is_at_end() || job.selection.since || (job.is_live() && !state.running)) continue;
+    const Ledger& ledger = *job.ledger_of(process);
+    for (const auto& [device, card] : ledger.cards) {
+      Gpu& gpu = gpus.emplace_back(Gpu{process, device, 0, card.reserved, card.capacity});
+      for (size_t index = 0; index < ledger.cells.size(); ++index) {
+        if (ledger.cells[index].kind == Kind::gpu && ledger.cells[index].device() == device)
+          gpu.in_use += state.amounts[index].bytes;
+      }
+    }
+  }
+  return gpus;
 }
 
 // Each host and each job has tallies of its own.
@@ -184,6 +206,8 @@ Report analyze(Job& job, Thresholds thresholds, size_t top) {
   report.findings = leaks.findings;
   report.memory = account_for_memory(job);
   report.post_mortem = examine_the_end(job);
+  report.full_gpu = find_full_gpu(job, report.post_mortem);
+  report.gpus = list_gpus(job);
   report.explanations = explain_growth(job, leaks, report, thresholds);
   report.too_short = report.seconds < kShortestRun;
   for (const auto& [rule, amount] : leaks.suppressed)
@@ -200,6 +224,7 @@ Report analyze(Job& job, Thresholds thresholds, size_t top) {
   report.complete = report.warnings.empty();
   warn(job.tree.warnings);
   warn(job.warnings);
+  warn(warnings_of_gpu_pools(job));
   warn(obstacles_to_looks(job, report.findings));
   warn(job.symbolizer.warnings());
   return report;

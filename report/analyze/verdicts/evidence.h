@@ -18,6 +18,7 @@ struct Evidence {
   Amount amount;             // grown, lost, left behind, or piled up in a cycle
   bool approximate = false;
   std::optional<Cause> innocent_as;  // it is to be explained, and is no finding
+  const GpuPool* gpu_pool = nullptr;  // that the line only made grow
   std::string library;               // whose pool or cycle it is
 
   // growing
@@ -48,14 +49,15 @@ struct Evidence {
 // Python's arenas serve every line alike, so they are judged together.
 inline constexpr LineKey kArenas = 1;
 
-// The cells that share a kind and a line, by process.
+// The cells that share a kind, a line and any device, by process.
 struct Suspects {
   Kind kind;
   LineKey line;
   std::map<int, std::vector<const Cell*>> cells;
 };
 
-// Leaves out the runtimes' own warm-up, and processes that the pytest plugin has judged.
+// Leaves out the runtimes' own warm-up, what the CUDA driver keeps for itself other than heap, and
+// processes that the pytest plugin has judged.
 std::vector<Suspects> gather_suspects(const Job& job);
 
 // What find_growing() shows to the detector, other than lines that are plainly too small.

@@ -4,6 +4,7 @@
 
 #include "report/analyze/verdicts/attribution.h"
 #include "report/analyze/verdicts/floors.h"
+#include "report/analyze/verdicts/gpu_pools.h"
 #include "report/analyze/verdicts/keepers.h"
 #include "report/analyze/verdicts/pools.h"
 #include "report/model/limits.h"
@@ -57,6 +58,7 @@ std::vector<Evidence> gather(const Job& job, Thresholds thresholds) {
         comes_and_goes(job, *evidence.processes.begin()))
       evidence.innocent_as = Cause::stopped_growing;
   }
+  mark_gpu_pools(job, all);
   add_keepers(job, all);
   if (at_end) add(find_left_behind(job, thresholds));
   if (at_end) add(find_test_leaks(job));
@@ -95,7 +97,8 @@ std::vector<Group> group_by_cause(const std::vector<Evidence>& all) {
     std::ranges::stable_sort(group, {}, [&](const Evidence* evidence) {
       // Of a line's heap blocks and pymalloc arenas, the larger leads. Of lost blocks, those that
       // the others hang from do.
-      return std::tuple(row_of(evidence->approximate ? Kind::heap : evidence->kind).precedence,
+      const bool is_like_heap = evidence->approximate && evidence->kind == Kind::mmap;
+      return std::tuple(row_of(is_like_heap ? Kind::heap : evidence->kind).precedence,
                         depths[evidence->line], evidence->reason, !evidence->makes_segments,
                         -evidence->amount.bytes, -evidence->amount.count);
     });
@@ -126,6 +129,16 @@ Rate rate_of(const Job& job, const Group& group, const Evidence& lead, bool on_i
   return rate;
 }
 
+Rate rate_on_card(const Job& job, const Group& group, const Evidence& lead) {
+  Rate rate;
+  for (const Evidence* other : group) {
+    if (other->kind == Kind::gpu && other->processes == lead.processes &&
+        job.sites[other->sites.front()].device == job.sites[lead.sites.front()].device)
+      rate.bytes += other->bytes_per_second;
+  }
+  return rate;
+}
+
 void find_limit(const Job& job, const Group& group, const Evidence& evidence, Finding& finding) {
   const int process = *evidence.processes.begin();
   const Ledger& ledger = *job.ledger_of(process);
@@ -136,12 +149,12 @@ void find_limit(const Job& job, const Group& group, const Evidence& evidence, Fi
         ((limit == Limit::memory || limit == Limit::memory_high) && !evidence.takes_memory))
       continue;
     const LimitRow row = row_of(limit);
-    const Rate rate = row.is_shared ? rate_of(job, group, evidence, true)
+    const Rate rate = limit == Limit::gpu_memory ? rate_on_card(job, group, evidence) : row.is_shared ? rate_of(job, group, evidence, true)
                                     : Rate{evidence.count_per_second, evidence.bytes_per_second};
     const double per_second = (row.in_bytes ? rate.bytes : rate.count) * per_unit;
-    const auto left = static_cast<double>(ledger.room[static_cast<size_t>(limit)]);
+    const auto left = static_cast<double>(ledger.room_for(limit, job.sites[evidence.sites.front()].device));
     if (left <= 0 || per_second <= 0) continue;
-    const double seconds = std::max(left / per_second - age, 0.0);
+    const double seconds = std::max(left / per_second - (limit == Limit::gpu_memory ? 0 : age), 0.0);
     if (seconds >= finding.seconds_to_limit.value_or(INFINITY)) continue;
     finding.seconds_to_limit = seconds;
     finding.limit = row.reached;
@@ -208,6 +221,7 @@ Finding merge(const Job& job, const Group& group) {
       job.facts.blame(lead.blamed_stack.value_or(job.sites[lead.sites.front()].blamed_stack()));
   finding.during = finding.blame && job.sites[lead.sites.front()].during != 0;
   finding.approximate = lead.approximate;
+  finding.gpu_pool = lead.gpu_pool;
   finding.library = lead.library;
   finding.test = lead.test;
   finding.is_unreferenced = lead.is_unreferenced;

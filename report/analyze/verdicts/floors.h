@@ -21,6 +21,7 @@ class Floors {
   Floors(const Job& job, int process, Life life = Life::until_teardown);
 
   void add(const Cell& cell);
+  void add_uncounted(const Cell& cell) { add(cell.uncounted, 0); }
   void add_pages(const Cell& cell) { add(cell.pages, 0); }
 
   [[nodiscard]] Series series(Measure measure) const;

@@ -108,7 +108,7 @@ double still_to_come(const std::vector<Evidence>& all, Limit limit) {
 bool will_fit(const Job& job, const std::vector<Evidence>& all, const Evidence& evidence) {
   const Ledger& ledger = *job.ledger_of(*evidence.processes.begin());
   return std::ranges::all_of(row_of(evidence.kind).uses_up, [&](const auto& use) {
-    const int64_t room = use.limit == Limit::none ? 0 : ledger.room[static_cast<size_t>(use.limit)];
+    const int64_t room = ledger.room_for(use.limit, job.sites[evidence.sites.front()].device);
     return room <= 0 || still_to_come(row_of(use.limit).is_shared ? all : std::vector{evidence},
                                       use.limit) <= static_cast<double>(room);
   });

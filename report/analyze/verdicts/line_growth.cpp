@@ -66,7 +66,7 @@ bool is_a_few_unequal_jumps(const Series& series, const Trend& trend) {
 // A reservation's bytes are only address space, and heap blocks do not run out by number.
 std::optional<Growth> judge_trend(const LineSeries& line, Thresholds thresholds) {
   const bool reserved = line.kind == Kind::mmap && (line.flags & format::kReserved) != 0;
-  const bool bytes_first = has_only_bytes(line.kind) ||
+  const bool bytes_first = has_only_bytes(line.kind) || is_cuda_memory(line.kind) ||
                            (line.kind == Kind::mmap && (line.flags & format::kFileBacked) == 0);
   for (const Measure measure : bytes_first ? std::array{Measure::bytes, Measure::count}
                                            : std::array{Measure::count, Measure::bytes}) {

@@ -82,7 +82,7 @@ void judge_pools(const Job& job, Thresholds thresholds, std::vector<Evidence>& a
       const auto has_line = [&](const Evidence& other) {
         return job.facts.blame(job.sites[other.sites.front()].stack).has_value();
       };
-      if (pool.mapper.owner == Mapper::Owner::runtime) {
+      if (pool.mapper.owner != Mapper::Owner::library) {
         std::erase_if(all, is_of_pool);
         continue;
       }

@@ -36,17 +36,19 @@ class Residue:
 def parse_budgets(options: dict[str, Any]) -> dict[str, Budget]:
     """Reads the marker's keywords. Raises ValueError."""
     budgets = {}
-    for kind, value in options.items():
+    for keyword, value in options.items():
+        kind = keyword.replace("_", "-")
         if kind not in KINDS:
+            keywords = ", ".join(KINDS).replace("-", "_")
             raise ValueError(
-                f"the leakline marker takes exempt or one of {', '.join(KINDS)}, not {kind}"
+                f"the leakline marker takes exempt or one of {keywords}, not {keyword}"
             )
         match = re.fullmatch(
             r"(\d+(?:\.\d+)?) *(?:([KMG])(?:i?B)?|(B))?", str(value).strip(), re.IGNORECASE
         )
         if match is None:
             raise ValueError(
-                f"the leakline marker's {kind}={value!r} is not a count or a size such as '4M'"
+                f"the leakline marker's {keyword}={value!r} is not a count or a size such as '4M'"
             )
         number, unit, plain_bytes = match.groups()
         scale = 1024 ** ("KMG".index(unit.upper()) + 1) if unit else 1

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-KINDS = ("heap", "mmap", "shm", "fd", "stream", "thread", "child")
+KINDS = ("heap", "mmap", "shm", "fd", "stream", "thread", "child", "gpu", "pinned", "gpu-handle")
 
 
 class Amount(NamedTuple):

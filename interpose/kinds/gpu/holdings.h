@@ -1,0 +1,81 @@
+// What the process has from the CUDA driver. Takes the `gpu` lock.
+//
+// Every change is made after the driver's call has succeeded. By then another thread may have been
+// given the same address or handle, so a release spares whatever was recorded since its call began.
+#pragma once
+
+#include "interpose/kinds/gpu/driver.h"
+#include "interpose/record/event.h"
+
+namespace leakline::gpu {
+
+// Each sort of thing has numbers of its own.
+enum class Sort : uint8_t {
+  memory,
+  registration,
+  physical,
+  mapping,
+  stream,
+  event,
+  array,
+  mipmap,
+  context,
+  primary_context,  // by its device
+  pool,
+  graph,
+  executable,
+  lent_graph,  // one that a stream captures into, and that the end of the capture does not make
+};
+
+struct Key {
+  Sort sort;
+  uint64_t value;
+  auto operator<=>(const Key&) const = default;
+};
+
+struct Acquisition {
+  Key key;
+  Kind kind = Kind::gpu_handle;
+  uint64_t bytes = 0;
+  Device device = format::kNoDevice;
+  // It ends with that context. Null stands for the primary one.
+  std::optional<Handle> context{};
+  bool may_be_held = false;    // getting it again adds a claim
+  bool is_host_pool = false;
+};
+
+// One call of the program's, which the driver has answered.
+struct Call {
+  uintptr_t function;
+  CallSite caller;
+  uint64_t began;  // from holdings::moment()
+  bool is_refused;
+  bool has_per_thread_stream;
+};
+
+namespace holdings {
+
+uint64_t moment();
+
+void acquire(const Call& call, const Acquisition& acquisition);
+void add_claim(Key key);
+// True if that was the last claim.
+bool drop_claim(const Call& call, Key key);
+
+void map(Pointer begin, size_t bytes, size_t offset, Physical physical);
+void unmap(const Call& call, Pointer begin, size_t bytes);
+
+// For a graph that the driver has no call to destroy.
+void lend(Handle graph);
+
+// What that pool hands out. Nothing for a device's default pool.
+std::optional<std::pair<Kind, Device>> memory_of_pool(Handle pool);
+
+void end_context(const Call& call, Handle context);
+void empty_primary_context(const Call& call, Device device);
+
+// Whatever this thread has lately got from the driver around that tensor is no longer counted.
+void take_as_segments(Event& event, Pointer tensor, size_t bytes);
+
+}  // namespace holdings
+}  // namespace leakline::gpu

@@ -1,0 +1,128 @@
+// PyTorch's caching allocator tells its profiler of each tensor, whether or not one is running. The
+// symbols spell out the parameters, so a release that has them is one that we know.
+#include "interpose/kinds/gpu/torch_allocator.h"
+
+#include "interpose/kinds/gpu/cards.h"
+#include "interpose/kinds/gpu/holdings.h"
+#include "interpose/loader/late_hooks.h"
+#include "interpose/record/block_map.h"
+#include "interpose/stack/meanwhile.h"
+
+namespace leakline::gpu::torch {
+
+struct TorchDevice {
+  int8_t type;
+  int8_t index;
+
+  [[nodiscard]] bool is_cuda() const { return type == 1; }
+};
+
+// A std::vector as far as the calling convention goes: its caller makes room for it.
+struct Gradients {
+  Gradients(const Gradients&) = delete;
+  Gradients& operator=(const Gradients&) = delete;
+  ~Gradients() {}  // NOLINT(modernize-use-equals-default): a trivial one would travel in registers
+  std::array<void*, 3> words;
+};
+
+namespace {
+
+LEAKLINE_PER_PROCESS BlockMap tensors;
+// An address in the allocator's library, once it has reported a tensor.
+LEAKLINE_PER_PROCESS std::atomic<uintptr_t> allocator_code = 0;
+// Where the user's code called backward(), while that runs.
+LEAKLINE_PER_PROCESS std::atomic<uint64_t> backward_place = 0;
+
+void add_tensor(Event& event, Pointer address, size_t bytes, Device device, const CallSite& caller) {
+  if (allocator_code.load(kRelaxed) == 0) {
+    allocator_code.store(caller.pc, kRelaxed);
+    ledger::guide().gpu_tensors = address_of(&tensors);
+  }
+  holdings::take_as_segments(event, address, bytes);
+  stack::meanwhile::works_for = backward_place.load(kAcquire);
+  const Block block = {
+      event.site(Kind::gpu, caller, format::flags_of(Pool::torch) | format::flags_of_device(device)),
+      bytes};
+  stack::meanwhile::works_for = 0;
+  const std::optional<Block> stale = tensors.insert(format::key_of_gpu_address(address), block);
+  if (!stale) return ledger::note_trouble(format::kNoMemory, ENOMEM);
+  if (stale->cell != 0) event.add(stale->cell, -stale->amount());
+  event.add(block.cell, block.amount());
+}
+
+// Autograd's threads have no frame of the user's, and the caller records nothing while it waits. An
+// exception leaves the place behind until the next pass.
+class Backward {
+ public:
+  explicit Backward(const CallSite& caller) : outer_(backward_place.load(kRelaxed)) {
+    if (allocator_code.load(kRelaxed) == 0 || !is_recording()) return;
+    const Ref cell = Event().site(Kind::heap, caller);
+    const uint64_t place = stack::meanwhile::latest.load(kAcquire);
+    if (static_cast<Ref>(place) != cell) return;
+    backward_place.store(place, kRelease);  // pairs with add_tensor()
+    outer_ = 0;
+  }
+  ~Backward() { backward_place.store(outer_, kRelease); }
+  Backward(const Backward&) = delete;
+  Backward& operator=(const Backward&) = delete;
+
+ private:
+  uint64_t outer_;  // a pass that autograd itself has started goes on with that of its caller
+};
+
+}  // namespace
+
+// c10::reportMemoryUsageToProfiler. A release has a negative size.
+LEAKLINE_LATE_HOOK(void, _ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE,
+                   (void* address, int64_t bytes, size_t allocated, size_t reserved,
+                    TorchDevice device)) {
+  if (device.is_cuda() && bytes != 0 && is_recording()) {
+    Event event;
+    if (bytes > 0) {
+      add_tensor(event, address_of(address), bytes, device.index, arch::caller());
+    } else if (const Block block = tensors.take(format::key_of_gpu_address(address_of(address)));
+               block.cell != 0) {
+      event.remove(block.cell, block.amount());
+    }
+    cards::set_tensors(event, device.index, static_cast<int64_t>(allocated),
+                       static_cast<int64_t>(reserved));
+  }
+  LATE_REAL(_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE)
+  (address, bytes, allocated, reserved, device);
+}
+
+// c10::reportOutOfMemoryToProfiler
+LEAKLINE_LATE_HOOK(void, _ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE,
+                   (int64_t bytes, size_t allocated, size_t reserved, TorchDevice device)) {
+  if (device.is_cuda() && is_recording()) cards::refuse(device.index, bytes, arch::caller());
+  LATE_REAL(_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE)(bytes, allocated, reserved, device);
+}
+
+// torch::autograd::Engine::execute, to which later releases add a parameter.
+// NOLINTBEGIN(clang-diagnostic-return-type-c-linkage)
+LEAKLINE_LATE_HOOK(Gradients, _ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_,
+                   (void* engine, const void* roots, const void* inputs, bool keeps_graph,
+                    bool makes_graph, bool accumulates, const void* outputs)) {
+  const Backward backward(arch::caller());
+  return LATE_REAL(_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_)(engine, roots, inputs, keeps_graph, makes_graph, accumulates, outputs);
+}
+
+LEAKLINE_LATE_HOOK(Gradients, _ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_b,
+                   (void* engine, const void* roots, const void* inputs, bool keeps_graph,
+                    bool makes_graph, bool accumulates, const void* outputs, bool option)) {
+  const Backward backward(arch::caller());
+  return LATE_REAL(_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_b)(engine, roots, inputs, keeps_graph, makes_graph, accumulates, outputs, option);
+}
+// NOLINTEND(clang-diagnostic-return-type-c-linkage)
+
+bool is_behind(const CallSite& caller) {
+  const uintptr_t code = allocator_code.load(kRelaxed);
+  if (code == 0) return false;
+  const Span library = loader::object_at(code).span;
+  Event event;
+  return std::ranges::any_of(event.walk(caller), [&](const stack::NativeFrame& frame) {
+    return library.contains(frame.pc);
+  });
+}
+
+}  // namespace leakline::gpu::torch

@@ -1,0 +1,96 @@
+"""A PyTorch job on a GPU. It ends with no teardown, and prints PyTorch's own counts.
+
+usage: python trainer.py SCENARIO
+"""
+
+import json
+import os
+import sys
+import time
+
+import torch
+
+MIB = 1 << 20
+
+
+def of_size(size, device="cuda"):
+    return {"size": (size,), "dtype": torch.uint8, "device": device}
+
+
+def steps(count=250):
+    for step in range(count):
+        yield step
+        time.sleep(0.016)
+
+
+def leaks():
+    weight = torch.ones(MIB // 4, device="cuda", requires_grad=True)
+    outputs, losses, gradients, batches, events = [], [], [], [], []
+    upstream = torch.ones_like(weight)
+    for _ in steps():
+        temporary = torch.empty(**of_size(64 * MIB))  # @temporary
+        outputs.append(torch.empty(**of_size(4 * MIB)))  # @output
+        del temporary
+        losses.append(torch.zeros((), device="cuda:1"))  # @loss
+        scaled = weight * 2
+        scaled.backward(upstream)  # @backward
+        gradients.append(weight.grad)
+        weight.grad = None
+        batches.append(torch.empty(MIB // 4, pin_memory=True))  # @batch
+        events.append(torch.cuda.Event())
+        events[-1].record()  # @event
+    return outputs, losses, gradients, batches, events
+
+
+def healthy():
+    weight = torch.nn.Parameter(torch.ones(4 * MIB, device="cuda"))
+    optimizer = torch.optim.SGD([weight], lr=0.1, momentum=0.9, foreach=False)
+    recent = []
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True) as profile:
+        probe = torch.empty(**of_size(3 * MIB))
+    assert 3 * MIB in [event.device_memory_usage for event in profile.events()]
+    for step in steps():
+        batch = torch.empty(4 * MIB, pin_memory=True).to("cuda", non_blocking=True)
+        loss = (batch * weight).relu().sum()
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        recent = [] if step % 25 == 0 else [*recent, loss.detach()]
+    return weight, optimizer, recent, probe
+
+
+def one_leak():
+    kept = []
+    for _ in steps():
+        temporary = torch.empty(**of_size(64 * MIB))
+        kept.append(torch.empty(**of_size(4 * MIB)))  # @only
+        del temporary
+    return kept
+
+
+def ever_larger():
+    for step in steps(150):
+        torch.empty(**of_size((12 + 2 * (step // 3)) * MIB))
+
+
+def too_much():
+    kept = [torch.empty(**of_size(100 * MIB))]  # @model
+    activations = [torch.empty(**of_size(200 * MIB)) for _ in range(3)]  # @activations
+    return kept, activations, torch.empty(**of_size(900 * MIB))  # @refused
+
+
+def smaller_batch():
+    try:
+        too_much()
+    except torch.OutOfMemoryError:
+        pass
+    torch.cuda.empty_cache()
+
+
+held = globals()[sys.argv[1]]()
+counts = {}
+if torch.cuda.get_allocator_backend() == "native":
+    for name in "memory_allocated", "memory_reserved", "max_memory_allocated":
+        counts[name] = [getattr(torch.cuda, name)(device) for device in (0, 1)]
+print(json.dumps(counts), flush=True)
+os._exit(0)

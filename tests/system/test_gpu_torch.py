@@ -1,0 +1,115 @@
+"""PyTorch's real CUDA allocator and autograd engine, from PyPI's wheel, over a mock of the runtime."""
+
+import json
+
+import pytest
+
+from harness import PROGRAMS, environment, line_of
+
+MIB = 1 << 20
+TRAINER = PROGRAMS / "gpu/trainer.py"
+
+
+@pytest.fixture
+def train(tracer, build, toolkit, stand_in_driver):
+    options = ["-O1", "-shared", "-fPIC", f"-I{toolkit}/include"]
+    mock = build.once(
+        "libcudart_mock.so",
+        "runtime",
+        lambda to: build.compile(PROGRAMS / "gpu/mock_runtime.c", to, *options),
+    )
+    env = {"LD_PRELOAD": mock, "LD_LIBRARY_PATH": stand_in_driver.parent, "OMP_NUM_THREADS": 1}
+
+    def run(subcommand, scenario, **more):
+        command = [environment("jobs", "python"), TRAINER, scenario]
+        return tracer.start_under(subcommand, *command, env={**env, **more}).finish()
+
+    return run
+
+
+def assert_counts_are_pytorchs(result):
+    counts, report = json.loads(result.stdout), result.report
+    assert report.total("gpu").bytes == sum(counts["memory_allocated"])
+    for gpu in report.gpus:
+        assert gpu["bytes"] == counts["memory_allocated"][gpu["device"]]
+        assert gpu["reserved"] == counts["memory_reserved"][gpu["device"]]
+    if len(report.gpus) == 1:
+        assert report.most["gpu"]["bytes"] == counts["max_memory_allocated"][0]
+
+
+def finding_at(report, mark):
+    (finding,) = (each for each in report.findings if line_of(TRAINER, mark).matches(each["blame"]))
+    return finding
+
+
+@pytest.mark.parametrize(("subcommand", "status"), [("run", 0), ("check", 1)])
+def test_each_leak_has_its_line_and_keeper(train, subcommand, status):
+    result = train(subcommand, "leaks").expect(status)
+    report = result.report
+    assert_counts_are_pytorchs(result)
+    expected = {
+        "output": ("gpu", 0, "outputs"),
+        "loss": ("gpu", 1, "losses"),
+        "backward": ("gpu", 0, "gradients"),
+        "batch": ("pinned", 0, "batches"),
+        "event": ("gpu-handle", 0, "events"),
+    }
+    for mark, (kind, device, keeper) in expected.items():
+        finding = finding_at(report, mark)
+        site = report.sites[finding["sites"][0]]
+        assert (site["kind"], site["device"]) == (kind, device)
+        assert finding["keeper"]["path"][-1] == keeper
+        assert finding["during"] == (mark == "backward")
+        assert finding["approximate"] == (mark == "batch")
+    assert len(report.findings) == len(expected), report
+    assert report.at(line_of(TRAINER, "output"), "gpu") == (250, 1000 * MIB)
+    assert report.at(line_of(TRAINER, "loss"), "gpu") == (250, 250 * 512)
+    assert finding_at(report, "output")["limit"] == "out of GPU memory"
+    assert not [each for each in report.explanations if each["cause"] == "pool-held"]
+
+
+def test_a_healthy_trainer_passes_and_its_profiler_works(train):
+    result = train("check", "healthy").expect(0)
+    assert_counts_are_pytorchs(result)
+    assert not [each for each in result.report.explanations if each["kind"] == "gpu"]
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"},
+        {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"},
+        {"PYTORCH_NO_CUDA_MEMORY_CACHING": 1},
+    ],
+    ids=["expandable", "async", "uncached"],
+)
+def test_other_allocators(train, variables):
+    report = train("run", "one_leak", **variables).expect(0).report
+    assert report.findings == [finding_at(report, "only")]
+    assert not report.findings[0]["approximate"]
+    assert report.total("gpu") == (250, 1000 * MIB)
+    assert report.most["gpu"]["bytes"] == 1064 * MIB
+
+
+def test_reserved_memory_that_grows_by_itself(train):
+    result = train("check", "ever_larger").expect(0)
+    assert_counts_are_pytorchs(result)
+    first = result.report.explanations[0]
+    assert (first["cause"], first["kind"], first["device"]) == ("pool-held", "gpu", 0)
+    assert first["bytes"] == pytest.approx(result.report.gpus[0]["reserved"], rel=0.1)
+    assert "expandable_segments" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("scenario", "status", "field"), [("too_much", 1, "post_mortem"), ("smaller_batch", 0, "full_gpu")]
+)
+def test_who_held_the_card_when_it_was_full(train, scenario, status, field):
+    result = train("run", scenario, STAND_IN_MIB=1024).expect(status)
+    end, sites = result.report.json[field], result.report.sites
+    assert (end["limit"], end["refused_bytes"]) == ("out of GPU memory", 900 * MIB)
+    assert line_of(TRAINER, "refused").matches(sites[end["refused_site"]]["blame"])
+    held = [(sites[each["site"]]["blame"]["line"], each["bytes"] // MIB) for each in end["holders"]]
+    assert held == [(line_of(TRAINER, "activations").number, 600), (line_of(TRAINER, "model").number, 100)]
+    assert "held 600 MiB just then" in result.stderr
+    if status == 0:
+        assert_counts_are_pytorchs(result)
