@@ -44,8 +44,9 @@ _leakline_value() {
       ;;
     -o | --output) if [[ $1 == report ]]; then _leakline_paths -f; else _leakline_paths -d; fi ;;
     --sysroot | --debug-dir | --baseline) _leakline_paths -d ;;
-    --suppressions | --junit | --own | --not-own) _leakline_paths -f ;;
-    --top | --horizon | --since | --min-bytes | --min-count | --interval) ;;
+    --suppressions | --junit | --metrics | --own | --not-own) _leakline_paths -f ;;
+    --on-leak) _leakline_offer -c ;;
+    --listen | --top | --horizon | --since | --min-bytes | --min-count | --interval) ;;
     *) return 1 ;;
   esac
   return 0
@@ -56,18 +57,20 @@ _leakline() {
   local symbols="--sysroot --debug-dir --debuginfod --own --not-own"
   local launch="--output --mode --python-objects --keepers"
   local analysis="--top --verbose --suppressions --no-builtin-suppressions --min-bytes --min-count"
+  local alerts="--on-leak --metrics --listen"
   local gate="--pytest --junit --baseline --limit --peak-limit --fail-on --horizon"
   COMPREPLY=()
   if ((COMP_CWORD == 1)); then
-    _leakline_offer -W "run report snapshot check top why --help --version --library"
+    _leakline_offer -W "run report snapshot check top why watch --help --version --library"
     return 0
   fi
   case $subcommand in
-    run) options="$launch $analysis $symbols --" ;;
+    run) options="$launch $alerts $analysis $symbols --" ;;
     report) options="--format --output --at --since --kind $analysis $symbols" ;;
     check) options="$launch $gate $analysis $symbols --" ;;
     top) options="--interval $symbols" ;;
     why) options="$analysis $symbols" ;;
+    watch) options="--keepers $alerts $analysis $symbols" ;;
     snapshot) options="" ;;
     *) return 0 ;;
   esac

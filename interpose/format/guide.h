@@ -11,7 +11,8 @@ namespace leakline::format {
 // Raise this with any change to this file, or to the layout of the tables that it points to.
 inline constexpr uint32_t kGuideVersion = 2;
 
-// A card's addresses are aligned and span its whole memory, so its tables count them in these steps.
+// A card's addresses are aligned and span its whole memory, so its tables count them in these
+// steps.
 inline constexpr uint64_t kGpuGrain = 256;
 constexpr uint64_t key_of_gpu_address(uint64_t address) { return address / kGpuGrain * 8; }
 constexpr uint64_t gpu_address_of_key(uint64_t key) { return key / 8 * kGpuGrain; }

@@ -117,7 +117,9 @@ constexpr bool has_only_bytes(Kind kind) { return row_of(kind).weight == Weight:
 constexpr bool weighed_in_bytes(Kind kind) {
   return has_only_bytes(kind) || row_of(kind).weight == Weight::bytes_first;
 }
-constexpr bool is_cuda_memory(Kind kind) { return row_of(kind).has_device && weighed_in_bytes(kind); }
+constexpr bool is_cuda_memory(Kind kind) {
+  return row_of(kind).has_device && weighed_in_bytes(kind);
+}
 constexpr int64_t weight_of(Kind kind, Amount amount) {
   return weighed_in_bytes(kind) ? amount.bytes : amount.count;
 }

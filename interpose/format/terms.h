@@ -20,7 +20,8 @@ constexpr std::string_view name_of(Language language) {
 
 // An allocator inside a library, whose single blocks we record.
 enum class Pool : uint8_t { none, arrow, tensorflow, python, torch };
-inline constexpr std::array<std::string_view, 5> kPoolNames = {"", "arrow", "tensorflow", "python", "torch"};
+inline constexpr std::array<std::string_view, 5> kPoolNames = {"", "arrow", "tensorflow", "python",
+                                                               "torch"};
 
 constexpr std::string_view name_of(Pool pool) { return kPoolNames[static_cast<size_t>(pool)]; }
 
@@ -117,7 +118,9 @@ constexpr Pool pool_in(uint16_t flags) {
 inline constexpr int kMostDevices = 31;
 inline constexpr int kNoDevice = -1;
 constexpr bool is_device(int device) { return device >= 0 && device < kMostDevices; }
-constexpr uint16_t flags_of_device(int device) { return is_device(device) ? (device + 1) << 11 : 0; }
+constexpr uint16_t flags_of_device(int device) {
+  return is_device(device) ? (device + 1) << 11 : 0;
+}
 constexpr int device_in(uint16_t flags) { return (flags >> 11) - 1; }
 
 enum class Role : uint8_t {

@@ -334,8 +334,8 @@ struct Watch {
 struct Card {
   Head head;
   int64_t capacity;
-  int64_t available;  // what was free, and what this process had from the driver
-  int64_t reserved;   // by PyTorch's allocator
+  int64_t available;                 // what was free, and what this process had from the driver
+  int64_t reserved;                  // by PyTorch's allocator
   std::array<int64_t, 2> most_held;  // in the window that ends at window_end, and in the one before
   Tick window_end;
   Tick next_measure;

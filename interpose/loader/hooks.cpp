@@ -29,7 +29,8 @@ bool is_unloading() { return unloading; }
 // asks, so we answer those only to make them fail as they would have, or for the program itself.
 extern "C" Lookup* leakline_choose_dlsym(void* handle, const char* name, uintptr_t caller) {
   LateHook* late = name == nullptr ? nullptr : find_late_hook(name);
-  const bool depends_on_caller = (handle == RTLD_DEFAULT || handle == RTLD_NEXT) && !landmarks.program.contains(caller);
+  const bool depends_on_caller =
+      (handle == RTLD_DEFAULT || handle == RTLD_NEXT) && !landmarks.program.contains(caller);
   const bool is_ours_to_answer =
       late != nullptr && !is_shadowed(name) && (!depends_on_caller || late->resolve() == 0);
   return is_ours_to_answer ? look_up_late_name : static_cast<Lookup*>(REAL(dlsym));

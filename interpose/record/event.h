@@ -102,8 +102,8 @@ class Event {
     constexpr int64_t kHeapPeakGrain = 256 << 10;
     int64_t& rise = workspace_->heap_rise;
     if (kind == Kind::heap) rise = std::max<int64_t>(rise + amount.bytes, 0);
-    if (kind == Kind::heap ? rise >= kHeapPeakGrain : may_be_peak && (amount.count > 0 || amount.bytes > 0))
-        [[unlikely]]
+    if (kind == Kind::heap ? rise >= kHeapPeakGrain
+                           : may_be_peak && (amount.count > 0 || amount.bytes > 0)) [[unlikely]]
       check_peak(kind);
   }
 

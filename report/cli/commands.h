@@ -31,6 +31,12 @@ struct LaunchOptions {
   std::vector<std::string> command;
 };
 
+struct AlertOptions {
+  std::string metrics;
+  std::optional<std::string> listen;
+  std::string on_leak;
+};
+
 struct ReportOptions {
   Selection selection;
   std::string format = "text";
@@ -48,11 +54,13 @@ struct CheckOptions {
   std::optional<std::string> horizon;
 };
 
-int run(const LaunchOptions& launch, const AnalysisOptions& analysis);
+int run(const LaunchOptions& launch, const AlertOptions& alerts, const AnalysisOptions& analysis);
 int report(const ReportOptions& options, const AnalysisOptions& analysis);
 int snapshot(const std::string& target);
 int check(const CheckOptions& options, LaunchOptions launch, const AnalysisOptions& analysis);
 int why(const std::string& target, const AnalysisOptions& analysis);
+int watch(const std::string& target, const std::string& keepers, const AlertOptions& alerts,
+          const AnalysisOptions& analysis);
 int top(const std::string& target, double interval, const AnalysisOptions& analysis);
 
 }  // namespace leakline::cli

@@ -87,6 +87,16 @@ void allow_interrupts_after_a_second() {
   sigprocmask(SIG_UNBLOCK, &interrupts, nullptr);
 }
 
+// Several ranks on one node may have been given one port, and that must not stop their job.
+void post(Sentry& sentry, const Selection& job) {
+  try {
+    sentry.listen();
+  } catch (const std::runtime_error& why) {
+    log_warning(why.what());
+  }
+  sentry.start(job);
+}
+
 Identity identify(uint64_t job) {
   Identity identity{};
   identity.id = random_id();
@@ -103,7 +113,7 @@ Identity identify(uint64_t job) {
 
 }  // namespace
 
-Outcome launch(const LaunchOptions& options, const Judging& judging,
+Outcome launch(const LaunchOptions& options, const Judging& judging, Sentry* sentry,
                const std::function<void(const Selection&)>& on_snapshot) {
   const fs::path folder = make_trace_folder(options.folder);
   const uint64_t job = random_id();
@@ -116,12 +126,18 @@ Outcome launch(const LaunchOptions& options, const Judging& judging,
     identity.pid = supervisor.job();
     Watcher watcher(folder, job);
     Lookout lookout(outcome.selection, judging);
+    if (sentry != nullptr) post(*sentry, outcome.selection);
     // The plugin judges each test by itself.
-    if (options.keepers != "off" && !options.pytest) lookout.start();
+    const bool may_look = options.keepers != "off" && !options.pytest;
+    if (may_look || (sentry != nullptr && sentry->has_duties()))
+      lookout.start(may_look, [sentry] {
+        if (sentry != nullptr) sentry->hurry();
+      });
     Snapshots snapshots(outcome.selection, on_snapshot);
     outcome.status =
         supervisor.wait(format::parse_signal(variable(format::kSignalVariable)).value_or(SIGUSR1),
                         [&] { snapshots.request(); });
+    if (sentry != nullptr) sentry->stop();
     rusage children{};
     getrusage(RUSAGE_CHILDREN, &children);
     watcher.finish(identity.pid, outcome.status, int64_t{children.ru_maxrss} * 1024);

@@ -4,8 +4,7 @@
 #include <chrono>
 #include <functional>
 
-#include "report/cli/commands.h"
-#include "report/watch/lookout.h"
+#include "report/cli/sentry.h"
 
 namespace leakline::cli {
 
@@ -15,8 +14,8 @@ struct Outcome {
 };
 
 // Calls on_snapshot(selection), on another thread, with each snapshot that the signal asks for.
-// Throws NoTraceFolder or CannotStart.
-Outcome launch(const LaunchOptions& options, const Judging& judging,
+// The sentry may be null. Throws NoTraceFolder or CannotStart.
+Outcome launch(const LaunchOptions& options, const Judging& judging, Sentry* sentry,
                const std::function<void(const Selection&)>& on_snapshot);
 
 // Waits at most that long for the processes that outlive the command, and gathers their ledgers.

@@ -72,6 +72,12 @@ void add_analysis_options(CLI::App& app, AnalysisOptions& options) {
   add_symbol_options(app, options);
 }
 
+void add_keepers_option(CLI::App& app, std::string& keepers) {
+  app.add_option("--keepers", keepers, "Look for what keeps each growing line [on]")
+      ->check(CLI::IsMember({"on", "off"}))
+      ->type_name("");
+}
+
 void add_launch_options(CLI::App& app, LaunchOptions& options, const std::string& default_mode) {
   app.add_option("-o,--output", options.folder, "Write the trace to DIR [a new leakline-* folder]")
       ->type_name("DIR");
@@ -81,9 +87,18 @@ void add_launch_options(CLI::App& app, LaunchOptions& options, const std::string
       ->type_name("");
   app.add_flag("--python-objects", options.python_objects,
                "Trace Python's small objects one by one (slower)");
-  app.add_option("--keepers", options.keepers, "Look for what keeps each growing line [on]")
-      ->check(CLI::IsMember({"on", "off"}))
-      ->type_name("");
+  add_keepers_option(app, options.keepers);
+}
+
+void add_alert_options(CLI::App& app, AlertOptions& options) {
+  app.add_option("--on-leak", options.on_leak, "Run CMD at each new leak, with its JSON on stdin")
+      ->type_name("CMD");
+  app.add_option("--metrics", options.metrics, "Keep Prometheus metrics in FILE")
+      ->type_name("FILE");
+  app.add_option_function<std::string>(
+         "--listen", [&options](const std::string& text) { options.listen = text; },
+         "Serve them over HTTP, on loopback unless HOST is given")
+      ->type_name("[HOST:]PORT");
 }
 
 void add_report_options(CLI::App& app, ReportOptions& options) {
@@ -153,12 +168,13 @@ void add_check_options(CLI::App& app, CheckOptions& options, LaunchOptions& laun
 int dispatch(std::vector<std::string> arguments) {
   AnalysisOptions analysis;
   LaunchOptions launch;
+  AlertOptions alerts;
   ReportOptions report_options;
   CheckOptions check_options;
   std::string target;
   double interval = 1;
 
-  CLI::App app("Finds the line that leaks memory, shared memory, descriptors, threads or children.",
+  CLI::App app("Finds the line that leaks memory, GPU memory, descriptors, threads or children.",
                "leakline");
   app.set_version_flag("--version", "leakline " LEAKLINE_VERSION);
   const auto* names_library =
@@ -170,6 +186,7 @@ int dispatch(std::vector<std::string> arguments) {
   auto* run_app =
       app.add_subcommand("run", "Trace a command and its descendants, then print the report");
   add_launch_options(*run_app, launch, "auto");
+  add_alert_options(*run_app, alerts);
   add_analysis_options(*run_app, analysis);
   run_app->prefix_command()->footer(
       "The command follows the options: leakline run -- python train.py");
@@ -182,14 +199,20 @@ int dispatch(std::vector<std::string> arguments) {
   auto* check_app = app.add_subcommand("check", "Fail if a command or a trace leaks");
   add_check_options(*check_app, check_options, launch);
   add_analysis_options(*check_app, analysis);
-  auto* top_app = app.add_subcommand("top", "Watch a running job in the terminal");
+  auto* top_app =
+      app.add_subcommand("top", "Show a running job's totals and rates in the terminal");
   top_app->add_option("--interval", interval, "Seconds between updates [1]")
       ->check(CLI::Range(0.1, 3600.0).description(""))
       ->type_name("S");
   add_symbol_options(*top_app, analysis);
   auto* why_app = app.add_subcommand("why", "Look now for what keeps each growing line of a job");
   add_analysis_options(*why_app, analysis);
-  for (auto* watcher : {snapshot_app, top_app, why_app}) {
+  auto* watch_app =
+      app.add_subcommand("watch", "Warn of the leaks of a job that runs under the bare preload");
+  add_keepers_option(*watch_app, launch.keepers);
+  add_alert_options(*watch_app, alerts);
+  add_analysis_options(*watch_app, analysis);
+  for (auto* watcher : {snapshot_app, top_app, why_app, watch_app}) {
     watcher->add_option("TARGET", target, "A trace folder, or the pid of a traced process")
         ->required()
         ->type_name("");
@@ -226,6 +249,7 @@ int dispatch(std::vector<std::string> arguments) {
   if (*snapshot_app) return snapshot(target);
   if (*check_app) return check(check_options, launch, analysis);
   if (*why_app) return why(target, analysis);
+  if (*watch_app) return watch(target, launch.keepers, alerts, analysis);
   if (*top_app) return top(target, interval, analysis);
   if (!*run_app) {
     std::cerr << app.help();
@@ -237,7 +261,7 @@ int dispatch(std::vector<std::string> arguments) {
   if (launch.command.empty()) launch.command = rest;
   if (launch.command.empty())
     throw UsageError("run needs a command, as in: leakline run -- python train.py");
-  return run(launch, analysis);
+  return run(launch, alerts, analysis);
 }
 
 }  // namespace

@@ -23,7 +23,10 @@ int report(const ReportOptions& options, const AnalysisOptions& analysis) {
   Session session(analysis);
   const auto job = session.read(selection);
   const bool is_list = options.format == "text" || options.format == "json";
-  const Report result = is_list ? session.analyze(*job) : session.analyze(*job, 0);
+  const Report result =
+      is_list
+          ? session.analyze(*job)
+          : session.analyze(*job, 0, options.format == "html" ? Detail::for_page : Detail::plain);
   // The library asks for one job as its first process ends.
   if (selection.job) save_findings(*job, result);
   write_output(options.output, [&](std::ostream& out) {

@@ -28,9 +28,9 @@ int pass_on(int status) {
 
 }  // namespace
 
-Outcome launch_with_snapshots(const LaunchOptions& options, Session& session) {
+Outcome launch_with_snapshots(const LaunchOptions& options, Session& session, Sentry* sentry) {
   std::optional<Totals> previous;
-  return launch(options, session.judging(), [&](const Selection& at) {
+  return launch(options, session.judging(), sentry, [&](const Selection& at) {
     if (is_quiet()) return;
     const Sample sample = take_sample(*session.read(at));
     const Totals& totals = sample.totals;
@@ -52,12 +52,13 @@ Outcome launch_with_snapshots(const LaunchOptions& options, Session& session) {
   });
 }
 
-int run(const LaunchOptions& options, const AnalysisOptions& analysis) {
+int run(const LaunchOptions& options, const AlertOptions& alerts, const AnalysisOptions& analysis) {
   Session session(analysis);
+  std::optional<Sentry> sentry(std::in_place, alerts, analysis);
   Outcome outcome;
   try {
     try {
-      outcome = launch_with_snapshots(options, session);
+      outcome = launch_with_snapshots(options, session, &*sentry);
     } catch (const NoTraceFolder& why) {
       if (!is_quiet())
         log_warning(std::string(why.what()) +
@@ -72,10 +73,13 @@ int run(const LaunchOptions& options, const AnalysisOptions& analysis) {
     const auto job = session.read(outcome.selection);
     const Report report = session.analyze(*job);
     save_findings(*job, report);
+    sentry->publish_last(report);
     if (!is_quiet()) render_text(report, session.style_for(STDERR_FILENO), std::cerr);
   } catch (const std::exception& why) {
     log_error(why.what());
   }
+  // A signal that we pass on ends us at once, and would leave the hook running.
+  sentry.reset();
   return pass_on(outcome.status);
 }
 

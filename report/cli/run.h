@@ -6,6 +6,7 @@
 namespace leakline::cli {
 
 // Launches the job, and prints the totals of each snapshot that a signal asks for.
-Outcome launch_with_snapshots(const LaunchOptions& options, Session& session);
+Outcome launch_with_snapshots(const LaunchOptions& options, Session& session,
+                              Sentry* sentry = nullptr);
 
 }  // namespace leakline::cli

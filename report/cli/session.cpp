@@ -9,7 +9,6 @@
 
 #include "interpose/format/settings.h"
 #include "report/analyze/gate/baseline.h"
-#include "report/analyze/summary/analysis.h"
 #include "report/base/printable.h"
 #include "report/base/usage_error.h"
 #include "report/cli/job_environment.h"
@@ -51,8 +50,9 @@ std::unique_ptr<Job> Session::read(const Selection& selection) {
                                ownership_rules_);
 }
 
-Report Session::analyze(Job& job, size_t default_top) {
-  Report report = leakline::analyze(job, options_.thresholds, options_.top.value_or(default_top));
+Report Session::analyze(Job& job, size_t default_top, Detail detail) {
+  Report report =
+      leakline::analyze(job, options_.thresholds, options_.top.value_or(default_top), detail);
   advise_on_removal(report);
   if (std::exchange(progress_shown_, false)) std::cerr << kClearLine << std::flush;
   return report;

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "report/analyze/summary/analysis.h"
 #include "report/cli/commands.h"
 #include "report/render/text.h"
 #include "report/watch/lookout.h"
@@ -16,7 +17,7 @@ class Session {
 
   std::unique_ptr<Job> read(const Selection& selection);
   // Lists `default_top` sites of each kind, unless the user has said how many.
-  Report analyze(Job& job, size_t default_top = 200);
+  Report analyze(Job& job, size_t default_top = 200, Detail detail = Detail::plain);
 
   [[nodiscard]] const std::string& ownership_rules() const { return ownership_rules_; }
   [[nodiscard]] Judging judging() const {

@@ -14,12 +14,17 @@ struct GpuPool {
 };
 
 inline constexpr auto kGpuPools = std::to_array<GpuPool>({
-    {"JAX", Kind::gpu, {"/jax_plugins/", "/jaxlib/", "xla_cuda_plugin"},
-     "set XLA_PYTHON_CLIENT_ALLOCATOR=platform", true},
+    {"JAX",
+     Kind::gpu,
+     {"/jax_plugins/", "/jaxlib/", "xla_cuda_plugin"},
+     "set XLA_PYTHON_CLIENT_ALLOCATOR=platform",
+     true},
     {"TensorFlow", Kind::gpu, {"libtensorflow_"}, "set TF_GPU_ALLOCATOR=cuda_malloc_async", true},
     {"RMM", Kind::gpu, {"librmm", "/rmm/"}, "call rmm.reinitialize(pool_allocator=False)"},
     {"CuPy", Kind::gpu, {"/cupy/cuda/memory."}, "call cupy.cuda.set_allocator(None)"},
-    {"CuPy", Kind::pinned, {"/cupy/cuda/pinned_memory."},
+    {"CuPy",
+     Kind::pinned,
+     {"/cupy/cuda/pinned_memory."},
      "call cupy.cuda.set_pinned_memory_allocator(None)"},
     // Only a release whose allocator does not report its tensors gets here.
     {"PyTorch", Kind::gpu, {"libc10_cuda."}, "set PYTORCH_NO_CUDA_MEMORY_CACHING=1"},

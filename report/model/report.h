@@ -65,8 +65,11 @@ struct Site {
   Amount grown;            // its part of a finding's growth, which may have been released since
   Amount held;             // the part of `amount` that exists now
   Amount before_teardown;  // what it held before its processes began to shut down
+  Amount at_peak;          // of the job's memory; this and the next are only for the page
+  Amount since_start;      // what it gained from the end of start-up to the teardown
   bool exact = true;
-  bool reserved = false;  // address space: PROT_NONE mappings, or the segments of a pool
+  bool is_import = false;  // it was acquired while code was being loaded
+  bool reserved = false;   // address space: PROT_NONE mappings, or the segments of a pool
   Pool pool = Pool::none;
   std::optional<int> device;  // as its processes number their GPUs
   bool during = false;  // a library's thread acquired it, while the job was at the blamed line
@@ -106,6 +109,14 @@ struct Leftover {
   bool shares_our_ids = false;  // its maker's System V ids mean the same to us
 };
 
+// One process's part of a finding's growth.
+struct Pace {
+  int process = 0;
+  double bytes_per_second = 0;
+  double count_per_second = 0;
+  std::optional<double> seconds_to_limit;
+};
+
 struct Finding {
   std::vector<Reason> reasons;
   std::vector<Kind> kinds;  // the leading kind first
@@ -121,10 +132,12 @@ struct Finding {
   std::optional<double> bytes_per_step;  // a step is one run of the line
   std::optional<double> count_per_step;
   std::optional<double> seconds_to_limit;
-  std::string limit;           // what runs out, such as "/dev/shm full"
-  std::vector<Point> curve;    // the floor of the leading kind over time
+  std::string limit;         // what runs out, such as "/dev/shm full"
+  std::vector<Point> curve;  // the floor of the leading kind over time
+  double curve_per_second = 0;
   bool curve_in_bytes = true;  // else it is a count
   Amount grown;                // how far that floor rose
+  std::vector<Pace> paces;     // of the leading kind
 
   Amount lost;
   Amount left_behind;
@@ -137,7 +150,7 @@ struct Finding {
   bool approximate = false;  // the line only made an arena or a pool grow, which others share
   bool during = false;       // as for a site
   const GpuPool* gpu_pool = nullptr;  // that pool, if it is of GPU or pinned memory
-  std::string test;          // the pytest test that leaked
+  std::string test;                   // the pytest test that leaked
 
   std::optional<Keeper> keeper;
   std::optional<Hint> hint;
@@ -243,6 +256,21 @@ struct KindCurve {
   std::vector<Point> bytes;
 };
 
+// What some processes held over time.
+struct Share {
+  std::vector<int> processes;
+  std::optional<int> rank;  // if they are all those of one rank
+  std::vector<Point> resident;
+  std::array<std::vector<Point>, kKindCount> kinds;  // by weight
+};
+
+// The resident memory of a line that grew.
+struct Band {
+  int site = 0;
+  std::optional<size_t> finding;
+  std::vector<Point> curve;
+};
+
 struct Report {
   std::vector<std::string> folders;
   double seconds = 0;  // from the first process's start to the moment reported
@@ -260,6 +288,7 @@ struct Report {
   Totals totals{};
   Totals held{};       // what exists now, with inherited descriptors and main threads
   Totals inherited{};  // that part of it
+  Totals imports{};    // what loading code took, as sites are shown
   Totals most{};       // that was ever held at once
   Memory memory;
   std::optional<PostMortem> post_mortem;
@@ -276,6 +305,9 @@ struct Report {
   std::vector<Suppressed> suppressed;
 
   std::array<KindCurve, kKindCount> curves;
+  // Only for the page.
+  std::vector<Share> shares;
+  std::vector<Band> bands;
 };
 
 }  // namespace leakline

@@ -183,7 +183,9 @@ std::string describe_explanation(const Explanation& explanation) {
   const std::string amount =
       explanation.count > 0
           ? describe_amount(explanation.kind, {explanation.count, explanation.bytes})
-          : format_bytes(explanation.bytes) + (explanation.kind != Kind::gpu ? "" : explanation.device ? on_device(explanation.device) : " of GPU memory");
+          : format_bytes(explanation.bytes) + (explanation.kind != Kind::gpu ? ""
+                                               : explanation.device ? on_device(explanation.device)
+                                                                    : " of GPU memory");
   if (explanation.keeper)
     return amount + " so far, and about " +
            (explanation.count > 0 ? describe_amount(explanation.kind, explanation.when_full)

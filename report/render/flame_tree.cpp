@@ -8,10 +8,12 @@
 namespace leakline {
 namespace {
 
-// A Python job mostly frees its leak as it ends, and that is what the user came to see.
-int64_t width_of(const Report& report, const Site& site) {
-  const int64_t held = weight_of(site.kind, site.amount);
-  return report.since ? held : std::max(held, weight_of(site.kind, site.grown));
+int64_t width_of(const Report& report, const Site& site, FlameView view) {
+  const auto weight = [&](Amount amount) { return weight_of(site.kind, amount); };
+  if (report.since) return view == FlameView::growth ? weight(site.amount) : 0;
+  if (view == FlameView::peak) return weight(site.at_peak);
+  if (view == FlameView::end) return weight(shown_amount(report, site));
+  return std::max(weight(site.grown), site.is_import ? 0 : weight(site.since_start));
 }
 
 struct Branch {
@@ -27,13 +29,13 @@ struct Branch {
 
 }  // namespace
 
-std::vector<FlameNode> flame_tree(const Report& report, Kind kind,
+std::vector<FlameNode> flame_tree(const Report& report, Kind kind, FlameView view,
                                   const std::function<size_t(FrameId)>& label_of,
                                   const std::function<bool(const FlameNode&)>& admit) {
   std::vector<Branch> waiting(1);
   for (const Site& site : report.sites) {
-    if (site.kind == kind && !site.reserved && width_of(report, site) > 0) {
-      waiting.front().add(&site, width_of(report, site));
+    if (site.kind == kind && !site.reserved && width_of(report, site, view) > 0) {
+      waiting.front().add(&site, width_of(report, site, view));
     }
   }
   if (waiting.front().sites.empty()) return {};
@@ -51,7 +53,7 @@ std::vector<FlameNode> flame_tree(const Report& report, Kind kind,
     for (const Site* site : branch.sites) {
       if (branch.depth >= site->stack.size()) continue;
       children[label_of(site->stack[site->stack.size() - 1 - branch.depth])].add(
-          site, width_of(report, *site));
+          site, width_of(report, *site, view));
     }
     for (auto& [label, child] : children) {
       child.node.parent = nodes.size() - 1;

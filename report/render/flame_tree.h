@@ -16,9 +16,12 @@ struct FlameNode {
   int64_t weight = 0;  // includes the children, also those that were left out
 };
 
+enum class FlameView : uint8_t { growth, peak, end };
+inline constexpr std::array<std::string_view, 3> kFlameViews = {"growth", "peak", "end"};
+
 // Merges the stacks of one kind, outermost frame first, where `label_of` gives them equal labels.
 // Nodes are added widest first, for as long as `admit` agrees.
-std::vector<FlameNode> flame_tree(const Report& report, Kind kind,
+std::vector<FlameNode> flame_tree(const Report& report, Kind kind, FlameView view,
                                   const std::function<size_t(FrameId)>& label_of,
                                   const std::function<bool(const FlameNode&)>& admit);
 

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <set>
+#include <span>
 
 #include "report/base/name_groups.h"
 #include "report/base/printable.h"
@@ -23,10 +25,12 @@ using PageJson = nlohmann::json;
 // Each part of the page has a budget in bytes. Together they stay under 5 MB.
 constexpr size_t kFindingsBudget = 900'000;
 constexpr size_t kProcessesBudget = 600'000;
-constexpr size_t kListBudget = 100'000;
+constexpr size_t kSharesBudget = 400'000;
+constexpr size_t kListBudget = 80'000;
 constexpr size_t kFlameBudget = 2'000'000;
 constexpr size_t kOrigins = 6;
-constexpr size_t kDeepestStack = 256;
+// Of a deeper stack this many frames are kept at each end, and as many of the user's between them.
+constexpr size_t kStackEnd = 100;
 
 std::string dump_for_script(const PageJson& value) {
   std::string text;
@@ -59,13 +63,21 @@ class PageData {
                      {"since", report_.since.value_or(0)},
                      {"command", report_.processes.empty() ? "" : command_of(report_.processes[0])},
                      {"leadingKind", name_of(leading_kind(report_))},
-                     {"memory", joined({describe_memory(report_), describe_rise(report_)}, "; ")},
+                     {"memory", describe_memory(report_)},
+                     {"rise", describe_rise(report_)},
                      {"isCalm", report_.explanations.empty() && !report_.post_mortem},
+                     {"isLive", report_.is_live},
+                     {"peak", {report_.memory.peak_seconds, report_.memory.peak}},
                      {"resident", thinned(report_.memory.curve, 256)}};
+    data["bands"] = list(report_.bands, kListBudget);
+    data["shares"] = list(report_.shares, kSharesBudget);
+    data["gpus"] = list(report_.gpus, kListBudget);
+    data["end"] = report_.post_mortem ? item(*report_.post_mortem) : PageJson();
+    data["fullGpu"] = report_.full_gpu ? item(*report_.full_gpu) : PageJson();
     data["findings"] = list(report_.findings, kFindingsBudget);
     data["processes"] = list(report_.processes, kProcessesBudget);
     data["folded"] = list(report_.folded, kListBudget);
-    data["explanations"] = list(report_.explanations, kListBudget);
+    data["explanations"] = list(merge_explanations(report_), kListBudget);
     data["snapshots"] = list(report_.snapshots, kListBudget);
     data["suppressed"] = list(report_.suppressed, kListBudget);
     data["warnings"] = list(report_.warnings, kListBudget);
@@ -80,9 +92,11 @@ class PageData {
 
   // The objects that one site made and the same processes hold.
   struct Shared {
-    const Segment* example = nullptr;
+    const Segment* example = nullptr;  // null for those of a finding that were freed in the end
     Amount amount;
     std::vector<std::string> names;
+    int site = 0;
+    size_t finding = 0;  // its number, or 0
   };
 
   struct Label {
@@ -130,14 +144,77 @@ class PageData {
     return {{"more", all.size() - items.size()}, {"items", items}};
   }
 
-  PageJson item(const Origin& origin) {
-    const std::vector<FrameId>& frames = origin.sites.front()->stack;
-    PageJson stack = PageJson::array();
-    for (size_t i = 0; i < std::min(frames.size(), kDeepestStack); ++i) {
-      stack.push_back(show(label_of(frames[i])));
+  // A negative number stands for that many frames that are left out.
+  PageJson stack_of(const std::vector<FrameId>& frames) {
+    std::vector<int64_t> stack;
+    std::set<FrameId> own_between;
+    for (size_t i = 0; i < frames.size(); ++i) {
+      if (i < kStackEnd || i + kStackEnd >= frames.size() ||
+          (report_.frames.at(frames[i]).own && own_between.size() < kStackEnd &&
+           own_between.insert(frames[i]).second)) {
+        stack.push_back(static_cast<int64_t>(show(label_of(frames[i]))));
+      } else {
+        --(stack.back() < 0 ? stack.back() : stack.emplace_back());
+      }
     }
-    PageJson json = {
-        {"stack", stack}, {"holdings", describe_holdings(report_, origin)}, {"place", kNoStack}};
+    return stack;
+  }
+
+  [[nodiscard]] std::string place_of(int site) const {
+    const std::vector<FrameId> path = origins_of(report_, {site}).front().path;
+    return path.empty() ? "an unseen call" : describe_frame(report_.frames.at(path.front()));
+  }
+
+  [[nodiscard]] PageJson item(const Band& band) const {
+    const Finding* finding = band.finding ? &report_.findings.at(*band.finding) : nullptr;
+    const bool has_no_line = finding != nullptr && !finding->blame && !finding->library.empty();
+    return {{"name", has_no_line ? describe_pool(finding->library) : place_of(band.site)},
+            {"finding", band.finding ? *band.finding + 1 : 0},
+            {"curve", thinned(band.curve, 256)}};
+  }
+
+  // Its values are those at even steps through the job.
+  [[nodiscard]] PageJson item(const Share& share) const {
+    PageJson curves = PageJson::object();
+    const auto add = [&](std::string_view name, const std::vector<Point>& curve) {
+      if (std::ranges::none_of(curve, [](Point point) { return point.value > 0; })) return;
+      for (const Point& point : curve)
+        curves[std::string(name)].push_back(std::llround(point.value));
+    };
+    add("memory", share.resident);
+    for (const Kind kind : kKinds) add(name_of(kind), share.kinds[index_of(kind)]);
+    return {{"by", share.rank ? "rank" : "process"},
+            {"name", share.rank ? "rank " + std::to_string(*share.rank)
+                                : describe_pids(report_, share.processes)},
+            {"curves", curves}};
+  }
+
+  [[nodiscard]] PageJson item(const Gpu& gpu) const { return describe_gpu(report_, gpu); }
+
+  [[nodiscard]] PageJson item(const PostMortem& end) const {
+    std::vector<std::string> lines;
+    if (end.refused_site)
+      lines.push_back(
+          joined({"It was refused", end.refused_bytes > 0 ? format_bytes(end.refused_bytes) : "",
+                  "at", place_of(*end.refused_site)},
+                 " "));
+    for (const Holding& holder : end.holders) {
+      const Kind kind = report_.sites.at(holder.site).kind;
+      lines.push_back("It held " +
+                      (weighed_in_bytes(kind) ? format_bytes(holder.amount.bytes)
+                                              : describe_amount(kind, holder.amount)) +
+                      " just then, at " + place_of(holder.site));
+    }
+    return {{"text", describe_end(report_, end)},
+            {"seconds", report_.processes.at(end.process).ended},
+            {"lines", lines}};
+  }
+
+  PageJson item(const Origin& origin) {
+    PageJson json = {{"stack", stack_of(origin.sites.front()->stack)},
+                     {"during", origin.sites.front()->during},
+                     {"holdings", describe_holdings(report_, origin)},
+                     {"place", kNoStack}};
     if (!origin.path.empty()) {
       const Frame& frame = report_.frames.at(origin.path.front());
       json["place"] = describe_frame(frame);
@@ -150,7 +227,12 @@ class PageData {
   }
 
   PageJson item(const Keeper& keeper) {
+    std::vector<std::string> path;
+    for (const std::string& step :
+         std::span(keeper.path).first(std::min<size_t>(keeper.path.size(), 24)))
+      path.push_back(abridged(step, 80));
     return {{"text", describe_keeper(keeper)},
+            {"path", path},
             {"filledAt", keeper.grown_at ? describe_frame(*keeper.grown_at) : ""},
             {"source", keeper.grown_at ? sources_.text_of(*keeper.grown_at) : ""}};
   }
@@ -193,18 +275,20 @@ class PageData {
             {"command", command_of(process)},
             {"state", describe_state(process)},
             {"leaks", std::ranges::any_of(report_.findings, leaks)},
+            {"peak", process.peak_bytes},
             {"life", {process.started, process.ended}},
             {"resident", thinned(process.resident, report_.processes.size() > 200 ? 8 : 48)}};
   }
 
-  [[nodiscard]] PageJson item(const Explanation& explanation) const {
+  [[nodiscard]] PageJson item(const MergedExplanation& merged) const {
+    const Explanation& explanation = merged.sum;
     const std::string place =
         explanation.blame ? ", at " + describe_frame(report_.frames.at(*explanation.blame))
         : explanation.library.empty() ? ""
                                       : ", in " + abridged(file_name(explanation.library), 60);
     return {{"cause", name_of(explanation.cause)},
             {"text", describe_explanation(explanation) + place},
-            {"process", describe_process(report_, explanation.process)},
+            {"process", describe_pids(report_, merged.processes)},
             {"advice", advice_for(explanation)}};
   }
 
@@ -217,20 +301,21 @@ class PageData {
   }
 
   [[nodiscard]] PageJson item(const Shared& shared) const {
-    const Segment& example = *shared.example;
+    const Segment* example = shared.example;
     const auto pids = [&](const std::vector<int>& ids) {
       return ids.empty() ? "nobody" : describe_pids(report_, ids);
     };
-    const std::vector<FrameId> path = origins_of(report_, {example.site}).front().path;
     Site names;
     names.name_groups = group_names(shared.names);
-    return {describe_names(names),
+    return {describe_names(example == nullptr ? report_.sites.at(shared.site) : names),
+            shared.finding == 0 ? "no" : "finding " + std::to_string(shared.finding),
             format_count(shared.amount.count),
             format_bytes(shared.amount.bytes),
-            example.named ? "yes" : "no",
-            pids(example.holders),
-            pids(example.mappers),
-            path.empty() ? "" : describe_frame(report_.frames[path.front()])};
+            example != nullptr && example->named ? "yes" : "no",
+            example == nullptr ? pids(report_.sites.at(shared.site).processes) + ", until the exit"
+                               : pids(example->holders),
+            example == nullptr ? "" : pids(example->mappers),
+            place_of(shared.site)};
   }
 
   [[nodiscard]] std::vector<Shared> shared_memory() const {
@@ -238,19 +323,30 @@ class PageData {
     for (const Segment& segment : report_.segments) {
       Shared& group = groups[{segment.site, segment.named, segment.holders, segment.mappers}];
       group.example = &segment;
+      group.site = segment.site;
       group.amount += {1, segment.bytes};
       group.names.push_back(segment.name);
     }
     std::vector<Shared> all;
     all.reserve(groups.size());
     for (auto& [key, group] : groups) all.push_back(std::move(group));
-    std::ranges::stable_sort(all, std::greater{},
-                             [](const Shared& each) { return each.amount.bytes; });
+    for (size_t number = 1; number <= report_.findings.size(); ++number) {
+      for (const int id : report_.findings[number - 1].sites) {
+        const Site& site = report_.sites.at(id);
+        if (site.kind != Kind::shm) continue;
+        for (Shared& each : all) each.finding = each.site == id ? number : each.finding;
+        if (site.grown.count > site.amount.count)
+          all.push_back({nullptr, site.grown - site.amount, {}, id, number});
+      }
+    }
+    std::ranges::stable_sort(all, std::greater{}, [](const Shared& each) {
+      return std::pair(each.finding != 0, each.amount.bytes);
+    });
     return all;
   }
 
   // [parent, label, weight] for each node in turn.
-  PageJson flame(Kind kind, size_t limit) {
+  PageJson flame(Kind kind, FlameView view, size_t limit) {
     const auto admit = [&](const FlameNode& node) {
       show(node.label);
       spent_ += 15 + std::to_string(node.weight).size();
@@ -258,7 +354,7 @@ class PageData {
     };
     PageJson flat = PageJson::array();
     for (const FlameNode& node : flame_tree(
-             report_, kind, [&](FrameId id) { return label_of(id); }, admit)) {
+             report_, kind, view, [&](FrameId id) { return label_of(id); }, admit)) {
       const size_t label = flat.empty() ? 0 : show(node.label);
       flat.insert(flat.end(), {node.parent, label, node.weight});
     }
@@ -274,6 +370,13 @@ class PageData {
       const KindCurve& curve = report_.curves[i];
       const Amount reserved = shown_reserved(report_, kind);
       const bool change = report_.since.has_value();
+      PageJson flames = PageJson::object();
+      for (size_t view = 0; view < kFlameViews.size(); ++view) {
+        const size_t parts_left = (i + 1) * kFlameViews.size() - view;
+        flames[std::string(kFlameViews[view])] =
+            flame(kind, static_cast<FlameView>(view),
+                  spent_ + (limit - std::min(limit, spent_)) / parts_left);
+      }
       all.insert(
           all.begin(),
           PageJson{
@@ -283,7 +386,8 @@ class PageData {
                describe_amount(kind, shown_total(report_, kind), is_exact(report_, kind), change)},
               {"reserved", reserved.empty() ? "" : describe_amount(kind, reserved, true, change)},
               {"curve", thinned(weighed_in_bytes(kind) ? curve.bytes : curve.count, 256)},
-              {"flame", flame(kind, spent_ + (limit - std::min(limit, spent_)) / (i + 1))}});
+              {"what", row_of(kind).in_full},
+              {"flames", flames}});
     }
     return all;
   }

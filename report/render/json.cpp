@@ -180,6 +180,15 @@ class Writer {
     out_ << "\n}\n";
   }
 
+  void write_alone(const Finding& finding, const std::string& message) {
+    Json json = json_of_finding(finding);
+    for (const int process : finding.processes)
+      json["pids"].push_back(report_.processes.at(process).pid);
+    json["trace"] = report_.folders.front();
+    json["message"] = message;
+    out_ << dump(json) << '\n';
+  }
+
  private:
   std::ostream& field(std::string_view name) { return out_ << ",\n  \"" << name << "\": "; }
 
@@ -219,7 +228,7 @@ class Writer {
                              {"reserved", site.reserved},
                              {"pool", or_null(std::string(name_of(site.pool)))},
                              {"device", or_null(site.device)},
-{"during", site.during},
+                             {"during", site.during},
                              {"processes", site.processes},
                              {"mapped_by", site.mapped_by},
                              {"names", site.names},
@@ -240,8 +249,10 @@ class Writer {
     out_ << dump({{"process", explanation.process},
                   {"cause", name_of(explanation.cause)},
                   {"bytes", explanation.bytes},
-                  {"kind", explanation.site || explanation.device ? Json(name_of(explanation.kind)) : Json()},
-{"device", or_null(explanation.site ? report_.sites.at(*explanation.site).device : explanation.device)},
+                  {"kind", explanation.site || explanation.device ? Json(name_of(explanation.kind))
+                                                                  : Json()},
+                  {"device", or_null(explanation.site ? report_.sites.at(*explanation.site).device
+                                                      : explanation.device)},
                   {"count", explanation.count},
                   {"site", or_null(explanation.site)},
                   {"blame", blame(explanation.blame)},
@@ -250,35 +261,38 @@ class Writer {
                   {"when_full", explanation.keeper ? json_of(explanation.when_full) : Json()}});
   }
 
-  void element(const Finding& finding) {
-    out_ << dump({{"reasons", names_of(finding.reasons)},
-                  {"kinds", names_of(finding.kinds)},
-                  {"sites", finding.sites},
-                  {"blame", blame(finding.blame)},
-                  {"bytes_per_second", or_null(finding.bytes_per_second)},
-                  {"count_per_second", or_null(finding.count_per_second)},
-                  {"bytes_per_step", or_null(finding.bytes_per_step)},
-                  {"count_per_step", or_null(finding.count_per_step)},
-                  {"seconds_to_limit", or_null(finding.seconds_to_limit)},
-                  {"limit", or_null(finding.limit)},
-                  {"grown", json_of(finding.grown)},
-                  {"lost", json_of(finding.lost)},
-                  {"left_behind", json_of(finding.left_behind)},
-                  {"removal", finding.removal},
-                  {"piled_bytes", finding.piled_bytes},
-                  {"collections", finding.collections},
-                  {"library", or_null(finding.gpu_pool != nullptr ? std::string(finding.gpu_pool->library) : finding.library)},
-                  {"approximate", finding.approximate},
-                  {"during", finding.during},
-                  {"keeper", json_of(finding.keeper)},
-                  {"hint", finding.hint ? Json(name_of(*finding.hint)) : Json()},
-                  {"when_full", finding.when_full.empty() ? Json() : json_of(finding.when_full)},
-                  {"cycle_path", finding.cycle},
-                  {"unreferenced", finding.is_unreferenced},
-                  {"test", or_null(finding.test)},
-                  {"processes", finding.processes},
-                  {"ranks", finding.leaking_ranks},
-                  {"clean_ranks", finding.clean_ranks}});
+  void element(const Finding& finding) { out_ << dump(json_of_finding(finding)); }
+
+  [[nodiscard]] Json json_of_finding(const Finding& finding) const {
+    return {{"reasons", names_of(finding.reasons)},
+            {"kinds", names_of(finding.kinds)},
+            {"sites", finding.sites},
+            {"blame", blame(finding.blame)},
+            {"bytes_per_second", or_null(finding.bytes_per_second)},
+            {"count_per_second", or_null(finding.count_per_second)},
+            {"bytes_per_step", or_null(finding.bytes_per_step)},
+            {"count_per_step", or_null(finding.count_per_step)},
+            {"seconds_to_limit", or_null(finding.seconds_to_limit)},
+            {"limit", or_null(finding.limit)},
+            {"grown", json_of(finding.grown)},
+            {"lost", json_of(finding.lost)},
+            {"left_behind", json_of(finding.left_behind)},
+            {"removal", finding.removal},
+            {"piled_bytes", finding.piled_bytes},
+            {"collections", finding.collections},
+            {"library", or_null(finding.gpu_pool != nullptr ? std::string(finding.gpu_pool->library)
+                                                            : finding.library)},
+            {"approximate", finding.approximate},
+            {"during", finding.during},
+            {"keeper", json_of(finding.keeper)},
+            {"hint", finding.hint ? Json(name_of(*finding.hint)) : Json()},
+            {"when_full", finding.when_full.empty() ? Json() : json_of(finding.when_full)},
+            {"cycle_path", finding.cycle},
+            {"unreferenced", finding.is_unreferenced},
+            {"test", or_null(finding.test)},
+            {"processes", finding.processes},
+            {"ranks", finding.leaking_ranks},
+            {"clean_ranks", finding.clean_ranks}};
   }
 
   const Report& report_;
@@ -289,5 +303,10 @@ class Writer {
 }  // namespace
 
 void render_json(const Report& report, std::ostream& out) { Writer(report, out).write(); }
+
+void render_finding_json(const Report& report, size_t finding, const std::string& message,
+                         std::ostream& out) {
+  Writer(report, out).write_alone(report.findings.at(finding), message);
+}
 
 }  // namespace leakline

@@ -9,4 +9,9 @@ namespace leakline {
 
 void render_json(const Report& report, std::ostream& out);
 
+// One finding on one line, with what a reader who lacks the report needs: its pids, the trace's
+// folder, and a `message` for people.
+void render_finding_json(const Report& report, size_t finding, const std::string& message,
+                         std::ostream& out);
+
 }  // namespace leakline

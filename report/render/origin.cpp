@@ -94,7 +94,8 @@ std::vector<std::string> describe_holdings(const Report& report, const Origin& o
   for (const Site* site : origin.sites) {
     if (shown_amount(report, *site).empty()) continue;
     auto sum = std::ranges::find_if(sums, [&](const Site& other) {
-      return other.kind == site->kind && other.reserved == site->reserved && other.device == site->device;
+      return other.kind == site->kind && other.reserved == site->reserved &&
+             other.device == site->device;
     });
     if (sum == sums.end()) {
       sum = sums.emplace(sums.end());
@@ -108,8 +109,10 @@ std::vector<std::string> describe_holdings(const Report& report, const Origin& o
   for (const Site& sum : sums) {
     const std::string names = describe_names(sum);
     lines.push_back(joined(
-        {describe_amount(sum.kind, sum.before_teardown, sum.exact, report.since.has_value()) + on_device(sum.kind == Kind::pinned ? std::nullopt : sum.device) +
-             (report.is_live || sum.before_teardown == sum.amount ? "" : " before teardown"),
+        {describe_amount(sum.kind, sum.before_teardown, sum.exact, report.since.has_value()) +
+             on_device(sum.kind == Kind::pinned ? std::nullopt : sum.device) +
+             (report.is_live || sum.before_teardown == sum.amount ? ""
+                                                                  : ", held until the run ended"),
          sum.reserved ? "only reserved" : "", names.empty() ? "" : "named " + names,
          sum.kind == Kind::shm ? describe_mappers(report, sum, origin) : ""},
         ", "));

@@ -17,13 +17,15 @@ constexpr size_t kFullFindings = 3;
 constexpr size_t kFindings = 20;
 constexpr size_t kExplanations = 3;
 constexpr size_t kProcesses = 4;
+constexpr size_t kVerboseProcesses = 32;
 constexpr size_t kGpus = 8;
 constexpr size_t kSnapshots = 6;
 constexpr size_t kWarnings = 8;
+constexpr double kLeastWeight = 64 << 10;
 
 // The origins of one kind that no finding shows, largest first, each with its weight.
-std::vector<std::pair<double, Origin>> other_origins(const Report& report, Kind kind,
-                                                     bool reserved) {
+std::vector<std::pair<double, Origin>> other_origins(const Report& report, Kind kind, bool reserved,
+                                                     bool with_imports) {
   std::vector<bool> shown(report.sites.size());
   for (const Finding& finding : report.findings) {
     for (const int id : finding.sites) shown.at(id) = true;
@@ -31,7 +33,7 @@ std::vector<std::pair<double, Origin>> other_origins(const Report& report, Kind 
   std::vector<int> ids;
   for (const Site& site : report.sites) {
     if (site.kind == kind && site.reserved == reserved && !shown_amount(report, site).empty() &&
-        !shown.at(site.id)) {
+        !shown.at(site.id) && (with_imports || !site.is_import)) {
       ids.push_back(site.id);
     }
   }
@@ -56,12 +58,21 @@ std::vector<Origin> top_origins(const Report& report, int top) {
   for (const Kind kind : kKinds) {
     // Each further one weighs less, so that the heap's many do not crowd out the other kinds.
     double place = 0;
-    for (auto& [weight, origin] : other_origins(report, kind, false)) {
+    for (auto& [weight, origin] : other_origins(report, kind, false, top == 0)) {
       ranked.emplace_back(weight / ++place, std::move(origin));
     }
   }
   std::ranges::stable_sort(ranked, std::greater{}, &std::pair<double, Origin>::first);
-  std::ranges::move(other_origins(report, Kind::mmap, true), std::back_inserter(ranked));
+  // Beside the user's own lines, a library's few megabytes are nothing to act on.
+  const auto has_line = [](const auto& entry) {
+    return entry.second.sites.front()->blame.has_value();
+  };
+  std::ranges::move(other_origins(report, Kind::mmap, true, top == 0), std::back_inserter(ranked));
+  if (top != 0 && (!report.findings.empty() || std::ranges::any_of(ranked, has_line))) {
+    std::erase_if(ranked, [&](const auto& entry) {
+      return (!has_line(entry) || !report.findings.empty()) && entry.first < kLeastWeight;
+    });
+  }
   if (top > 0 && ranked.size() > static_cast<size_t>(top)) ranked.resize(top);
   std::vector<Origin> origins;
   origins.reserve(ranked.size());
@@ -165,33 +176,39 @@ class Page {
     }
     if (!any) out_ << "  nothing\n";
     const size_t shown = at_most(report_.gpus.size(), kGpus);
-    for (size_t i = 0; i < shown; ++i) out_ << "  " << describe_gpu(report_, report_.gpus[i]) << '\n';
+    for (size_t i = 0; i < shown; ++i)
+      out_ << "  " << describe_gpu(report_, report_.gpus[i]) << '\n';
     more(report_.gpus.size() - shown, "GPUs in the JSON report");
   }
 
   void sites() {
     const std::vector<Origin> origins = top_origins(report_, style_.top);
-    if (!origins.empty()) heading(report_.findings.empty() ? "Top sites" : "Other top sites");
+    std::vector<std::string> imports;
+    for (const Kind kind : kKinds) {
+      const int64_t bytes = report_.imports[index_of(kind)].bytes;
+      if (bytes >= 1 << 20 && style_.top != 0)
+        imports.push_back(format_bytes(bytes) + " of " + std::string(row_of(kind).in_full));
+    }
+    if (!origins.empty() || !imports.empty())
+      heading(report_.findings.empty() ? "Top sites" : "Other top sites");
     for (const Origin& origin : origins) writer_.top_site(origin);
+    if (!imports.empty()) out_ << "  imports " << joined(imports, ", ") << '\n';
   }
 
-  // Each of a few processes, or else those of many that did not simply exit.
+  // Those that did not simply exit. The headline counts the rest.
   [[nodiscard]] std::vector<std::string> processes() const {
-    const std::vector<Process>& all = report_.processes;
-    if (all.size() == 1 && describe_state(all.front()) == "exited" && !style_.verbose) return {};
+    std::map<std::string, std::vector<int>> by_state;
+    for (const Process& process : report_.processes) {
+      if (process.state != State::replaced) by_state[describe_state(process)].push_back(process.id);
+    }
     std::vector<std::string> lines;
-    for (const State state : {State::running, State::killed, State::untraced, State::exited}) {
-      std::vector<int> ids;
-      for (const Process& process : all) {
-        if (process.state == state) ids.push_back(process.id);
-      }
-      const bool few = all.size() <= kProcesses || (state != State::exited && ids.size() <= 2);
-      if (few || style_.verbose) {
-        for (const int id : ids) {
-          lines.push_back(describe_state(all.at(id)) + ": " + describe_process(report_, id));
-        }
-      } else if (!ids.empty() && state != State::exited) {
-        lines.push_back(std::string(name_of(state)) + ": " + describe_pids(report_, ids));
+    for (const auto& [state, ids] : by_state) {
+      if (ids.size() <= (style_.verbose ? kVerboseProcesses : state == "exited" ? 0 : 2)) {
+        for (const int id : ids) lines.push_back(state + ": " + describe_process(report_, id));
+      } else if (state != "exited") {
+        lines.push_back(state + ": " + describe_pids(report_, ids));
+      } else if (by_state.size() > 1 || style_.verbose) {
+        lines.push_back("exited: " + counted(std::ssize(ids), "process", "processes"));
       }
     }
     return lines;
@@ -240,6 +257,11 @@ void render_text(const Report& report, const TextStyle& style, std::ostream& out
 
 void render_findings(const Report& report, const TextStyle& style, std::ostream& out) {
   Page(report, style, out).write_findings();
+}
+
+void render_warning(const Report& report, size_t finding, const TextStyle& style,
+                    std::ostream& out) {
+  TextWriter(report, style, out).warning(finding);
 }
 
 void render_verdict(const Report& report, const Verdict& verdict, const TextStyle& style,

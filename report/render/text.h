@@ -12,7 +12,7 @@ namespace leakline {
 struct TextStyle {
   bool colour = false;
   int top = 5;           // how many sites to show besides those of findings; 0 for all
-  bool verbose = false;  // whole stacks, and no list cut short
+  bool verbose = false;  // whole stacks, and longer lists
   std::string sysroot;   // source files are looked for under it first
 };
 
@@ -20,6 +20,10 @@ void render_text(const Report& report, const TextStyle& style, std::ostream& out
 
 // Only the headline, the findings and the warnings.
 void render_findings(const Report& report, const TextStyle& style, std::ostream& out);
+
+// A few lines on one finding of a job that is still running.
+void render_warning(const Report& report, size_t finding, const TextStyle& style,
+                    std::ostream& out);
 
 // The closing lines of `leakline check`, to follow render_text.
 void render_verdict(const Report& report, const Verdict& verdict, const TextStyle& style,

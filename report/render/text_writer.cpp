@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "report/base/printable.h"
 #include "report/base/units.h"
@@ -14,6 +15,9 @@ namespace {
 constexpr size_t kOriginsShown = 4;
 constexpr size_t kCallers = 7;
 constexpr size_t kRemovals = 3;
+constexpr size_t kVerboseOrigins = 8;
+constexpr size_t kStacksOfFinding = 3;
+constexpr ptrdiff_t kNativeFrames = 24;
 
 }  // namespace
 
@@ -63,26 +67,52 @@ void TextWriter::callers(const std::vector<FrameId>& path, size_t from) {
   }
 }
 
+// Of a run of native library frames only the innermost tell anything, and between managed frames
+// none do.
 void TextWriter::whole_stack(const Site& site) {
-  for (size_t i = 0; i < site.stack.size(); ++i) {
-    const Frame& frame = report_.frames.at(site.stack[i]);
-    std::string place = printable(frame.file.empty() ? frame.module : frame.file);
-    if (!frame.file.empty() && frame.line > 0) place += ':' + std::to_string(frame.line);
-    const std::string text = joined(
-        {'#' + std::to_string(i), frame_name(frame), place, frame.inlined ? "(inlined)" : ""},
-        "  ");
-    line("  " + paint(style_, frame.own ? Ink::cyan : Ink::dim, text));
+  const auto is_native_library = [&](FrameId id) {
+    return report_.frames.at(id).language == Language::native && !report_.frames.at(id).own;
+  };
+  const auto begin = site.stack.begin();
+  for (auto at = begin; at != site.stack.end();) {
+    const auto run_end = std::find_if_not(at, site.stack.end(), is_native_library);
+    const bool follows_managed =
+        at != begin && report_.frames.at(at[-1]).language != Language::native;
+    const auto shown =
+        run_end == at ? 1 : std::min<ptrdiff_t>(run_end - at, follows_managed ? 0 : kNativeFrames);
+    for (const auto end = at + shown; at != end; ++at)
+      stack_frame(at - begin, report_.frames.at(*at));
+    if (at < run_end && !follows_managed)
+      line(paint(style_, Ink::dim,
+                 "  and " + counted(run_end - at, "more native frame", "more native frames")));
+    at = std::max(at, run_end);
   }
 }
 
-void TextWriter::whole_stacks(const Origin& origin) {
-  for (const Site* site : origin.sites) {
+void TextWriter::stack_frame(size_t depth, const Frame& frame) {
+  std::string place = printable(frame.file.empty() ? frame.module : frame.file);
+  if (!frame.file.empty() && frame.line > 0) place += ':' + std::to_string(frame.line);
+  const std::string text = joined(
+      {'#' + std::to_string(depth), frame_name(frame), place, frame.inlined ? "(inlined)" : ""},
+      "  ");
+  line("  " + paint(style_, frame.own ? Ink::cyan : Ink::dim, text));
+}
+
+// Its sites come largest first.
+void TextWriter::whole_stacks(const Origin& origin, size_t most) {
+  const size_t shown = style_.top == 0 ? origin.sites.size() : std::min(origin.sites.size(), most);
+  for (const Site* site : std::span(origin.sites).first(shown)) {
     if (origin.sites.size() > 1) {
+      const Amount amount = shown_amount(report_, *site);
       line(std::string(name_of(site->kind)) + ": " +
-           describe_amount(site->kind, site->amount, site->exact, report_.since.has_value()));
+           describe_amount(site->kind, amount.empty() ? site->grown : amount, site->exact,
+                           report_.since.has_value()));
     }
     whole_stack(*site);
   }
+  if (const auto more = static_cast<int64_t>(origin.sites.size() - shown); more > 0)
+    line(paint(style_, Ink::dim,
+               "and " + counted(more, "more stack", "more stacks") + "; --top 0 shows them all"));
 }
 
 void TextWriter::origin(const Origin& origin, const Origin* first, bool brief) {
@@ -95,7 +125,7 @@ void TextWriter::origin(const Origin& origin, const Origin* first, bool brief) {
   for (const std::string& holding : describe_holdings(report_, origin)) line(holding);
   if (origin.path.empty() || brief) return;
   if (style_.verbose) {
-    whole_stacks(origin);
+    whole_stacks(origin, first == nullptr ? kStacksOfFinding : 1);
     return;
   }
   size_t from = 1;
@@ -138,8 +168,11 @@ void TextWriter::finding(size_t index, bool brief) {
                                           ? origins_of(report_, finding.sites)
                                           : std::vector<Origin>();
   if (origins.empty() && finding.blame) line("acquired at " + quoted(*finding.blame));
-  const size_t shown =
-      style_.verbose ? origins.size() : std::min(origins.size(), brief ? 1 : kOriginsShown);
+  const size_t shown = style_.verbose && style_.top == 0
+                           ? origins.size()
+                           : std::min(origins.size(), style_.verbose ? kVerboseOrigins
+                                                      : brief        ? 1
+                                                                     : kOriginsShown);
   for (size_t i = 0; i < shown; ++i) origin(origins[i], i == 0 ? nullptr : origins.data(), brief);
   if (const auto more = static_cast<int64_t>(origins.size() - shown); more > 0) {
     line(paint(style_, Ink::dim, "and " + counted(more, "more call path", "more call paths")));
@@ -153,6 +186,27 @@ void TextWriter::finding(size_t index, bool brief) {
   }
   if (commands < all)
     line("               and " + std::to_string(all - commands) + " more in the JSON report");
+}
+
+void TextWriter::warning(size_t index) {
+  const Finding& finding = report_.findings.at(index);
+  const std::string who = finding.leaking_ranks.size() == 1
+                              ? "rank " + std::to_string(finding.leaking_ranks.front())
+                              : describe_pids(report_, finding.processes);
+  out_ << "leakline: " << paint(style_, Ink::red, "a leak") << " in " << who << " after "
+       << format_duration(report_.seconds) << ": "
+       << joined({describe_measure(finding), paint(style_, Ink::yellow, describe_limit(finding))},
+                 "; ")
+       << '\n';
+  indent_ = 2;
+  if (finding.keeper) keeper(*finding.keeper);
+  if (finding.blame) {
+    line((finding.during ? "acquired during " : "acquired at ") + quoted(*finding.blame));
+  } else {
+    line(finding.library.empty() ? "acquired at " + quoted_site(finding.sites.front())
+                                 : "in " + describe_pool(finding.library));
+  }
+  if (finding.hint) line(advice_for(*finding.hint));
 }
 
 void TextWriter::explanation(const MergedExplanation& merged) {
@@ -202,7 +256,7 @@ void TextWriter::top_site(const Origin& origin) {
       paint(style_, Ink::bold, joined(describe_holdings(report_, origin), "; "));
   if (style_.verbose || origin.path.empty()) {
     line(holdings);
-    if (!origin.path.empty()) whole_stacks(origin);
+    if (!origin.path.empty()) whole_stacks(origin, 1);
     return;
   }
   line(joined({holdings, library_frames(origin)}, "  "));

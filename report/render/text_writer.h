@@ -23,6 +23,7 @@ class TextWriter {
 
   // A brief finding has one origin and no callers.
   void finding(size_t index, bool brief = false);
+  void warning(size_t index);
   void explanation(const MergedExplanation& merged);
   void post_mortem(const PostMortem& end);
   // The origin's sites are all of one kind.
@@ -37,7 +38,8 @@ class TextWriter {
   void origin(const Origin& origin, const Origin* first, bool brief);
   void callers(const std::vector<FrameId>& path, size_t from);
   void whole_stack(const Site& site);
-  void whole_stacks(const Origin& origin);
+  void stack_frame(size_t depth, const Frame& frame);
+  void whole_stacks(const Origin& origin, size_t most);
   [[nodiscard]] std::string library_frames(const Origin& origin) const;
 
   const Report& report_;

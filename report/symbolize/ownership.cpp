@@ -51,7 +51,8 @@ Part part_of(const Source& source) {
   if (starts_with_any(name, {"libjava.so", "libjimage.so", "libjli.so", "libverify.so"}))
     return Part::jdk;
   if (starts_with_any(name, {"libjulia-codegen", "libLLVM"})) return Part::julia_compiler;
-  if (starts_with_any(name, {"libcuda.so", "libnvidia-", "libcudadebugger."})) return Part::cuda_driver;
+  if (starts_with_any(name, {"libcuda.so", "libnvidia-", "libcudadebugger."}))
+    return Part::cuda_driver;
   return Part::none;
 }
 
@@ -100,7 +101,8 @@ bool Ownership::is_installed(std::string_view path) const {
 
 bool Ownership::may_be_own(const Source& binary) const {
   // Programs carry these with them, in folders of any name.
-  if (starts_with_any(file_name(binary.path), {"libcudart", "libc10.", "libc10_cuda."})) return false;
+  if (starts_with_any(file_name(binary.path), {"libcudart", "libc10.", "libc10_cuda."}))
+    return false;
   return is_julia_package_image(binary.path) ||
          (binary.path.starts_with('/') && part_of(binary) == Part::none &&
           !is_installed(binary.path));

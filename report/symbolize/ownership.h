@@ -7,7 +7,17 @@
 namespace leakline {
 
 // What a binary is to a managed runtime.
-enum class Part : uint8_t { none, libc, loader, cpp_library, python, jvm, jdk, julia_compiler, cuda_driver };
+enum class Part : uint8_t {
+  none,
+  libc,
+  loader,
+  cpp_library,
+  python,
+  jvm,
+  jdk,
+  julia_compiler,
+  cuda_driver
+};
 Part part_of(const Source& source);
 
 // The patterns of --own and --not-own, as format/ownership.h reads them. Throws UsageError.

@@ -101,7 +101,7 @@ struct Cell {
   double acquired = 0;  // units, in all its life; 0 in format 1
   // For mappings the pages that were resident, and for large heap blocks those that were not.
   std::vector<Step> pages;
-  Amount at_peak;  // at Ledger::peak_tick
+  Amount at_peak;     // at Ledger::peak_tick
   Amount at_refusal;  // gpu: at Ledger::refusal, if a card was full then
   Ref cause = 0;
   Amount lost;
@@ -207,7 +207,8 @@ struct Ledger {
   [[nodiscard]] bool has(format::Trait trait) const { return (traits & trait) != 0; }
   // What is left of a limit for a site on that device; 0 if that is unknown.
   [[nodiscard]] int64_t room_for(Limit limit, std::optional<int> device) const {
-    if (limit != Limit::gpu_memory) return limit == Limit::none ? 0 : room[static_cast<size_t>(limit)];
+    if (limit != Limit::gpu_memory)
+      return limit == Limit::none ? 0 : room[static_cast<size_t>(limit)];
     const auto card = cards.find(device.value_or(format::kNoDevice));
     return card == cards.end() ? 0 : card->second.room;
   }

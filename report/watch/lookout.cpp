@@ -20,7 +20,9 @@ double age_of(const WatchedLedger& ledger) {
 Lookout::Lookout(Selection job, Judging judging)
     : job_(std::move(job)), judging_(std::move(judging)), binaries_(judging_.paths) {}
 
-void Lookout::start() {
+void Lookout::start(bool may_look, std::function<void()> on_suspicion) {
+  may_look_ = may_look;
+  on_suspicion_ = std::move(on_suspicion);
   try {
     thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
   } catch (
@@ -158,7 +160,8 @@ void Lookout::judge(const fs::path& path, Candidate& candidate, bool is_asked_fo
                                              now() >= effort.next_look);
       open.push_back(&effort);
     }
-    if (!is_due) return;
+    if (!open.empty()) on_suspicion_();
+    if (!is_due || !may_look_) return;
     const double started = now();
     const Look look =
         take_look(job, process->id, *candidate.ledger, {[&] { return stop.stop_requested(); }});

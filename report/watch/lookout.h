@@ -20,8 +20,9 @@ class Lookout {
  public:
   Lookout(Selection job, Judging judging);
 
-  // Goes on watching on a thread of its own, until it is destroyed.
-  void start();
+  // Goes on watching on a thread of its own, until it is destroyed. On that thread it calls
+  // `on_suspicion` whenever it has judged a process to grow.
+  void start(bool may_look, std::function<void()> on_suspicion);
   // Looks at once at one process for each growing line. Returns how many processes are running.
   size_t look_now();
 
@@ -49,6 +50,8 @@ class Lookout {
   Binaries binaries_;
   std::map<fs::path, Candidate> candidates_;  // one with no ledger has ended, or is not ours
   size_t ended_workers_ = 0;
+  bool may_look_ = true;
+  std::function<void()> on_suspicion_ = [] {};
   std::map<std::pair<Kind, LineKey>, Effort> efforts_;
   std::jthread thread_;
 };

@@ -15,8 +15,8 @@ class Watcher {
  public:
   Watcher(fs::path folder, uint64_t job);
 
-  // Stops watching. The caller has waited for `pid`, and so knows its status and the most memory
-  // that it or any descendant had.
+  // Stops watching. Unless it is 0, the caller has waited for `pid`, and so knows its status and
+  // the most memory that it or any descendant had.
   void finish(int pid, int wait_status, int64_t highest_bytes);
 
  private:

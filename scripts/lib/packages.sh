@@ -3,7 +3,7 @@
 
 build_packages=(
   g++ cmake make pkg-config libunwind-dev libdw-dev libspdlog-dev libcli11-dev nlohmann-json3-dev
-  libprotozero-dev zlib1g-dev
+  libprotozero-dev prometheus-cpp-dev zlib1g-dev
 )
 test_packages=(
   catch2 clang libclang-rt-dev binutils git perl valgrind util-linux mount libsqlite3-0
@@ -39,4 +39,20 @@ install_missing() {
   "${as_root[@]}" apt-get update -qq >&2
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -qq -y --no-install-recommends "${missing[@]}" >&2
+}
+
+# fetch_from_debian RELEASE download|source PACKAGE...
+# Puts the files into the current folder, with package lists of its own. It needs no root.
+fetch_from_debian() {
+  local mirror type=deb options=()
+  [[ $2 == download ]] || { type=deb-src && options=(--download-only); }
+  # shellcheck disable=SC2016
+  mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' | grep -m1 '/debian/$')
+  echo "$type [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $1 main" >sources.list
+  mkdir -p lists/partial
+  local apt=(apt-get -qq -o "Dir::Etc::SourceList=$PWD/sources.list" -o Dir::Etc::SourceParts=-
+    -o "Dir::State::Lists=$PWD/lists" -o Dir::State::status=/dev/null -o "Dir::Cache=$PWD"
+    -o "APT::Sandbox::User=$(id -un)")
+  "${apt[@]}" update >&2
+  "${apt[@]}" "${options[@]}" "${@:2}" >&2
 }

@@ -92,7 +92,7 @@ void report_on(const Selection& selection) {
   suppressions.add_text("fd:job.py\nname:memfd", "");
   Binaries binaries;
   Job job(std::move(trace), selection, suppressions, binaries);
-  const Report report = analyze(job, {}, 20);
+  const Report report = analyze(job, {}, 20, Detail::for_page);
   Policy policy;
   policy.add_budget(Budget::When::at_the_end, "fd=1");
   policy.add_budget(Budget::When::ever, "memory=1M");

@@ -93,3 +93,11 @@ def stand_in_driver(build, toolkit):
         build.compile(PROGRAMS / "gpu/stand_in_driver.c", library, *options, link)
 
     return build.once("libcuda.so.1", "driver", make)
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    from harness.browser import Browser
+
+    with Browser(tmp_path_factory.mktemp("chromium")) as browser:
+        yield browser

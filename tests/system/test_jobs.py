@@ -97,6 +97,9 @@ def test_leaky(tracer, scale, command, env, job):
         assert_keeper_as_expected(report, job)
         assert [each["hint"] for each in report.findings[:1]] in ([], [HINTS.get(job)])
         result.expect(EXPECTED[job].get("status", int(leaks(job))))
+    if job == "lightning_outputs.py":
+        assert len(tracer.text(result.folder).splitlines()) <= 40
+        assert len(tracer.text(result.folder, "-v").splitlines()) <= 1000
 
 
 @pytest.mark.parametrize("job", WITH_VARIANTS)

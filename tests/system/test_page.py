@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from harness import PROGRAMS, Tracer, line_of, wait_until
-from harness.browser import Browser
 
 SOURCE = "cases/loader_fd.py"
 # With its folder, the path has a closing tag too.
@@ -38,12 +37,6 @@ def page_file(tmp_path_factory, torch_python):
     return tracer.folder / "report.html"
 
 
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    with Browser(tmp_path_factory.mktemp("chromium")) as browser:
-        yield browser
-
-
 @pytest.fixture
 def page(page_file, browser):
     browser.open(page_file)
@@ -69,8 +62,7 @@ def test_the_verdict_comes_first(page):
     finding = page.one(".finding")
     assert ACQUIRED in finding.text
     assert "for labels in loader" in finding.text
-    curve = page.one(".finding svg .line").rect
-    assert curve["y"] + curve["height"] < page.execute_script("return innerHeight")
+    assert page.one(".finding .origin").rect["y"] < page.execute_script("return innerHeight")
     assert page.execute_script("return document.body.scrollWidth <= innerWidth")
 
 
@@ -94,6 +86,14 @@ def test_the_flame_graph_shows_a_leak_that_was_released_at_the_end(tracer, pytho
     assert 60 <= int(browser.texts("#flame-graph div")[0].split()[2]) <= 80
 
 
+def test_shared_memory_leads_with_a_leak_that_the_exit_freed(tracer, torch_python, browser):
+    trace = tracer.check(torch_python, PROGRAMS / SOURCE, "leaky", 200).expect(1).folder
+    tracer.text(trace, "--format", "html", "-o", "report.html")
+    browser.open(tracer.folder / "report.html")
+    _, leak, count, *_ = browser.texts("#shared tbody tr:first-child td")
+    assert leak == "finding 1" and 150 <= int(count) <= 200
+
+
 def test_switching_kind(page):
     for kind in ("fd", "heap", "shm"):
         choose_kind(page, kind)
@@ -103,9 +103,10 @@ def test_switching_kind(page):
 
 def test_zoom(page):
     choose_kind(page, "heap")
+    page.one("#flame-views [data-view=end]").click()
     whole, before = page.one("#flame-graph").size["width"], page.texts("#flame-graph div")
     assert not page.one("#flame-reset").is_enabled()
-    boxes = page.all("#flame-graph div[tabindex]")
+    boxes = page.all("#flame-graph div[tabindex='0']")
     narrow = next(box for box in boxes if box.size["width"] < whole / 2)
     name = narrow.text
     narrow.click()

@@ -144,7 +144,7 @@ TEST_CASE("the flame graph merges callers and leaves out reservations", "[render
   Report report = sample::trainer();
   sample::add_site(report, Kind::mmap, {1, 4096}, {3, 2});
   json data = json::parse(page_data(report, ""));
-  const json flame = data["kinds"][index_of(Kind::mmap)]["flame"];
+  const json flame = data["kinds"][index_of(Kind::mmap)]["flames"]["end"];
   REQUIRE(flame.size() == 5 * 3);
   CHECK(flame[2] == (378 << 20) + 4096);
   CHECK(flame[5] == flame[2]);

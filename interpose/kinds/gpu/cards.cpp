@@ -23,12 +23,14 @@ format::Card* card_of(Device device) {
   if (Ref none = 0; record.load(kAcquire) == 0) {
     const Ref made = ledger::claim(sizeof(format::Card));
     if (made == 0) return nullptr;
-    if (record.compare_exchange_strong(none, made)) ledger::commit(made, format::Type::card, device);
+    if (record.compare_exchange_strong(none, made))
+      ledger::commit(made, format::Type::card, device);
   }
   return &ledger::at<format::Card>(record.load(kAcquire));
 }
 
-// The card is full when a step's highest moment no longer fits. A lost update only blurs a forecast.
+// The card is full when a step's highest moment no longer fits. A lost update only blurs a
+// forecast.
 void raise_most_held(format::Card& card, const State& state, format::Tick now) {
   if (now >= card.window_end) {
     card.most_held = {0, card.most_held[0]};

@@ -1,5 +1,5 @@
-// The calls of the CUDA driver that we wrap. We build without its headers, and a test holds each row
-// against them.
+// The calls of the CUDA driver that we wrap. We build without its headers, and a test holds each
+// row against them.
 #pragma once
 
 #include <array>

@@ -80,17 +80,21 @@ void pin(const Call& call, void* memory, size_t bytes, unsigned /*flags*/) {
 void open_shared(const Call& call, Pointer* result, IpcHandle /*handle*/, unsigned /*flags*/) {
   if (call.is_refused) return;
   const Driver driver(call.function);
-  holdings::acquire(call, {{Sort::memory, *result}, Kind::gpu, driver.size_of(*result),
-                           driver.device(), driver.context(), true});
+  holdings::acquire(call, {{Sort::memory, *result},
+                           Kind::gpu,
+                           driver.size_of(*result),
+                           driver.device(),
+                           driver.context(),
+                           true});
 }
 
 void create_physical(const Call& call, Physical* result, size_t bytes, const Placement* placement,
                      LongFlags /*flags*/) {
   const Driver driver(call.function);
-  record_memory(call, driver,
-                {key_in(call, Sort::physical, result),
-                 is_on_host(placement) ? Kind::pinned : Kind::gpu, bytes,
-                 device_of(driver, placement)});
+  record_memory(
+      call, driver,
+      {key_in(call, Sort::physical, result), is_on_host(placement) ? Kind::pinned : Kind::gpu,
+       bytes, device_of(driver, placement)});
 }
 
 void import_physical(const Call& call, Physical* result, void* /*shared*/, int /*type*/) {

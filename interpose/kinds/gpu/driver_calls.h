@@ -34,7 +34,8 @@ inline constexpr auto destroy = [](const Call& call, auto value, auto...) {
 void allocate_rows(const Call& call, Pointer* result, const size_t* pitch, size_t width,
                    size_t height, unsigned element_bytes);
 void allocate_async(const Call& call, Pointer* result, size_t bytes, Handle stream);
-void allocate_from_pool(const Call& call, Pointer* result, size_t bytes, Handle pool, Handle stream);
+void allocate_from_pool(const Call& call, Pointer* result, size_t bytes, Handle pool,
+                        Handle stream);
 void pin(const Call& call, void* memory, size_t bytes, unsigned flags);
 void open_shared(const Call& call, Pointer* result, IpcHandle handle, unsigned flags);
 
@@ -47,7 +48,8 @@ void map_physical(const Call& call, Pointer begin, size_t bytes, size_t offset, 
 void unmap_physical(const Call& call, Pointer begin, size_t bytes);
 
 void create_pool(const Call& call, Handle* result, const Placement* placement);
-inline constexpr auto capture_into = [](const Call& call, Handle /*stream*/, Handle graph, auto...) {
+inline constexpr auto capture_into = [](const Call& call, Handle /*stream*/, Handle graph,
+                                        auto...) {
   if (!call.is_refused) holdings::lend(graph);
 };
 void end_capture(const Call& call, Handle stream, Handle* result);

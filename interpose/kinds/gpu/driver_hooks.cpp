@@ -10,9 +10,8 @@ namespace {
 void wrap_what_was_found(const Call& call, const char* name, void** found, int release,
                          uint64_t flags);
 constexpr auto look_up = [](const Call& call, const char* name, void** found, int release,
-                            uint64_t flags, auto...) {
-  wrap_what_was_found(call, name, found, release, flags);
-};
+                            uint64_t flags,
+                            auto...) { wrap_what_was_found(call, name, found, release, flags); };
 
 }  // namespace
 }  // namespace meaning
@@ -32,7 +31,8 @@ class Wrapper {
     const Result result = pointer_to<Result(Parameters...)>(real)(arguments...);
     is_in_driver = is_nested;
     if ((result == kSuccess || result == kOutOfMemory) && !is_nested && is_recording())
-      Form::kMeaning(Call{real, caller, began, result != kSuccess, Form::kIsPerThread}, arguments...);
+      Form::kMeaning(Call{real, caller, began, result != kSuccess, Form::kIsPerThread},
+                     arguments...);
     return result;
   }
 
@@ -69,26 +69,27 @@ class Wrapper {
 #define LEAKLINE_NAMED_4(A, B, C, D) A a, B b, C c, D d
 #define LEAKLINE_NAMED_5(A, B, C, D, E) A a, B b, C c, D d, E e
 #define LEAKLINE_NAMED_6(A, B, C, D, E, F) A a, B b, C c, D d, E e, F f
-#define LEAKLINE_PARAMETERS(...)                                                               \
-  LEAKLINE_SEVENTH(__VA_ARGS__, LEAKLINE_NAMED_6, LEAKLINE_NAMED_5, LEAKLINE_NAMED_4,          \
-                   LEAKLINE_NAMED_3, LEAKLINE_NAMED_2, LEAKLINE_NAMED_1, )(__VA_ARGS__)
+#define LEAKLINE_PARAMETERS(...)                                                      \
+  LEAKLINE_SEVENTH(__VA_ARGS__, LEAKLINE_NAMED_6, LEAKLINE_NAMED_5, LEAKLINE_NAMED_4, \
+                   LEAKLINE_NAMED_3, LEAKLINE_NAMED_2, LEAKLINE_NAMED_1, )            \
+  (__VA_ARGS__)
 #define LEAKLINE_UNWRAPPED(...) __VA_ARGS__
 #define LEAKLINE_SPREAD(list) LEAKLINE_UNWRAPPED list
-#define LEAKLINE_ARGUMENTS(...)                                                                \
-  LEAKLINE_SPREAD(LEAKLINE_SEVENTH(__VA_ARGS__, (a, b, c, d, e, f), (a, b, c, d, e),           \
-                                   (a, b, c, d), (a, b, c), (a, b), (a), ))
+#define LEAKLINE_ARGUMENTS(...)                                                                    \
+  LEAKLINE_SPREAD(LEAKLINE_SEVENTH(__VA_ARGS__, (a, b, c, d, e, f), (a, b, c, d, e), (a, b, c, d), \
+                                   (a, b, c), (a, b), (a), ))
 
-#define LEAKLINE_HOOK(symbol, name, release, suffix, what, ...)                            \
-  namespace {                                                                              \
-  struct symbol##_form {                                                                   \
-    static constexpr auto kMeaning = meaning::what;                                        \
-    static constexpr bool kIsPerThread = !std::string_view(#suffix).empty();               \
-  };                                                                                       \
-  using symbol##_wrapper = Wrapper<symbol##_form, __VA_ARGS__>;                            \
-  }                                                                                        \
-  LEAKLINE_LATE_HOOK(Result, symbol, (LEAKLINE_PARAMETERS(__VA_ARGS__))) {                 \
-    return symbol##_wrapper::call(reinterpret_cast<uintptr_t>(LATE_REAL(symbol)),          \
-                                  arch::caller(), LEAKLINE_ARGUMENTS(__VA_ARGS__));        \
+#define LEAKLINE_HOOK(symbol, name, release, suffix, what, ...)                                   \
+  namespace {                                                                                     \
+  struct symbol##_form {                                                                          \
+    static constexpr auto kMeaning = meaning::what;                                               \
+    static constexpr bool kIsPerThread = !std::string_view(#suffix).empty();                      \
+  };                                                                                              \
+  using symbol##_wrapper = Wrapper<symbol##_form, __VA_ARGS__>;                                   \
+  }                                                                                               \
+  LEAKLINE_LATE_HOOK(Result, symbol, (LEAKLINE_PARAMETERS(__VA_ARGS__))) {                        \
+    return symbol##_wrapper::call(reinterpret_cast<uintptr_t>(LATE_REAL(symbol)), arch::caller(), \
+                                  LEAKLINE_ARGUMENTS(__VA_ARGS__));                               \
   }
 LEAKLINE_DRIVER_CALLS(LEAKLINE_HOOK)
 
@@ -112,7 +113,8 @@ bool is_unchanged(const Call& call, const char* name, void* found, uint64_t flag
   void* known = nullptr;
   auto* look_again = pointer_to<Result(const char*, void**, int, uint64_t, int*)>(call.function);
   int status = 0;
-  return look_again(name, &known, kNewestKnownRelease, flags, &status) == kSuccess && known == found;
+  return look_again(name, &known, kNewestKnownRelease, flags, &status) == kSuccess &&
+         known == found;
 }
 
 // The symbol that the driver exports at that address is surer than the release that was asked for.

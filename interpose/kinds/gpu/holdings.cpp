@@ -37,9 +37,8 @@ LEAKLINE_PER_PROCESS BlockMap handles;
 LEAKLINE_PER_THREAD bool has_new_memory = false;
 
 void with_table(sys::Task task) {
-  const bool has_run = lock.run([&] {
-    table.make_room(1) ? task() : ledger::note_trouble(format::kNoMemory, ENOMEM);
-  });
+  const bool has_run = lock.run(
+      [&] { table.make_room(1) ? task() : ledger::note_trouble(format::kNoMemory, ENOMEM); });
   if (!has_run) ledger::note_trouble(format::kNoMemory, ENOMEM);
 }
 
@@ -78,7 +77,8 @@ Entry erase(Event& event, Entry entry) {
     event.remove(holding.cell, holding.amount());
   }
   if (holding.is_segment) cards::lower_reserved(event, holding.device, bytes);
-  if (holding.kind == Kind::gpu) cards::change(holding.device, -bytes, holding.is_segment ? -bytes : 0);
+  if (holding.kind == Kind::gpu)
+    cards::change(holding.device, -bytes, holding.is_segment ? -bytes : 0);
   show_to_looks(entry->first, {});
   return table->erase(entry);
 }
@@ -142,9 +142,9 @@ void acquire(const Call& call, const Acquisition& got) {
     // The runtime gets its primary context by a private way, so any other is one that we saw made.
     const uint64_t context = address_of(got.context.value_or(nullptr));
     const Holding holding = {.bytes = got.bytes,
-                             .owner = !got.context                              ? kNoContext
+                             .owner = !got.context                                ? kNoContext
                                       : table->contains({Sort::context, context}) ? context
-                                                                                : kPrimaryContext,
+                                                                                  : kPrimaryContext,
                              .cell = cell,
                              .device = got.device,
                              .kind = got.kind,
@@ -203,7 +203,9 @@ void unmap(const Call& call, Pointer begin, size_t bytes) {
 
 void lend(Handle graph) {
   Event event;
-  with_table([&] { insert(event, {Sort::lent_graph, address_of(graph)}, {.kind = Kind::gpu_handle}); });
+  with_table([&] {
+    insert(event, {Sort::lent_graph, address_of(graph)}, {.kind = Kind::gpu_handle});
+  });
 }
 
 std::optional<std::pair<Kind, Device>> memory_of_pool(Handle pool) {
@@ -233,8 +235,8 @@ void take_as_segments(Event& event, Pointer tensor, size_t bytes) {
   if (!std::exchange(has_new_memory, false)) return;
   with_table([&] {
     for (const Sort sort : {Sort::memory, Sort::mapping}) {
-      for (auto entry = first_ending_after(sort, tensor); starts_before(entry, sort, tensor + bytes);
-           ++entry) {
+      for (auto entry = first_ending_after(sort, tensor);
+           starts_before(entry, sort, tensor + bytes); ++entry) {
         const auto memory =
             sort == Sort::memory ? entry : table->find({Sort::physical, entry->second.owner});
         if (memory != table->end()) take_as_segment(event, memory->second);

@@ -40,7 +40,7 @@ struct Acquisition {
   Device device = format::kNoDevice;
   // It ends with that context. Null stands for the primary one.
   std::optional<Handle> context{};
-  bool may_be_held = false;    // getting it again adds a claim
+  bool may_be_held = false;  // getting it again adds a claim
   bool is_host_pool = false;
 };
 

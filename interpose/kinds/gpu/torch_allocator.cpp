@@ -33,16 +33,17 @@ LEAKLINE_PER_PROCESS std::atomic<uintptr_t> allocator_code = 0;
 // Where the user's code called backward(), while that runs.
 LEAKLINE_PER_PROCESS std::atomic<uint64_t> backward_place = 0;
 
-void add_tensor(Event& event, Pointer address, size_t bytes, Device device, const CallSite& caller) {
+void add_tensor(Event& event, Pointer address, size_t bytes, Device device,
+                const CallSite& caller) {
   if (allocator_code.load(kRelaxed) == 0) {
     allocator_code.store(caller.pc, kRelaxed);
     ledger::guide().gpu_tensors = address_of(&tensors);
   }
   holdings::take_as_segments(event, address, bytes);
   stack::meanwhile::works_for = backward_place.load(kAcquire);
-  const Block block = {
-      event.site(Kind::gpu, caller, format::flags_of(Pool::torch) | format::flags_of_device(device)),
-      bytes};
+  const Block block = {event.site(Kind::gpu, caller,
+                                  format::flags_of(Pool::torch) | format::flags_of_device(device)),
+                       bytes};
   stack::meanwhile::works_for = 0;
   const std::optional<Block> stale = tensors.insert(format::key_of_gpu_address(address), block);
   if (!stale) return ledger::note_trouble(format::kNoMemory, ENOMEM);
@@ -95,23 +96,32 @@ LEAKLINE_LATE_HOOK(void, _ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE,
 LEAKLINE_LATE_HOOK(void, _ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE,
                    (int64_t bytes, size_t allocated, size_t reserved, TorchDevice device)) {
   if (device.is_cuda() && is_recording()) cards::refuse(device.index, bytes, arch::caller());
-  LATE_REAL(_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE)(bytes, allocated, reserved, device);
+  LATE_REAL(_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE)
+  (bytes, allocated, reserved, device);
 }
 
 // torch::autograd::Engine::execute, to which later releases add a parameter.
 // NOLINTBEGIN(clang-diagnostic-return-type-c-linkage)
-LEAKLINE_LATE_HOOK(Gradients, _ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_,
-                   (void* engine, const void* roots, const void* inputs, bool keeps_graph,
-                    bool makes_graph, bool accumulates, const void* outputs)) {
+LEAKLINE_LATE_HOOK(
+    Gradients,
+    _ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_,
+    (void* engine, const void* roots, const void* inputs, bool keeps_graph, bool makes_graph,
+     bool accumulates, const void* outputs)) {
   const Backward backward(arch::caller());
-  return LATE_REAL(_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_)(engine, roots, inputs, keeps_graph, makes_graph, accumulates, outputs);
+  return LATE_REAL(
+      _ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_)(
+      engine, roots, inputs, keeps_graph, makes_graph, accumulates, outputs);
 }
 
-LEAKLINE_LATE_HOOK(Gradients, _ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_b,
-                   (void* engine, const void* roots, const void* inputs, bool keeps_graph,
-                    bool makes_graph, bool accumulates, const void* outputs, bool option)) {
+LEAKLINE_LATE_HOOK(
+    Gradients,
+    _ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_b,
+    (void* engine, const void* roots, const void* inputs, bool keeps_graph, bool makes_graph,
+     bool accumulates, const void* outputs, bool option)) {
   const Backward backward(arch::caller());
-  return LATE_REAL(_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_b)(engine, roots, inputs, keeps_graph, makes_graph, accumulates, outputs, option);
+  return LATE_REAL(
+      _ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_b)(
+      engine, roots, inputs, keeps_graph, makes_graph, accumulates, outputs, option);
 }
 // NOLINTEND(clang-diagnostic-return-type-c-linkage)
 

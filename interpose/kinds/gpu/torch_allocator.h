@@ -6,7 +6,8 @@
 
 namespace leakline::gpu::torch {
 
-// Whether the allocator made this call. It tries again after a refusal, and reports the last itself.
+// Whether the allocator made this call. It tries again after a refusal, and reports the last
+// itself.
 bool is_behind(const CallSite& caller);
 
 }  // namespace leakline::gpu::torch

@@ -80,7 +80,8 @@ void Job::make_sites() {
     for (const Cell& cell : tree.images[process]->ledger.cells) {
       const bool reserved = cell.kind == Kind::mmap && (cell.flags & format::kReserved) != 0;
       const uint32_t during = stack_meanwhile(cell);
-      const uint64_t sort = index_of(cell.kind) << 16 | format::flags_of(cell.pool()) | format::flags_of_device(cell.device().value_or(format::kNoDevice)) |
+      const uint64_t sort = index_of(cell.kind) << 16 | format::flags_of(cell.pool()) |
+                            format::flags_of_device(cell.device().value_or(format::kNoDevice)) |
                             (cell.flags & format::kUncounted) | (reserved ? 1 : 0);
       const uint64_t key = mix(mix(facts.site_key(cell.stack, cell.kind), sort),
                                during == 0 ? 0 : facts.line_key(during));
@@ -89,7 +90,7 @@ void Job::make_sites() {
         sites.push_back({.kind = cell.kind,
                          .reserved = reserved,
                          .pool = cell.pool(),
-.device = cell.device(),
+                         .device = cell.device(),
                          .exact = !cell.has(format::kUncounted)});
       MergedSite& site = sites[entry->second];
       if (cell.amount.bytes + cell.amount.count > site.largest_cell) {

@@ -330,8 +330,9 @@ void complain_of_ledger(const Member& member, Complaints& problems, Complaints& 
         member.process);
   }
   if (ledger.has(format::kUnknownCudaCall)) {
-    warnings.add("some calls of this CUDA driver have a form that leakline does not know, and are not seen",
-                 member.process);
+    warnings.add(
+        "some calls of this CUDA driver have a form that leakline does not know, and are not seen",
+        member.process);
   }
   if ((ledger.troubles & format::kLibcUnpatched) != 0) {
     warnings.add("calls through RTLD_DEEPBIND or dlsym on a handle are not seen", member.process);

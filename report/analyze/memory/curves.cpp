@@ -8,6 +8,8 @@
 namespace leakline {
 namespace {
 
+constexpr int kPoints = 128;
+
 struct ProcessTotals {
   Totals all{};
   Amount segments_made;
@@ -75,10 +77,55 @@ void add_brief_peaks(const Job& job, Kind kind, Amount& most) {
   }
 }
 
+void add_point(const Job& job, double seconds, Share& share) {
+  Totals sum{};
+  double resident = 0;
+  for (const int process : share.processes) {
+    if (!job.memory.is_alive(process, seconds)) continue;
+    const Tick tick = job.memory.tick_of(process, seconds);
+    const Totals totals = totals_of(*job.ledger_of(process), tick).all;
+    for (const Kind kind : kKinds) {
+      const size_t index = index_of(kind);
+      kind == Kind::shm ? raise_to(sum[index], totals[index]) : void(sum[index] += totals[index]);
+    }
+    resident += job.memory.reading_at(process, tick).resident();
+  }
+  share.resident.push_back({seconds, resident});
+  for (const Kind kind : kKinds)
+    share.kinds[index_of(kind)].push_back(
+        {seconds, static_cast<double>(weight_of(kind, sum[index_of(kind)]))});
+}
+
 }  // namespace
 
+void draw_shares(const Job& job, Report& report) {
+  constexpr size_t kMostOfEach = 32;
+  std::multimap<std::pair<bool, double>, int, std::greater<>> by_interest;
+  std::map<int, std::vector<int>> by_rank;
+  for (const Process& process : job.tree.processes) {
+    if (job.ledger_of(process.id) == nullptr) continue;
+    const bool leaks = std::ranges::any_of(report.findings, [&](const Finding& finding) {
+      return std::ranges::binary_search(finding.processes, process.id);
+    });
+    const double life = process.ended - process.started;
+    if (life >= job.seconds / kPoints)
+      by_interest.emplace(std::pair(leaks, job.memory.peak_of(process.id).value * life),
+                          process.id);
+    if (process.rank && (by_rank.size() < kMostOfEach || by_rank.contains(*process.rank)))
+      by_rank[*process.rank].push_back(process.id);
+  }
+  for (const auto& [interest, process] : by_interest) {
+    if (report.shares.size() < kMostOfEach) report.shares.push_back({{process}});
+  }
+  std::ranges::sort(report.shares, {}, &Share::processes);
+  for (auto& [rank, processes] : by_rank) report.shares.push_back({std::move(processes), rank});
+  for (Share& share : report.shares) {
+    for (int point = 0; point <= kPoints; ++point)
+      add_point(job, job.seconds * point / kPoints, share);
+  }
+}
+
 void draw_curves(const Job& job, Report& report) {
-  constexpr int kPoints = 128;
   for (int point = 0; point <= kPoints; ++point) {
     const double seconds = job.seconds * point / kPoints;
     const Totals totals = job_totals_at(job, seconds);

@@ -52,7 +52,8 @@ class Explainer {
     for (int process = 0; process < std::ssize(job_.states); ++process) {
       if (!job_.states[process].included) continue;
       for (const MappedPool& pool : pools_of(job_, process)) add_pool(process, pool);
-      for (const auto& [device, card] : job_.ledger_of(process)->cards) add_reserved(process, device, card);
+      for (const auto& [device, card] : job_.ledger_of(process)->cards)
+        add_reserved(process, device, card);
       if (const auto spike = find_spike(job_, process)) add(*spike);
       for (const Explanation& explanation : explain_resident_growth(job_, process)) {
         if (!is_part_of_a_leak(explanation)) add(explanation);
@@ -226,13 +227,15 @@ class Explainer {
     return std::ranges::any_of(
                leaks_.evidence,
                [&](const Evidence& evidence) {
-                 return evidence.processes.contains(explanation.process) && evidence.kind != Kind::gpu &&
+                 return evidence.processes.contains(explanation.process) &&
+                        evidence.kind != Kind::gpu &&
                         ((is_fragmentation && evidence.kind == Kind::heap &&
                           evidence.reason != Reason::lost && !evidence.innocent_as) ||
                          outweighs(evidence.amount.bytes));
                }) ||
            std::ranges::any_of(found_, [&](const Explanation& other) {
-             return other.process == explanation.process && other.site && other.kind != Kind::gpu && outweighs(other.bytes);
+             return other.process == explanation.process && other.site && other.kind != Kind::gpu &&
+                    outweighs(other.bytes);
            });
   }
 
@@ -268,8 +271,10 @@ std::vector<Explanation> explain_growth(const Job& job, const Leaks& leaks, cons
                                         Thresholds thresholds) {
   std::vector<Explanation> explanations = Explainer(job, leaks, thresholds).explain();
   int64_t explained = 0;
-  for (const Explanation& explanation : explanations) explained += explanation.kind == Kind::gpu ? 0 : explanation.bytes;
-  for (const Evidence& evidence : leaks.evidence) explained += evidence.kind == Kind::gpu ? 0 : evidence.amount.bytes;
+  for (const Explanation& explanation : explanations)
+    explained += explanation.kind == Kind::gpu ? 0 : explanation.bytes;
+  for (const Evidence& evidence : leaks.evidence)
+    explained += evidence.kind == Kind::gpu ? 0 : evidence.amount.bytes;
   for (const auto& [rule, amount] : leaks.suppressed) explained += amount.bytes;
   if (const auto rest = explain_the_rest(job, report.memory, explained))
     explanations.push_back(*rest);

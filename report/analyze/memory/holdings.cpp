@@ -17,7 +17,8 @@ std::map<Pool, int64_t> unused_in_pools(
     const Ledger& ledger, const std::function<Amount(const std::vector<Step>&)>& level_of) {
   std::map<Pool, int64_t> unused;
   for (const Cell& cell : ledger.cells) {
-    if (cell.pool() == Pool::none || cell.pool() == Pool::python || cell.kind == Kind::gpu) continue;
+    if (cell.pool() == Pool::none || cell.pool() == Pool::python || cell.kind == Kind::gpu)
+      continue;
     const int64_t pages = level_of(cell.pages).bytes;
     unused[cell.pool()] += !cell.is_segment() ? -level_of(cell.steps).bytes
                            : cell.kind == Kind::mmap

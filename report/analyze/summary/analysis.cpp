@@ -2,6 +2,7 @@
 
 #include "report/analyze/job/process_state.h"
 #include "report/analyze/memory/account.h"
+#include "report/analyze/memory/bands.h"
 #include "report/analyze/memory/curves.h"
 #include "report/analyze/memory/explanations.h"
 #include "report/analyze/memory/moments.h"
@@ -22,6 +23,7 @@ std::vector<int*> mentions_of_sites(Report& report) {
   for (Explanation& explanation : report.explanations) {
     if (explanation.site) mentions.push_back(&*explanation.site);
   }
+  for (Band& band : report.bands) mentions.push_back(&band.site);
   for (Holding& line : report.memory.lines) mentions.push_back(&line.site);
   for (std::optional<PostMortem>* end : {&report.post_mortem, &report.full_gpu}) {
     if (!*end) continue;
@@ -56,13 +58,33 @@ std::vector<Amount> amounts_before_teardown(const Job& job, Thresholds threshold
   return released;
 }
 
+// By site. Processes hold the same shared memory, so that counts for the one that has the most.
+std::vector<Amount> amounts_at(const Job& job, double seconds) {
+  std::vector<Amount> amounts(job.sites.size());
+  for (int process = 0; process < std::ssize(job.states); ++process) {
+    if (job.ledger_of(process) == nullptr || !job.memory.is_alive(process, seconds)) continue;
+    const ProcessState state =
+        state_at_tick(job.tree, job.memory, process, job.memory.tick_of(process, seconds));
+    for (size_t index = 0; index < state.amounts.size(); ++index) {
+      const SiteId site = job.site_of[process][index];
+      if (job.sites[site].kind != Kind::shm) {
+        amounts[site] += state.amounts[index];
+      } else if (state.amounts[index].bytes > amounts[site].bytes) {
+        amounts[site] = state.amounts[index];
+      }
+    }
+  }
+  return amounts;
+}
+
 std::vector<SiteId> choose_sites(const Job& job, const std::vector<int*>& mentions,
-                                 const std::vector<Amount>& amounts, size_t top) {
+                                 const std::vector<Amount>& amounts,
+                                 const std::vector<Amount>& at_peak, size_t top) {
   std::vector<bool> is_mentioned(job.sites.size());
   for (const int* site : mentions) is_mentioned[*site] = true;
   std::vector<SiteId> chosen;
   for (SiteId id = 0; id < job.sites.size(); ++id) {
-    if (is_mentioned[id] || !amounts[id].empty()) chosen.push_back(id);
+    if (is_mentioned[id] || !amounts[id].empty() || !at_peak[id].empty()) chosen.push_back(id);
   }
   const bool is_live = job.is_live();
   std::ranges::stable_sort(chosen, {}, [&](SiteId id) {
@@ -113,20 +135,35 @@ Site describe_site(Job& job, const MergedSite& merged, int id) {
   for (NameGroup& group : site.name_groups) generalize_pids(job, merged, group.pattern);
   site.pool = merged.pool;
   site.device = merged.device;
+  site.is_import = job.facts.is_loading_code(merged.stack);
   site.during = merged.during != 0;
   site.stack = job.frames_of(merged);
   site.blame = job.facts.blame(merged.blamed_stack());
   return site;
 }
 
-void list_sites(Job& job, const Leaks& leaks, Thresholds thresholds, size_t top, Report& report) {
+void list_sites(Job& job, const Leaks& leaks, Thresholds thresholds, size_t top, Detail detail,
+                Report& report) {
   const std::vector<int*> mentions = mentions_of_sites(report);
   const std::vector<Amount> before_teardown = amounts_before_teardown(job, thresholds);
+  std::vector<Amount> at_peak(job.sites.size());
+  std::vector<Amount> at_start(job.sites.size());
+  if (detail == Detail::for_page && !job.selection.since) {
+    at_peak = amounts_at(job, job.memory.peak().seconds);
+    at_start = amounts_at(job, working_time_of(job).start);
+  }
+  for (SiteId id = 0; id < job.sites.size(); ++id) {
+    const MergedSite& site = job.sites[id];
+    if (!site.reserved && job.facts.is_loading_code(site.stack))
+      report.imports[index_of(site.kind)] += job.is_live() ? site.held : before_teardown[id];
+  }
   std::vector<int> listed_as(job.sites.size(), -1);
-  for (const SiteId id : choose_sites(job, mentions, before_teardown, top)) {
+  for (const SiteId id : choose_sites(job, mentions, before_teardown, at_peak, top)) {
     listed_as[id] = static_cast<int>(report.sites.size());
     report.sites.push_back(describe_site(job, job.sites[id], listed_as[id]));
     report.sites.back().before_teardown = before_teardown[id];
+    report.sites.back().at_peak = at_peak[id];
+    report.sites.back().since_start = before_teardown[id] - at_start[id];
     if (leaks.grown.contains(id)) report.sites.back().grown = leaks.grown.at(id);
   }
   for (int* site : mentions) *site = listed_as[*site];
@@ -149,7 +186,9 @@ std::vector<Gpu> list_gpus(const Job& job) {
   std::vector<Gpu> gpus;
   for (int process = 0; process < std::ssize(job.states); ++process) {
     const ProcessState& state = job.states[process];
-    if (!state.included || !job.selection.is_at_end() || job.selection.since || (job.is_live() && !state.running)) continue;
+    if (!state.included || !job.selection.is_at_end() || job.selection.since ||
+        (job.is_live() && !state.running))
+      continue;
     const Ledger& ledger = *job.ledger_of(process);
     for (const auto& [device, card] : ledger.cards) {
       Gpu& gpu = gpus.emplace_back(Gpu{process, device, 0, card.reserved, card.capacity});
@@ -181,7 +220,7 @@ std::vector<Folded> merged(const std::vector<Folded>& tallies) {
 
 }  // namespace
 
-Report analyze(Job& job, Thresholds thresholds, size_t top) {
+Report analyze(Job& job, Thresholds thresholds, size_t top, Detail detail) {
   Report report;
   report.folders.assign(job.selection.folders.begin(), job.selection.folders.end());
   report.seconds = job.seconds;
@@ -213,7 +252,11 @@ Report analyze(Job& job, Thresholds thresholds, size_t top) {
   for (const auto& [rule, amount] : leaks.suppressed)
     report.suppressed.push_back({rule->text, rule->built_in, amount});
   std::ranges::sort(report.suppressed, {}, &Suppressed::rule);
-  list_sites(job, leaks, thresholds, top, report);
+  if (detail == Detail::for_page) {
+    draw_bands(job, report);
+    draw_shares(job, report);
+  }
+  list_sites(job, leaks, thresholds, top, detail, report);
   draw_curves(job, report);
 
   const auto warn = [&](const auto& more) {

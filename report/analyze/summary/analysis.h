@@ -5,7 +5,10 @@
 
 namespace leakline {
 
+// The page also splits its charts, and shows sites at other moments than the last.
+enum class Detail : uint8_t { plain, for_page };
+
 // `top` is how many sites of each kind to list besides those of findings; 0 for all.
-Report analyze(Job& job, Thresholds thresholds, size_t top);
+Report analyze(Job& job, Thresholds thresholds, size_t top, Detail detail = Detail::plain);
 
 }  // namespace leakline

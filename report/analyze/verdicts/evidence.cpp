@@ -93,7 +93,8 @@ std::vector<SiteId> by_weight(const std::map<SiteId, double>& weights) {
 
 std::vector<Suspects> gather_suspects(const Job& job) {
   // What is suppressed is judged apart, so that the report can say what each rule hid.
-  std::map<std::tuple<Kind, LineKey, std::optional<int>, bool, const Rule*, decltype(MergedSite::reason_suppressed_by)>,
+  std::map<std::tuple<Kind, LineKey, std::optional<int>, bool, const Rule*,
+                      decltype(MergedSite::reason_suppressed_by)>,
            Suspects>
       groups;
   job.for_each_cell([&](int process, const Cell& cell, SiteId id) {
@@ -102,14 +103,15 @@ std::vector<Suspects> gather_suspects(const Job& job) {
     if (job.trace.tests.cells.contains(job.ledger_of(process)->identity.id) ||
         is_warm_up(job, process, cell))
       return;
-    if (cell.kind != Kind::heap && !row_of(cell.kind).has_device && job.facts.is_cuda_driver(cell.stack))
+    if (cell.kind != Kind::heap && !row_of(cell.kind).has_device &&
+        job.facts.is_cuda_driver(cell.stack))
       return;
     const LineKey line = cell.has(format::kArena) ? kArenas : job.facts.line_key(cell.stack);
     const MergedSite& site = job.sites[id];
     groups
-        .try_emplace(
-            {cell.kind, line, site.device, site.reserved, site.suppressed_by, site.reason_suppressed_by},
-            Suspects{cell.kind, line, {}})
+        .try_emplace({cell.kind, line, site.device, site.reserved, site.suppressed_by,
+                      site.reason_suppressed_by},
+                     Suspects{cell.kind, line, {}})
         .first->second.cells[process]
         .push_back(&cell);
   });
@@ -193,7 +195,9 @@ std::vector<Evidence> find_left_behind(const Job& job, Thresholds thresholds) {
   std::map<LineKey, std::vector<const HeldSegment*>> by_line;
   std::map<LineKey, std::vector<const HeldSegment*>> orphans;
   for (const HeldSegment& held : job.segments) {
-    if (!held.segment.named || held.suppressed_by != nullptr || !held.maker || job.facts.is_cuda_driver(job.sites[held.segment.site].stack)) continue;
+    if (!held.segment.named || held.suppressed_by != nullptr || !held.maker ||
+        job.facts.is_cuda_driver(job.sites[held.segment.site].stack))
+      continue;
     const Identity& maker = job.ledger_of(held.maker->first)->identity;
     const auto judged = job.trace.tests.cells.find(maker.id);
     if (judged != job.trace.tests.cells.end() && judged->second.contains(held.maker->second))

@@ -17,9 +17,9 @@ struct Evidence {
   std::set<LineKey> causes;  // lines whose leak, if they have one, accounts for this one
   Amount amount;             // grown, lost, left behind, or piled up in a cycle
   bool approximate = false;
-  std::optional<Cause> innocent_as;  // it is to be explained, and is no finding
+  std::optional<Cause> innocent_as;   // it is to be explained, and is no finding
   const GpuPool* gpu_pool = nullptr;  // that the line only made grow
-  std::string library;               // whose pool or cycle it is
+  std::string library;                // whose pool or cycle it is
 
   // growing
   double count_per_second = 0;

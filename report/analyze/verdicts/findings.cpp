@@ -139,7 +139,10 @@ Rate rate_on_card(const Job& job, const Group& group, const Evidence& lead) {
   return rate;
 }
 
-void find_limit(const Job& job, const Group& group, const Evidence& evidence, Finding& finding) {
+// Returns the time until this process reaches its first limit.
+std::optional<double> find_limit(const Job& job, const Group& group, const Evidence& evidence,
+                                 Finding& finding) {
+  std::optional<double> soonest;
   const int process = *evidence.processes.begin();
   const Ledger& ledger = *job.ledger_of(process);
   const double age =
@@ -149,16 +152,21 @@ void find_limit(const Job& job, const Group& group, const Evidence& evidence, Fi
         ((limit == Limit::memory || limit == Limit::memory_high) && !evidence.takes_memory))
       continue;
     const LimitRow row = row_of(limit);
-    const Rate rate = limit == Limit::gpu_memory ? rate_on_card(job, group, evidence) : row.is_shared ? rate_of(job, group, evidence, true)
-                                    : Rate{evidence.count_per_second, evidence.bytes_per_second};
+    const Rate rate = limit == Limit::gpu_memory ? rate_on_card(job, group, evidence)
+                      : row.is_shared            ? rate_of(job, group, evidence, true)
+                                      : Rate{evidence.count_per_second, evidence.bytes_per_second};
     const double per_second = (row.in_bytes ? rate.bytes : rate.count) * per_unit;
-    const auto left = static_cast<double>(ledger.room_for(limit, job.sites[evidence.sites.front()].device));
+    const auto left =
+        static_cast<double>(ledger.room_for(limit, job.sites[evidence.sites.front()].device));
     if (left <= 0 || per_second <= 0) continue;
-    const double seconds = std::max(left / per_second - (limit == Limit::gpu_memory ? 0 : age), 0.0);
+    const double seconds =
+        std::max(left / per_second - (limit == Limit::gpu_memory ? 0 : age), 0.0);
+    soonest = std::min(seconds, soonest.value_or(INFINITY));
     if (seconds >= finding.seconds_to_limit.value_or(INFINITY)) continue;
     finding.seconds_to_limit = seconds;
     finding.limit = row.reached;
   }
+  return soonest;
 }
 
 void add_growth(const Job& job, const Group& group, const Evidence& evidence, Finding& finding) {
@@ -170,6 +178,8 @@ void add_growth(const Job& job, const Group& group, const Evidence& evidence, Fi
   if (finding.curve.empty()) {
     finding.curve = evidence.curve;
     finding.curve_in_bytes = evidence.in_bytes;
+    finding.curve_per_second =
+        evidence.in_bytes ? evidence.bytes_per_second : evidence.count_per_second;
     finding.count_per_second = rate.count;
     if (evidence.steps) {
       finding.count_per_step = static_cast<double>(evidence.amount.count) / *evidence.steps;
@@ -182,7 +192,10 @@ void add_growth(const Job& job, const Group& group, const Evidence& evidence, Fi
   }
   // A segment's bytes are also those of its mapping and its descriptor.
   if (finding.bytes_per_second.value_or(0) == 0) finding.bytes_per_second = rate.bytes;
-  find_limit(job, group, evidence, finding);
+  const bool leads = evidence.kind == finding.kinds.front();
+  finding.paces.push_back({*evidence.processes.begin(), leads ? evidence.bytes_per_second : 0,
+                           leads ? evidence.count_per_second : 0,
+                           find_limit(job, group, evidence, finding)});
 }
 
 template <class Item>

@@ -60,8 +60,9 @@ void mark_gpu_pools(const Job& job, std::vector<Evidence>& all) {
     const std::vector<SiteId>& sites = job.site_of[process];
     const auto site = std::ranges::find(sites, evidence.sites.front());
     const GpuPool* pool =
-        site == sites.end() ? nullptr
-                            : gpu_pool_behind(job, job.ledger_of(process)->cells[site - sites.begin()]);
+        site == sites.end()
+            ? nullptr
+            : gpu_pool_behind(job, job.ledger_of(process)->cells[site - sites.begin()]);
     if (pool == nullptr || !gpu_pools_in_use(job, process).contains(pool)) continue;
     evidence.gpu_pool = pool;
     evidence.approximate = true;

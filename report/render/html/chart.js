@@ -31,47 +31,97 @@ function curveShapes(curve, x, y, longestStep = Infinity) {
   });
 }
 
-function chart(title, caption, curve, inBytes, report) {
-  const [width, height, left, right, top, bottom] = [380, 160, 60, 366, 20, 138];
-  const format = formatter(inBytes);
-  const step = valueStep(peakOf(curve), inBytes);
-  const highest = Math.max(1, Math.ceil(peakOf(curve) / step)) * step;
-  const duration = Math.max(report.seconds, curve.at(-1)[0], 0.001);
-  const x = (seconds) => left + ((right - left) * seconds) / duration;
-  const y = (value) => bottom - ((bottom - top) * Math.max(value, 0)) / highest;
+// Each layer lies on those before it, and none reaches above the whole.
+function stackShapes(layers, whole, x, y) {
+  let below = whole.map(() => 0);
+  return layers.map(({ curve, colour }) => {
+    const above = whole.map(([, total], i) => Math.min(below[i] + curve[i][1], total));
+    const edge = (values) => values.map((value, i) => `${x(whole[i][0]).toFixed(1)},${y(value).toFixed(1)}`);
+    const points = [...edge(above), ...edge(below).reverse()].join(" ");
+    below = above;
+    return shape("polygon", { class: `band ${colour}`, points });
+  });
+}
 
-  const svg = shape("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `${title} over time` });
-  const label = (text, x, y, anchor) => shape("text", { x, y, "text-anchor": anchor }, text);
+function axes(x, y, { highest, step, duration, left, right, bottom, format }) {
+  const parts = [];
   for (let value = 0; value <= highest; value += step) {
-    svg.append(shape("line", { class: "grid", x1: left, x2: right, y1: y(value), y2: y(value) }),
-      label(value ? format(value) : "0", left - 6, y(value) + 4, "end"));
+    parts.push(shape("line", { class: "grid", x1: left, x2: right, y1: y(value), y2: y(value) }),
+      chartLabel(value ? format(value) : "0", left - 6, y(value) + 4, "end"));
   }
   for (let seconds = 0; seconds <= duration; seconds += timeStep(duration)) {
-    svg.append(label(formatSeconds(seconds), x(seconds), bottom + 16, "middle"));
+    parts.push(chartLabel(formatSeconds(seconds), x(seconds), bottom + 16, "middle"));
   }
-  svg.append(...curveShapes(curve, x, y, curve === report.resident ? Math.max(duration / 16, 0.5) : Infinity));
-  let taken = -Infinity;
-  for (const [number, seconds] of report.snapshots.items) {
-    if (seconds > duration || x(seconds) - taken < 24) continue;  // it would overlap the one before
-    taken = x(seconds);
-    svg.append(shape("line", { class: "mark", x1: taken, x2: taken, y1: top - 4, y2: bottom }),
-      label(`#${number}`, taken, top - 7, "middle"));
-  }
+  return parts;
+}
 
-  const reading = element("span", caption);
-  const dot = svg.appendChild(shape("circle", { r: 0 }));
-  svg.onpointermove = (event) => {
+const chartLabel = (text, x, y, anchor) => shape("text", { x, y, "text-anchor": anchor }, text);
+
+// Every mark gets its line. Of labels that would overlap, the earlier in the list stays.
+function markShapes(marks, x, { duration, top, right, bottom }) {
+  const taken = [];
+  return marks.filter(({ seconds }) => seconds <= duration * 1.01).flatMap(({ seconds, text, sort }) => {
+    const at = x(seconds);
+    const middle = Math.min(at, right + 12 - 3.2 * text.length);
+    const fits = taken.every(([other, half]) => Math.abs(other - middle) > half + 3.2 * text.length + 4);
+    if (fits) taken.push([middle, 3.2 * text.length]);
+    return [shape("line", { class: `mark ${sort}`, x1: at, x2: at, y1: top - 4, y2: bottom }),
+      fits && chartLabel(text, middle, top - 7, "middle")];
+  });
+}
+
+// Draws one curve with `layers` under it, or else several `lines`. Those have a name, a colour and
+// a curve each, and their curves have the same times. The pointer or the arrow keys read the values.
+function chart({ title, caption, curve, layers = [], lines = [], inBytes, marks, seconds, hasGaps, size = [380, 160] }) {
+  const [width, height] = size;
+  const times = (curve ?? lines[0].curve).map(([at]) => at);
+  const most = Math.max(curve ? peakOf(curve) : 0, ...lines.map((line) => peakOf(line.curve)));
+  const step = valueStep(most, inBytes);
+  const frame = { left: 60, right: width - 14, top: 20, bottom: height - 22, step, format: formatter(inBytes),
+    highest: Math.max(1, Math.ceil(most / step)) * step, duration: Math.max(seconds, times.at(-1), 0.001) };
+  const x = (at) => frame.left + ((frame.right - frame.left) * at) / frame.duration;
+  const y = (value) => frame.bottom - ((frame.bottom - frame.top) * Math.max(value, 0)) / frame.highest;
+
+  const cursor = shape("line", { class: "cursor", y1: frame.top, y2: frame.bottom, visibility: "hidden" });
+  const svg = shape("svg",
+    { viewBox: `0 0 ${width} ${height}`, role: "img", tabindex: 0, "aria-label": `${title} over time. The arrow keys read its values.` },
+    axes(x, y, frame), curve && curveShapes(curve, x, y, hasGaps ? Math.max(frame.duration / 16, 0.5) : Infinity),
+    curve && stackShapes(layers, curve, x, y),
+    lines.map((line) => fill(curveShapes(line.curve, x, y)[1], { class: `line ${line.colour}` }, [])),
+    markShapes(marks, x, frame), cursor);
+
+  const reading = fill(element("span.reading", caption), { role: "status" }, []);
+  const series = [...layers, ...lines].map((each) => ({ ...each, value: element("b") }));
+  let index = null;
+  const read = (wanted) => {
+    index = wanted === null ? null : Math.min(Math.max(wanted, 0), times.length - 1);
+    const isRead = index !== null;
+    const at = times[index ?? 0];
+    fill(cursor, { x1: x(at), x2: x(at), visibility: isRead ? "visible" : "hidden" }, []);
+    reading.textContent = isRead ? `${curve ? frame.format(curve[index][1]) : ""} at ${formatSeconds(at)}`.trim() : caption;
+    for (const each of series) {
+      each.value.textContent = isRead ? frame.format(each.curve[index][1]) : `at most ${frame.format(peakOf(each.curve))}`;
+    }
+  };
+  svg.onpointermove = ({ clientX }) => {
     const box = svg.getBoundingClientRect();
-    const distance = ([seconds]) => Math.abs(x(seconds) - ((event.clientX - box.left) * width) / box.width);
-    const [seconds, value] = curve.reduce((best, point) => (distance(point) < distance(best) ? point : best));
-    fill(dot, { cx: x(seconds), cy: y(value), r: 3.5 }, []);
-    reading.textContent = `${format(value)} at ${formatSeconds(seconds)}`;
+    const distances = times.map((at) => Math.abs(x(at) - ((clientX - box.left) * width) / box.width));
+    read(distances.indexOf(Math.min(...distances)));
   };
-  svg.onpointerleave = () => {
-    dot.setAttribute("r", 0);
-    reading.textContent = caption;
+  svg.onpointerleave = svg.onblur = () => read(null);
+  svg.onfocus = () => read(index ?? times.length - 1);
+  svg.onkeydown = (event) => {
+    const move = { ArrowLeft: -1, ArrowRight: 1, PageUp: -10, PageDown: 10, Home: -Infinity, End: Infinity }[event.key];
+    if (!move) return;
+    event.preventDefault();
+    read((index ?? 0) + move);
   };
-  return element("figure", element("figcaption", element("b", title), reading), svg);
+  read(null);
+  const legend = series.map(({ name, colour, value }) => element("li", element(`i.${colour}`), name, " ", value));
+  const figure = element("figure", element("figcaption", element("b", title), " ", reading), svg,
+    legend.length > 0 && element("ul.series", legend));
+  figure.dataset.title = title;
+  return figure;
 }
 
 // When a process lived, with its resident memory on a scale that all processes share.

@@ -26,9 +26,9 @@ function andMore(list) {
 // Each column is [heading, class]; a cell is text or an element.
 function table(columns, rows) {
   const cell = (tag, content, i) => element(columns[i][1] ? `${tag}.${columns[i][1]}` : tag, content);
-  return element("div.card.table", element("table",
+  return fill(element("div.card.table"), { tabindex: 0 }, [element("table",
     element("thead", element("tr", columns.map(([heading], i) => cell("th", heading, i)))),
-    element("tbody", rows.map((row) => element("tr", row.map((content, i) => cell("td", content, i)))))));
+    element("tbody", rows.map((row) => element("tr", row.map((content, i) => cell("td", content, i))))))]);
 }
 
 function formatCount(count) {
@@ -53,3 +53,22 @@ function formatSeconds(seconds) {
 }
 
 const formatter = (inBytes) => (inBytes ? formatBytes : formatCount);
+
+// A row of buttons, of which one is pressed.
+class Chooser {
+  constructor(group, sort, names, textOf, choose) {
+    this.buttons = new Map(names.map((name) => [name, element("button", textOf(name))]));
+    for (const [name, button] of this.buttons) {
+      button.dataset[sort] = name;
+      button.onclick = () => choose(name);
+      group.append(button);
+    }
+  }
+
+  show(chosen, isOffered = () => true) {
+    for (const [name, button] of this.buttons) {
+      button.setAttribute("aria-pressed", name === chosen);
+      button.disabled = !isOffered(name);
+    }
+  }
+}

@@ -2,38 +2,82 @@
 
 const ROW = 22;
 
+const VIEWS = {
+  growth: "of what was gained after start-up",
+  peak: "of what was held when the job's memory was highest",
+  end: "of what was held last, before any clean-up at exit",
+};
+
+const hasFlame = (kind) => Object.values(kind.flames).some((flat) => flat.length > 0);
+
 class FlameGraph {
-  constructor(kinds, labels, leadingKind) {
+  constructor(kinds, labels, { leadingKind, since, findings }) {
     this.labels = labels;
+    this.since = since;
     this.graph = byId("flame-graph");
-    this.buttons = new Map(kinds.map((kind) => [kind, element("button", kind.name)]));
-    for (const [kind, button] of this.buttons) {
-      button.dataset.kind = kind.name;
-      button.onclick = () => this.select(kind);
-      byId("flame-kinds").append(button);
-    }
+    const kindNamed = (name) => kinds.find((kind) => kind.name === name);
+    this.kinds = new Chooser(byId("flame-kinds"), "kind", kinds.map(({ name }) => name), (name) => name,
+      (name) => this.select(kindNamed(name), this.view));
+    this.views = new Chooser(byId("flame-views"), "view", Object.keys(VIEWS), (name) => name,
+      (view) => this.select(this.kind, view));
     byId("flame-fold").checked = labels.some((label) => label.own);
-    byId("flame-fold").onchange = byId("flame-search").oninput = () => this.rebuild();
-    byId("flame-reset").onclick = () => this.zoom(this.root);
-    this.graph.onclick = ({ target }) => target.node && this.zoom(target.node);
-    this.graph.onkeydown = ({ key, target }) => key === "Enter" && target.click();
+    byId("flame-fold").onchange = () => this.rebuild();
+    byId("flame-search").oninput = () => this.search();
+    byId("flame-reset").onclick = () => this.enter(this.root);
+    this.graph.onclick = ({ target }) => { if (target.node) this.enter(target.node); };
+    this.graph.addEventListener("keydown", (event) => this.press(event));
+    this.graph.addEventListener("focusin", ({ target }) => this.describe(target.node));
     this.graph.onpointerover = ({ target }) => this.describe(target.node);
-    this.graph.onpointerleave = () => this.describe(null);
+    this.graph.onpointerleave = () => this.describe(document.activeElement.node);
     addEventListener("resize", () => this.zoom(this.focus));
-    this.select(kinds.find((kind) => kind.name === leadingKind) ?? kinds[0]);
+    this.select(kindNamed(leadingKind) ?? kinds[0], findings.items.length > 0 ? "growth" : "end");
   }
 
-  select(kind) {
+  select(kind, wanted) {
+    const isOffered = (view) => kind.flames[view].length > 0;
     this.kind = kind;
+    this.view = [wanted, "end", "growth", "peak"].find(isOffered);
     this.focus = null;
-    for (const [each, button] of this.buttons) button.setAttribute("aria-pressed", each === kind);
+    this.kinds.show(kind.name);
+    this.views.show(this.view, isOffered);
+    byId("flame-scope").textContent = this.since ? `of what was added since snapshot ${this.since}` : VIEWS[this.view];
     this.rebuild();
+  }
+
+  // A match may lie outside the zoom, or below the window.
+  search() {
+    this.focus = null;
+    this.rebuild();
+    this.graph.querySelector(".match")?.scrollIntoView({ block: "nearest" });
+  }
+
+  enter(node) {
+    this.zoom(node);
+    node.box.focus({ preventScroll: true });
+  }
+
+  press(event) {
+    const { node } = event.target;
+    const row = [...this.graph.children].filter((box) => box.node.depth === node.depth).sort((a, b) => a.offsetLeft - b.offsetLeft);
+    const beside = (step) => row[row.indexOf(node.box) + step]?.focus();
+    const action = {
+      Enter: () => this.enter(node),
+      " ": () => this.enter(node),
+      Escape: () => this.enter(this.root),
+      ArrowUp: () => node.parent?.box.focus(),
+      ArrowDown: () => [...this.graph.children].find((box) => box.node.parent === node)?.focus(),
+      ArrowLeft: () => beside(-1),
+      ArrowRight: () => beside(1),
+    }[event.key];
+    if (!action) return;
+    event.preventDefault();
+    action();
   }
 
   // Builds the tree to draw from the flat list of [parent, label, weight]. Folding keeps the user's
   // frames, those that they call, the innermost ones and whatever the search matches.
   rebuild() {
-    const flat = this.kind.flame;
+    const flat = this.kind.flames[this.view];
     const query = byId("flame-search").value.trim().toLowerCase();
     const fold = byId("flame-fold").checked;
     const hasChildren = new Set(flat.filter((_, i) => i % 3 === 0));
@@ -46,7 +90,7 @@ class FlameGraph {
       const [from, id, weight] = flat.slice(3 * i, 3 * i + 3);
       const label = this.labels[id];
       const parent = shown[from];
-      const match = query !== "" && label.text.toLowerCase().includes(query);
+      const match = query !== "" && label.searched.includes(query);
       const called = from > 0 && this.labels[flat[3 * from + 1]].own;
       const keep = !fold || match || label.own || !hasChildren.has(i) || (called && label.language !== "native");
       if (!keep) {
@@ -58,6 +102,7 @@ class FlameGraph {
       node.weight += weight;
       node.match = match;
       node.counted = match || parent.counted;
+      for (let above = node; match && above && !above.leadsToMatch; above = above.parent) above.leadsToMatch = true;
       if (match && !parent.counted) matched += weight;
       shown.push(node);
     }
@@ -76,7 +121,7 @@ class FlameGraph {
   describe(node) {
     byId("flame-detail").textContent = node
       ? `${this.share(node.weight)}  ${this.title(node)}\n${node.label?.source ?? ""}`
-      : "Click a frame to zoom in. Callers are above what they call.";
+      : "Callers are above what they call. A click or Enter zooms in, the arrow keys move, and Escape zooms out.";
   }
 
   zoom(focus) {
@@ -90,17 +135,22 @@ class FlameGraph {
       const box = element(`div.${colour}`, width * pixels > 28 && this.title(node));
       box.classList.toggle("above", node.depth < focus.depth);
       Object.assign(box.style, { left: `${100 * left}%`, width: `${100 * width}%`, top: `${ROW * node.depth}px` });
-      if (box.firstChild) box.tabIndex = 0;
+      box.tabIndex = box.firstChild ? 0 : -1;
+      fill(box, { role: "button", "aria-label": `${this.title(node)}, ${this.share(node.weight)}` }, []);
       box.node = node;
+      node.box = box;
       boxes.append(box);
       rows = Math.max(rows, node.depth + 1);
     };
-    for (let node = focus.parent; node; node = node.parent) draw(node, 0, 1);
+    const callers = [];
+    for (let node = focus.parent; node; node = node.parent) callers.unshift(node);
+    for (const node of callers) draw(node, 0, 1);
     for (const waiting = [[focus, 0]]; waiting.length > 0;) {
       let [node, left] = waiting.pop();
       draw(node, left, node.weight / focus.weight);
+      const next = waiting.length;
       for (const child of [...node.children.values()].sort((a, b) => b.weight - a.weight)) {
-        if ((child.weight / focus.weight) * pixels >= 2) waiting.push([child, left]);
+        if ((child.weight / focus.weight) * pixels >= 2 || child.leadsToMatch) waiting.splice(next, 0, [child, left]);
         left += child.weight / focus.weight;
       }
     }

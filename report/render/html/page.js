@@ -2,7 +2,8 @@
 
 const report = JSON.parse(byId("data").textContent);
 const labels = report.labels.map(([name, place, language, own, source]) =>
-  ({ name, place, language, own, source, text: place ? `${name} (${place})` : name }));
+  ({ name, place, language, own, source, text: place ? `${name} (${place})` : name,
+    searched: `${name} (${place})\n${place} in ${name}:  ${source}`.toLowerCase() }));
 
 // Hides the section if there is nothing to put in it.
 function section(id, present, build) {
@@ -11,8 +12,8 @@ function section(id, present, build) {
 }
 
 function frameRow({ name, place, own, source }) {
-  return element("div.frame", own ? element("b", name) : name, element("span", place),
-    source && element("span.source", source));
+  return element("div.frame", own ? element("b", name) : name, " ", element("span", place), " ",
+    source && element("span.source", source), "\n");
 }
 
 // Named after a frame that says more than an offset, if there is one.
@@ -24,8 +25,10 @@ function foldedRun(run) {
 // The user's frames stay in view, and each run of other frames folds into one line.
 function stackView(stack, open) {
   const runs = [];
-  for (const label of stack.map((id) => labels[id])) {
-    if (label.own || !runs.length || runs.at(-1)[0].own) runs.push([]);
+  const standsAlone = (label) => label.own || label.isGap;
+  for (const id of stack) {
+    const label = labels[id] ?? { name: `… ${formatCount(-id)} frames are left out here; the JSON report has them`, isGap: true };
+    if (standsAlone(label) || !runs.length || standsAlone(runs.at(-1)[0])) runs.push([]);
     runs.at(-1).push(label);
   }
   const rows = runs.map((run) => (run.length === 1 ? frameRow(run[0]) : foldedRun(run)));
@@ -40,17 +43,22 @@ function originView(origin, index, open) {
   const place = element("b", origin.place);
   place.title = origin.file ?? "";
   return element("div.origin",
-    element("p", origin.stack.length > 0 && (index ? "Also at " : "Acquired at "), place),
-    origin.source && element("pre", element("span.soft", String(origin.line)), origin.source),
+    element("p", origin.stack.length > 0 && `${index ? "Also" : "Acquired"} ${origin.during ? "during" : "at"} `, place),
+    origin.source && element("pre", element("span.soft", `${origin.line} `), origin.source),
     origin.callers && !open && element("p.soft", origin.callers),
     origin.holdings.map((text) => element("p", text)),
-    isReleased(origin) && element("p.soft", "Released since, as at the end of the loop or when the interpreter shuts down."),
+    isReleased(origin) && element("p.soft", "It piled up for as long as the loop ran, and only the end of the run freed it."),
     origin.stack.length > 0 && stackView(origin.stack, open));
 }
 
-function keeperView({ text, filledAt, source }) {
+function keeperView({ text, path, filledAt, source }) {
   return element("div.keeper", element("p", element("strong", text)),
+    fill(element("ol.path", path.map((step) => element("li", element("code", step), " "))), { "aria-label": "The path that keeps it" }, []),
     filledAt && element("p", `filled at ${filledAt}  `, element("code", source)));
+}
+
+function endView(text, { lines }) {
+  return element("div.notice", element("p.sentence", element("b", text)), lines.map((line) => element("p", line)));
 }
 
 function findingView(finding, index) {
@@ -65,21 +73,8 @@ function findingView(finding, index) {
         notes.length > 0 && element("ul.notes", notes.map((note) => element("li", note))),
         removal.items.length > 0 && [element("p", "To remove it:"), element("pre", removal.items.join("\n"))],
         andMore(removal)),
-      curve.length > 1 && chart("Growth", "the least held in each interval", curve, finding.inBytes, report)));
-}
-
-function timelineView() {
-  const outstanding = (kind) => (report.since ? kind.total : `${kind.total} outstanding`);
-  const charts = report.kinds.filter((kind) => kind.flame.length > 0 || peakOf(kind.curve) > 0).map((kind) => [
-    kind.curve.length > 0 ? chart(kind.name, outstanding(kind), kind.curve, kind.inBytes, report)
-      : element("p", element("b", kind.name), ` ${outstanding(kind)}`),
-    kind.reserved && element("small", `and ${kind.reserved} only reserved`)]);
-  if (report.resident.length > 0) {
-    const caption = `peak ${formatBytes(peakOf(report.resident))}`;
-    charts.unshift([chart("resident memory", caption, report.resident, true, report)]);
-  }
-  return [element("div.charts", charts.map((content) => element("div.card", content))),
-    report.snapshots.items.length > 0 && element("p.soft", "Dashed lines mark snapshots.")];
+      curve.length > 1 && chart({ title: "Growth", caption: "what it kept, without temporaries", curve,
+        inBytes: finding.inBytes, seconds: report.seconds, marks: marksOf(report) })));
 }
 
 // Each process with its depth, after its parent. A parent that is not listed earlier is ignored.
@@ -112,7 +107,7 @@ function processesView() {
     return [pid, element("code", process.command),
       [element(calm ? "span" : "span.badge.warn", process.state), " ", process.leaks && element("span.badge", "leaks")],
       lifeline(process, report.seconds, highest),
-      process.resident.length > 0 && formatBytes(peakOf(process.resident))];
+      process.peak > 0 && formatBytes(process.peak)];
   });
   const columns = [["Process", "tight"], ["Command"], ["State", "tight"], ["Life and resident memory"], ["Peak", "number"]];
   return [table(columns, rows), andMore(report.processes),
@@ -134,10 +129,11 @@ document.title = `leakline: ${report.headline}`;
 byId("headline").textContent = report.headline;
 byId("headline").className = findings.items.length ? "bad" : report.complete && report.isCalm && !report.note ? "good" : "warn";
 byId("command").textContent = report.command;
-byId("flame-scope").textContent = report.since ? `of what was added since snapshot ${report.since}` : "of what is outstanding, or leaked and was released later";
+byId("memory-text").textContent = [report.memory, report.rise].filter(Boolean).join("; ");
 
 const notices = warnings.items.map((text) => element("p", text));
-fill(byId("notices"), {}, [report.memory && element("p", element("b", "Memory: "), report.memory),
+fill(byId("notices"), {}, [report.end?.lines.length > 0 && endView(report.end.text, report.end),
+  report.fullGpu && endView(`${report.fullGpu.text}, and went on`, report.fullGpu),
   report.note && element("p.notice", report.note),
   notices.length > 0 && element("details.notice",
     element("summary", notices.length + warnings.more === 1 ? "1 warning" : `${notices.length + warnings.more} warnings`),
@@ -146,19 +142,21 @@ byId("notices").querySelector("details")?.toggleAttribute("open", notices.length
 
 section("findings", findings.items.length, () => [findings.items.map(findingView), andMore(findings)]);
 section("explanations", explanations.items.length, () => [
-  table([["Cause", "tight"], ["Growth"], ["Process"], ["What to do"]],
+  table([["Cause", "tight"], ["Growth"], ["Processes"], ["What to do"]],
     explanations.items.map((each) => [element("b", each.cause), each.text, each.process, each.advice])),
   andMore(explanations)]);
-section("timeline", true, timelineView);
+section("timeline", true, () => [report.gpus.items.map((text) => element("p", text)),
+  report.snapshots.items.length > 0 && element("p.soft", "Dashed lines with a number mark snapshots.")]);
+showTimeline(report);
 section("processes", report.processes.items.length, processesView);
 section("shared", report.shared.items.length, () => listView(report.shared,
-  [["Name"], ["Objects", "number"], ["Size", "number"], ["Linked"], ["Held by"], ["Mapped by"], ["Created at"]]));
+  [["Name"], ["Leak", "tight"], ["Objects", "number"], ["Size", "number"], ["Name still exists"], ["Held by"], ["Mapped by"], ["Acquired at"]]));
 section("suppressed", report.suppressed.items.length, () => listView(report.suppressed,
   [["Rule"], ["Resources", "number"], ["Size", "number"]]));
 
-const flames = report.kinds.filter((kind) => kind.flame.length > 0);
+const flames = report.kinds.filter(hasFlame);
 byId("flame").hidden = flames.length === 0;
-if (flames.length > 0) new FlameGraph(flames, labels, report.leadingKind);
+if (flames.length > 0) new FlameGraph(flames, labels, report);
 
 for (const { id, dataset } of document.querySelectorAll("[data-link]:not([hidden])")) {
   byId("links").append(fill(element("a", dataset.link), { href: `#${id}` }, []));

@@ -21,7 +21,8 @@ static int is_fixed;
 #endif
 #define TRY(name, ...) FIND(name, #name)(__VA_ARGS__)
 #define CALL(name, ...) require(FIND(name, #name)(__VA_ARGS__) == CUDA_SUCCESS, __LINE__)
-#define RELEASE(name, ...) require(!is_fixed || FIND(name, #name)(__VA_ARGS__) == CUDA_SUCCESS, __LINE__)
+#define RELEASE(name, ...) \
+  require(!is_fixed || FIND(name, #name)(__VA_ARGS__) == CUDA_SUCCESS, __LINE__)
 #define REQUIRE(condition) require(condition, __LINE__)
 
 static void require(int holds, int line) {
@@ -64,20 +65,20 @@ static void everything(void) {
   CUgraphExec executable;
   CUipcMemHandle shared;
   const CUmemPoolProps on_second = {.location = {CU_MEM_LOCATION_TYPE_DEVICE, 1}};
-  CALL(cuMemAlloc, &plain, 1000);  // @plain
-  CALL(cuMemAllocManaged, &managed, 2000, 1);  // @managed
-  CALL(cuMemAllocPitch, &rows, &pitch, 100, 6, 4);  // @rows
-  CALL(cuMemAllocAsync, &async, 4000, NULL);  // @async
-  CALL(cuMemPoolCreate, &pool, &on_second);  // @pool
+  CALL(cuMemAlloc, &plain, 1000);                            // @plain
+  CALL(cuMemAllocManaged, &managed, 2000, 1);                // @managed
+  CALL(cuMemAllocPitch, &rows, &pitch, 100, 6, 4);           // @rows
+  CALL(cuMemAllocAsync, &async, 4000, NULL);                 // @async
+  CALL(cuMemPoolCreate, &pool, &on_second);                  // @pool
   CALL(cuMemAllocFromPoolAsync, &pooled, 5000, pool, NULL);  // @pooled
   CALL(cuIpcGetMemHandle, &shared, plain);
-  CALL(cuIpcOpenMemHandle, &opened, shared, 1);  // @opened
-  CALL(cuMemAllocHost, &host, 6000);  // @host
-  CALL(cuMemHostAlloc, &mapped, 7000, 2);  // @mapped
+  CALL(cuIpcOpenMemHandle, &opened, shared, 1);               // @opened
+  CALL(cuMemAllocHost, &host, 6000);                          // @host
+  CALL(cuMemHostAlloc, &mapped, 7000, 2);                     // @mapped
   CALL(cuMemHostRegister, registered, sizeof registered, 0);  // @registered
-  CALL(cuStreamCreate, &stream, 0);  // @stream
-  CALL(cuEventCreate, &event, 0);  // @event
-  CALL(cuArrayCreate, &array, NULL);  // @array
+  CALL(cuStreamCreate, &stream, 0);                           // @stream
+  CALL(cuEventCreate, &event, 0);                             // @event
+  CALL(cuArrayCreate, &array, NULL);                          // @array
   CALL(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
   CALL(cuMemAllocAsync, &second, 8000, stream);
   CALL(cuStreamEndCapture, stream, &graph);  // @graph
@@ -153,7 +154,7 @@ static void steps(void) {
   CUmodule module;
   for (int step = 0; step < 200; ++step) {
     CUdeviceptr temporary;
-    CALL(cuMemAlloc, &temporary, 64 * kMiB);  // @temporary
+    CALL(cuMemAlloc, &temporary, 64 * kMiB);                         // @temporary
     const CUresult result = TRY(cuMemAlloc, &kept[step], 4 * kMiB);  // @step
     if (result != CUDA_SUCCESS) exit(result);
     CALL(cuModuleLoad, &module, "");
@@ -201,8 +202,10 @@ int main(int count, char** arguments) {
   static const struct {
     const char* name;
     void (*run)(void);
-  } kScenarios[] = {{"everything", everything}, {"virtual", virtual_memory}, {"contexts", contexts},
-                    {"steps", steps}, {"threads", threads}, {"missing", missing_names}, {"later", later_release}};
+  } kScenarios[] = {{"everything", everything}, {"virtual", virtual_memory},
+                    {"contexts", contexts},     {"steps", steps},
+                    {"threads", threads},       {"missing", missing_names},
+                    {"later", later_release}};
   REQUIRE(count == 4);
   route = arguments[1];
   is_fixed = strcmp(arguments[3], "fixed") == 0;

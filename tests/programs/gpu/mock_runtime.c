@@ -33,10 +33,15 @@ static cudaError_t noted(CUresult result) {
 static CUresult unsupported(void) { return CUDA_ERROR_NOT_SUPPORTED; }
 
 static void describe(struct cudaDeviceProp* device) {
-  *device = (struct cudaDeviceProp){.name = "stand-in", .major = 9, .warpSize = 32,
-                                    .multiProcessorCount = 8, .maxThreadsPerBlock = 1024,
-                                    .maxThreadsPerMultiProcessor = 2048, .maxBlocksPerMultiProcessor = 32,
-                                    .maxThreadsDim = {1024, 1024, 64}, .maxGridSize = {1 << 30, 65535, 65535},
+  *device = (struct cudaDeviceProp){.name = "stand-in",
+                                    .major = 9,
+                                    .warpSize = 32,
+                                    .multiProcessorCount = 8,
+                                    .maxThreadsPerBlock = 1024,
+                                    .maxThreadsPerMultiProcessor = 2048,
+                                    .maxBlocksPerMultiProcessor = 32,
+                                    .maxThreadsDim = {1024, 1024, 64},
+                                    .maxGridSize = {1 << 30, 65535, 65535},
                                     .sharedMemPerBlock = 48 << 10};
   DRIVER(cuDeviceTotalMem)(&device->totalGlobalMem, 0);
 }

@@ -1,4 +1,5 @@
-// Compiles only if each call that we wrap or make passes its arguments as the toolkit's headers say.
+// Compiles only if each call that we wrap or make passes its arguments as the toolkit's headers
+// say.
 #define __CUDA_API_VERSION_INTERNAL
 #include <cuda.h>
 #include <cudaTypedefs.h>
@@ -42,7 +43,8 @@ LEAKLINE_DRIVER_CALLS(CHECK_CALL)
 LEAKLINE_DRIVER_QUERIES(CHECK_SYMBOL)
 
 static_assert(sizeof(Result) == sizeof(CUresult) && kSuccess == CUDA_SUCCESS &&
-              kOutOfMemory == CUDA_ERROR_OUT_OF_MEMORY && kNotInitialized == CUDA_ERROR_NOT_INITIALIZED);
+              kOutOfMemory == CUDA_ERROR_OUT_OF_MEMORY &&
+              kNotInitialized == CUDA_ERROR_NOT_INITIALIZED);
 static_assert(kOnDevice == CU_MEM_LOCATION_TYPE_DEVICE && kNewestKnownRelease <= CUDA_VERSION &&
               kPerThreadStreams == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
 static_assert(offsetof(Placement, location) == offsetof(CUmemAllocationProp, location.type) &&

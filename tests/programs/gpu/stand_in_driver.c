@@ -82,7 +82,8 @@ static CUresult give(CUdeviceptr begin) {
 }
 
 static CUresult take_here(CUdeviceptr* result, size_t bytes) {
-  return contexts[depth] ? take(result, bytes, contexts[depth]->device) : CUDA_ERROR_INVALID_CONTEXT;
+  return contexts[depth] ? take(result, bytes, contexts[depth]->device)
+                         : CUDA_ERROR_INVALID_CONTEXT;
 }
 
 static CUresult make(void* result) {
@@ -90,7 +91,9 @@ static CUresult make(void* result) {
   return CUDA_SUCCESS;
 }
 
-static int is_capturing(CUstream stream) { return stream > CU_STREAM_PER_THREAD && stream->is_capturing; }
+static int is_capturing(CUstream stream) {
+  return stream > CU_STREAM_PER_THREAD && stream->is_capturing;
+}
 
 static void* wait_for_ever(void* unused) {
   for (;;) pause();
@@ -222,8 +225,12 @@ CUresult cuModuleLoad(CUmodule* module, const char* path) {
 }
 
 // A look-up need not give the exported function, and for a later release it may give another form.
-static CUresult private_allocate(CUdeviceptr* result, size_t bytes) { return take_here(result, bytes); }
-static CUresult future_allocate(size_t bytes, CUdeviceptr* result) { return take_here(result, bytes); }
+static CUresult private_allocate(CUdeviceptr* result, size_t bytes) {
+  return take_here(result, bytes);
+}
+static CUresult future_allocate(size_t bytes, CUdeviceptr* result) {
+  return take_here(result, bytes);
+}
 
 CUresult cuGetProcAddress(const char* name, void** function, int release, cuuint64_t flags,
                           CUdriverProcAddressQueryResult* status) {
@@ -232,12 +239,80 @@ CUresult cuGetProcAddress(const char* name, void** function, int release, cuuint
     void* function;
   } kAll[] = {
 #define ROW(name) {#name, name}
-      ROW(cuInit), ROW(cuDriverGetVersion), ROW(cuGetErrorName), ROW(cuGetErrorString), ROW(cuDeviceGetCount), ROW(cuDeviceGet), ROW(cuDeviceGetName), ROW(cuDeviceGetUuid), ROW(cuDeviceTotalMem), ROW(cuDeviceGetAttribute), ROW(cuDevicePrimaryCtxRetain), ROW(cuDevicePrimaryCtxRelease), ROW(cuDevicePrimaryCtxReset), ROW(cuDevicePrimaryCtxGetState), ROW(cuCtxCreate), ROW(cuCtxDestroy), ROW(cuCtxPushCurrent), ROW(cuCtxPopCurrent), ROW(cuCtxSetCurrent), ROW(cuCtxGetCurrent), ROW(cuCtxSynchronize), ROW(cuCtxGetDevice), ROW(cuMemGetInfo), ROW(cuMemAlloc), ROW(cuMemAllocManaged), ROW(cuMemAllocPitch), ROW(cuMemAllocAsync), ROW(cuMemAllocFromPoolAsync), ROW(cuMemFree), ROW(cuMemFreeAsync), ROW(cuMemAllocHost), ROW(cuMemHostAlloc), ROW(cuMemFreeHost), ROW(cuMemHostRegister), ROW(cuMemHostUnregister), ROW(cuMemGetAddressRange), ROW(cuIpcGetMemHandle), ROW(cuIpcOpenMemHandle), ROW(cuIpcCloseMemHandle), ROW(cuMemGetAllocationGranularity), ROW(cuMemAddressReserve), ROW(cuMemAddressFree), ROW(cuMemSetAccess), ROW(cuMemRetainAllocationHandle), ROW(cuStreamIsCapturing), ROW(cuStreamBeginCapture), ROW(cuStreamBeginCaptureToGraph), ROW(cuStreamEndCapture), ROW(cuStreamCreate), ROW(cuStreamCreateWithPriority), ROW(cuEventCreate), ROW(cuArrayCreate), ROW(cuMemPoolCreate), ROW(cuGraphCreate), ROW(cuGraphInstantiateWithFlags), ROW(cuStreamDestroy), ROW(cuEventDestroy), ROW(cuArrayDestroy), ROW(cuMemPoolDestroy), ROW(cuGraphDestroy), ROW(cuGraphExecDestroy), ROW(cuMemCreate), ROW(cuMemRelease), ROW(cuMemMap), ROW(cuMemUnmap), ROW(cuModuleLoad), ROW(cuGetProcAddress)};
+      ROW(cuInit),
+      ROW(cuDriverGetVersion),
+      ROW(cuGetErrorName),
+      ROW(cuGetErrorString),
+      ROW(cuDeviceGetCount),
+      ROW(cuDeviceGet),
+      ROW(cuDeviceGetName),
+      ROW(cuDeviceGetUuid),
+      ROW(cuDeviceTotalMem),
+      ROW(cuDeviceGetAttribute),
+      ROW(cuDevicePrimaryCtxRetain),
+      ROW(cuDevicePrimaryCtxRelease),
+      ROW(cuDevicePrimaryCtxReset),
+      ROW(cuDevicePrimaryCtxGetState),
+      ROW(cuCtxCreate),
+      ROW(cuCtxDestroy),
+      ROW(cuCtxPushCurrent),
+      ROW(cuCtxPopCurrent),
+      ROW(cuCtxSetCurrent),
+      ROW(cuCtxGetCurrent),
+      ROW(cuCtxSynchronize),
+      ROW(cuCtxGetDevice),
+      ROW(cuMemGetInfo),
+      ROW(cuMemAlloc),
+      ROW(cuMemAllocManaged),
+      ROW(cuMemAllocPitch),
+      ROW(cuMemAllocAsync),
+      ROW(cuMemAllocFromPoolAsync),
+      ROW(cuMemFree),
+      ROW(cuMemFreeAsync),
+      ROW(cuMemAllocHost),
+      ROW(cuMemHostAlloc),
+      ROW(cuMemFreeHost),
+      ROW(cuMemHostRegister),
+      ROW(cuMemHostUnregister),
+      ROW(cuMemGetAddressRange),
+      ROW(cuIpcGetMemHandle),
+      ROW(cuIpcOpenMemHandle),
+      ROW(cuIpcCloseMemHandle),
+      ROW(cuMemGetAllocationGranularity),
+      ROW(cuMemAddressReserve),
+      ROW(cuMemAddressFree),
+      ROW(cuMemSetAccess),
+      ROW(cuMemRetainAllocationHandle),
+      ROW(cuStreamIsCapturing),
+      ROW(cuStreamBeginCapture),
+      ROW(cuStreamBeginCaptureToGraph),
+      ROW(cuStreamEndCapture),
+      ROW(cuStreamCreate),
+      ROW(cuStreamCreateWithPriority),
+      ROW(cuEventCreate),
+      ROW(cuArrayCreate),
+      ROW(cuMemPoolCreate),
+      ROW(cuGraphCreate),
+      ROW(cuGraphInstantiateWithFlags),
+      ROW(cuStreamDestroy),
+      ROW(cuEventDestroy),
+      ROW(cuArrayDestroy),
+      ROW(cuMemPoolDestroy),
+      ROW(cuGraphDestroy),
+      ROW(cuGraphExecDestroy),
+      ROW(cuMemCreate),
+      ROW(cuMemRelease),
+      ROW(cuMemMap),
+      ROW(cuMemUnmap),
+      ROW(cuModuleLoad),
+      ROW(cuGetProcAddress)};
   *function = NULL;
   for (size_t row = 0; row < sizeof kAll / sizeof *kAll; ++row) {
     if (strcmp(kAll[row].name, name) == 0) *function = kAll[row].function;
   }
-  if (*function == cuMemAlloc) *function = release < 99000 ? (void*)private_allocate : (void*)future_allocate;
-  if (status) *status = *function ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+  if (*function == cuMemAlloc)
+    *function = release < 99000 ? (void*)private_allocate : (void*)future_allocate;
+  if (status)
+    *status = *function ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
   return CUDA_SUCCESS;
 }

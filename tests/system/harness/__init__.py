@@ -11,6 +11,7 @@ from .locations import (
     environment,
     glibc_folder,
     over_allocator,
+    prometheus_program,
     system_library,
 )
 from .namespaces import in_namespaces
@@ -41,6 +42,7 @@ __all__ = [
     "line_of",
     "lines_of",
     "over_allocator",
+    "prometheus_program",
     "state_of",
     "system_library",
     "wait_until",

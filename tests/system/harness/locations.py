@@ -34,6 +34,10 @@ def environment(name, program):
     return _required(_ENVIRONMENTS / name / "bin" / program, "environments")
 
 
+def prometheus_program(name):
+    return _required(_ENVIRONMENTS / "debian-prometheus/usr/bin" / name, "debian-unpack prometheus")
+
+
 def glibc_folder(release):
     """The folder that holds the libraries and the loader of a real glibc."""
     if release in ("2.17", "2.28"):
@@ -46,7 +50,7 @@ def glibc_folder(release):
     suite = {"2.31": "bullseye", "2.41": "trixie", "newest": "testing"}[release]
     folder = "lib" if suite == "bullseye" else "usr/lib"
     return _required(
-        _ENVIRONMENTS / f"debian-{suite}/{folder}/x86_64-linux-gnu", f"debian-glibc {suite}"
+        _ENVIRONMENTS / f"debian-{suite}/{folder}/x86_64-linux-gnu", f"debian-unpack {suite}"
     )
 
 

@@ -1,0 +1,127 @@
+#include "report/cli/sentry.h"
+
+#include <unistd.h>
+
+#include <cmath>
+#include <cstring>
+#include <iostream>
+#include <numeric>
+#include <sstream>
+
+#include "report/base/usage_error.h"
+#include "report/cli/job_environment.h"
+#include "report/cli/log.h"
+#include "report/render/json.h"
+#include "report/trace/kernel.h"
+
+namespace leakline::cli {
+
+Sentry::Sentry(const AlertOptions& options, const AnalysisOptions& analysis)
+    : address_(options.listen ? address_to_listen_on(*options.listen) : ""),
+      has_metrics_(options.listen || !options.metrics.empty()),
+      session_(analysis, false),
+      metrics_(options.metrics) {
+  if (!options.on_leak.empty()) hook_.emplace(options.on_leak);
+  if (options.metrics.empty()) return;
+  const fs::path file = fs::absolute(options.metrics);
+  if (fs::exists(file) && !fs::is_regular_file(file))
+    throw UsageError("--metrics " + options.metrics + ": it is not a regular file");
+  if (access(file.parent_path().c_str(), W_OK) != 0)
+    throw UsageError("--metrics " + options.metrics +
+                     ": cannot write in its folder: " + std::strerror(errno));
+}
+
+bool Sentry::has_duties() const { return has_metrics_ || hook_ || !is_quiet(); }
+
+void Sentry::listen() {
+  if (!address_.empty()) metrics_.listen(address_);
+}
+
+void Sentry::start(Selection job) {
+  job_ = std::move(job);
+  if (has_duties())
+    attempt(
+        [this] { thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); }); });
+}
+
+void Sentry::hurry() {
+  const std::scoped_lock lock(mutex_);
+  is_hurried_ = true;
+  wake_.notify_all();
+}
+
+// Nothing that fails here may end the watch, and each failure is told once.
+template <class Task>
+void Sentry::attempt(Task task) {
+  constexpr size_t kMostComplaints = 8;
+  try {
+    task();
+  } catch (const std::exception& why) {
+    if (complaints_.size() < kMostComplaints && complaints_.insert(why.what()).second &&
+        !is_quiet())
+      log_warning(why.what());
+  }
+}
+
+// A round reads the whole job, so a pause is a multiple of its cost. Without metrics or a suspicion
+// it is only for shared memory that short-lived processes leave, which no one process shows.
+void Sentry::watch(const std::stop_token& stop) {
+  const double started = Ration::seconds_on(CLOCK_MONOTONIC);
+  double shortest = 0.5;
+  double longest = has_metrics_ ? shortest : 5;
+  while (!stop.stop_requested()) {
+    std::unique_lock lock(mutex_);
+    using Seconds = std::chrono::duration<double>;
+    wake_.wait_for(lock, stop, Seconds(shortest), [] { return false; });
+    wake_.wait_for(lock, stop, Seconds(longest - shortest), [this] { return is_hurried_; });
+    if (stop.stop_requested()) return;
+    is_hurried_ = false;
+    lock.unlock();
+
+    const double cpu_before = Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID);
+    const double due = take_round();
+    const double cost = Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+    const double age = Ration::seconds_on(CLOCK_MONOTONIC) - started;
+    const double routine =
+        has_metrics_ ? std::max(std::clamp(age / 10, 1.0, 15.0), std::min(200 * cost, age / 2))
+                     : std::max({5.0, age / 10, 1000 * cost});
+    longest = std::max({std::min(routine, due), 0.5, std::min(10 * cost, age / 4)});
+    shortest = std::min(longest, std::max({2.0, age / 10, std::min(200 * cost, age / 2)}));
+  }
+}
+
+double Sentry::take_round() {
+  std::optional<Report> report;
+  try {
+    report = session_.analyze(*session_.read(job_), 1);
+  } catch (const std::exception&) {
+    // There is no ledger yet, or else the report at the end tells what is wrong with the trace.
+    return INFINITY;
+  }
+  if (!report->is_live) return INFINITY;
+  for (const Warnings::Due due : warnings_.update(*report)) attempt([&] { warn(*report, due); });
+  if (has_metrics_) attempt([&] { metrics_.publish(*report, warnings_.sure()); });
+  return warnings_.next_decision().value_or(INFINITY) - report->seconds;
+}
+
+void Sentry::warn(const Report& report, Warnings::Due due) {
+  const auto text_in = [&](const TextStyle& style) {
+    std::ostringstream text;
+    render_warning(report, due.finding, style, text);
+    return text.str();
+  };
+  // In one piece, so that the job's own output cannot cut it.
+  if (!is_quiet()) std::cerr << text_in(session_.style_for(STDERR_FILENO));
+  if (!hook_ || !due.is_new) return;
+  std::ostringstream json;
+  render_finding_json(report, due.finding, text_in(session_.style_for(-1)), json);
+  hook_->run(json.str());
+}
+
+void Sentry::publish_last(const Report& report) {
+  std::vector<size_t> all(report.findings.size());
+  std::iota(all.begin(), all.end(), 0);
+  if (has_metrics_) attempt([&] { metrics_.publish(report, all); });
+}
+
+}  // namespace leakline::cli

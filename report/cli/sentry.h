@@ -1,0 +1,50 @@
+// Speaks up while the job runs: it prints warnings, runs the user's hook and publishes metrics.
+#pragma once
+
+#include <condition_variable>
+
+#include "report/cli/leak_hook.h"
+#include "report/cli/metrics.h"
+#include "report/cli/session.h"
+#include "report/watch/warnings.h"
+
+namespace leakline::cli {
+
+class Sentry {
+ public:
+  // It starts no thread yet. Throws UsageError.
+  Sentry(const AlertOptions& options, const AnalysisOptions& analysis);
+
+  [[nodiscard]] bool has_duties() const;
+  // Throws std::runtime_error.
+  void listen();
+  void start(Selection job);
+  // For a process that seems to grow. Any thread may call it.
+  void hurry();
+  void stop() { thread_ = {}; }
+  // After stop(), with the report of the job's end.
+  void publish_last(const Report& report);
+
+ private:
+  void watch(const std::stop_token& stop);
+  // Returns the seconds until the next round is of use.
+  double take_round();
+  void warn(const Report& report, Warnings::Due due);
+  template <class Task>
+  void attempt(Task task);
+
+  std::string address_;
+  bool has_metrics_;
+  Session session_;
+  Selection job_;
+  Warnings warnings_;
+  Metrics metrics_;
+  std::optional<LeakHook> hook_;
+  std::set<std::string> complaints_;
+  std::mutex mutex_;
+  std::condition_variable_any wake_;
+  bool is_hurried_ = false;
+  std::jthread thread_;
+};
+
+}  // namespace leakline::cli
