@@ -7,7 +7,6 @@ import subprocess
 
 from .bench import Bench, row, spread
 from .tools import BUILD, ROOT, TOOLS, preloaded
-from .turns import take_turns
 from .workloads import WORKLOADS
 
 # The names are those of interpose/sys/checks.h. Each has the workloads that it is for.
@@ -43,6 +42,5 @@ def accelerators(bench: Bench) -> None:
     row("without", "workload", "median ratio", "range")
     for name, workloads in ACCELERATORS.items():
         for workload in (each for each in workloads if each in bench.workloads):
-            tools = ["exact", _add_tool_without(name)]
-            pairs = bench.together(tools, WORKLOADS[workload](bench), take_turns)
+            pairs = bench.pairs("exact", _add_tool_without(name), WORKLOADS[workload](bench))
             row(name, workload, *spread([lacks.cpu / has.cpu for has, lacks in pairs]))

@@ -4,21 +4,17 @@ from __future__ import annotations
 
 import os
 import shutil
-import signal
 import statistics
 import subprocess
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Callable, Iterable, NamedTuple
+from typing import Iterable, NamedTuple
 
 from .tools import LEAKLINE, MODES, ROOT, TOOLS, Missing
 
 SOURCES = ROOT / "tests" / "programs" / "workloads"
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 _ENVIRONMENTS = Path(os.environ.get("LEAKLINE_ENVS") or _CACHE / "leakline" / "envs")
-
-
-Schedule = Callable[["list[subprocess.Popen[bytes]]", "list[float]"], None]
 
 
 class Failed(Exception):
@@ -37,7 +33,7 @@ def median(costs: Iterable[Cost]) -> Cost:
 
 
 def spread(ratios: list[float]) -> tuple[str, str]:
-    return f"{statistics.median(ratios):.3f}x", f"{min(ratios):.2f} to {max(ratios):.2f}"
+    return f"{statistics.median(ratios):.3f}x", f"{min(ratios):.3f} to {max(ratios):.3f}"
 
 
 def megabytes(size: float) -> str:
@@ -47,7 +43,7 @@ def megabytes(size: float) -> str:
 def row(*cells: object) -> None:
     """Prints a line of a table whose first two columns are names."""
     names = "".join(f"{cell!s:<15}" for cell in cells[:2])
-    print((names + "".join(f"{cell!s:>15}" for cell in cells[2:])).rstrip(), flush=True)
+    print((names + "".join(f"{cell!s:>16}" for cell in cells[2:])).rstrip(), flush=True)
 
 
 def disk_use(folder: Path) -> int:
@@ -109,60 +105,41 @@ class Bench:
         command = [str(LEAKLINE), "report", str(self.trace)]
         return median(self._measure(command) for _ in range(self.rounds))
 
-    def interleave(self, tools: list[str], command: list[str]) -> dict[str, list[Cost]]:
-        """Each round runs every tool, and starts one further on, so that drift favours none.
+    def pairs(self, first: str, second: str, command: list[str]) -> list[tuple[Cost, Cost]]:
+        """The two runs of a pair share one core at the same time, so that noise slows both alike.
 
-        Another project's tool is left out of the result if it breaks the command.
+        Each core takes one pair at a time, and every other pair starts with the second tool.
         """
         self.run("untraced", command)  # fills the page cache
-        costs: dict[str, list[Cost]] = {tool: [] for tool in tools}
-        for number in range(self.rounds):
-            order = list(costs)
-            first = number % len(order)
-            for tool in order[first:] + order[:first]:
-                try:
-                    costs[tool].append(self.run(tool, command))
-                except Failed:
-                    if tool in ("untraced", *MODES):
-                        raise
-                    del costs[tool]
+        cores = sorted(os.sched_getaffinity(0))
+        costs: list[tuple[Cost, Cost]] = []
+        while len(costs) < self.rounds:
+            jobs = []
+            for number, core in zip(range(len(costs), self.rounds), cores):
+                for side in (number % 2, 1 - number % 2):
+                    own = replace(self, folder=self.folder / f"{core}-{side}")
+                    own.folder.mkdir(exist_ok=True)
+                    own.program("measure")
+                    jobs.append((core, side, own, own.under((first, second)[side], command)))
+            running = {(core, side): (own, own._start(words, core)) for core, side, own, words in jobs}
+            for _, job in running.values():
+                job.wait()
+            ended = [own._cost_of(job) for _, (own, job) in sorted(running.items())]
+            costs += zip(ended[::2], ended[1::2])
         return costs
-
-    def together(
-        self, tools: list[str], command: list[str], schedule: Schedule
-    ) -> list[list[Cost]]:
-        """Each round runs all the tools, and tells the schedule their times in the round before."""
-        benches = [replace(self, folder=self.folder / tool) for tool in tools]
-        for own in benches:
-            own.folder.mkdir(exist_ok=True)
-            own.program("measure")
-        rounds: list[list[Cost]] = []
-        shares = [1.0] * len(tools)
-        for _ in range(1 + self.rounds):
-            commands = [own.under(tool, command) for own, tool in zip(benches, tools)]
-            jobs = [own._start(words, True) for own, words in zip(benches, commands)]
-            try:
-                schedule(jobs, shares)
-            finally:
-                for job in jobs:
-                    if job.poll() is None:
-                        os.killpg(job.pid, signal.SIGKILL)
-            rounds.append([own._cost_of(job) for own, job in zip(benches, jobs)])
-            shares = [cost.cpu for cost in rounds[-1]]
-        return rounds[1:]
 
     def _measure(self, words: list[str]) -> Cost:
         return self._cost_of(self._start(words))
 
-    def _start(self, words: list[str], own_group: bool = False) -> subprocess.Popen[bytes]:
+    def _start(self, words: list[str], core: int | None = None) -> subprocess.Popen[bytes]:
+        pinned = [] if core is None else ["taskset", "--cpu-list", str(core)]
         with (self.folder / "output").open("w") as output:
             return subprocess.Popen(
-                [self.program("measure"), str(self.folder / "figures"), *words],
+                [*pinned, self.program("measure"), str(self.folder / "figures"), *words],
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                start_new_session=own_group,
             )
 
     def _cost_of(self, job: subprocess.Popen[bytes]) -> Cost:

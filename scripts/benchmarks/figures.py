@@ -6,20 +6,20 @@ import subprocess
 from typing import Iterator
 
 from .accelerators import accelerators
-from .bench import Bench, Failed, Schedule, disk_use, median, megabytes, row, spread
-from .tools import TOOLS, Missing
-from .turns import swap_cores, take_turns
-from .workloads import WORKLOADS, is_python, python
+from .bench import Bench, Failed, disk_use, median, megabytes, row, spread
+from .tools import MODES, TOOLS, Missing
+from .watcher import watcher
+from .workloads import WORKLOADS, has_memray, python
 
 
 def _tools_to_compare(bench: Bench) -> list[str]:
-    tools = ["untraced"]
-    for name in bench.tools or TOOLS:
+    tools = []
+    for name in bench.tools or [name for name in TOOLS if name not in ("untraced", "jemalloc")]:
         if TOOLS[name].is_installed():
-            tools += [TOOLS[name].baseline, name]
+            tools.append(name)
         else:
             print(f"skipping {name}: it is not installed")
-    return list(dict.fromkeys(tools))
+    return tools
 
 
 def _runnable_workloads(bench: Bench) -> Iterator[tuple[str, list[str]]]:
@@ -33,43 +33,22 @@ def _runnable_workloads(bench: Bench) -> Iterator[tuple[str, list[str]]]:
 
 
 def overhead(bench: Bench) -> None:
-    """CPU time against the untraced run of the same round (jemalloc-prof: against jemalloc)"""
+    """CPU time against an untraced run on the same core (jemalloc-prof: against jemalloc)"""
     tools = _tools_to_compare(bench)
-    row("workload", "tool", "CPU", "median ratio", "range", "extra memory", "disk")
+    row("workload", "tool", "untraced CPU", "median ratio", "range", "extra memory", "disk")
     for workload, command in _runnable_workloads(bench):
-        usable = [tool for tool in tools if is_python(command) or not TOOLS[tool].python_options]
-        costs = bench.interleave(usable, command)
-        for tool in usable:
-            runs, plain = costs.get(tool), costs.get(TOOLS[tool].baseline)
-            if not runs or not plain:
+        for tool in (each for each in tools if has_memray(command) or not TOOLS[each].python_options):
+            try:
+                pairs = bench.pairs(TOOLS[tool].baseline, tool, command)
+            except Failed:
+                if tool in MODES:
+                    raise
                 row(workload, tool, "fails")
                 continue
-            ratios = [run.cpu / base.cpu for run, base in zip(runs, plain)]
-            cost = median(runs)
-            comparison = [
-                *spread(ratios),
-                megabytes(cost.memory - median(plain).memory),
-                megabytes(cost.disk),
-            ]
-            row(workload, tool, f"{cost.cpu:.2f} s", *(comparison if runs is not plain else ()))
-
-
-def _compare_together(bench: Bench, schedule: Schedule) -> None:
-    row("workload", "mode", "median ratio", "range")
-    for workload, command in _runnable_workloads(bench):
-        for mode in bench.modes("auto"):
-            pairs = bench.together(["untraced", mode], command, schedule)
-            row(workload, mode, *spread([traced.cpu / plain.cpu for plain, traced in pairs]))
-
-
-def paired(bench: Bench) -> None:
-    """CPU time against an untraced run, the two taking turns on the whole machine"""
-    _compare_together(bench, take_turns)
-
-
-def swapped(bench: Bench) -> None:
-    """CPU time against an untraced run, the two at once on a core each, which they keep swapping"""
-    _compare_together(bench, swap_cores)
+            plain, traced = map(median, zip(*pairs))
+            ratios = spread([run.cpu / base.cpu for base, run in pairs])
+            sizes = map(megabytes, (traced.memory - plain.memory, traced.disk))
+            row(workload, tool, f"{plain.cpu:.2f} s", *ratios, *sizes)
 
 
 def blocks(bench: Bench) -> None:
@@ -77,10 +56,10 @@ def blocks(bench: Bench) -> None:
     count = bench.scaled(4_000_000)
     modes = bench.modes("auto", "exact")
     command = [bench.program("churn"), str(count), "1", str(count)]
-    costs = bench.interleave(["untraced", *modes], command)
+    plain = bench.run("untraced", command)
     row("live blocks", "mode", "in all", "per block")
     for mode in modes:
-        extra = median(costs[mode]).memory - median(costs["untraced"]).memory
+        extra = bench.run(mode, command).memory - plain.memory
         row(f"{count:,}", mode, megabytes(extra), f"{extra / count:.1f} B")
 
 
@@ -96,16 +75,13 @@ def processes(bench: Bench) -> None:
     """A job of short processes: its trace, and the extra time that each process takes"""
     count = bench.scaled(500)
     modes = bench.modes("auto")
-    row("processes", "mode", "disk", "extra CPU", "extra wall")
+    row("processes", "mode", "disk", "extra CPU")
     for start in ("exec", "fork"):
         command = [bench.program("processes"), start, str(count)]
-        costs = bench.interleave(["untraced", *modes], command)
-        plain = median(costs["untraced"])
         for mode in modes:
-            cost = median(costs[mode])
-            extra = (cost.cpu - plain.cpu, cost.wall - plain.wall)
-            each = (f"{seconds / count * 1e3:.2f} ms" for seconds in extra)
-            row(f"{count:,} by {start}", mode, megabytes(cost.disk), *each)
+            plain, traced = map(median, zip(*bench.pairs("untraced", mode, command)))
+            each = f"{(traced.cpu - plain.cpu) / count * 1e3:.2f} ms"
+            row(f"{count:,} by {start}", mode, megabytes(traced.disk), each)
 
 
 def report(bench: Bench) -> None:
@@ -151,5 +127,5 @@ def soak(bench: Bench) -> None:
 
 BENCHMARKS = {
     each.__name__: each
-    for each in (overhead, paired, swapped, blocks, disk, processes, report, soak, accelerators)
+    for each in (overhead, blocks, disk, processes, report, watcher, soak, accelerators)
 }

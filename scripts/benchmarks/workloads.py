@@ -11,13 +11,16 @@ from .bench import SOURCES, Bench, runtime
 from .tools import Missing
 
 
-def is_python(command: list[str]) -> bool:
-    return Path(command[0]).name == "python"
+def has_memray(command: list[str]) -> bool:
+    return Path(command[0]).match("torch/bin/python")
 
 
 def python(script: str, size: int) -> list[str]:
-    """The interpreter of the torch environment also has memray."""
     return [runtime("torch", "python"), str(SOURCES / script), str(size)]
+
+
+def _job(script: Path, size: int) -> Callable[[Bench], list[str]]:
+    return lambda bench: [runtime("jobs", "python"), str(script), str(bench.scaled(size))]
 
 
 def _churn(pairs: int, threads: int) -> Callable[[Bench], list[str]]:
@@ -42,6 +45,9 @@ def _julia(bench: Bench) -> list[str]:
 
 WORKLOADS: dict[str, Callable[[Bench], list[str]]] = {
     "train": lambda bench: python("train.py", bench.scaled(400)),
+    "lightning": _job(SOURCES / "lightning_fit.py", 6),
+    "fine-tune": _job(SOURCES.parent / "jobs" / "healthy_hf_trainer.py", 5),
+    "arrow": _job(SOURCES / "arrow_pipeline.py", 120),
     "records": lambda bench: ["perl", str(SOURCES / "records.pl"), str(bench.scaled(10))],
     "churn-1": _churn(20_000_000, 1),
     "churn-2": _churn(20_000_000, 2),

@@ -138,6 +138,7 @@ def test_who_held_the_card_when_it_was_full(tracer, client, env):
 def test_real_clients(tracer, env, name):
     command = [environment("cuda", "python"), PROGRAMS / "gpu/python_clients.py", name]
     line = line_of("gpu/python_clients.py", name)
+    env["STAND_IN_HAS_EVERY_NAME"] = 1
     report = tracer.check(*command, "leaky", env=env).expect(1).report
     (finding,) = report.findings
     assert finding["kinds"][0] == "gpu" and line.matches(finding["blame"])

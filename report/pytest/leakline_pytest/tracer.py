@@ -19,6 +19,8 @@ ARENA_FLAG = 1 << 2
 POOL_FLAGS = 7 << 8
 # A library's threads fill small caches of their own whenever a task first reaches one of them.
 LEAST_BYTES_ON_LIBRARY_THREAD = 64 << 10
+DRIVER_FILES = ("libcuda.so", "libnvidia-", "libcudadebugger.")
+DRIVERS_OWN_KINDS = ("mmap", "shm", "fd", "stream", "thread")
 
 # interpose/format/ownership.h reads these. The command writes those of --own and --not-own.
 OWNERSHIP_RULES = Path(__file__).with_name("ownership.txt").read_bytes() + b"".join(
@@ -43,6 +45,7 @@ class Line(NamedTuple):
 class Origin(NamedTuple):
     line: Line
     direct: bool  # asked of the allocator through ctypes or by the user's own native code
+    by_driver: bool  # the CUDA driver made the call for itself
 
 
 class Change(NamedTuple):
@@ -102,14 +105,15 @@ class Tracer:
         changes = {}
         for raw in self._buffer[:count]:
             origin = self._origin_of(raw.stack) or self._origin_meanwhile(raw)
-            if origin is not None and not raw.flags & ARENA_FLAG:
-                held, collected = (
-                    Amount(raw.units, raw.size),
-                    Amount(raw.collected_units, raw.collected_size),
-                )
-                if collected.size and self._is_in_library_cycle(raw.cell):
-                    collected = Amount()
-                changes[raw.cell] = Change(KINDS[raw.kind], origin, held, collected)
+            if origin is None or raw.flags & ARENA_FLAG:
+                continue
+            if origin.by_driver and KINDS[raw.kind] in DRIVERS_OWN_KINDS:
+                continue
+            held = Amount(raw.units, raw.size)
+            collected = Amount(raw.collected_units, raw.collected_size)
+            if collected.size and self._is_in_library_cycle(raw.cell):
+                collected = Amount()
+            changes[raw.cell] = Change(KINDS[raw.kind], origin, held, collected)
         return changes
 
     def _origin_of(self, stack: int) -> Origin | None:
@@ -136,7 +140,7 @@ class Tracer:
     def _find_origin(self, stack: int) -> Origin | None:
         """None for an import, for pytest and this plugin, and for what no user's line led to."""
         function, file, number = ctypes.c_char_p(), ctypes.c_char_p(), ctypes.c_uint32()
-        direct = None
+        direct, by_driver = None, False
         while stack:
             stack = self._library.leakline_frame(
                 stack, *map(ctypes.byref, (function, file, number))
@@ -144,9 +148,11 @@ class Tracer:
             path = os.fsdecode(file.value or b"")
             name = os.path.basename(path)
             if direct is None and not name.startswith(("libc.so", "libstdc++")):
-                direct = name.startswith("libffi") or not is_installed(path)
+                by_driver = name.startswith(DRIVER_FILES)
+                direct = not by_driver and (name.startswith("libffi") or not is_installed(path))
             if is_machinery(path):
                 return None
             if function.value and not is_installed(path):
-                return Origin(Line(path, number.value, os.fsdecode(function.value)), bool(direct))
+                line = Line(path, number.value, os.fsdecode(function.value))
+                return Origin(line, bool(direct), by_driver)
         return None

@@ -231,6 +231,7 @@ static CUresult private_allocate(CUdeviceptr* result, size_t bytes) {
 static CUresult future_allocate(size_t bytes, CUdeviceptr* result) {
   return take_here(result, bytes);
 }
+static CUresult unsupported(void) { return CUDA_ERROR_NOT_SUPPORTED; }
 
 CUresult cuGetProcAddress(const char* name, void** function, int release, cuuint64_t flags,
                           CUdriverProcAddressQueryResult* status) {
@@ -306,7 +307,8 @@ CUresult cuGetProcAddress(const char* name, void** function, int release, cuuint
       ROW(cuMemUnmap),
       ROW(cuModuleLoad),
       ROW(cuGetProcAddress)};
-  *function = NULL;
+  // cuda.core refuses a driver that lacks any name.
+  *function = getenv("STAND_IN_HAS_EVERY_NAME") ? (void*)unsupported : NULL;
   for (size_t row = 0; row < sizeof kAll / sizeof *kAll; ++row) {
     if (strcmp(kAll[row].name, name) == 0) *function = kAll[row].function;
   }

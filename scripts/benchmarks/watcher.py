@@ -1,0 +1,37 @@
+"""What `leakline run` itself takes while it watches a job."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import time
+from pathlib import Path
+
+from .bench import SOURCES, Bench, Failed, megabytes, row, runtime
+from .tools import LEAKLINE
+
+_PERIODS = 6
+
+
+def _use_of(pid: int) -> tuple[float, int]:
+    """CPU seconds so far, with those of the ended helpers that look, and resident bytes."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    ticks = sum(map(int, fields[11:15]))
+    return ticks / os.sysconf("SC_CLK_TCK"), int(fields[21]) * os.sysconf("SC_PAGE_SIZE")
+
+
+def watcher(bench: Bench) -> None:
+    """The process of `leakline run` beside a healthy job of 8 ranks with 8 workers each"""
+    seconds = bench.soak_seconds / _PERIODS
+    job = [runtime("torch", "python"), str(SOURCES / "ranks.py"), str(bench.soak_seconds + 5)]
+    words = [str(LEAKLINE), "run", "--out", str(bench.folder / "watched"), "--", *job]
+    row("time", "", "share of a core", "memory")
+    with subprocess.Popen(words, stderr=subprocess.DEVNULL) as run:
+        before = 0.0
+        for period in range(1, _PERIODS + 1):
+            time.sleep(seconds)
+            cpu, memory = _use_of(run.pid)
+            row(f"{period * seconds:.0f} s", "", f"{(cpu - before) / seconds:.2%}", megabytes(memory))
+            before = cpu
+    if run.returncode != 0:
+        raise Failed(f"status {run.returncode}: {words!r}")
