@@ -6,6 +6,18 @@
 #include "report/trace/kernel.h"
 
 namespace leakline {
+namespace {
+
+// A framework's frames hold the user's model, and lead to few objects. The libraries' globals lead
+// to nearly all, so the walk gives the frames this head start. The routes do not know of it.
+constexpr uint32_t kHeadStart = 16;
+
+uint32_t without_head_start(uint32_t cost) {
+  return cost - std::clamp(cost, cost::kLibrarysRoot, cost::kLibrarysRoot + kHeadStart) +
+         cost::kLibrarysRoot;
+}
+
+}  // namespace
 
 Walk::Walk(ProcessMemory& memory, const format::Guide& guide, NativeBlocks& native,
            std::vector<Target> wanted, WalkOptions options)
@@ -34,12 +46,14 @@ bool Walk::goes_on() {
 bool Walk::has_found_enough() const {
   constexpr uint32_t kMargin = 6;
   // The binaries' variables take longest, and say least.
-  if (frontier_.cost() < cost_of_last_find_ + (frontier_.cost() < cost::kNativeRoot ? kMargin : 1))
-    return false;
+  const uint32_t reached = without_head_start(frontier_.cost());
+  const uint32_t last_find = cost_of_last_find_ < cost::kLibrarysRoot + kHeadStart
+                                 ? cost_of_last_find_
+                                 : cost_of_last_find_ - kHeadStart;
+  if (reached < last_find + (reached < cost::kNativeRoot ? kMargin : 1)) return false;
   std::map<size_t, double> balances;
   for (const Target& target : targets) {
-    if (target.form == Target::Form::pool && frontier_.cost() < 2 * cost::kLibrarysRoot)
-      return false;
+    if (target.form == Target::Form::pool && reached < 2 * cost::kLibrarysRoot) return false;
     if (target.form != Target::Form::pool)
       balances[target.line] += target.node == kNowhere ? -9 * target.weight : target.weight;
   }
@@ -49,9 +63,11 @@ bool Walk::has_found_enough() const {
 NodeId Walk::add_root(Node node, unsigned root_cost) {
   const NodeId id = graph.add(node);
   costs_.resize(graph.nodes.size(), kNowhere);
-  if (root_cost >= costs_[id]) return id;
+  const bool waits = root_cost >= cost::kLibrarysRoot && node.sort != Sort::frame;
+  const uint32_t turn = root_cost + (waits ? kHeadStart : 0);
+  if (turn >= costs_[id]) return id;
   graph.nodes[id].root_cost = root_cost;
-  frontier_.push(id, costs_[id] = root_cost);
+  frontier_.push(id, costs_[id] = turn);
   return id;
 }
 

@@ -50,7 +50,8 @@ Warnings::Case& Warnings::case_of(const Report& report, const Finding& finding) 
   if (found == cases_.end()) {
     if (cases_.size() == kMostCases)
       cases_.erase(std::ranges::min_element(cases_, {}, &Case::last_seen));
-    found = cases_.insert(cases_.end(), {.since = {report.seconds, level_of(finding)}});
+    found = cases_.insert(cases_.end(), {.since = {report.seconds, level_of(finding)},
+                                         .pace = finding.curve_per_second});
   }
   found->names.merge(names);
   found->last_seen = report.seconds;
@@ -64,10 +65,12 @@ bool Warnings::has_stood_trial(const Report& report, const Finding& finding, Cas
   // A job that would not outlive the trial is told while it can still save a checkpoint.
   const bool is_over = lasted >= trial_length(trial.since.seconds) ||
                        (lasted >= kShortestHurriedTrial && left < kShortestTrial);
-  if (is_over && level_of(finding) - trial.since.value >=
-                     kLeastShareOfPace * finding.curve_per_second * lasted)
+  if (is_over && level_of(finding) - trial.since.value >= kLeastShareOfPace * trial.pace * lasted)
     return true;
-  if (is_over) trial.since = {report.seconds, level_of(finding)};
+  if (is_over) {
+    trial.since = {report.seconds, level_of(finding)};
+    trial.pace = finding.curve_per_second;
+  }
   const double due =
       std::min(trial.since.seconds + trial_length(trial.since.seconds),
                report.seconds + std::max(left - kShortestTrial, kShortestHurriedTrial));

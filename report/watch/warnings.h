@@ -26,6 +26,7 @@ class Warnings {
   struct Case {
     std::set<std::string> names;  // of its lines and its keeper, since the leading line may change
     Point since;                  // when its trial began, and its curve's value then
+    double pace = 0;              // of its curve then
     double last_seen = 0;
     bool is_sure = false;
     std::optional<double> warned_seconds_left;

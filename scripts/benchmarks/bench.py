@@ -121,7 +121,9 @@ class Bench:
                     own.folder.mkdir(exist_ok=True)
                     own.program("measure")
                     jobs.append((core, side, own, own.under((first, second)[side], command)))
-            running = {(core, side): (own, own._start(words, core)) for core, side, own, words in jobs}
+            running = {
+                (core, side): (own, own._start(words, core)) for core, side, own, words in jobs
+            }
             for _, job in running.values():
                 job.wait()
             ended = [own._cost_of(job) for _, (own, job) in sorted(running.items())]

@@ -37,7 +37,9 @@ def overhead(bench: Bench) -> None:
     tools = _tools_to_compare(bench)
     row("workload", "tool", "untraced CPU", "median ratio", "range", "extra memory", "disk")
     for workload, command in _runnable_workloads(bench):
-        for tool in (each for each in tools if has_memray(command) or not TOOLS[each].python_options):
+        for tool in (
+            each for each in tools if has_memray(command) or not TOOLS[each].python_options
+        ):
             try:
                 pairs = bench.pairs(TOOLS[tool].baseline, tool, command)
             except Failed:

@@ -31,7 +31,12 @@ def watcher(bench: Bench) -> None:
         for period in range(1, _PERIODS + 1):
             time.sleep(seconds)
             cpu, memory = _use_of(run.pid)
-            row(f"{period * seconds:.0f} s", "", f"{(cpu - before) / seconds:.2%}", megabytes(memory))
+            row(
+                f"{period * seconds:.0f} s",
+                "",
+                f"{(cpu - before) / seconds:.2%}",
+                megabytes(memory),
+            )
             before = cpu
     if run.returncode != 0:
         raise Failed(f"status {run.returncode}: {words!r}")

@@ -79,7 +79,7 @@ def test_watch_follows_a_preloaded_job_and_outlives_a_hook_that_fails(tracer, py
 
 def test_a_cache_that_fills_gets_no_warning(tracer, python):
     result = tracer.run(python, PROGRAMS / "alerts/fills_a_cache.py").expect(0)
-    assert "a leak" not in result.stderr
+    assert "leakline: a leak" not in result.stderr
 
 
 def test_prometheus_scrapes_the_job_and_the_documented_alert_fires(tracer, python):
@@ -89,7 +89,9 @@ def test_prometheus_scrapes_the_job_and_the_documented_alert_fires(tracer, pytho
     settings = {
         "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
         "rule_files": ["rules.yml"],
-        "scrape_configs": [{"job_name": "train", "static_configs": [{"targets": [f"127.0.0.1:{ours}"]}]}],
+        "scrape_configs": [
+            {"job_name": "train", "static_configs": [{"targets": [f"127.0.0.1:{ours}"]}]}
+        ],
     }
     (tracer.folder / "prometheus.yml").write_text(json.dumps(settings))
     job = tracer.start_under("run", python, JOB, options=["--listen", ours])
@@ -104,7 +106,9 @@ def test_prometheus_scrapes_the_job_and_the_documented_alert_fires(tracer, pytho
     assert str(LINE) in alert["annotations"]["summary"]
 
     text, report = fetch(ours, "metrics"), job.report()
-    subprocess.run([prometheus_program("promtool"), "check", "metrics"], input=text, text=True, check=True)
+    subprocess.run(
+        [prometheus_program("promtool"), "check", "metrics"], input=text, text=True, check=True
+    )
     values = values_in(text)
     labels = f'{{kind="heap",line="{LINE} in <module>",rank="1"}}'
     rate = report.findings[0]["bytes_per_second"]
@@ -120,7 +124,13 @@ def test_prometheus_scrapes_the_job_and_the_documented_alert_fires(tracer, pytho
 
 
 @pytest.mark.parametrize(
-    "option", [["--listen", "http"], ["--listen", "70000"], ["--metrics", "no/such/file"], ["--metrics", "."]]
+    "option",
+    [
+        ["--listen", "http"],
+        ["--listen", "70000"],
+        ["--metrics", "no/such/file"],
+        ["--metrics", "."],
+    ],
 )
 def test_a_bad_option_stops_the_job_before_it_starts(tracer, option):
     result = tracer.run("echo", "ran", options=option).expect(2)

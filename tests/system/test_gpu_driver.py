@@ -21,7 +21,12 @@ def env(stand_in_driver):
 def client(build, toolkit, stand_in_driver):
     def command(route, scenario, variant="leaky"):
         link = ["-DLINKED", stand_in_driver] if route == "linked" else []
-        return [build("gpu/client.c", "-O0", f"-I{toolkit}/include", *link), route, scenario, variant]
+        return [
+            build("gpu/client.c", "-O0", f"-I{toolkit}/include", *link),
+            route,
+            scenario,
+            variant,
+        ]
 
     return command
 
@@ -34,7 +39,12 @@ def holdings(report):
         if site["kind"] in GPU_KINDS and site["count"]:
             mark = re.search(r"// @(\w+)|$", lines[site["blame"]["line"] - 1])[1]
             _, _, count, size = found.get(mark, (0, 0, 0, 0))
-            found[mark] = (site["kind"], site["device"], count + site["count"], size + site["bytes"])
+            found[mark] = (
+                site["kind"],
+                site["device"],
+                count + site["count"],
+                size + site["bytes"],
+            )
     assert found.pop("primary") == ("gpu-handle", 0, 1, 0)
     return found
 
@@ -103,7 +113,9 @@ def test_a_leak_in_every_output(tracer, client, env):
     assert finding["bytes_per_step"] == pytest.approx(4 * MIB, rel=0.05)
     assert finding["limit"] == "out of GPU memory"
     room = (16384 - 800 - 64) * MIB
-    assert finding["seconds_to_limit"] == pytest.approx(room / finding["bytes_per_second"], rel=0.02)
+    assert finding["seconds_to_limit"] == pytest.approx(
+        room / finding["bytes_per_second"], rel=0.02
+    )
     assert report.gpus == [
         {"process": 0, "device": 0, "bytes": 800 * MIB, "reserved": None, "capacity": 16384 * MIB}
     ]
@@ -168,10 +180,16 @@ def test_signatures_are_those_of_the_toolkit(tracer, build, toolkit):
     ("path", "name", "setting"),
     [
         ("cupy/cuda/memory.cpython-312.so", "CuPy", "cupy.cuda.set_allocator(None)"),
-        ("jax_plugins/xla_cuda13/xla_cuda_plugin.so", "JAX", "XLA_PYTHON_CLIENT_ALLOCATOR=platform"),
+        (
+            "jax_plugins/xla_cuda13/xla_cuda_plugin.so",
+            "JAX",
+            "XLA_PYTHON_CLIENT_ALLOCATOR=platform",
+        ),
     ],
 )
-def test_a_line_that_only_made_a_pool_grow(tracer, build, toolkit, stand_in_driver, python, env, path, name, setting):
+def test_a_line_that_only_made_a_pool_grow(
+    tracer, build, toolkit, stand_in_driver, python, env, path, name, setting
+):
     library = tracer.folder / "site-packages" / path
     library.parent.mkdir(parents=True)
     shutil.copy(build.library("gpu/pool.c", f"-I{toolkit}/include", stand_in_driver), library)

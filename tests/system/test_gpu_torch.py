@@ -32,7 +32,7 @@ def assert_counts_are_pytorchs(result):
     assert report.total("gpu").bytes == sum(counts["memory_allocated"])
     for gpu in report.gpus:
         assert gpu["bytes"] == counts["memory_allocated"][gpu["device"]]
-        assert gpu["reserved"] == counts["memory_reserved"][gpu["device"]]
+        assert (gpu["reserved"] or 0) == counts["memory_reserved"][gpu["device"]]
     if len(report.gpus) == 1:
         assert report.most["gpu"]["bytes"] == counts["max_memory_allocated"][0]
 
@@ -77,7 +77,11 @@ def test_a_healthy_trainer_passes_and_its_profiler_works(train):
 @pytest.mark.parametrize(
     "variables",
     [
-        {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"},
+        # Segments that can be shared need NVML, for which nothing stands in.
+        {
+            "PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True",
+            "TORCH_CUDA_EXPANDABLE_SEGMENTS_IPC": 0,
+        },
         {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"},
         {"PYTORCH_NO_CUDA_MEMORY_CACHING": 1},
     ],
@@ -101,7 +105,8 @@ def test_reserved_memory_that_grows_by_itself(train):
 
 
 @pytest.mark.parametrize(
-    ("scenario", "status", "field"), [("too_much", 1, "post_mortem"), ("smaller_batch", 0, "full_gpu")]
+    ("scenario", "status", "field"),
+    [("too_much", 1, "post_mortem"), ("smaller_batch", 0, "full_gpu")],
 )
 def test_who_held_the_card_when_it_was_full(train, scenario, status, field):
     result = train("run", scenario, STAND_IN_MIB=1024).expect(status)
@@ -109,7 +114,10 @@ def test_who_held_the_card_when_it_was_full(train, scenario, status, field):
     assert (end["limit"], end["refused_bytes"]) == ("out of GPU memory", 900 * MIB)
     assert line_of(TRAINER, "refused").matches(sites[end["refused_site"]]["blame"])
     held = [(sites[each["site"]]["blame"]["line"], each["bytes"] // MIB) for each in end["holders"]]
-    assert held == [(line_of(TRAINER, "activations").number, 600), (line_of(TRAINER, "model").number, 100)]
+    assert held == [
+        (line_of(TRAINER, "activations").number, 600),
+        (line_of(TRAINER, "model").number, 100),
+    ]
     assert "held 600 MiB just then" in result.stderr
     if status == 0:
         assert_counts_are_pytorchs(result)

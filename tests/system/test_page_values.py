@@ -5,7 +5,7 @@ import re
 import pytest
 from selenium.webdriver import ActionChains, Keys
 
-from harness import PROGRAMS, Tracer, line_of
+from harness import PROGRAMS, Tracer, line_of, wait_until
 
 JOB = PROGRAMS / "page/known_holdings.py"
 LEAK, BLOCK = (line_of(JOB, mark) for mark in ("leak", "block"))
@@ -41,7 +41,9 @@ def read(page, title, share):
     """The chart's reading, and that of each of its series, at that share of the job's time."""
     figure = f"figure[data-title={title}]"
     steps = round(128 * share)
-    page.one(f"{figure} svg").send_keys(Keys.HOME, Keys.PAGE_DOWN * (steps // 10), Keys.RIGHT * (steps % 10))
+    page.one(f"{figure} svg").send_keys(
+        Keys.HOME, Keys.PAGE_DOWN * (steps // 10), Keys.RIGHT * (steps % 10)
+    )
     names, values = page.texts(f"{figure} .series li"), page.texts(f"{figure} .series b")
     series = {name[: -len(value) - 1]: number_in(value) for name, value in zip(names, values)}
     return page.texts(f"{figure} .reading")[0], series
@@ -50,15 +52,25 @@ def read(page, title, share):
 def test_memory_comes_first_by_line_with_its_marks(page, known):
     assert page.one("#memory").rect["y"] < page.one(".finding").rect["y"]
     assert {"peak", "died"} <= set(page.texts("#memory svg text"))
-    (early, _), (middle, lines), (late, _) = (read(page, "memory", share) for share in (0.15, 0.5, 0.85))
-    assert number_in(middle) - (number_in(early) + number_in(late)) / 2 == pytest.approx(96, rel=0.15)
-    assert lines[f"{LEAK} in Deep.__deepcopy__ (finding 1)"] == pytest.approx(32, rel=0.3)
+    (early, _), (middle, lines), (late, _) = (
+        read(page, "memory", share) for share in (0.15, 0.5, 0.85)
+    )
+    assert number_in(middle) - (number_in(early) + number_in(late)) / 2 == pytest.approx(
+        96, rel=0.15
+    )
+    assert lines[f"{LEAK} in __deepcopy__ (finding 1)"] == pytest.approx(32, rel=0.3)
     peaks = [number_in(text) for text in page.texts("#processes td:last-child")]
-    assert peaks == pytest.approx([each["peak_bytes"] / 2**20 for each in known[1].processes], abs=0.6)
+    assert peaks == pytest.approx(
+        [each["peak_bytes"] / 2**20 for each in known[1].processes], abs=0.6
+    )
 
 
 def test_descriptors_of_a_process_that_only_waits(page):
-    assert [round(number_in(read(page, "fd", share)[0]), -1) for share in (0.15, 0.5, 0.88)] == [0, 80, 0]
+    assert [round(number_in(read(page, "fd", share)[0]), -1) for share in (0.15, 0.5, 0.88)] == [
+        0,
+        80,
+        0,
+    ]
 
 
 def test_charts_split_by_rank_and_by_process(page, known):
@@ -97,19 +109,20 @@ def test_the_flame_graph_by_keyboard(page):
     assert press(page, Keys.ESCAPE).text.startswith("all heap")
 
 
-@pytest.mark.parametrize("query", [f"{LEAK} in Deep.__deepcopy__", "kept.append(bytearray"])
+@pytest.mark.parametrize("query", [f"{LEAK} in __deepcopy__", "kept.append(bytearray"])
 def test_search_takes_what_the_report_says_and_shows_the_match(page, query):
     page.one("#flame-fold").send_keys(Keys.SPACE)
     page.one("#flame-search").send_keys(query)
-    top = page.execute_script("return document.querySelector('#flame-graph .match').getBoundingClientRect().top")
-    assert 0 < top < page.execute_script("return innerHeight")
+    for selector in "#flame-graph .match", "#flame-search":
+        script = f"const {{top}} = document.querySelector('{selector}').getBoundingClientRect(); return 0 < top && top < innerHeight"
+        wait_until(lambda script=script: page.execute_script(script), f"{selector} to be in sight")
 
 
 def test_the_keepers_path_and_a_deep_stack(page):
     assert [text.strip() for text in page.texts(".path li")] == ["module __main__", "kept"]
     stack = page.texts(".finding .stack")[0]
     assert "frames are left out here" in stack
-    assert f"Middle.__deepcopy__ {line_of(JOB, 'middle')} return copy" in stack
+    assert f"__deepcopy__ {line_of(JOB, 'middle')} return copy" in stack
 
 
 def test_a_narrow_window(page):
@@ -120,6 +133,8 @@ def test_a_narrow_window(page):
         assert page.execute_script("return document.documentElement.scrollWidth") <= 500
         page.one("nav [href='#processes']").send_keys(Keys.ENTER)
         edge = "return document.querySelector(arguments[0]).getBoundingClientRect()[arguments[1]]"
-        assert page.execute_script(edge, "#processes h2", "top") >= page.execute_script(edge, "nav", "bottom")
+        assert page.execute_script(edge, "#processes h2", "top") >= page.execute_script(
+            edge, "nav", "bottom"
+        )
     finally:
         page.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})

@@ -53,8 +53,8 @@ TEST_CASE("the text report leads with the finding and fits a screen", "[render]"
       "4131)\n"));
   check_has(text,
             {"to remove it:  rm /dev/shm/job_", "copy-on-write: 80 MiB", "~1,200 blocks, ~48 MiB",
-             "1,512 mappings, 378 MiB  (and 2 mappings, 128 MiB only reserved", "no stack",
-             "killed: pid 4131", "snapshots: 1 at 13s, 2 at 2m10s", "LIB_* (built in)"});
+             "1,512 mappings, 378 MiB  (and 2 mappings, 128 MiB only reserved", "killed: pid 4131",
+             "snapshots: 1 at 13s, 2 at 2m10s", "LIB_* (built in)"});
   CHECK(std::ranges::count(text, '\n') <= 40);
   CHECK(text.find('\x1b') == std::string::npos);
 }
@@ -64,6 +64,7 @@ TEST_CASE("colour, stacks and the number of sites follow the style", "[render]")
   check_has(text_of(report, {true, 5, false, ""}), {"\x1b[1;31mGROWING"});
   check_has(text_of(report, {false, 5, true, ""}),
             {"#0  c10::alloc_cpu(unsigned long)  /env/libc10.so"});
+  check_has(text_of(report, {false, 0, false, ""}), {"no stack"});
   CHECK(text_of(report, {false, 1, false, ""}).find("no stack") == std::string::npos);
 }
 

@@ -44,11 +44,11 @@ class FlameGraph {
     this.rebuild();
   }
 
-  // A match may lie outside the zoom, or below the window.
+  // A match may lie outside the zoom, or below the window. The browser scrolls to the caret first.
   search() {
     this.focus = null;
     this.rebuild();
-    this.graph.querySelector(".match")?.scrollIntoView({ block: "nearest" });
+    setTimeout(() => this.graph.querySelector(".match")?.scrollIntoView({ block: "nearest" }));
   }
 
   enter(node) {

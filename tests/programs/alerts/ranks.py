@@ -6,7 +6,10 @@ import subprocess
 import sys
 
 if "RANK" not in os.environ:
-    ranks = [subprocess.Popen([sys.executable, __file__], env={**os.environ, "RANK": rank}) for rank in "01"]
+    ranks = [
+        subprocess.Popen([sys.executable, __file__], env={**os.environ, "RANK": rank})
+        for rank in "01"
+    ]
     print("started", flush=True)
     sys.exit(max(rank.wait() for rank in ranks))
 

@@ -41,7 +41,11 @@ def make_step():
 
 
 def used_by_nvml():
-    nvml, device, memory = ctypes.CDLL("libnvidia-ml.so.1"), ctypes.c_void_p(), (ctypes.c_uint64 * 3)()
+    nvml, device, memory = (
+        ctypes.CDLL("libnvidia-ml.so.1"),
+        ctypes.c_void_p(),
+        (ctypes.c_uint64 * 3)(),
+    )
     assert nvml.nvmlInit_v2() == nvml.nvmlDeviceGetHandleByIndex_v2(0, ctypes.byref(device)) == 0
     assert nvml.nvmlDeviceGetMemoryInfo(device, memory) == 0
     return memory[2]
@@ -54,7 +58,10 @@ def totals():
     step = make_step()
     kept.extend(step().repeat(50, 1, 1) for _ in range(30))
     allocated, reserved = torch.cuda.memory_allocated(), torch.cuda.memory_reserved()
-    print(json.dumps({"allocated": allocated, "reserved": reserved, "nvml": used_by_nvml() - before}), flush=True)
+    print(
+        json.dumps({"allocated": allocated, "reserved": reserved, "nvml": used_by_nvml() - before}),
+        flush=True,
+    )
     os._exit(0)
 
 
@@ -149,7 +156,11 @@ def cost():
 def versions():
     import torch
 
-    print(json.dumps(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, CUDA {torch.version.cuda}"))
+    print(
+        json.dumps(
+            f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, CUDA {torch.version.cuda}"
+        )
+    )
 
 
 globals()[sys.argv[1]]()

@@ -46,7 +46,9 @@ def healthy():
     weight = torch.nn.Parameter(torch.ones(4 * MIB, device="cuda"))
     optimizer = torch.optim.SGD([weight], lr=0.1, momentum=0.9, foreach=False)
     recent = []
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True) as profile:
+    with torch.profiler.profile(
+        activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True
+    ) as profile:
         probe = torch.empty(**of_size(3 * MIB))
     assert 3 * MIB in [event.device_memory_usage for event in profile.events()]
     for step in steps():

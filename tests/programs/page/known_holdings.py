@@ -31,7 +31,10 @@ def nested(value):
 kept = []
 rank = os.environ.get("RANK")
 if rank is None:
-    ranks = [subprocess.Popen([sys.executable, __file__], env={**os.environ, "RANK": each}) for each in "01"]
+    ranks = [
+        subprocess.Popen([sys.executable, __file__], env={**os.environ, "RANK": each})
+        for each in "01"
+    ]
     sys.exit(min(each.wait() for each in ranks) != 0)
 elif rank == "0":
     time.sleep(1)
