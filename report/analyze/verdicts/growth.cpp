@@ -90,7 +90,7 @@ std::map<SiteId, double> rising_sites(const std::map<SiteId, Series>& sites, con
 
 // How often the line ran. Most of its stacks acquire once each time, and some several times.
 std::optional<double> count_steps(const std::map<SiteId, Series>& sites, const Trend& trend) {
-  std::vector<double> counts;
+  std::vector<std::pair<double, double>> runs_and_rises;
   double steady_rise = 0;
   for (const auto& [site, series] : sites) {
     // A list that holds what is kept grows at its own, much slower, clock.
@@ -98,14 +98,22 @@ std::optional<double> count_steps(const std::map<SiteId, Series>& sites, const T
         rise_over(series, trend) < trend.rise / 500 ||
         !keeps_a_steady_share(series, trend.first, trend.last))
       continue;
-    counts.push_back(series.acquired[trend.last] - series.acquired[trend.first]);
+    runs_and_rises.emplace_back(series.acquired[trend.last] - series.acquired[trend.first], rise_over(series, trend));
     steady_rise += rise_over(series, trend);
   }
   if (steady_rise < trend.rise / 2) return std::nullopt;
-  std::ranges::sort(counts);
-  return std::ranges::max(counts, {}, [&](double count) {
-    return std::ranges::upper_bound(counts, 1.05 * count) - std::ranges::lower_bound(counts, count);
-  });
+  // One or two stacks may be a container's own growth, so then the bulk of the rise decides.
+  const auto support_for = [&](const std::pair<double, double>& candidate) {
+    int stacks = 0;
+    double rise = 0;
+    for (const auto& [runs, its_rise] : runs_and_rises) {
+      if (runs < candidate.first || runs > 1.05 * candidate.first) continue;
+      ++stacks;
+      rise += its_rise;
+    }
+    return std::pair(std::max(stacks, 2), rise);
+  };
+  return std::ranges::max(runs_and_rises, {}, support_for).first;
 }
 
 // A segment is listed at the site that made it, which may be in another process.
