@@ -90,16 +90,15 @@ def test_a_job_that_ends_during_a_look(tracer, python, ending):
     assert not job.report().findings[0]["unreferenced"]
 
 
-def test_the_budget_on_25_million_objects(tracer, python):
+def test_the_budget_on_25_million_objects(tracer, build, python):
     job = tracer.start_preloaded(python, TROUBLES, "huge", mode="auto")
     job.read_line()
     report_once(job, lambda report: any(each["blame"]["line"] > 20 for each in report.findings))
-    why = tracer.start(LEAKLINE, "why", job.folder)
-    why.process.stdout.read()
-    _, status, usage = os.wait4(why.pid, 0)
-    why.process.returncode = status
+    measure = build("workloads/measure.c")
+    tracer.untraced(measure, "figures", LEAKLINE, "why", job.folder).expect(0)
     job.kill()
-    assert status == 0 and usage.ru_maxrss < 256 << 10
+    _, _, peak_bytes = (tracer.folder / "figures").read_text().split()
+    assert int(peak_bytes) < 256 << 20
     looks = [json.loads(path.read_text()) for path in job.folder.glob("*.keepers")]
     assert looks and all("budget" in look["obstacle"] for look in looks)
 

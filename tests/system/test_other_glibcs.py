@@ -97,8 +97,9 @@ class BuilderForGlibc(Builder):
             *("-ldl", "-lrt", "-lutil", "-lpthread", "-lc", self.newer_calls()),
         ]
         lacks = [f"-DLACKS_{name}" for name in STAND_INS - functions_of(*parts_of(self.glibc))]
-        shim = [*lacks, "-fPIC", "-xc", PROGRAMS / "calls/old_glibc.c", "-xnone"]
-        subprocess.run([linker, part, *shim, *flags, *options, "-o", output], check=True)
+        shim = output.with_name("old_glibc.o")
+        super().compile(PROGRAMS / "calls/old_glibc.c", shim, *lacks, "-c", "-fPIC")
+        subprocess.run([linker, part, shim, *flags, *options, "-o", output], check=True)
         return output
 
 

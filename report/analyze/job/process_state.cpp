@@ -83,9 +83,12 @@ ProcessState state_at_tick(const ProcessTree& tree, const JobMemory& memory, int
   ProcessState state = latest(image);
   const bool is_final = tick + 1 >= ledger.last_event && !ledger.has(format::kExited);
   const auto resident_at = [&](Tick when) { return memory.reading_at(process, when).resident(); };
+  // A peak is often saved just before a release, which a reading of the same tick may show.
+  const auto at_its_peak = [&] {
+    return std::max(resident_at(ledger.peak_tick), resident_at(ledger.peak_tick - 1));
+  };
   const bool is_like_its_peak =
-      ledger.peak_tick != 0 &&
-      std::abs(resident_at(tick) / resident_at(ledger.peak_tick) - 1) < 0.05;
+      ledger.peak_tick != 0 && std::abs(resident_at(tick) / at_its_peak() - 1) < 0.05;
   state.running = true;
   state.end = std::min(state.end, tick);
   state.resources.clear();

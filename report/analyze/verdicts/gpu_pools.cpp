@@ -1,6 +1,6 @@
 #include "report/analyze/verdicts/gpu_pools.h"
 
-#include "report/base/files.h"
+#include "report/base/words.h"
 
 namespace leakline {
 namespace {

@@ -17,17 +17,17 @@ def of_size(size, device="cuda"):
     return {"size": (size,), "dtype": torch.uint8, "device": device}
 
 
-def steps(count=250):
+def steps(count=250, seconds_each=0.016):
     for step in range(count):
         yield step
-        time.sleep(0.016)
+        time.sleep(seconds_each)
 
 
 def leaks():
     weight = torch.ones(MIB // 4, device="cuda", requires_grad=True)
     outputs, losses, gradients, batches, events = [], [], [], [], []
     upstream = torch.ones_like(weight)
-    for _ in steps():
+    for _ in steps(seconds_each=0.04):  # long enough for a look, after slow imports
         temporary = torch.empty(**of_size(64 * MIB))  # @temporary
         outputs.append(torch.empty(**of_size(4 * MIB)))  # @output
         del temporary

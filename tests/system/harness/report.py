@@ -48,8 +48,11 @@ class Report:
 
     def is_empty(self):
         # On a slow machine a program may last long enough to list what it released at its end.
+        rose = {line["site"] for line in self.json["memory"]["lines"]}
         sites = [
-            site for site in self.sites if site["count"] or not site["before_teardown"]["count"]
+            site
+            for site in self.sites
+            if site["count"] or not (site["before_teardown"]["count"] or site["id"] in rose)
         ]
         return self.complete and not sites and all(self.total(k) == NOTHING for k in KINDS)
 
