@@ -39,6 +39,7 @@ constinit format::Header* own_header = nullptr;
 constinit uint32_t lasting_troubles = 0;
 constinit bool program_started = false;
 constinit bool starts_job = false;
+constinit bool is_worker = false;
 constinit bool locks_are_sound = true;
 constinit Text<format::kMaxCommand> command = Text<format::kMaxCommand>::zeroed();
 constinit Path own_path = Path::zeroed();
@@ -167,6 +168,7 @@ bool start_child() {
   children::vfork_launch = 0;
   locks_are_sound = false;
   format::Header* parent = std::exchange(own_header, nullptr);
+  is_worker = is_worker || (parent != nullptr && (parent->traits & format::kSampled) != 0);
   sys::release_parent_regions(parent);
   identify_process();
   int error = ENOMEM;
@@ -213,10 +215,10 @@ void publish_job() {
   sys::on_side_stack([&] {
     started = is_child ? start_child() : start_program();
     if (!started) return;
-    heap::configure(settings.mode, settings.interval);
+    heap::configure(settings.mode, settings.interval, is_worker);
     descriptors::note_inherited();
     if (is_child) mappings::note_inherited();
-    schedule_first_pulse();
+    schedule_first_pulse(is_worker);
   });
   tracing.store(started ? Tracing::on : Tracing::off, kRelease);
   // Before any other library's constructor can start a thread that inherits the signal mask.

@@ -1,6 +1,7 @@
 #include "interpose/monitor/pulse.h"
 
 #include <malloc.h>
+#include <sys/resource.h>
 
 #include <cmath>
 
@@ -49,6 +50,7 @@ class TimeBudget {
   std::atomic<int64_t> paid_until_ = 0;
 };
 
+constinit Tick least_gap = kShortestGap;
 LEAKLINE_PER_PROCESS TimeBudget routine_budget;
 LEAKLINE_PER_PROCESS TimeBudget requested_budget;
 LEAKLINE_PER_PROCESS TimeBudget page_walk_budget;
@@ -64,6 +66,8 @@ LEAKLINE_PER_PROCESS float heap_when_pages_counted = 0;
 LEAKLINE_PER_PROCESS float resident_at_saved_peak = 0;
 LEAKLINE_PER_PROCESS std::atomic<int64_t> heap_at_caught_peak = 0;
 LEAKLINE_PER_PROCESS uint32_t sample_count = 0;
+LEAKLINE_PER_PROCESS Tick pages_walked_at = 0;
+LEAKLINE_PER_PROCESS long faults_when_pages_walked = 0;
 
 float bytes_after(std::string_view text, std::string_view label) {
   return static_cast<float>(sys::number_after(text, label).value_or(0)) * 1024;
@@ -87,11 +91,24 @@ void ask_allocator() {
   });
 }
 
-// Pages that a forked child has made its own without growing. The kernel walks every page for this.
-int64_t measure_copy_on_write() {
-  // That takes 10 ms per GiB or more, which is too long a stall for a huge process.
+// Pages that a forked child has made its own without growing. The kernel walks every page for this,
+// so it waits for the child to have had many faults, or to have lived far longer than that takes.
+int64_t measure_copy_on_write(bool is_last) {
+  // That is 10 ms per GiB or more, which is too long a stall for a huge process.
   constexpr float kNsPerByte = 0.01F;
+  constexpr float kRunNsPerWalkNs = 2000;
   if (ledger::header().identity.forked_from == 0 || latest.anonymous > 0x1p34F) return 0;
+  rusage usage{};
+  sys::call(SYS_getrusage, RUSAGE_SELF, &usage);
+  const auto faulted = static_cast<float>(usage.ru_minflt - faults_when_pages_walked) * arch::kPage;
+  const auto waited_ns =
+      static_cast<float>(int64_t{latest.tick - pages_walked_at} << format::kTickShift);
+  if (faulted < latest.anonymous / 8 &&
+      waited_ns < latest.anonymous * kNsPerByte * kRunNsPerWalkNs &&
+      !(is_last && pages_walked_at != 0))
+    return 0;
+  pages_walked_at = latest.tick;
+  faults_when_pages_walked = usage.ru_minflt;
   sys::with_private_descriptors([] {
     Text<2048> rollup;
     if (!sys::read_file("/proc/thread-self/smaps_rollup", rollup)) return;
@@ -221,7 +238,8 @@ void sample() {
 
 }  // namespace
 
-void schedule_first_pulse() {
+void schedule_first_pulse(bool is_worker) {
+  least_gap = is_worker ? 4 * kShortestGap : kShortestGap;
   if (ledger::header().identity.forked_from != 0) {
     sys::with_private_descriptors([] { read_resident(); });
     latest.inherited = anonymous_at_fork = latest.anonymous;
@@ -238,7 +256,7 @@ void refresh_records() {
 
 void take_pulse(Tick now, bool in_malloc) {
   if (sampling.exchange(true, kAcquire)) return;  // pairs with the releases below
-  next_pulse.store(now + std::clamp(now / 64, kShortestGap, kLongestGap), kRelaxed);
+  next_pulse.store(now + std::clamp(now / 64, least_gap, kLongestGap), kRelaxed);
   if (in_malloc && loader::landmarks.allocator.end == 0) ask_allocator();
   const bool sampled = routine_budget.spend(10'000'000, [] {
     constexpr int64_t kTypicalHelperNs = 100'000;  // the private threads' time is not this one's
@@ -249,7 +267,7 @@ void take_pulse(Tick now, bool in_malloc) {
     return kTypicalHelperNs;
   });
   if (sampled) {
-    page_walk_budget.spend(5'000'000, measure_copy_on_write);
+    page_walk_budget.spend(5'000'000, [] { return measure_copy_on_write(false); });
     append(latest);
     small_objects::note_memory(latest.anonymous - latest.own_anonymous);
   }
@@ -263,7 +281,7 @@ void take_pulse_now() {
     // A process that ends before its first pulse has no curve to finish.
     if (!alone || ledger::now() < kShortestGap) return;
     sample();
-    measure_copy_on_write();
+    measure_copy_on_write(true);
     append(latest);
   });
   if (alone) sampling.store(false, kRelease);

@@ -5,7 +5,8 @@
 
 namespace leakline {
 
-void schedule_first_pulse();
+// A worker is one of many, and often short-lived, so its pulses start further apart.
+void schedule_first_pulse(bool is_worker);
 
 // Catches up with whatever changed without a hook.
 void refresh_records();

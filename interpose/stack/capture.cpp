@@ -82,10 +82,19 @@ ledger::Site find_site(Capture& capture, const arch::CallSite& start, SiteKey ke
   const RuntimeAccess access;
   const Languages runtimes = access.languages();
   RuntimeFrames& thread = capture.thread;
+  const bool was_importing = thread.folds_import;
   thread.begin_event(start.pc, may_fold_import(key, runtimes, now));
 
-  const NativeStack native = identify_native_stack(capture, start);
-  const uint64_t managed_hash = hash_managed_frames(thread, runtimes);
+  // An import's native frames are left out, so while one goes on they are not even walked.
+  const bool asks_runtime_first = was_importing && thread.may_fold_import;
+  uint64_t managed_hash = 0;
+  if (asks_runtime_first) {
+    thread.native.skip_walk();
+    managed_hash = hash_managed_frames(thread, runtimes);
+  }
+  const NativeStack native = thread.folds_import ? NativeStack{0, capture.last_site}
+                                                 : identify_native_stack(capture, start);
+  if (!asks_runtime_first) managed_hash = hash_managed_frames(thread, runtimes);
   const bool is_main = arch::thread_pointer() == loader::landmarks.main_thread;
   const bool is_users = thread.users_hash != 0 || is_main;
   const Ref during =

@@ -71,7 +71,8 @@ bool is_nested(const CallSite& caller) {
 
 }  // namespace
 
-void configure(Mode chosen_mode, uint64_t chosen_interval) {
+void configure(Mode chosen_mode, uint64_t chosen_interval, bool is_worker) {
+  if (is_worker) spent_ns.store(sampling::kBurstNs - sampling::kWorkersBurstNs, kRelaxed);
   mode = chosen_mode;
   longest_interval = chosen_interval;
   countdown = interval = random_state = 0;

@@ -8,7 +8,8 @@
 
 namespace leakline::heap {
 
-void configure(format::Mode mode, uint64_t longest_interval);
+// A worker is a forked child of a process that has had to sample.
+void configure(format::Mode mode, uint64_t longest_interval, bool is_worker);
 
 // Bytes until this thread's next sample. 0 while every block is recorded.
 LEAKLINE_PER_THREAD inline uint64_t countdown = 0;

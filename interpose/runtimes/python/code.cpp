@@ -160,8 +160,8 @@ CodeOrigin origin_of(uintptr_t code) {
   const std::string_view file = letters.width == 1 ? letters.ascii() : "";
   // Code from a string belongs to whoever runs it, and so does the stand-in frame of a constructor.
   const bool is_library = file.starts_with('<') || file == "__init__" ||
-                          contains(file, "/site-packages/") || contains(file, "/dist-packages/") ||
-                          contains(file, "/lib/python3") || contains(file, "/lib64/python3");
+                          contains(file, "/lib/python3") || contains(file, "/site-packages/") ||
+                          contains(file, "/dist-packages/") || contains(file, "/lib64/python3");
   const CodeOrigin origin = file.starts_with("<frozen importlib") ? CodeOrigin::import_machinery
                             : is_library                          ? CodeOrigin::library
                                                                   : CodeOrigin::user;
