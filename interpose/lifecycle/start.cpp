@@ -218,7 +218,7 @@ void publish_job() {
     heap::configure(settings.mode, settings.interval, is_worker);
     descriptors::note_inherited();
     if (is_child) mappings::note_inherited();
-    schedule_first_pulse(is_worker);
+    schedule_first_pulse();
   });
   tracing.store(started ? Tracing::on : Tracing::off, kRelease);
   // Before any other library's constructor can start a thread that inherits the signal mask.

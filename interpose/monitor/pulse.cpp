@@ -50,7 +50,6 @@ class TimeBudget {
   std::atomic<int64_t> paid_until_ = 0;
 };
 
-constinit Tick least_gap = kShortestGap;
 LEAKLINE_PER_PROCESS TimeBudget routine_budget;
 LEAKLINE_PER_PROCESS TimeBudget requested_budget;
 LEAKLINE_PER_PROCESS TimeBudget page_walk_budget;
@@ -238,8 +237,7 @@ void sample() {
 
 }  // namespace
 
-void schedule_first_pulse(bool is_worker) {
-  least_gap = is_worker ? 4 * kShortestGap : kShortestGap;
+void schedule_first_pulse() {
   if (ledger::header().identity.forked_from != 0) {
     sys::with_private_descriptors([] { read_resident(); });
     latest.inherited = anonymous_at_fork = latest.anonymous;
@@ -256,7 +254,7 @@ void refresh_records() {
 
 void take_pulse(Tick now, bool in_malloc) {
   if (sampling.exchange(true, kAcquire)) return;  // pairs with the releases below
-  next_pulse.store(now + std::clamp(now / 64, least_gap, kLongestGap), kRelaxed);
+  next_pulse.store(now + std::clamp(now / 64, kShortestGap, kLongestGap), kRelaxed);
   if (in_malloc && loader::landmarks.allocator.end == 0) ask_allocator();
   const bool sampled = routine_budget.spend(10'000'000, [] {
     constexpr int64_t kTypicalHelperNs = 100'000;  // the private threads' time is not this one's

@@ -5,8 +5,7 @@
 
 namespace leakline {
 
-// A worker is one of many, and often short-lived, so its pulses start further apart.
-void schedule_first_pulse(bool is_worker);
+void schedule_first_pulse();
 
 // Catches up with whatever changed without a hook.
 void refresh_records();

@@ -79,9 +79,11 @@ bool is_unchanged(uintptr_t frame, const FrameCache& seen) {
   const FrameCache::Frame* then = seen.frames.data();
 #pragma GCC unroll 4
   for (size_t left = seen.count; left != 0; --left, ++then) {
-    if (place_of<kHasIndex>(frame) != then->place) return false;
-    frame = peek(frame + layout.frame_previous);
-    if (frame != then[1].address) return false;
+    // This equals the last link. Taking it from the cache lets the loads of many frames overlap.
+    frame = __atomic_load_n(&then->address, __ATOMIC_RELAXED);
+    if (place_of<kHasIndex>(frame) != then->place ||
+        peek(frame + layout.frame_previous) != then[1].address)
+      return false;
   }
   return true;
 }
