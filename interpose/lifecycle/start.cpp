@@ -21,6 +21,7 @@
 #include "interpose/monitor/pulse.h"
 #include "interpose/monitor/snapshot_signal.h"
 #include "interpose/record/lifecycle_calls.h"
+#include "interpose/record/thrift.h"
 #include "interpose/stack/libunwind.h"
 #include "interpose/sys/console.h"
 #include "interpose/sys/files.h"
@@ -39,7 +40,6 @@ constinit format::Header* own_header = nullptr;
 constinit uint32_t lasting_troubles = 0;
 constinit bool program_started = false;
 constinit bool starts_job = false;
-constinit bool is_worker = false;
 constinit bool locks_are_sound = true;
 constinit Text<format::kMaxCommand> command = Text<format::kMaxCommand>::zeroed();
 constinit Path own_path = Path::zeroed();
@@ -168,7 +168,7 @@ bool start_child() {
   children::vfork_launch = 0;
   locks_are_sound = false;
   format::Header* parent = std::exchange(own_header, nullptr);
-  is_worker = is_worker || (parent != nullptr && (parent->traits & format::kSampled) != 0);
+  if (parent != nullptr && (parent->traits & format::kSampled) != 0) thrift = kWorkersThrift;
   sys::release_parent_regions(parent);
   identify_process();
   int error = ENOMEM;
@@ -215,7 +215,7 @@ void publish_job() {
   sys::on_side_stack([&] {
     started = is_child ? start_child() : start_program();
     if (!started) return;
-    heap::configure(settings.mode, settings.interval, is_worker);
+    heap::configure(settings.mode, settings.interval);
     descriptors::note_inherited();
     if (is_child) mappings::note_inherited();
     schedule_first_pulse();

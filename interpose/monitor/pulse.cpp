@@ -15,6 +15,7 @@
 #include "interpose/monitor/limits.h"
 #include "interpose/pools/small_objects.h"
 #include "interpose/record/lifecycle_calls.h"
+#include "interpose/record/thrift.h"
 #include "interpose/sys/files.h"
 #include "interpose/sys/memory.h"
 #include "interpose/sys/residency.h"
@@ -42,7 +43,7 @@ class TimeBudget {
     const int64_t cpu_before = sys::now_ns(CLOCK_THREAD_CPUTIME_ID);
     const int64_t elsewhere = chore();
     const int64_t cost = sys::now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before + elsewhere;
-    paid_until_.store(paid_until + cost * kRunNsPerChoreNs, kRelaxed);
+    paid_until_.store(paid_until + cost * kRunNsPerChoreNs * thrift, kRelaxed);
     return true;
   }
 

@@ -5,6 +5,7 @@
 #include "interpose/kinds/heap/sampling.h"
 #include "interpose/loader/linking.h"
 #include "interpose/record/cycle_members.h"
+#include "interpose/record/thrift.h"
 
 namespace leakline::heap {
 namespace {
@@ -34,7 +35,8 @@ bool insert(Event& event, const void* address, Block block) {
 }
 
 uint64_t spend(int64_t cost_ns, format::Tick now) {
-  const int64_t earned = (int64_t{now} << format::kTickShift) / sampling::kRunNsPerSpentNs;
+  const int64_t earned =
+      (int64_t{now} << format::kTickShift) / (sampling::kRunNsPerSpentNs * thrift);
   // Neither savings nor debts build up beyond the burst. A lost update costs one capture's worth.
   const int64_t spent =
       std::clamp(spent_ns.load(kRelaxed) + cost_ns, earned, earned + sampling::kBurstNs);
@@ -71,8 +73,8 @@ bool is_nested(const CallSite& caller) {
 
 }  // namespace
 
-void configure(Mode chosen_mode, uint64_t chosen_interval, bool is_worker) {
-  if (is_worker) spent_ns.store(sampling::kBurstNs - sampling::kWorkersBurstNs, kRelaxed);
+void configure(Mode chosen_mode, uint64_t chosen_interval) {
+  spent_ns.store(sampling::kBurstNs - sampling::kBurstNs / thrift, kRelaxed);
   mode = chosen_mode;
   longest_interval = chosen_interval;
   countdown = interval = random_state = 0;

@@ -8,8 +8,7 @@
 
 namespace leakline::heap {
 
-// A worker is a forked child of a process that has had to sample.
-void configure(format::Mode mode, uint64_t longest_interval, bool is_worker);
+void configure(format::Mode mode, uint64_t longest_interval);
 
 // Bytes until this thread's next sample. 0 while every block is recorded.
 LEAKLINE_PER_THREAD inline uint64_t countdown = 0;

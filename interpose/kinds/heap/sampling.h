@@ -47,8 +47,6 @@ constexpr uint64_t weight(uint64_t bytes, uint64_t interval, uint64_t& state) {
 // Auto mode may spend a burst on captures, which lets small programs stay exact, and after that a
 // small share of the time that passes.
 inline constexpr int64_t kBurstNs = 32'000'000;
-// A big program may fork new workers at each epoch, which would each spend a whole one.
-inline constexpr int64_t kWorkersBurstNs = 4'000'000;
 inline constexpr int64_t kRunNsPerSpentNs = 400;
 
 // What a sample of one block in many adds, since it finds our code and data out of the cache.
