@@ -24,12 +24,14 @@ def watcher(bench: Bench) -> None:
     """The process of `leakline run` beside a healthy job of 8 ranks with 8 workers each"""
     seconds = bench.soak_seconds / _PERIODS
     job = [runtime("torch", "python"), str(SOURCES / "ranks.py"), str(bench.soak_seconds + 5)]
-    words = [str(LEAKLINE), "run", "--out", str(bench.folder / "watched"), "--", *job]
+    words = [str(LEAKLINE), "run", "--output", str(bench.folder / "watched"), "--", *job]
     row("time", "", "share of a core", "memory")
     with subprocess.Popen(words, stderr=subprocess.DEVNULL) as run:
         before = 0.0
         for period in range(1, _PERIODS + 1):
             time.sleep(seconds)
+            if run.poll() is not None:
+                break
             cpu, memory = _use_of(run.pid)
             row(
                 f"{period * seconds:.0f} s",

@@ -34,7 +34,9 @@ STAND_IN int pkey_mprotect(void* start, size_t length, int protection, int key) 
 #endif
 
 #ifdef LACKS_fcntl64
-STAND_IN int fcntl64(int descriptor, int command, long argument) {
+// The newer headers declare it in another form.
+STAND_IN int old_fcntl64(int descriptor, int command, long argument) __asm__("fcntl64");
+int old_fcntl64(int descriptor, int command, long argument) {
   return fcntl(descriptor, command, argument);
 }
 #endif
