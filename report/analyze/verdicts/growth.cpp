@@ -98,7 +98,8 @@ std::optional<double> count_steps(const std::map<SiteId, Series>& sites, const T
         rise_over(series, trend) < trend.rise / 500 ||
         !keeps_a_steady_share(series, trend.first, trend.last))
       continue;
-    runs_and_rises.emplace_back(series.acquired[trend.last] - series.acquired[trend.first], rise_over(series, trend));
+    runs_and_rises.emplace_back(series.acquired[trend.last] - series.acquired[trend.first],
+                                rise_over(series, trend));
     steady_rise += rise_over(series, trend);
   }
   if (steady_rise < trend.rise / 2) return std::nullopt;
