@@ -1,5 +1,6 @@
 #include "report/cli/sentry.h"
 
+#include <malloc.h>
 #include <unistd.h>
 
 #include <cmath>
@@ -80,6 +81,7 @@ void Sentry::watch(const std::stop_token& stop) {
 
     const double cpu_before = Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID);
     const double due = take_round();
+    malloc_trim(0);
     const double cost = Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
     const double age = Ration::seconds_on(CLOCK_MONOTONIC) - started;
     const double routine =
@@ -93,7 +95,12 @@ void Sentry::watch(const std::stop_token& stop) {
 double Sentry::take_round() {
   std::optional<Report> report;
   try {
-    report = session_.analyze(*session_.read(job_), 1);
+    const std::unique_ptr<Job> job = session_.read(job_);
+    report = session_.analyze(*job, 1, Detail::without_stacks);
+    // Only its stack can name a finding that has no line of the user's.
+    if (!std::ranges::all_of(report->findings,
+                             [](const Finding& each) { return each.blame.has_value(); }))
+      report = session_.analyze(*job, 1);
   } catch (const std::exception&) {
     // There is no ledger yet, or else the report at the end tells what is wrong with the trace.
     return INFINITY;

@@ -1,5 +1,6 @@
 // The part of the walk that knows what Python's objects refer to.
 #include <algorithm>
+#include <utility>
 
 #include "interpose/format/python_lines.h"
 #include "report/base/words.h"

@@ -1,5 +1,7 @@
 #include "report/watch/lookout.h"
 
+#include <malloc.h>
+
 #include <condition_variable>
 
 #include "report/analyze/verdicts/findings.h"
@@ -165,6 +167,7 @@ void Lookout::judge(const fs::path& path, Candidate& candidate, bool is_asked_fo
     const double started = now();
     const Look look =
         take_look(job, process->id, *candidate.ledger, {[&] { return stop.stop_requested(); }});
+    malloc_trim(0);  // we may share the job's memory limit
     for (Effort* effort : open) {
       if (effort->next_look > now()) continue;
       effort->next_look = now() + (now() - started) * (1 << 2 * effort->looks);

@@ -46,7 +46,8 @@ def assert_warned_once(stderr):
 
 
 def test_run_warns_and_a_hook_that_hangs_harms_nothing(tracer, python):
-    hook = 'cat >new; echo "$$ ${LD_PRELOAD:-untraced}" >hook; mv new finding; echo noise; exec sleep 999'
+    hook = 'cat >new; echo "$$ ${LD_PRELOAD:-untraced}" >hook; mv new finding'
+    hook += "; echo noise; exec sleep 999"
     job = tracer.start_under("run", python, JOB, options=["--on-leak", hook])
     finding = json.loads(written(tracer.folder / "finding"))
     assert LINE.matches(finding["blame"]) and finding["keeper"]["path"][-1] == "history"

@@ -1,4 +1,4 @@
-"""PyTorch's real CUDA allocator and autograd engine, from PyPI's wheel, over a mock of the runtime."""
+"""PyTorch's real CUDA allocator and autograd engine, from PyPI, over a mock of the runtime."""
 
 import json
 

@@ -94,7 +94,8 @@ def test_the_flame_graph_at_each_moment(page):
 
 def test_tab_goes_through_the_whole_page(page):
     stops = page.execute_script(
-        "return [...document.querySelectorAll('a, button:enabled, input, summary, [tabindex=\"0\"]')]"
+        "return [...document.querySelectorAll("
+        "'a, button:enabled, input, summary, [tabindex=\"0\"]')]"
         ".filter(each => each.checkVisibility())"
     )
     assert len(stops) > 20
@@ -113,9 +114,10 @@ def test_the_flame_graph_by_keyboard(page):
 def test_search_takes_what_the_report_says_and_shows_the_match(page, query):
     page.one("#flame-fold").send_keys(Keys.SPACE)
     page.one("#flame-search").send_keys(query)
-    for selector in "#flame-graph .match", "#flame-search":
-        script = f"const {{top}} = document.querySelector('{selector}').getBoundingClientRect(); return 0 < top && top < innerHeight"
-        wait_until(lambda script=script: page.execute_script(script), f"{selector} to be in sight")
+    script = """return ["#flame-graph .match", "#flame-search"]
+        .map(selector => document.querySelector(selector).getBoundingClientRect().top)
+        .every(top => 0 < top && top < innerHeight)"""
+    wait_until(lambda: page.execute_script(script), "the match and the field to be in sight")
 
 
 def test_the_keepers_path_and_a_deep_stack(page):

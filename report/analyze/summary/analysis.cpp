@@ -115,7 +115,7 @@ void generalize_pids(const Job& job, const MergedSite& site, std::string& patter
   }
 }
 
-Site describe_site(Job& job, const MergedSite& merged, int id) {
+Site describe_site(Job& job, const MergedSite& merged, int id, Detail detail) {
   constexpr size_t kExamples = 8;
   Site site;
   site.id = id;
@@ -137,7 +137,7 @@ Site describe_site(Job& job, const MergedSite& merged, int id) {
   site.device = merged.device;
   site.is_import = job.facts.is_loading_code(merged.stack);
   site.during = merged.during != 0;
-  site.stack = job.frames_of(merged);
+  if (detail != Detail::without_stacks) site.stack = job.frames_of(merged);
   site.blame = job.facts.blame(merged.blamed_stack());
   return site;
 }
@@ -160,7 +160,7 @@ void list_sites(Job& job, const Leaks& leaks, Thresholds thresholds, size_t top,
   std::vector<int> listed_as(job.sites.size(), -1);
   for (const SiteId id : choose_sites(job, mentions, before_teardown, at_peak, top)) {
     listed_as[id] = static_cast<int>(report.sites.size());
-    report.sites.push_back(describe_site(job, job.sites[id], listed_as[id]));
+    report.sites.push_back(describe_site(job, job.sites[id], listed_as[id], detail));
     report.sites.back().before_teardown = before_teardown[id];
     report.sites.back().at_peak = at_peak[id];
     report.sites.back().since_start = before_teardown[id] - at_start[id];

@@ -158,7 +158,8 @@ def versions():
 
     print(
         json.dumps(
-            f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, CUDA {torch.version.cuda}"
+            f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__},"
+            f" CUDA {torch.version.cuda}"
         )
     )
 

@@ -1,5 +1,5 @@
 """Two ranks whose holdings are known. Rank 0 holds 80 descriptors and 96 MiB for the middle of
-its life, and only waits meanwhile. Rank 1 keeps 1 MiB a step under a deep stack, and is then killed.
+its life, and only waits meanwhile. Rank 1 keeps 1 MiB a step under a deep stack, and is killed.
 """
 
 import copy
@@ -11,7 +11,7 @@ import time
 
 
 class Deep:
-    """Each level has frames of the standard library's, and only the middle one has a line of ours."""
+    """Each level has the standard library's frames, and only the middle one has a line of ours."""
 
     def __deepcopy__(self, memo):
         kept.append(bytearray(b"x") * (1 << 20))  # @leak
