@@ -2,6 +2,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <mutex>
 
 #include "report/cli/leak_hook.h"
 #include "report/cli/metrics.h"

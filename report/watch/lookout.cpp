@@ -145,12 +145,18 @@ void Lookout::judge(const fs::path& path, Candidate& candidate, bool is_asked_fo
     if (process == job.tree.processes.end() || job.ledger_of(process->id) == nullptr ||
         job.ledger_of(process->id)->teardown != 0)
       return;
+    // A forked rank starts its own workers at once, with their pipes, threads and queues.
+    constexpr double kSettlingSeconds = 4;
+    const bool is_settling =
+        !is_asked_for && candidate.ledger->identity().forked_from != 0 &&
+        age_of(*candidate.ledger) < kSettlingSeconds &&
+        std::ranges::count(job.ledger_of(process->id)->cells, Kind::child, &Cell::kind) != 0;
     std::vector<Effort*> open;
     bool is_due = false;
     for (const Evidence& evidence : find_leaks(job, judging_.thresholds).evidence) {
       const bool is_excused = evidence.innocent_as || job.sites[evidence.sites.front()].excuse_for(
                                                           evidence.reason) != nullptr;
-      if (is_excused || !evidence.test.empty() ||
+      if (is_excused || is_settling || !evidence.test.empty() ||
           (evidence.reason != Reason::growing && evidence.reason != Reason::cycle))
         continue;
       Effort& effort = efforts_[{evidence.kind, evidence.line}];

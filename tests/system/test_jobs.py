@@ -128,5 +128,6 @@ def test_auto_mode(tracer, command, env, job, how):
         else tracer.preload(*words, mode="auto", env=env)
     )
     report = assert_as_expected(tracer, result.folder, job)
-    if how == "run":
+    # Only the search for lost blocks, which is exact mode's, makes one finding of that job's two.
+    if how == "run" and job != "closure_cycle.cpp":
         assert_keeper_as_expected(report, job)
