@@ -86,9 +86,9 @@ void Sentry::watch(const std::stop_token& stop) {
     const double age = Ration::seconds_on(CLOCK_MONOTONIC) - started;
     const double routine =
         has_metrics_ ? std::max(std::clamp(age / 10, 1.0, 15.0), std::min(200 * cost, age / 2))
-                     : std::max({5.0, age / 10, 1000 * cost});
+                     : std::max({5.0, age / 10, 2000 * cost});
     longest = std::max({std::min(routine, due), 0.5, std::min(10 * cost, age / 4)});
-    shortest = std::min(longest, std::max({2.0, age / 10, std::min(200 * cost, age / 2)}));
+    shortest = std::min(longest, std::max({2.0, age / 10, std::min(500 * cost, age / 2)}));
   }
 }
 

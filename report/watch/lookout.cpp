@@ -37,7 +37,6 @@ void Lookout::watch(const std::stop_token& stop) {
   constexpr double kLongestPause = 10;
   constexpr double kShortLife = 10;
   constexpr double kYoungest = 1.5 * kShortestRun;
-  constexpr size_t kSuccession = 4;
   const double started = now();
   std::mutex mutex;
   std::unique_lock lock(mutex);
@@ -50,10 +49,7 @@ void Lookout::watch(const std::stop_token& stop) {
       if (!candidate.ledger || now() < candidate.next_check || stop.stop_requested()) continue;
       const double age = age_of(*candidate.ledger);
       // The growth of workers that come and go is no finding.
-      if (age < (ended_workers_ >= kSuccession && candidate.ledger->identity().forked_from != 0
-                     ? kShortLife
-                     : kYoungest))
-        continue;
+      if (age < (is_in_succession(candidate) ? kShortLife : kYoungest)) continue;
       const double cpu_before = Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID);
       if (has_risen(candidate)) judge(path, candidate, false, stop);
       // The checks get rarer with age, so that their cost has a bound however long the job runs.
@@ -102,6 +98,11 @@ void Lookout::find_candidates() {
   candidates_ = std::move(present);
 }
 
+bool Lookout::is_in_succession(const Candidate& candidate) const {
+  constexpr size_t kFewestEnded = 4;
+  return ended_workers_ >= kFewestEnded && candidate.ledger->identity().forked_from != 0;
+}
+
 // To judge a process takes a thousand times as long as this.
 bool Lookout::has_risen(Candidate& candidate) const {
   const auto status = read_kernel_status(candidate.ledger->identity().pid);
@@ -119,9 +120,12 @@ bool Lookout::has_risen(Candidate& candidate) const {
                          : pulse.counts[index_of(kind)] / static_cast<double>(std::max<int64_t>(
                                                               judging_.thresholds.count, 1)));
   }
+  // A worker in a succession has settled by its first check, and after a minute so has any process.
+  if (candidate.levels.empty() && is_in_succession(candidate)) candidate.levels = levels;
+  const double least = age_of(*candidate.ledger) > 60 || is_in_succession(candidate) ? 1 : 0.25;
   candidate.levels.resize(levels.size());
   if (std::ranges::equal(levels, candidate.levels,
-                         [](double level, double before) { return level < before + 0.25; })) {
+                         [&](double level, double before) { return level < before + least; })) {
     // A level that has fallen may start to rise from there.
     std::ranges::transform(
         levels, candidate.levels, candidate.levels.begin(),

@@ -41,6 +41,7 @@ class Lookout {
 
   void watch(const std::stop_token& stop);
   void find_candidates();
+  [[nodiscard]] bool is_in_succession(const Candidate& candidate) const;
   [[nodiscard]] bool has_risen(Candidate& candidate) const;
   void judge(const fs::path& path, Candidate& candidate, bool is_asked_for,
              const std::stop_token& stop);

@@ -16,7 +16,7 @@ namespace {
 
 // Old headers lack this number, which is the same on every processor.
 constexpr long kPidfdOpen = 434;
-constexpr double kShareOfTime = 0.002;
+constexpr double kShareOfTime = 0.001;
 constexpr double kShortestPause = 0.05;
 constexpr double kLongestPause = 5;
 // A killed process lets go of its ledger before the kernel has its status.

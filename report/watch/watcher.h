@@ -42,7 +42,7 @@ class Watcher {
   fs::file_time_type folder_settled_at_;
   std::set<fs::path> seen_;
   std::vector<std::unique_ptr<Watched>> processes_;
-  Ration page_walks_{0.002, 0.2};
+  Ration page_walks_{0.001, 0.2};
   std::jthread thread_;
 };
 

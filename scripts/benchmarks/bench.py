@@ -110,7 +110,8 @@ class Bench:
 
         Each core takes one pair at a time, and every other pair starts with the second tool.
         """
-        self.run("untraced", command)  # fills the page cache
+        # This run also fills the page cache. Another project's tool may hang the command.
+        limit = ["timeout", f"{120 + 10 * self.run('untraced', command).wall:.0f}"]
         cores = sorted(os.sched_getaffinity(0))
         costs: list[tuple[Cost, Cost]] = []
         while len(costs) < self.rounds:
@@ -122,7 +123,8 @@ class Bench:
                     own.program("measure")
                     jobs.append((core, side, own, own.under((first, second)[side], command)))
             running = {
-                (core, side): (own, own._start(words, core)) for core, side, own, words in jobs
+                (core, side): (own, own._start(words, *limit, "taskset", "-c", str(core)))
+                for core, side, own, words in jobs
             }
             for _, job in running.values():
                 job.wait()
@@ -133,11 +135,10 @@ class Bench:
     def _measure(self, words: list[str]) -> Cost:
         return self._cost_of(self._start(words))
 
-    def _start(self, words: list[str], core: int | None = None) -> subprocess.Popen[bytes]:
-        pinned = [] if core is None else ["taskset", "--cpu-list", str(core)]
+    def _start(self, words: list[str], *launcher: str) -> subprocess.Popen[bytes]:
         with (self.folder / "output").open("w") as output:
             return subprocess.Popen(
-                [*pinned, self.program("measure"), str(self.folder / "figures"), *words],
+                [*launcher, self.program("measure"), str(self.folder / "figures"), *words],
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,
                 stdout=output,

@@ -53,6 +53,8 @@ void configure(bool records_every_block) {
   least_shadowed_bytes = loader::landmarks.allocator.end == 0 ? 0 : ShadowTable::kGrain / 2 + 1;
 }
 
+void prefetch(const void* block) { __builtin_prefetch(shadow.slot_for(address_of(block)), 1); }
+
 std::optional<Block> insert(const void* pointer, Block block) {
   const uintptr_t address = address_of(pointer);
   ShadowTable::Slot* slot = shadow_slot_for(address, block.bytes);

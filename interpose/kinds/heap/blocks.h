@@ -16,6 +16,9 @@ extern BlockFilter filter;
   return filter.may_hold(address_of(block));
 }
 
+// Starts to load the place of its record, which is seldom in the cache.
+void prefetch(const void* block);
+
 // Returns the block that it replaced, which happens when a free escaped the hooks. Nothing if
 // there is no memory.
 std::optional<Block> insert(const void* pointer, Block block);

@@ -91,6 +91,7 @@ void configure(Mode chosen_mode, uint64_t chosen_interval) {
     if (state == Tracing::off) countdown = UINT64_MAX;
     return;
   }
+  blocks::prefetch(address);
   Event event;
   event.mark_in_malloc();
   const uint16_t flags =
