@@ -12,7 +12,8 @@ namespace leakline {
 
 ProcessMemory::ProcessMemory(int pid)
     : pid_(pid),
-      file_(open(("/proc/" + std::to_string(pid) + "/mem").c_str(), O_RDONLY | O_CLOEXEC)) {
+      file_(open(("/proc/" + std::to_string(pid) + "/mem").c_str(), O_RDONLY | O_CLOEXEC)),
+      page_map_(open(("/proc/" + std::to_string(pid) + "/pagemap").c_str(), O_RDONLY | O_CLOEXEC)) {
   if (file_.get() < 0) throw Unreadable(std::strerror(errno));
   pages_ = std::make_unique_for_overwrite<std::array<Page, kCachedPages>>();
   refresh();
@@ -64,6 +65,16 @@ const Region* ProcessMemory::region_of(Address address) const {
 bool ProcessMemory::is_alive() const {
   char byte = 0;
   return pread(file_.get(), &byte, 1, 0) != 0;
+}
+
+bool ProcessMemory::may_be_written(Address address) const {
+  constexpr uint64_t kPresent = uint64_t{1} << 63;
+  constexpr uint64_t kSwapped = uint64_t{1} << 62;
+  constexpr uint64_t kOfFile = uint64_t{1} << 61;
+  uint64_t entry = 0;
+  const auto offset = static_cast<off_t>(address / kPage * sizeof entry);
+  return pread(page_map_.get(), &entry, sizeof entry, offset) != sizeof entry ||
+         ((entry & (kPresent | kSwapped)) != 0 && (entry & kOfFile) == 0);
 }
 
 void ProcessMemory::fetch(Address address, std::span<char> into) const {

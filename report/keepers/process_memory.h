@@ -40,6 +40,8 @@ class ProcessMemory {
   [[nodiscard]] int pid() const { return pid_; }
   // Whether the program is still there. It is not after exec.
   [[nodiscard]] bool is_alive() const;
+  // False for a page that is untouched or still as in its file, and so points to no block.
+  [[nodiscard]] bool may_be_written(Address address) const;
 
   template <class Value = Address>
   Value read(Address address) {
@@ -76,6 +78,7 @@ class ProcessMemory {
 
   int pid_;
   Descriptor file_;
+  Descriptor page_map_;
   std::vector<Region> regions_;
   std::vector<Address> cached_;
   std::unique_ptr<std::array<Page, kCachedPages>> pages_;

@@ -106,7 +106,8 @@ void Walk::expand(NodeId id) {
   node.first_edge = graph.edges.size();
   if (node.sort == Sort::frame) expand_frame(node.address - 1);
   if (node.sort == Sort::object || node.sort == Sort::container) expand_object(node.address);
-  if (node.sort == Sort::data || node.sort == Sort::stack) scan(native_roots[id].extent);
+  if (node.sort == Sort::data) scan_written(native_roots[id].extent);
+  if (node.sort == Sort::stack) scan(native_roots[id].extent);
   if (node.sort == Sort::block && native_.may_hold_pointers({node.address, node.size}))
     scan({node.address, node.size});
   if (node.sort == Sort::globals) {
@@ -206,10 +207,19 @@ void Walk::link_to_pointer(Address pointer, Link how) {
        how);
 }
 
-void Walk::scan(Extent extent) {
-  for (uint64_t offset = 0; offset + kWord <= extent.bytes && goes_on(); offset += kWord)
+void Walk::scan(Extent extent, uint64_t from) {
+  for (uint64_t offset = from; offset + kWord <= extent.bytes && goes_on(); offset += kWord)
     link_to_pointer(memory_.read(extent.begin + offset),
                     {Way::field, static_cast<uint32_t>(offset), cost::kScanned});
+}
+
+// CUDA's libraries have hundreds of megabytes of data, which a read would page into the job.
+void Walk::scan_written(Extent extent) {
+  constexpr uint64_t kPage = 4096;
+  for (uint64_t from = 0, to = 0; from < extent.bytes && goes_on(); from = to) {
+    to = std::min(from + kPage - (extent.begin + from) % kPage, extent.bytes);
+    if (memory_.may_be_written(extent.begin + from)) scan({extent.begin, to}, from);
+  }
 }
 
 // Each of the collector's lists is a ring of links, which lie just before their objects.

@@ -53,7 +53,8 @@ class Walk {
   void link_to_buffer(Address buffer);
   // For a word that may point to anything.
   void link_to_pointer(Address pointer, Link how);
-  void scan(Extent extent);
+  void scan(Extent extent, uint64_t from = 0);
+  void scan_written(Extent extent);
 
   // python_edges.cpp
   void add_python_roots();
