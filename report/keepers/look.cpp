@@ -48,7 +48,8 @@ class Looker {
     Walk walk(memory_, guide_, native, std::move(targets),
               {.bytes = budget * 3 / 4,
                .is_own_file = is_own_file,
-               .is_called_off = options_.is_called_off});
+               .is_called_off = options_.is_called_off,
+               .is_hasty = options_.is_hasty});
     look.notebook = read_notebook(memory_, walk.python, job_.trace.stacks);
     const auto started = std::chrono::steady_clock::now();
     walk.run();

@@ -11,6 +11,7 @@ namespace leakline {
 struct LookOptions {
   std::function<bool()> is_called_off;
   std::function<void(std::span<char>)> on_fetch;  // as in ProcessMemory
+  bool is_hasty = false;                          // see WalkOptions
 };
 
 // `job` was read a moment ago. It only reads the process, and never stops it.

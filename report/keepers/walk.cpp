@@ -60,6 +60,25 @@ bool Walk::has_found_enough() const {
   return std::ranges::all_of(balances, [](const auto& line) { return line.second > 0; });
 }
 
+bool Walk::has_found_enough_in_haste() const {
+  constexpr double kPatientSeconds = 0.2;
+  if (!options_.is_hasty || frontier_.cost() <= cost_of_last_find_ ||
+      Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID) - started_cpu_ < kPatientSeconds)
+    return false;
+  std::map<size_t, std::pair<double, double>> found_and_whole;
+  double all = 0;
+  for (const Target& target : targets) {
+    if (target.form == Target::Form::pool) return false;
+    found_and_whole[target.line].first += target.node == kNowhere ? 0 : target.weight;
+    found_and_whole[target.line].second += target.weight;
+    all += target.weight;
+  }
+  return std::ranges::any_of(found_and_whole, [&](const auto& line) {
+    const auto [found, whole] = line.second;
+    return found >= 0.7 * whole && found >= all / 8;
+  });
+}
+
 NodeId Walk::add_root(Node node, unsigned root_cost) {
   const NodeId id = graph.add(node);
   costs_.resize(graph.nodes.size(), kNowhere);
@@ -92,7 +111,7 @@ void Walk::run() {
     // Along a chain the cost rises at every step.
     if (frontier_.cost() > checked_at + checked_at / 32) {
       checked_at = frontier_.cost();
-      if (has_found_enough()) return;
+      if (has_found_enough() || has_found_enough_in_haste()) return;
     }
     expand(*id);
   }

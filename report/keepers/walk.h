@@ -13,6 +13,9 @@ struct WalkOptions {
   size_t bytes = 120 << 20;
   std::function<bool(const std::string& path)> is_own_file;
   std::function<bool()> is_called_off;
+  // A short job may end before a whole walk does. A hasty one is content with some of the lines,
+  // and leaves the others to the next.
+  bool is_hasty = false;
 };
 
 // What a container was like as the walk passed it.
@@ -45,6 +48,7 @@ class Walk {
   // walk.cpp
   bool goes_on();
   [[nodiscard]] bool has_found_enough() const;
+  [[nodiscard]] bool has_found_enough_in_haste() const;
   NodeId add_root(Node node, unsigned root_cost);
   void expand(NodeId id);
   void link(NodeId to, Link how);

@@ -151,10 +151,12 @@ void Lookout::judge(const fs::path& path, Candidate& candidate, bool is_asked_fo
       return;
     // A forked rank starts its own workers at once, with their pipes, threads and queues.
     constexpr double kSettlingSeconds = 4;
-    const bool is_settling =
-        !is_asked_for && candidate.ledger->identity().forked_from != 0 &&
-        age_of(*candidate.ledger) < kSettlingSeconds &&
-        std::ranges::count(job.ledger_of(process->id)->cells, Kind::child, &Cell::kind) != 0;
+    const auto has_children = [](const Cell& cell) {
+      return cell.kind == Kind::child && cell.amount.count > 0;
+    };
+    const bool is_settling = !is_asked_for && candidate.ledger->identity().forked_from != 0 &&
+                             age_of(*candidate.ledger) < kSettlingSeconds &&
+                             std::ranges::any_of(job.ledger_of(process->id)->cells, has_children);
     std::vector<Effort*> open;
     bool is_due = false;
     for (const Evidence& evidence : find_leaks(job, judging_.thresholds).evidence) {
@@ -175,8 +177,12 @@ void Lookout::judge(const fs::path& path, Candidate& candidate, bool is_asked_fo
     if (!open.empty()) on_suspicion_();
     if (!is_due || !may_look_) return;
     const double started = now();
+    const bool is_first = !is_asked_for && std::ranges::all_of(open, [](const Effort* effort) {
+      return effort->looks == 0;
+    });
     const Look look =
-        take_look(job, process->id, *candidate.ledger, {[&] { return stop.stop_requested(); }});
+        take_look(job, process->id, *candidate.ledger,
+                  {.is_called_off = [&] { return stop.stop_requested(); }, .is_hasty = is_first});
     malloc_trim(0);  // we may share the job's memory limit
     for (Effort* effort : open) {
       if (effort->next_look > now()) continue;
