@@ -38,6 +38,25 @@ int line_of_frame(ProcessMemory& memory, const python::Layout& layout, Address f
       static_cast<int32_t>(memory.read(frame + layout.frame_position) - bytecode) / 2);
 }
 
+// Innermost first, and as they are now.
+std::vector<Address> read_frames(ProcessMemory& memory, const python::Layout& layout,
+                                 Address thread_state) {
+  constexpr size_t kMostFrames = 2048;
+  const auto read_anew = [&](Address address) {
+    memory.forget(address, kWord);
+    return memory.read(address);
+  };
+  Address frame =
+      layout.thread_frame != 0
+          ? read_anew(thread_state + layout.thread_frame)
+          : read_anew(read_anew(thread_state + layout.thread_cframe) + layout.cframe_frame);
+  std::vector<Address> frames;
+  for (; frame != 0 && frames.size() < kMostFrames;
+       frame = read_anew(frame + layout.frame_previous))
+    frames.push_back(frame);
+  return frames;
+}
+
 }  // namespace
 
 void Walk::add_globals(Address dict) {
@@ -61,16 +80,16 @@ std::string Walk::name_of_frame(Address frame, Address code) {
 }
 
 void Walk::add_frames(Address thread_state) {
-  constexpr size_t kMostFrames = 2048;
+  constexpr int kMostAttempts = 6;
   const python::Layout& layout = python.layout;
-  Address frame =
-      layout.thread_frame != 0
-          ? memory_.read(thread_state + layout.thread_frame)
-          : memory_.read(memory_.read(thread_state + layout.thread_cframe) + layout.cframe_frame);
-  std::vector<Address> frames;
-  for (; frame != 0 && frames.size() < kMostFrames;
-       frame = memory_.read(frame + layout.frame_previous))
-    frames.push_back(frame);
+  // The thread runs on, and may overwrite a link before we have read it. Two readings that end at
+  // the same frame have both got to the outermost.
+  std::vector<Address> frames = read_frames(memory_, layout, thread_state);
+  for (int attempt = 1; attempt < kMostAttempts; ++attempt) {
+    const std::vector<Address> before =
+        std::exchange(frames, read_frames(memory_, layout, thread_state));
+    if (before.empty() ? frames.empty() : !frames.empty() && before.back() == frames.back()) break;
+  }
   // Of equal paths the first wins, and a caller's variable outlives its callee's.
   std::ranges::reverse(frames);
   constexpr unsigned kDeepest = 5;
