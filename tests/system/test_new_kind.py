@@ -64,9 +64,8 @@ def test_trial_kind(tracer, build, python, tmp_path):
     assert case.get("name").startswith("widget leak at job.py")
     assert "widget" in run("--list-kinds").split()
     in_terminal = [python, "-c", "import pty, sys; pty.spawn(sys.argv[1:])"]
-    assert (
-        "102 widgets" in tracer.start(*in_terminal, leakline, "top", "trace").finish("q\n").stdout
-    )
+    screen = tracer.start(*in_terminal, leakline, "top", "trace").finish("q\n").stdout
+    assert "0 widgets" in screen, "a job that has ended holds nothing"
 
     (tmp_path / "rules").write_text("widget:job.py")
     run("check", "trace", "--suppressions", "rules")
