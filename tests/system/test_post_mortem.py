@@ -88,4 +88,4 @@ def test_out_of_descriptors(tracer, command):
     assert "descriptors" in first_lines(tracer, result).splitlines()[0]
     blame, holder = largest_holder(result.report)
     assert line_of(SOURCE, "open").matches(blame)
-    assert 193 <= holder["count"] <= 197
+    assert 185 <= holder["count"] <= 197

@@ -47,10 +47,13 @@ std::vector<Holding> holders_in(const Job& job, int process, Tick tick, Limit li
     const Cell& cell = ledger.cells[index];
     if (std::ranges::count(row_of(cell.kind).uses_up, limit, &KindRow::Use::limit) == 0) continue;
     Amount amount = state.amounts[index];
-    // A floor lacks what came in the last interval, which the next one has.
+    // A floor lacks what came in the last interval, which the next one has. If the teardown began
+    // in that interval, only the one before is left.
+    const Tick width = format::interval_width(tick);
     if (!weighed_in_bytes(cell.kind))
-      amount = std::max(amount, floor_at(cell.steps, tick + format::interval_width(tick)),
-                        [](Amount one, Amount other) { return one.count < other.count; });
+      amount = std::ranges::max({amount, floor_at(cell.steps, tick + width),
+                                 floor_at(cell.steps, tick - std::min(tick, width))},
+                                {}, &Amount::count);
     if (limit == Limit::memory && cell.kind == Kind::mmap)
       amount.bytes = resident_part(ledger, cell, amount, tick + format::interval_width(tick));
     lines.add(job.site_of[process][index], amount);
