@@ -350,7 +350,8 @@ void Walk::expand_array(Address array) {
 
 void Walk::expand_object(Address object) {
   const PythonType* type = python.type_of(object);
-  if (type == nullptr) return;
+  // PyTorch's weak reference to a tensor's storage holds the address as an int.
+  if (type == nullptr || type->name.ends_with("StorageWeakRef")) return;
   const Address fields = object + python.header;
   const auto link_to_descriptor = [&](size_t offset) {
     if (Target* target = target_at(address_of_descriptor(memory_.read<uint32_t>(fields + offset))))

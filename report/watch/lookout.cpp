@@ -159,6 +159,8 @@ void Lookout::judge(const fs::path& path, Candidate& candidate, bool is_asked_fo
                              std::ranges::any_of(job.ledger_of(process->id)->cells, has_children);
     std::vector<Effort*> open;
     bool is_due = false;
+    // Descriptors and segments are often out of a walk's reach, which would keep it going.
+    bool is_hasty = !is_asked_for;
     for (const Evidence& evidence : find_leaks(job, judging_.thresholds).evidence) {
       const bool is_excused = evidence.innocent_as || job.sites[evidence.sites.front()].excuse_for(
                                                           evidence.reason) != nullptr;
@@ -172,17 +174,15 @@ void Lookout::judge(const fs::path& path, Candidate& candidate, bool is_asked_fo
       is_due = is_due || (is_asked_for ? effort.looks == 0
                                        : !effort.is_settled && effort.looks < kMostLooks &&
                                              now() >= effort.next_look);
+      is_hasty = is_hasty && effort.looks == 0 && evidence.kind != Kind::heap;
       open.push_back(&effort);
     }
     if (!open.empty()) on_suspicion_();
     if (!is_due || !may_look_) return;
     const double started = now();
-    const bool is_first = !is_asked_for && std::ranges::all_of(open, [](const Effort* effort) {
-      return effort->looks == 0;
-    });
     const Look look =
         take_look(job, process->id, *candidate.ledger,
-                  {.is_called_off = [&] { return stop.stop_requested(); }, .is_hasty = is_first});
+                  {.is_called_off = [&] { return stop.stop_requested(); }, .is_hasty = is_hasty});
     malloc_trim(0);  // we may share the job's memory limit
     for (Effort* effort : open) {
       if (effort->next_look > now()) continue;
