@@ -51,9 +51,8 @@ std::vector<Holding> holders_in(const Job& job, int process, Tick tick, Limit li
     // in that interval, only the one before is left.
     const Tick width = format::interval_width(tick);
     if (!weighed_in_bytes(cell.kind))
-      amount = std::ranges::max({amount, floor_at(cell.steps, tick + width),
-                                 floor_at(cell.steps, tick - std::min(tick, width))},
-                                {}, &Amount::count);
+      for (const Tick near : {tick + width, tick - std::min(tick, width)})
+        amount = std::ranges::max(amount, floor_at(cell.steps, near), {}, &Amount::count);
     if (limit == Limit::memory && cell.kind == Kind::mmap)
       amount.bytes = resident_part(ledger, cell, amount, tick + format::interval_width(tick));
     lines.add(job.site_of[process][index], amount);
