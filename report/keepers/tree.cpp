@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 namespace leakline {
 namespace {
@@ -18,14 +19,16 @@ class Vote {
   void climb(std::vector<NodeId> voters) {
     constexpr size_t kFewestVoters = 3;
     constexpr int kMostRounds = 256;
+    std::set<Shape> elected;
     for (int round = 0; round < kMostRounds; ++round) {
       std::ranges::sort(voters);
       voters.erase(std::unique(voters.begin(), voters.end()), voters.end());
       std::erase_if(voters, [&](NodeId node) {
         return steps.contains(node) || graph_.nodes[node].is_root();
       });
-      if (voters.size() < kFewestVoters) return;
+      if (voters.size() < kFewestVoters) break;
       const std::optional<Shape> shape = elect(voters);
+      if (shape && std::get<Sort>(*shape) == Sort::block) elected.insert(*shape);
       for (NodeId& voter : voters) {
         const std::map<Shape, EdgeId> choices =
             shape ? choices_of(voter) : std::map<Shape, EdgeId>();
@@ -35,11 +38,25 @@ class Vote {
         voter = graph_.edges[edge].from;
       }
     }
+    for (const NodeId voter : voters) follow_chain(voter, elected);
   }
 
   Steps steps;
 
  private:
+  // The voters run out before the head of a native chain, where a stale pointer to one of the first
+  // links would seem to keep all the rest.
+  void follow_chain(NodeId link, const std::set<Shape>& shapes) {
+    while (!steps.contains(link) && !graph_.nodes[link].is_root()) {
+      const std::map<Shape, EdgeId> choices = choices_of(link);
+      const auto next = std::ranges::find_if(
+          choices, [&](const auto& choice) { return shapes.contains(choice.first); });
+      if (next == choices.end()) return;
+      steps[link] = next->second;
+      link = graph_.edges[next->second].from;
+    }
+  }
+
   [[nodiscard]] uint32_t cost_by(EdgeId edge) const {
     return routes_.cost[graph_.edges[edge].from] + graph_.edges[edge].cost;
   }

@@ -168,11 +168,16 @@ void Lookout::judge(const fs::path& path, Candidate& candidate, bool is_asked_fo
           (evidence.reason != Reason::growing && evidence.reason != Reason::cycle))
         continue;
       Effort& effort = efforts_[{evidence.kind, evidence.line}];
-      effort.is_settled = effort.is_settled ||
-                          (evidence.reason == Reason::cycle && !evidence.cycle.empty()) ||
-                          (evidence.keeper && evidence.keeper->certain);
+      // A sampled line goes on to show stacks that the last look did not see, and so loses its
+      // keeper. We know only of the looks at this process, and trust those at the others.
+      if ((evidence.reason == Reason::cycle && !evidence.cycle.empty()) ||
+          (evidence.keeper && evidence.keeper->certain)) {
+        effort.settled_in = process->pid;
+      } else if (effort.settled_in == process->pid) {
+        effort.settled_in.reset();
+      }
       is_due = is_due || (is_asked_for ? effort.looks == 0
-                                       : !effort.is_settled && effort.looks < kMostLooks &&
+                                       : !effort.settled_in && effort.looks < kMostLooks &&
                                              now() >= effort.next_look);
       is_hasty = is_hasty && effort.looks == 0 && evidence.kind != Kind::heap;
       open.push_back(&effort);

@@ -36,7 +36,7 @@ class Lookout {
   struct Effort {
     int looks = 0;
     double next_look = 0;
-    bool is_settled = false;
+    std::optional<int> settled_in;  // the pid
   };
 
   void watch(const std::stop_token& stop);

@@ -60,7 +60,8 @@ std::optional<Keeper> keeper_in(const Job& job, const Seen& seen) {
   return keeper;
 }
 
-// A later look knows better, unless it is less sure.
+// A later look knows better, unless it is less sure. Between two guesses, the longer path has had
+// more chances to follow a stale pointer.
 void take_in(const Job& job, const Seen& seen, Evidence& evidence) {
   const Sighting& sighting = *seen.sighting;
   if (!sighting.cycle.empty() && !evidence.keeper) evidence.cycle = sighting.cycle;
@@ -70,7 +71,9 @@ void take_in(const Job& job, const Seen& seen, Evidence& evidence) {
   if (!keeper || evidence.reason != Reason::growing) return;
   const std::optional<Keeper>& before = evidence.keeper;
   const bool agrees = before && before->identity() == keeper->identity();
-  if (before && before->certain && !agrees && !keeper->certain) return;
+  if (before && !agrees && !keeper->certain &&
+      (before->certain || (!keeper->length && keeper->path.size() > before->path.size())))
+    return;
   if (agrees && !keeper->grown_at) keeper->grown_at = before->grown_at;
   // Two looks that see a container of one length only show that it is not what grows.
   if (agrees)
