@@ -18,6 +18,7 @@ inline nlohmann::json json_of(const LineSeries& line) {
   return {{"kind", index_of(line.kind)},
           {"flags", line.flags},
           {"is_users", line.is_users},
+          {"is_one_stack", line.is_one_stack},
           {"seconds", line.bytes.seconds},
           {"noise", std::llround(line.bytes.noise)},
           {"count", whole(line.count.floors)},
@@ -31,6 +32,7 @@ inline LineSeries series_from(const nlohmann::json& json) {
   LineSeries line{.kind = kKinds.at(json["kind"]),
                   .flags = json["flags"],
                   .is_users = json["is_users"],
+                  .is_one_stack = json.value("is_one_stack", true),
                   .count = {json["count"], json["seconds"], 0, json["acquired"]},
                   .bytes = {json["bytes"], json["seconds"], json["noise"], json["acquired"]},
                   .process_bytes = json["process_bytes"]};

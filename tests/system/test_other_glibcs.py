@@ -23,7 +23,11 @@ ONLY_IN_FULL = [pytest.param(each, marks=pytest.mark.full) for each in ("2.28", 
 NEEDS = {"clockjoin": "pthread_clockjoin_np", "memfd": "memfd_create"}
 STAND_INS = {"closefrom", "close_range", "memfd_create", "pkey_alloc", "fcntl64"}
 # These hazards count on what only a newer glibc does.
-FAIL_UNTRACED = {"2.17": {"lock_all.c", "symbol_versions.c", "vfork_spawn.c", "unload_python.c"}}
+FAIL_UNTRACED = {
+    "2.17": {"lock_all.c", "symbol_versions.c", "vfork_spawn.c", "unload_python.c"},
+    "2.28": {"lock_all.c", "unload_python.c"},
+    "2.31": {"unload_python.c"},
+}
 
 play = test_shared_memory.play
 for module in (

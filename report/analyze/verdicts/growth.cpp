@@ -23,9 +23,14 @@ Floors floors_of(const Job& job, const Cells& cells, Life life) {
 
 LineSeries line_series(const Job& job, const Cells& cells, const Floors& floors) {
   const Cell& example = *cells.all.front();
+  const auto has_its_stack = [&](const Cell* cell) {
+    return job.facts.site_key(cell->stack, cell->kind) ==
+           job.facts.site_key(example.stack, example.kind);
+  };
   LineSeries line{.kind = example.kind,
                   .flags = example.flags,
                   .is_users = job.facts.blame(example.stack).has_value(),
+                  .is_one_stack = std::ranges::all_of(cells.all, has_its_stack),
                   .count = floors.series(Measure::count),
                   .bytes = floors.series(Measure::bytes),
                   .process_bytes = job.memory.peak_of(cells.process).value};

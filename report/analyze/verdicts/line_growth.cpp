@@ -63,6 +63,19 @@ bool is_a_few_unequal_jumps(const Series& series, const Trend& trend) {
          std::ranges::is_sorted(jumps) && jumps.back() >= 1.8 * jumps[jumps.size() - 2];
 }
 
+// Hooks and callbacks that pile up each run in every step, and replace what they keep. That slows
+// the loop, so they grow as a square root. A cache may too, but it acquires only what it keeps.
+std::optional<Trend> find_piling_callbacks(const LineSeries& line, double least) {
+  constexpr double kLeastTurnover = 10;
+  const auto trend = line.is_one_stack && line.is_users && !line.bytes.acquired.empty()
+                         ? find_root_growth(line.bytes, least)
+                         : std::nullopt;
+  return trend &&
+                 line.bytes.acquired[trend->last] >= kLeastTurnover * line.count.floors[trend->last]
+             ? trend
+             : std::nullopt;
+}
+
 // A reservation's bytes are only address space, and heap blocks do not run out by number.
 std::optional<Growth> judge_trend(const LineSeries& line, Thresholds thresholds) {
   const bool reserved = line.kind == Kind::mmap && (line.flags & format::kReserved) != 0;
@@ -75,9 +88,9 @@ std::optional<Growth> judge_trend(const LineSeries& line, Thresholds thresholds)
         static_cast<double>(measure == Measure::count ? thresholds.count : thresholds.bytes);
     const Series& series = line.in(measure);
     auto trend = find_growth(series, threshold);
-    if (!trend)
-      trend = find_uneven_growth(series, threshold,
-                                 measure == Measure::bytes ? line.process_bytes / 20 : INFINITY);
+    const double large = measure == Measure::bytes ? line.process_bytes / 20 : INFINITY;
+    if (!trend) trend = find_uneven_growth(series, threshold, large);
+    if (!trend) trend = find_piling_callbacks(line, std::max(threshold, large));
     if (trend && !(line.kind == Kind::heap && is_a_few_unequal_jumps(series, *trend)))
       return Growth{*trend, measure};
   }

@@ -19,6 +19,7 @@ struct LineSeries {
   Kind kind = Kind::heap;
   uint16_t flags = 0;     // of its cells
   bool is_users = false;  // the thread that acquired it was in the user's code
+  bool is_one_stack = false;
   Series count;
   Series bytes;
   double process_bytes = 0;      // the process's most resident memory

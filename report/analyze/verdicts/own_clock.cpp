@@ -1,7 +1,9 @@
 #include "report/analyze/verdicts/own_clock.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <numeric>
 
 #include "report/analyze/verdicts/envelope.h"
 
@@ -96,6 +98,39 @@ std::optional<Trend> find_uneven_growth(const Series& series, double threshold, 
   const auto tail = is_steady ? start_of_even_tail(series, envelope, first) : std::nullopt;
   if (!tail) return std::nullopt;
   return Trend{rise, pace_of(envelope, *tail, last) / seconds_each, first, last};
+}
+
+std::optional<Trend> find_root_growth(const Series& series, double least) {
+  constexpr size_t kParts = 5;
+  constexpr size_t kShortestPart = 4;
+  const Levels floors = series.floors;
+  if (!(series.seconds >= kShortestRun) || floors.size() <= kParts * kShortestPart)
+    return std::nullopt;
+  const auto first = static_cast<size_t>(
+      std::ranges::find_if(floors, [](double floor) { return floor > 0; }) - floors.begin());
+  const size_t last = final_peak(floors, series.noise);
+  if (first + kParts * kShortestPart > last ||
+      real(floors.size() - 1 - last) > kLongestIdle * real(floors.size() - first))
+    return std::nullopt;
+
+  const size_t width = (last + 1 - first) / kParts;
+  std::array<double, kParts> means{};
+  for (size_t part = 0; part < kParts; ++part) {
+    const Levels levels = floors.subspan(last + 1 - (kParts - part) * width, width);
+    means[part] = std::reduce(levels.begin(), levels.end()) / real(width);
+  }
+  const auto rise_of_square = [&](size_t from, size_t to) {
+    return means[to] * means[to] - means[from] * means[from];
+  };
+  const double usual = rise_of_square(0, kParts - 1) / (kParts - 1);
+  if (means.back() - means.front() < least / 2 || means.back() < least) return std::nullopt;
+  for (size_t part = 1; part < kParts; ++part) {
+    if (std::abs(rise_of_square(part - 1, part) / usual - 1) > 0.36) return std::nullopt;
+  }
+  const double seconds_in_part = real(width) * series.seconds / real(floors.size());
+  Trend trend{0, usual / (2 * means.back()) / seconds_in_part, first, last};
+  trend.rise = rise_over(series, trend);
+  return trend;
 }
 
 }  // namespace leakline
