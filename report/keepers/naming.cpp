@@ -88,6 +88,14 @@ std::pair<std::vector<std::string>, size_t> start_of_path(const Walk& walk,
     if (!is_users && index < end && frame != walk.suspended_frames.end())
       return {{frame->second}, index + 1};
   }
+  for (size_t index = end; index > 0 && !is_users; --index) {
+    for (const EdgeId id : graph.sources_of(tree.trunk[index], into)) {
+      const Edge& edge = graph.edges[id];
+      const auto frame = walk.suspended_frames.find(edge.from);
+      if (edge.way == Way::variable && frame != walk.suspended_frames.end())
+        return {{frame->second, graph.name(edge.label)}, index + 1};
+    }
+  }
   for (size_t index = end; index > kLongestWayRound; --index) {
     for (const EdgeId id : graph.sources_of(tree.trunk[index], into)) {
       const Edge& edge = graph.edges[id];

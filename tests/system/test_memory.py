@@ -117,6 +117,13 @@ def test_the_rise_is_accounted_for_by_line(start, python):
     assert line.matches(report.sites[memory["lines"][0]["site"]]["blame"])
 
 
+def test_the_account_ends_before_a_slow_shutdown(start, python):
+    report = start(python, PYTHON / "rises.py", "slow_to_shut_down").finish().expect(0).report
+    assert report.memory["rise"]["lines"] == pytest.approx(56 * MIB, rel=0.15)
+    line = line_of("python/rises.py", "blocks")
+    assert line.matches(report.sites[report.memory["lines"][0]["site"]]["blame"])
+
+
 def test_pages_of_a_librarys_own_mapping(start):
     python = environment("python-3.14t", "python")
     (finding,) = start(python, PYTHON / "rises.py", "steady").finish().expect(0).report.findings

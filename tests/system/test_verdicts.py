@@ -31,6 +31,17 @@ def test_a_line_is_judged_by_its_own_clock(check, scenario):
     assert "KiB a step" in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("scenario", "kib"),
+    [("last_layer", 256), ("every_layer", 1048), ("one_step_in_four", 64), ("changing_stack", 256)],
+)
+def test_a_step_is_one_run_of_the_users_line(tracer, python, scenario, kib):
+    options = ["--not-own", "layers.py"]
+    job = tracer.start_under("check", python, PROGRAMS / SOURCE, scenario, options=options)
+    (finding,) = job.finish().expect(1).report.findings
+    assert finding["bytes_per_step"] == pytest.approx(kib * KIB, rel=0.05)
+
+
 def test_the_rate_is_the_same_since_a_snapshot(tracer, python):
     job = tracer.start_under("run", python, PROGRAMS / SOURCE, "until_told")
     job.read_line()

@@ -85,11 +85,16 @@ LineKey StackFacts::line_key(uint32_t stack) const {
 
 uint64_t StackFacts::site_key(uint32_t stack, Kind kind) const {
   // The interpreter's innermost frames say what was acquired, and the rest only how it got there.
+  constexpr int kHeapFrames = 3;
   uint64_t key = facts_[stack].folded;
-  for (int left = kind == Kind::heap ? 3 : 1; left > 0 && stack != 0; --left) {
+  for (int left = kind == Kind::heap ? kHeapFrames : 1; left > 0 && stack != 0; --left) {
     const StackNode& node = stacks_.nodes()[stack];
     if (symbolizer_.part(node.source) != Part::python) break;
-    key = mix(key, node.source, node.place);
+    // The allocator itself takes another branch while its small objects are being sampled.
+    const bool is_allocator =
+        left == kHeapFrames &&
+        stacks_.sources()[stacks_.nodes()[node.caller].source].language == Language::native;
+    if (!is_allocator) key = mix(key, node.source, node.place);
     stack = node.caller;
   }
   return key;

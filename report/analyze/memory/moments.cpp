@@ -42,8 +42,10 @@ Tick end_of_start_up(const Job& job, int process) {
 Teardown teardown_of(const Job& job, int process) {
   const Ledger& ledger = *job.ledger_of(process);
   const ProcessState& state = job.states[process];
+  // A large framework takes seconds to shut down, and that is no further work.
   const bool has_begun =
-      ledger.teardown != 0 && ledger.teardown <= state.end && !outlived_teardown(job, process);
+      ledger.teardown != 0 && ledger.teardown <= state.end &&
+      (!outlived_teardown(job, process) || state.end - ledger.teardown < ledger.teardown / 2);
   if (!has_begun && (state.running || !ledger.has(format::kExited))) return {state.end, state.end};
   constexpr Tick kUsualTicks = 24;
   const Tick to = has_begun ? ledger.teardown : state.end;

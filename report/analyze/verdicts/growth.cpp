@@ -4,7 +4,7 @@
 
 #include "report/analyze/verdicts/evidence.h"
 #include "report/analyze/verdicts/floors.h"
-#include "report/analyze/verdicts/own_clock.h"
+#include "report/analyze/verdicts/steps.h"
 
 namespace leakline {
 namespace {
@@ -93,33 +93,24 @@ std::map<SiteId, double> rising_sites(const std::map<SiteId, Series>& sites, con
   return rising;
 }
 
-// How often the line ran. Most of its stacks acquire once each time, and some several times.
-std::optional<double> count_steps(const std::map<SiteId, Series>& sites, const Trend& trend) {
-  std::vector<std::pair<double, double>> runs_and_rises;
-  double steady_rise = 0;
-  for (const auto& [site, series] : sites) {
-    // A list that holds what is kept grows at its own, much slower, clock.
-    if (series.noise > rise_over(series, trend) / 8 ||
-        rise_over(series, trend) < trend.rise / 500 ||
-        !keeps_a_steady_share(series, trend.first, trend.last))
-      continue;
-    runs_and_rises.emplace_back(series.acquired[trend.last] - series.acquired[trend.first],
-                                rise_over(series, trend));
-    steady_rise += rise_over(series, trend);
+std::optional<double> steps_of(const Job& job, const Cells& cells, Life life, const Growth& growth,
+                               const std::map<SiteId, Series>& sites) {
+  const auto rise_of = [&](const auto& site) { return rise_over(site.second, growth.trend); };
+  const SiteId largest = std::ranges::max_element(sites, {}, rise_of)->first;
+  const Cells its_cells = split_by_site(job, cells).at(largest);
+  const Cell& example = *its_cells.all.front();
+  LineRuns runs{.whole = floors_of(job, cells, life).series(growth.measure),
+                .largest = floors_of(job, its_cells, life).series(Measure::count),
+                .is_on_library_thread = !job.facts.blame(example.stack)};
+  for (const auto& [site, series] : sites) runs.rising.push_back(series);
+  std::map<SiteId, double> acquired;
+  for (const Cell& cell : job.ledger_of(cells.process)->cells) {
+    if (job.facts.line_key(cell.stack) == job.facts.line_key(example.stack))
+      acquired[*job.site_at(cells.process, cell.ref)] += cell.acquired;
   }
-  if (steady_rise < trend.rise / 2) return std::nullopt;
-  // One or two stacks may be a container's own growth, so then the bulk of the rise decides.
-  const auto support_for = [&](const std::pair<double, double>& candidate) {
-    int stacks = 0;
-    double rise = 0;
-    for (const auto& [runs, its_rise] : runs_and_rises) {
-      if (runs < candidate.first || runs > 1.05 * candidate.first) continue;
-      ++stacks;
-      rise += its_rise;
-    }
-    return std::pair(std::max(stacks, 2), rise);
-  };
-  return std::ranges::max(runs_and_rises, {}, support_for).first;
+  for (const auto& [site, units] : acquired)
+    (site == largest ? runs.acquired_by_largest : runs.acquired_by_others.emplace_back()) = units;
+  return count_steps(runs, growth.trend);
 }
 
 // A segment is listed at the site that made it, which may be in another process.
@@ -173,7 +164,7 @@ std::optional<Evidence> examine(const Job& job, const Suspects& suspects, const 
       evidence.causes.insert(job.facts.line_key(cause->stack));
   }
   // An arena serves many steps.
-  if (!evidence.approximate) evidence.steps = count_steps(series_of_sites, trend);
+  if (!evidence.approximate) evidence.steps = steps_of(job, cells, life, *growth, series_of_sites);
   evidence.blamed_stack = job.sites[by_weight(sites).front()].blamed_stack();
   if (suspects.kind == Kind::shm) point_at_makers(job, cells.process, sites);
   evidence.sites = by_weight(sites);

@@ -8,6 +8,8 @@ import sys
 import time
 from unittest import mock
 
+import layers
+
 KIB, MIB = 1 << 10, 1 << 20
 kept = []
 
@@ -30,6 +32,49 @@ def slowing():
 def pausing():
     for number in range(200):
         step(1.6 if number == 100 else 0.01)
+
+
+def one_step_in_four():
+    for number in range(800):
+        output = layers.layer()
+        if number % 4 == 0:
+            kept.append(output)
+        time.sleep(0.003)
+
+
+def changing_stack():
+    for number in range(200):
+        kept.append(layers.layer() if number < 120 else layers.compiled_layer())
+        time.sleep(0.012)
+
+
+def through_a_library(keeps_every_layer):
+    for _ in range(200):
+        kept.append(layers.model(keeps_every_layer))
+        time.sleep(0.012)
+
+
+def last_layer():
+    through_a_library(False)
+
+
+def every_layer():
+    through_a_library(True)
+
+
+def slow_to_shut_down():
+    class Framework:
+        def __del__(self, sleep=time.sleep):
+            sleep(1.2)
+
+    global framework
+    framework = Framework()
+    # Blocks of this size stay resident once they are free.
+    blocks = []
+    for _ in range(300):
+        blocks.extend(b"x" * (16 * KIB) for _ in range(12))  # @blocks
+        time.sleep(0.01)
+    kept.append(b"x" * (17 * KIB))
 
 
 def first_phase_only():

@@ -1,0 +1,22 @@
+// How often a line ran while it grew, which turns its rise into an amount for each step.
+#pragma once
+
+#include "report/analyze/verdicts/trend.h"
+
+namespace leakline {
+
+// The stacks of one line in one process.
+struct LineRuns {
+  Series whole;  // in the measure of the trend, as are the next
+  std::vector<Series> rising;
+  Series largest;  // the count of the one that rose most
+  bool is_on_library_thread = false;
+  // In units, over the process's whole life.
+  double acquired_by_largest = 0;
+  std::vector<double> acquired_by_others;
+};
+
+// Nothing if the stacks do not tell.
+std::optional<double> count_steps(const LineRuns& line, const Trend& trend);
+
+}  // namespace leakline

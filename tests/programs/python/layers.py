@@ -1,0 +1,19 @@
+"""Stands for a framework, whose layers all allocate on one stack."""
+
+KIB = 1 << 10
+
+
+def layer(size=256 * KIB):
+    return b"x" * size
+
+
+def compiled_layer():
+    return layer()
+
+
+def model(keeps_every_layer):
+    words = layer(8 * KIB)
+    positions = layer(8 * KIB)
+    mask = layer(8 * KIB)
+    outputs = [layer() for _ in range(4)]
+    return (words, positions, mask, outputs) if keeps_every_layer else outputs[-1]
