@@ -9,6 +9,13 @@
 #include <utility>
 
 namespace leakline {
+namespace {
+
+// The bits of an entry in /proc/PID/pagemap.
+constexpr uint64_t kPresentOrSwapped = uint64_t{3} << 62;
+constexpr uint64_t kOfFile = uint64_t{1} << 61;
+
+}  // namespace
 
 ProcessMemory::ProcessMemory(int pid)
     : pid_(pid),
@@ -67,14 +74,25 @@ bool ProcessMemory::is_alive() const {
   return pread(file_.get(), &byte, 1, 0) != 0;
 }
 
-bool ProcessMemory::may_be_written(Address address) const {
-  constexpr uint64_t kPresent = uint64_t{1} << 63;
-  constexpr uint64_t kSwapped = uint64_t{1} << 62;
-  constexpr uint64_t kOfFile = uint64_t{1} << 61;
+uint64_t ProcessMemory::state_of_page(Address address) const {
   uint64_t entry = 0;
   const auto offset = static_cast<off_t>(address / kPage * sizeof entry);
-  return pread(page_map_.get(), &entry, sizeof entry, offset) != sizeof entry ||
-         ((entry & (kPresent | kSwapped)) != 0 && (entry & kOfFile) == 0);
+  return pread(page_map_.get(), &entry, sizeof entry, offset) == sizeof entry ? entry
+                                                                              : kPresentOrSwapped;
+}
+
+bool ProcessMemory::may_be_written(Address address) const {
+  const uint64_t state = state_of_page(address);
+  return (state & kPresentOrSwapped) != 0 && (state & kOfFile) == 0;
+}
+
+// CUDA's libraries point all over hundreds of megabytes of their own, and to follow each pointer
+// would page those into the job. No object that a program has used lies in such a page.
+bool ProcessMemory::is_unused_part_of_large_file(Address page) const {
+  constexpr uint64_t kLarge = 4 << 20;
+  const Region* region = region_of(page);
+  return region != nullptr && region->end - region->begin >= kLarge && page != region->begin &&
+         region->name.starts_with('/') && (state_of_page(page) & kPresentOrSwapped) == 0;
 }
 
 void ProcessMemory::fetch(Address address, std::span<char> into) const {
@@ -96,7 +114,8 @@ void ProcessMemory::read_into(Address address, std::span<char> into) {
     const Address number = address / kPage;
     const size_t slot = slot_of(number);
     Page& page = (*pages_)[slot];
-    if (std::exchange(cached_[slot], number) != number) fetch(number * kPage, page);
+    if (std::exchange(cached_[slot], number) != number)
+      is_unused_part_of_large_file(number * kPage) ? page.fill(0) : fetch(number * kPage, page);
     const size_t bytes = std::min(into.size(), kPage - address % kPage);
     std::memcpy(into.data(), page.data() + address % kPage, bytes);
     address += bytes;
@@ -105,11 +124,10 @@ void ProcessMemory::read_into(Address address, std::span<char> into) {
 }
 
 std::string ProcessMemory::read_text(Address address, size_t most) {
-  std::string text;
-  for (char letter = 0; (letter = read<char>(address + text.size())) != 0; text += letter) {
-    if (text.size() == most) return "";
-  }
-  return text;
+  std::string text(most + 1, '\0');
+  fetch(address, text);
+  const size_t end = text.find('\0');
+  return end == std::string::npos ? "" : text.substr(0, end);
 }
 
 }  // namespace leakline

@@ -74,6 +74,8 @@ class ProcessMemory {
   using Page = std::array<char, kPage>;
 
   static size_t slot_of(Address page) { return (page ^ page >> 13) % kCachedPages; }
+  [[nodiscard]] uint64_t state_of_page(Address address) const;
+  [[nodiscard]] bool is_unused_part_of_large_file(Address page) const;
   void fetch(Address address, std::span<char> into) const;
 
   int pid_;

@@ -90,13 +90,14 @@ def test_a_job_that_ends_during_a_look(tracer, python, ending):
     assert not job.report().findings[0]["unreferenced"]
 
 
-def test_a_look_pages_in_no_untouched_variables(tracer, build):
-    job = tracer.start_preloaded(build("keepers/large_data.c"))
+def test_a_look_pages_in_no_untouched_variables(tracer, build, python):
+    source = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).main()"
+    job = tracer.start_preloaded(python, "-c", source, build.library("keepers/large_data.c"))
     report_once(job, lambda report: report.findings)
     tracer.cli("why", job.folder).expect(0)
     assert list(job.folder.glob("*.keepers"))
     status = Path(f"/proc/{job.pid}/status").read_text()
-    assert int(re.search(r"RssFile:\s*(\d+) kB", status)[1]) < 16 << 10
+    assert int(re.search(r"RssFile:\s*(\d+) kB", status)[1]) < 24 << 10
     job.finish().expect(0)
 
 

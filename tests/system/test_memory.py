@@ -117,6 +117,16 @@ def test_the_rise_is_accounted_for_by_line(start, python):
     assert line.matches(report.sites[memory["lines"][0]["site"]]["blame"])
 
 
+def test_batches_from_workers_are_in_the_account(tracer, torch_python):
+    report = tracer.run(torch_python, PYTHON / "keeps_batches.py").expect(0).report
+    memory = report.memory
+    # Of the 50 MiB, the first may count as the workers' start-up.
+    assert 20 * MIB < memory["rise"]["lines"] < 55 * MIB
+    line = line_of("python/keeps_batches.py", "loader")
+    assert line.matches(report.sites[memory["lines"][0]["site"]]["blame"])
+    assert report.findings[0]["count_per_step"] in (None, pytest.approx(1, rel=0.05))
+
+
 def test_the_account_ends_before_a_slow_shutdown(start, python):
     report = start(python, PYTHON / "rises.py", "slow_to_shut_down").finish().expect(0).report
     assert report.memory["rise"]["lines"] == pytest.approx(56 * MIB, rel=0.15)

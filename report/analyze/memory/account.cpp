@@ -55,6 +55,11 @@ class Account {
   }
 
  private:
+  // A floor is already low in the interval in which the teardown begins.
+  [[nodiscard]] Teardown up_to(int process, Tick tick) const {
+    return {std::min(teardown_of(job_, process).from, tick), tick};
+  }
+
   void add_to_line(int process, const Cell& cell, int64_t bytes) {
     by_lines_ += bytes;
     lines_.add(*job_.site_at(process, cell.ref), {0, bytes});
@@ -67,8 +72,7 @@ class Account {
       for (const Cell* cell : pool.cells) pool_of[cell] = pool.mapper.binary;
     }
     const bool is_final = tick + 1 >= ledger.last_event && !ledger.has(format::kExited);
-    // A floor is already low in the interval in which the teardown begins.
-    const Teardown lately = {std::min(teardown_of(job_, process).from, tick), tick};
+    const Teardown lately = up_to(process, tick);
     int64_t tracked = 0;
     for (const Cell& cell : ledger.cells) {
       const int64_t bytes =
@@ -98,9 +102,10 @@ class Account {
   void add_segments(int process, Tick tick, int sign) {
     const Ledger& ledger = *job_.ledger_of(process);
     auto left = static_cast<int64_t>(job_.memory.reading_at(process, tick).shared);
+    const Teardown lately = up_to(process, tick);
     for (const Cell& cell : ledger.cells) {
       const int64_t bytes =
-          cell.kind == Kind::shm ? std::min(floor_at(cell.steps, tick).bytes, left) : 0;
+          cell.kind == Kind::shm ? std::min(held_before(lately, cell.steps).bytes, left) : 0;
       left -= bytes;
       add_to_line(process, cell, sign * bytes);
     }

@@ -104,7 +104,10 @@ std::optional<double> steps_of(const Job& job, const Cells& cells, Life life, co
                 .is_on_library_thread = !job.facts.blame(example.stack)};
   for (const auto& [site, series] : sites) runs.rising.push_back(series);
   std::map<SiteId, double> acquired;
+  const bool is_librarys = job.facts.is_in_managed_library(example.stack);
   for (const Cell& cell : job.ledger_of(cells.process)->cells) {
+    if (is_librarys && cell.has(format::kWeighted) && cell.pool() != Pool::python)
+      runs.may_hide_a_loop = true;
     if (job.facts.line_key(cell.stack) == job.facts.line_key(example.stack))
       acquired[*job.site_at(cells.process, cell.ref)] += cell.acquired;
   }

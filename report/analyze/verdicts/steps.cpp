@@ -88,7 +88,8 @@ std::optional<double> count_steps(const LineRuns& line, const Trend& trend) {
   const bool has_witness = std::ranges::any_of(line.acquired_by_others, [&](double acquired) {
     return std::abs(acquired - expected) <= 0.12 * expected;
   });
-  return has_witness ? kept : runs;
+  if (has_witness) return kept;
+  return line.may_hide_a_loop ? std::nullopt : std::optional(runs);
 }
 
 }  // namespace leakline

@@ -11,6 +11,7 @@ struct LineRuns {
   std::vector<Series> rising;
   Series largest;  // the count of the one that rose most
   bool is_on_library_thread = false;
+  bool may_hide_a_loop = false;  // of a library's, whose other stacks the sampling has missed
   // In units, over the process's whole life.
   double acquired_by_largest = 0;
   std::vector<double> acquired_by_others;
