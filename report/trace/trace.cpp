@@ -71,15 +71,16 @@ void add_to_later_snapshots(Image& image, const std::map<int, WholeJobMark>& mar
   }
 }
 
-// Most heap cells have only ever held short-lived blocks.
+// Most heap cells have only ever held short-lived blocks. The busy ones tell how often a line ran.
 void drop_idle_cells(Image& image, const TestResults& tests) {
+  constexpr double kBusy = 16;
   const auto in_snapshot = [](const std::optional<Snapshot>& snapshot, Ref ref) {
     return snapshot && snapshot->amounts.contains(ref);
   };
   const auto named_by_test = tests.cells.find(image.ledger.identity.id);
   std::erase_if(image.ledger.cells, [&](const Cell& cell) {
     return row_of(cell.kind).is_sampled && cell.amount.empty() && cell.steps.empty() &&
-           cell.uncounted.empty() && (cell.pool() != Pool::python || cell.acquired == 0) &&
+           cell.uncounted.empty() && cell.acquired < (cell.pool() == Pool::python ? 1 : kBusy) &&
            std::ranges::count(image.ledger.fillers, cell.ref) == 0 && cell.collections == 0 &&
            cell.at_peak.empty() &&
            (!image.ledger.refusal || image.ledger.refusal->cell != cell.ref) &&
