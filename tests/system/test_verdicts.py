@@ -42,6 +42,12 @@ def test_a_step_is_one_run_of_the_users_line(tracer, python, scenario, kib):
     assert finding["bytes_per_step"] == pytest.approx(kib * KIB, rel=0.05)
 
 
+def test_small_parts_wait_in_the_librarys_cycle_too(tracer, python):
+    job = [python, PROGRAMS / SOURCE, "library_cycle_of_small_parts"]
+    result = tracer.start_under("check", *job, options=["--not-own", "layers.py"]).finish()
+    assert result.expect(0).stderr.count("library-cycle:") == 2
+
+
 def test_the_rate_is_the_same_since_a_snapshot(tracer, python):
     job = tracer.start_under("run", python, PROGRAMS / SOURCE, "until_told")
     job.read_line()

@@ -100,6 +100,12 @@ uint64_t StackFacts::site_key(uint32_t stack, Kind kind) const {
   return key;
 }
 
+bool StackFacts::is_in_managed_library(uint32_t stack) const {
+  const uint32_t node = facts_[stack].managed_node;
+  return node != 0 &&
+         !symbolizer_.frames()[symbolizer_.frames_of(stacks_.nodes()[node]).front()].own;
+}
+
 bool StackFacts::is_jvm_internal(uint32_t stack) const {
   bool inside_jvm = false;
   for (; stack != 0; stack = stacks_.nodes()[stack].caller) {

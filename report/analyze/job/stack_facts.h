@@ -37,10 +37,7 @@ class StackFacts {
   // An import, class loading or compilation, beneath any line of the user's.
   [[nodiscard]] bool is_loading_code(uint32_t stack) const { return facts_[stack].loading_code; }
   // The innermost managed frame is a library's.
-  [[nodiscard]] bool is_in_managed_library(uint32_t stack) const {
-    const uint32_t node = facts_[stack].managed_node;
-    return node != 0 && !symbolizer_.may_be_own(stacks_.nodes()[node].source);
-  }
+  [[nodiscard]] bool is_in_managed_library(uint32_t stack) const;
   // The JVM's own heap, metaspace or compiler.
   [[nodiscard]] bool is_jvm_internal(uint32_t stack) const;
   // The C++ library's emergency pool for exceptions, which no program can free.

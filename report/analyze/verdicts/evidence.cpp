@@ -71,6 +71,22 @@ std::string library_of_cycles(const Job& job, const std::vector<const Cell*>& ce
   return std::ranges::max_element(piles, {}, [](const auto& entry) { return entry.second; })->first;
 }
 
+// Only the cycles that hold a large pile of one stack are looked at. What a library acquires in
+// many small piles is taken to wait in the same cycles as the rest of the process's garbage.
+std::vector<const Cell*> cells_that_show_cycles(const Job& job, int process,
+                                                const std::vector<const Cell*>& cells) {
+  const auto shows = [](const Cell& cell) { return !cell.cycles.empty(); };
+  const Cell* largest = std::ranges::max(cells, {}, &Cell::largest_pile);
+  if (std::ranges::any_of(cells, [&](const Cell* cell) { return shows(*cell); }) ||
+      !job.facts.is_in_managed_library(largest->stack))
+    return cells;
+  std::vector<const Cell*> others;
+  for (const Cell& cell : job.ledger_of(process)->cells) {
+    if (shows(cell)) others.push_back(&cell);
+  }
+  return others;
+}
+
 }  // namespace
 
 std::vector<Point> curve_of(const Series& series, const Trend& trend, double start) {
@@ -179,7 +195,7 @@ std::vector<Evidence> find_cycles(const Job& job, const Suspects& suspects, Thre
     }
     if (weights.empty() || evidence.amount.bytes < thresholds.bytes) continue;
     evidence.sites = by_weight(weights);
-    evidence.library = library_of_cycles(job, cells);
+    evidence.library = library_of_cycles(job, cells_that_show_cycles(job, process, cells));
     if (!evidence.library.empty()) evidence.innocent_as = Cause::library_cycle;
     found.push_back(std::move(evidence));
   }

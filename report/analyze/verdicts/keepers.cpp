@@ -94,6 +94,27 @@ void take_in(const Job& job, const Seen& seen, Evidence& evidence) {
   evidence.keeper = std::move(keeper);
 }
 
+// The samples of a line with many stacks come from new ones all the time, which no look has seen.
+// It goes with another leak if every look found that leak's keeper on this line, and no other.
+std::optional<Keeper> keeper_shared_with(const Job& job, const std::vector<Seen>& sightings,
+                                         const Evidence& evidence,
+                                         const std::vector<Evidence>& all) {
+  std::set<std::string> identities;
+  for (const Seen& seen : sightings) {
+    if (seen.sighting->keeper && !seen.sites.empty() &&
+        job.facts.line_key(job.sites[*seen.sites.begin()].stack) == evidence.line)
+      identities.insert(seen.sighting->keeper->identity());
+  }
+  const auto other = std::ranges::find_if(all, [&](const Evidence& each) {
+    return each.keeper && each.keeper->certain && !each.keeper->bound &&
+           identities == std::set{each.keeper->identity()};
+  });
+  if (other == all.end()) return std::nullopt;
+  Keeper keeper = *other->keeper;
+  keeper.certain = false;
+  return keeper;
+}
+
 // What all the bounded holders have yet to take, in the unit of that limit.
 double still_to_come(const std::vector<Evidence>& all, Limit limit) {
   double sum = 0;
@@ -153,6 +174,9 @@ void add_keepers(const Job& job, std::vector<Evidence>& all) {
     }
   }
   for (Evidence& evidence : all) {
+    if (!evidence.keeper && evidence.reason == Reason::growing && evidence.kind == Kind::heap &&
+        evidence.test.empty() && !evidence.is_unreferenced)
+      evidence.keeper = keeper_shared_with(job, sightings, evidence, all);
     if (evidence.keeper && evidence.keeper->bound && evidence.keeper->certain &&
         !evidence.innocent_as && will_fit(job, all, evidence))
       evidence.innocent_as = Cause::filling;

@@ -119,14 +119,15 @@ std::optional<Trend> find_root_growth(const Series& series, double least) {
     const Levels levels = floors.subspan(last + 1 - (kParts - part) * width, width);
     means[part] = std::reduce(levels.begin(), levels.end()) / real(width);
   }
-  const auto rise_of_square = [&](size_t from, size_t to) {
-    return means[to] * means[to] - means[from] * means[from];
+  const auto pace_of_square = [&](size_t from, size_t to) {
+    return (means[to] * means[to] - means[from] * means[from]) / real(to - from);
   };
-  const double usual = rise_of_square(0, kParts - 1) / (kParts - 1);
-  if (means.back() - means.front() < least / 2 || means.back() < least) return std::nullopt;
-  for (size_t part = 1; part < kParts; ++part) {
-    if (std::abs(rise_of_square(part - 1, part) / usual - 1) > 0.36) return std::nullopt;
-  }
+  const double usual = pace_of_square(0, 4);
+  // A root starts steeply, unlike a buffer that fills evenly. A warm-up's square slows down too.
+  if (means[4] - means[0] < least / 2 || means[4] < least || means[0] < 0.22 * means[4] ||
+      pace_of_square(2, 4) < 0.55 * pace_of_square(0, 2) ||
+      std::min(pace_of_square(2, 3), pace_of_square(3, 4)) < 0.45 * usual)
+    return std::nullopt;
   const double seconds_in_part = real(width) * series.seconds / real(floors.size());
   Trend trend{0, usual / (2 * means.back()) / seconds_in_part, first, last};
   trend.rise = rise_over(series, trend);

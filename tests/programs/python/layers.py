@@ -17,3 +17,20 @@ def model(keeps_every_layer):
     mask = layer(8 * KIB)
     outputs = [layer() for _ in range(4)]
     return (words, positions, mask, outputs) if keeps_every_layer else outputs[-1]
+
+
+class Figure:
+    """Is made of many small parts, each from a stack of its own."""
+
+    def __init__(self):
+        self.itself = self
+        self.parts = []
+        self.add_parts(60)
+
+    def add_parts(self, count):
+        self.parts.append(layer(KIB))
+        if count > 1:
+            self.add_parts(count - 1)
+
+    def render(self):
+        self.pixels = layer()

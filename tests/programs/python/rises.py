@@ -154,6 +154,15 @@ def own_cycle():
     collect_now_and_then(Sample)
 
 
+def draw():
+    figure = layers.Figure()
+    figure.render()
+
+
+def library_cycle_of_small_parts():
+    collect_now_and_then(draw)
+
+
 def library_cycle():
     collect_now_and_then(lambda: mock.MagicMock().fit(b"x" * MIB))  # @mock
 
