@@ -36,5 +36,16 @@ TEST_CASE("a plateau or a warm-up is no square root", "[detector]") {
   CHECK(found_in_200_runs([&](double time) { return std::min(time / (3 * scale), 1.0); }) <= 2);
 }
 
+TEST_CASE("a sawtooth is no square root", "[detector]") {
+  for (int period = 3; period < 60; ++period) {
+    for (int length = 64; length < 128; ++length) {
+      Series series{{}, 10, 0};
+      for (int interval = 0; interval < length; ++interval)
+        series.floors.push_back(interval % period);
+      CHECK_FALSE(find_root_growth(series, 1));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace leakline

@@ -66,9 +66,10 @@ std::vector<Explanation> explain_resident_growth(const Job& job, int process) {
     const double threshold =
         std::max(kNotableBytes, cause == Cause::unexplained ? most_heap / 2 : 0);
     const auto trend = find_growth(series, threshold);
-    // Held for the last third, since a teardown frees a lot at the very end.
-    const double lasting =
-        *std::min_element(series.floors.end() - std::ssize(series.floors) / 3, series.floors.end());
+    // Held for a third of the life, since a teardown frees a lot at the very end. It may already
+    // show in the last two intervals, and a pool may then return its pages.
+    const auto end = series.floors.end() - 2;
+    const double lasting = *std::min_element(end - std::ssize(series.floors) / 3, end);
     const double gained = lasting - series.floors.front();
     const bool is_large =
         (cause == Cause::allocator_held || cause == Cause::pool_held) && gained >= kLargeAmount;

@@ -118,6 +118,9 @@ std::optional<Trend> find_root_growth(const Series& series, double least) {
   for (size_t part = 0; part < kParts; ++part) {
     const Levels levels = floors.subspan(last + 1 - (kParts - part) * width, width);
     means[part] = std::reduce(levels.begin(), levels.end()) / real(width);
+    // The means of a sawtooth may take any shape.
+    const auto [low, high] = std::ranges::minmax(levels);
+    if (part >= 2 && low < 0.65 * high) return std::nullopt;
   }
   const auto pace_of_square = [&](size_t from, size_t to) {
     return (means[to] * means[to] - means[from] * means[from]) / real(to - from);
