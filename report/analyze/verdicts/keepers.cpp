@@ -138,6 +138,14 @@ bool will_fit(const Job& job, const std::vector<Evidence>& all, const Evidence& 
   });
 }
 
+// Little is lost if a guess at such a holder is wrong: a line that outgrows it is a finding again.
+bool will_stay_small(const Job& job, const Evidence& evidence) {
+  constexpr double kNeverSmall = 32 << 20;
+  const double process_bytes = job.memory.peak_of(*evidence.processes.begin()).value;
+  return evidence.kind == Kind::heap && evidence.when_full.bytes > 0 &&
+         static_cast<double>(evidence.when_full.bytes) < std::min(process_bytes / 20, kNeverSmall);
+}
+
 std::optional<Hint> hint_in_stack(const Job& job, const Evidence& evidence) {
   const Stacks& stacks = job.trace.stacks;
   for (uint32_t node = job.sites[evidence.sites.front()].stack; node != 0;
@@ -177,8 +185,9 @@ void add_keepers(const Job& job, std::vector<Evidence>& all) {
     if (!evidence.keeper && evidence.reason == Reason::growing && evidence.kind == Kind::heap &&
         evidence.test.empty() && !evidence.is_unreferenced)
       evidence.keeper = keeper_shared_with(job, sightings, evidence, all);
-    if (evidence.keeper && evidence.keeper->bound && evidence.keeper->certain &&
-        !evidence.innocent_as && will_fit(job, all, evidence))
+    if (evidence.keeper && evidence.keeper->bound && !evidence.innocent_as &&
+        (evidence.keeper->certain || will_stay_small(job, evidence)) &&
+        will_fit(job, all, evidence))
       evidence.innocent_as = Cause::filling;
   }
 }
