@@ -25,6 +25,9 @@ JOBS = PROGRAMS / "jobs"
 EXPECTED = json.loads((JOBS / "expected.json").read_text())
 OF_ANY_LENGTH = [job for job, expected in EXPECTED.items() if expected.get("takes_length")]
 WITH_VARIANTS = [job for job in EXPECTED if job not in OF_ANY_LENGTH]
+WITH_A_FIX = [
+    job for job in WITH_VARIANTS if "argv" in (JOBS / job).read_text() or ".py" not in job
+]
 HINTS = {
     "cam_hooks.py": "forward-hook",
     "exception_slowing.py": "traceback",
@@ -102,7 +105,7 @@ def test_leaky(tracer, scale, command, env, job):
         assert len(tracer.text(result.folder, "-v").splitlines()) <= 1000
 
 
-@pytest.mark.parametrize("job", WITH_VARIANTS)
+@pytest.mark.parametrize("job", WITH_A_FIX)
 def test_fixed(tracer, scale, command, env, job):
     for _ in range(scale(1, 5)):
         tracer.check(*command, "fixed", env=env).expect(0)
