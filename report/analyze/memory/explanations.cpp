@@ -56,6 +56,8 @@ class Explainer {
         add_reserved(process, device, card);
       if (const auto spike = find_spike(job_, process)) add(*spike);
       for (const Explanation& explanation : explain_resident_growth(job_, process)) {
+        // A short-lived worker's free memory is mostly what it inherited, and ends with it.
+        if (explanation.cause == Cause::allocator_held && comes_and_goes(job_, process)) continue;
         if (!is_part_of_a_leak(explanation)) add(explanation);
       }
     }

@@ -116,7 +116,7 @@ std::vector<Shares> lines_of_small_objects(const Job& job, int process, Tick fro
   Shares rises;
   std::map<LineKey, Turnover> turnovers;
   for (const Cell& cell : job.ledger_of(process)->cells) {
-    if (cell.pool() != Pool::python) continue;
+    if (cell.pool() != Pool::python || job.facts.is_loading_code(cell.stack)) continue;
     Turnover& turnover =
         turnovers[job.facts.line_key(job.sites[*job.site_at(process, cell.ref)].blamed_stack())];
     turnover.acquired += cell.acquired;
