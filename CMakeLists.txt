@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
-project(leakline VERSION 0.1.0 LANGUAGES C CXX ASM
+# The command, the wheel and the .deb all take their version from here.
+project(leakline VERSION 0.2.0 LANGUAGES C CXX ASM
         DESCRIPTION "Finds the line that leaks memory, shared memory or descriptors in a training job")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -17,26 +17,36 @@ add_custom_command(
   DEPENDS embed.cmake ${embedded}
   VERBATIM)
 
-# Each folder is compiled as one unit. Its files include the same heavy headers, so this takes a
+# The files of a folder include the same heavy headers, so compiling several as one unit takes a
 # fraction of the time to build and to lint.
-option(LEAKLINE_UNITY "Compile each folder of the command as one unit" ON)
-function(add_folders target)
+option(LEAKLINE_UNITY "Compile several files of a folder as one unit" ON)
+function(add_folders target files_in_a_unit)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${LEAKLINE_UNITY} UNITY_BUILD_MODE GROUP)
   foreach(folder IN LISTS ARGN)
-    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
     target_sources(${target} PRIVATE ${sources})
     list(FILTER sources EXCLUDE REGEX "/(main|log)\\.cpp$")
-    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${folder})
+    set(index 0)
+    foreach(source IN LISTS sources)
+      math(EXPR unit "${index} / ${files_in_a_unit}")
+      string(MAKE_C_IDENTIFIER ${folder}_${unit} group)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+      math(EXPR index "${index} + 1")
+    endforeach()
   endforeach()
 endfunction()
+set(whole_folder 1000)
 
 add_library(leakline_report STATIC embedded.cpp)
-add_folders(leakline_report base model trace symbolize analyze keepers watch render)
+add_folders(leakline_report ${whole_folder} base model trace symbolize keepers watch render)
+# The analysis changes most often, so its units are small enough to rebuild in seconds.
+add_folders(leakline_report 5
+  analyze/job analyze/verdicts analyze/memory analyze/summary analyze/gate)
 target_include_directories(leakline_report SYSTEM PUBLIC ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(leakline_report PUBLIC PkgConfig::libdw nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
 add_executable(leakline)
-add_folders(leakline cli)
+add_folders(leakline ${whole_folder} cli)
 target_compile_definitions(leakline PRIVATE
   LEAKLINE_VERSION="${PROJECT_VERSION}" LEAKLINE_LIBDIR="${CMAKE_INSTALL_LIBDIR}")
 target_link_libraries(leakline PRIVATE leakline_report CLI11::CLI11 prometheus-cpp::pull Threads::Threads)

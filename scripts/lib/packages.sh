@@ -2,15 +2,19 @@
 # The Debian packages that the scripts need, and the means to install them. Source this file.
 
 build_packages=(
-  g++ cmake make pkg-config libunwind-dev libdw-dev libspdlog-dev libcli11-dev nlohmann-json3-dev
-  libprotozero-dev prometheus-cpp-dev zlib1g-dev
+  g++ cmake ninja-build ccache pkg-config libunwind-dev libdw-dev libspdlog-dev libcli11-dev
+  nlohmann-json3-dev libprotozero-dev prometheus-cpp-dev zlib1g-dev
 )
 test_packages=(
-  catch2 clang libclang-rt-dev binutils git perl valgrind util-linux mount libsqlite3-0
-  python3-pytest python3-pytest-xdist python3-numpy python3-venv libpython3.11-testsuite
-  libjemalloc2 libmimalloc2.0 libtcmalloc-minimal4 default-jdk-headless scala rustc
-  procps libdebuginfod1 libpython3.11-dev tmux chromium chromium-driver python3-selenium
-  openmpi-bin iproute2 dpkg-dev runsc slurmctld slurmd slurm-client
+  catch2 binutils git make perl util-linux mount procps python3-pytest python3-pytest-xdist
+  python3-numpy libpython3.11-dev libjemalloc2 libmimalloc2.0 libtcmalloc-minimal4 libdebuginfod1
+)
+fuzz_packages=(clang libclang-rt-dev)
+# What `scripts/test --ci` needs besides.
+ci_packages=(
+  "${fuzz_packages[@]}" valgrind libsqlite3-0 python3-venv libpython3.11-testsuite
+  default-jdk-headless scala rustc tmux chromium chromium-driver python3-selenium openmpi-bin
+  iproute2 dpkg-dev runsc slurmctld slurmd slurm-client
 )
 lint_packages=(clang-format clang-tidy shellcheck)
 

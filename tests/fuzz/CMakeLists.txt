@@ -1,15 +1,5 @@
 # libFuzzer comes with clang, whichever compiler builds the rest, so this has rules of its own.
-find_program(CLANG_CXX clang++)
-if(CLANG_CXX)
-  execute_process(COMMAND ${CLANG_CXX} --print-runtime-dir
-    OUTPUT_VARIABLE runtimes OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-  file(GLOB libfuzzer "${runtimes}/libclang_rt.fuzzer*.a")
-endif()
-if(NOT libfuzzer)
-  message(WARNING "There is no clang++ with libFuzzer, so the reader is not fuzzed.")
-  return()
-endif()
-
+# Only the target `fuzzer` needs clang.
 set(sanitizers -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
 set(sources ${CMAKE_CURRENT_SOURCE_DIR}/reader_fuzz.cpp ${CMAKE_CURRENT_SOURCE_DIR}/walker_fuzz.cpp)
 foreach(folder base model trace symbolize analyze keepers render)
@@ -23,8 +13,8 @@ set(objects)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   add_custom_command(OUTPUT ${name}.o
-    COMMAND ${CLANG_CXX} -std=c++20 -O1 -gline-tables-only ${sanitizers} -D_GLIBCXX_ASSERTIONS
-            -I${PROJECT_SOURCE_DIR} -MD -MF ${name}.d -c ${source} -o ${name}.o
+    COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} clang++ -std=c++20 -O0 -gline-tables-only ${sanitizers}
+            -D_GLIBCXX_ASSERTIONS -I${PROJECT_SOURCE_DIR} -MD -MF ${name}.d -c ${source} -o ${name}.o
     DEPENDS ${source}
     DEPFILE ${CMAKE_CURRENT_BINARY_DIR}/${name}.d
     VERBATIM)
@@ -35,16 +25,9 @@ set(reader_fuzz_driver -fsanitize=fuzzer)
 foreach(name reader_fuzz walker_fuzz)
   # The ordinary library supplies the embedded files.
   add_custom_command(OUTPUT ${name}
-    COMMAND ${CLANG_CXX} ${sanitizers} ${${name}_driver} ${name}.o ${objects}
+    COMMAND clang++ ${sanitizers} ${${name}_driver} ${name}.o ${objects}
             $<TARGET_FILE:leakline_report> -ldw -lelf -lz -o ${name}
     DEPENDS ${name}.o ${objects} leakline_report
     VERBATIM)
 endforeach()
-add_custom_target(fuzzer ALL DEPENDS reader_fuzz walker_fuzz)
-
-# libFuzzer adds to its corpus, so that starts afresh to make each run the same.
-set(corpus ${CMAKE_CURRENT_BINARY_DIR}/short-corpus)
-add_test(NAME fuzz
-  COMMAND sh -c "rm -rf \"$0\" && mkdir \"$0\" && exec \"$@\"" ${corpus}
-          ${fixed_addresses} ${CMAKE_CURRENT_BINARY_DIR}/reader_fuzz -seed=1 -runs=2000 -entropic=0 -max_len=140000 -timeout=60
-          ${corpus} ${PROJECT_SOURCE_DIR}/tests/fixtures)
+add_custom_target(fuzzer DEPENDS reader_fuzz walker_fuzz)

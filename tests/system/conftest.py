@@ -10,14 +10,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import PROGRAMS, Builder, Tracer, environment, in_namespaces  # noqa: E402
 
-
-def pytest_addoption(parser):
-    parser.addoption("--full", action="store_true", help="full repeat counts; takes hours")
-
-
-def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--full"):
-        items[:] = [item for item in items if not item.get_closest_marker("full")]
+pytest_plugins = ["harness.tiers", "harness.extra_builds"]
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import LEAKLINE, PROGRAMS, ROOT, line_of, prometheus_program, state_of, wait_until
+from harness import LEAKLINE, PROGRAMS, ROOT, ci, line_of, prometheus_program, state_of, wait_until
 
 JOB = PROGRAMS / "alerts/ranks.py"
 LINE = line_of(JOB, "sample")
@@ -45,6 +45,7 @@ def assert_warned_once(stderr):
     assert any(f"acquired at {LINE}" in line for line in warning)
 
 
+@ci
 def test_run_warns_and_a_hook_that_hangs_harms_nothing(tracer, python):
     hook = 'cat >new; echo "$$ ${LD_PRELOAD:-untraced}" >hook; mv new finding'
     hook += "; echo noise; exec sleep 999"
@@ -62,6 +63,7 @@ def test_run_warns_and_a_hook_that_hangs_harms_nothing(tracer, python):
     wait_until(lambda: state_of(pid) in "XZ", "the hook to be killed")
 
 
+@ci
 def test_watch_follows_a_preloaded_job_and_outlives_a_hook_that_fails(tracer, python):
     job = tracer.start_preloaded(python, JOB, mode="auto")
     options = ["--metrics", "job.prom", "--on-leak", "echo ran >hook; exit 7"]
@@ -78,11 +80,13 @@ def test_watch_follows_a_preloaded_job_and_outlives_a_hook_that_fails(tracer, py
     assert "no process of the job is running" in tracer.cli("watch", job.folder).expect(3).stderr
 
 
+@ci
 def test_a_cache_that_fills_gets_no_warning(tracer, python):
     result = tracer.run(python, PROGRAMS / "alerts/fills_a_cache.py").expect(0)
     assert "leakline: a leak" not in result.stderr
 
 
+@ci
 def test_prometheus_scrapes_the_job_and_the_documented_alert_fires(tracer, python):
     ours, theirs = free_port(), free_port()
     rules = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/alerts.md").read_text(), re.S)[1]

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness import PROGRAMS, line_of
+from harness import PROGRAMS, ci, line_of
 
 POLLS = PROGRAMS / "python/polls.py"
 HUNDRED = "native/hundred_bytes.c"
@@ -35,6 +35,7 @@ def blocks_under_their_own_stacks(report):
     return count
 
 
+@ci
 def test_new_stacks_take_the_place_of_old_ones(tracer, build):
     job = tracer.start_preloaded(build("native/new_stacks.c"))
     in_snapshot = int(job.ask("round"))

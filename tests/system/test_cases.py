@@ -8,7 +8,7 @@ import json
 
 import pytest
 
-from harness import PROGRAMS, line_of
+from harness import PROGRAMS, ci_case, line_of
 
 EXPECTED = json.loads((PROGRAMS / "cases" / "expected.json").read_text())
 UNHEALTHY = [case for case, expected in EXPECTED.items() if expected]
@@ -22,11 +22,18 @@ KEEPERS = {
 }
 
 
+def needs_torch(case):
+    return "torch" in (PROGRAMS / "cases" / f"{case}.py").read_text()
+
+
+def in_their_tiers(cases):
+    return [ci_case(case) if needs_torch(case) else case for case in cases]
+
+
 @pytest.fixture
 def command(request, python, case):
-    path = PROGRAMS / "cases" / f"{case}.py"
-    needs_torch = "torch" in path.read_text()
-    return [request.getfixturevalue("torch_python") if needs_torch else python, path]
+    interpreter = request.getfixturevalue("torch_python") if needs_torch(case) else python
+    return [interpreter, PROGRAMS / "cases" / f"{case}.py"]
 
 
 def assert_as_expected(report, case):
@@ -47,7 +54,7 @@ def assert_as_expected(report, case):
         assert [entry["cause"] for entry in report.explanations[:1]] == [expected["explanation"]]
 
 
-@pytest.mark.parametrize("case", UNHEALTHY)
+@pytest.mark.parametrize("case", in_their_tiers(UNHEALTHY))
 def test_leaky(tracer, scale, command, case):
     for _ in range(scale(1, 10)):
         result = tracer.check(*command, "leaky")
@@ -55,7 +62,7 @@ def test_leaky(tracer, scale, command, case):
         result.expect(1 if "kinds" in EXPECTED[case] else 0)
 
 
-@pytest.mark.parametrize("case", EXPECTED)
+@pytest.mark.parametrize("case", in_their_tiers(EXPECTED))
 def test_fixed_or_healthy(tracer, scale, command, case):
     for _ in range(scale(1, 10)):
         result = tracer.check(*command, "fixed")
@@ -64,7 +71,9 @@ def test_fixed_or_healthy(tracer, scale, command, case):
         assert not report.too_short
 
 
-@pytest.mark.parametrize("case", [case for case in EXPECTED if case != NEEDS_EXACT_MODE])
+@pytest.mark.parametrize(
+    "case", in_their_tiers(case for case in EXPECTED if case != NEEDS_EXACT_MODE)
+)
 def test_auto_mode(tracer, scale, command, case):
     for _ in range(scale(1, 10)):
         folder = tracer.run(*command, "leaky").expect(0).folder

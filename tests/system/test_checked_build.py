@@ -1,36 +1,20 @@
 """Real programs on the build that takes each cached answer again, and traps on a difference."""
 
-import fcntl
-import os
-import subprocess
-
 import pytest
 
-from harness import BUILD, PROGRAMS, ROOT, environment
+from harness import PROGRAMS, environment
 
 FAILED = "leakline: check failed"
 
 
-@pytest.fixture(scope="session")
-def library():
-    folder = BUILD / "checked"
-    folder.mkdir(exist_ok=True)
-    with open(folder / "lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        for words in (
-            ["-S", ROOT, "-B", folder, "-DLEAKLINE_CHECKED=ON", "-DBUILD_TESTING=OFF"],
-            ["--build", folder, "--target", "preload", f"-j{os.cpu_count()}"],
-        ):
-            subprocess.run(["cmake", *words], check=True, stdout=subprocess.DEVNULL)
-    path = folder / "lib/libleakline.so"
-    assert FAILED.encode() in path.read_bytes()
-    return path
+def test_it_has_its_checks(checked_library):
+    assert FAILED.encode() in checked_library.read_bytes()
 
 
 @pytest.fixture
-def run(tracer, library, both_modes):
+def run(tracer, checked_library, both_modes):
     def run(*command, env=None):
-        result = tracer.preload(*command, env={"LD_PRELOAD": library, **(env or {})})
+        result = tracer.preload(*command, env={"LD_PRELOAD": checked_library, **(env or {})})
         assert FAILED not in result.stderr
         assert tracer.report(result.expect(0).folder, "--top", 1).complete
 
@@ -74,8 +58,10 @@ def test_hazard(run, build, hazard):
     run(build(f"hazards/{hazard}", "-O2"))
 
 
-def test_sweeps(tracer, library, python):
+def test_sweeps(tracer, checked_library, python):
     script = PROGRAMS / "workloads/new_stacks.py"
-    result = tracer.preload(python, script, 6000, 0.002, env={"LD_PRELOAD": library}).expect(0)
+    result = tracer.preload(
+        python, script, 6000, 0.002, env={"LD_PRELOAD": checked_library}
+    ).expect(0)
     assert result.report.complete
     assert not result.report.findings

@@ -6,15 +6,16 @@ import signal
 
 import pytest
 
-from harness import LEAKLINE, line_of
+from harness import LEAKLINE, ROOT, line_of
 
 SOURCE = "native/hundred_bytes.c"
 LEAK = line_of(SOURCE, "leak")
 SUBCOMMANDS = ["run", "report", "snapshot", "check"]
 
 
-def test_version(tracer):
-    assert re.search(r"\d+\.\d+\.\d+", tracer.cli("--version").expect(0).stdout)
+def test_the_version_is_the_changelogs_first_entry(tracer):
+    newest = re.search(r"^## (\d+\.\d+\.\d+)$", (ROOT / "docs/changelog.md").read_text(), re.M)[1]
+    assert tracer.cli("--version").expect(0).stdout == f"leakline {newest}\n"
 
 
 @pytest.mark.parametrize("subcommand", SUBCOMMANDS)

@@ -6,10 +6,10 @@ from itertools import groupby
 
 import pytest
 
-from harness import PROGRAMS, Line, environment, line_of
+from harness import PROGRAMS, Line, ci_case, environment, line_of
 
 FRAMES = "python/frames.py"
-VERSIONS = ["system", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
+VERSIONS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
 
 # marker: (function, size of each block, blocks)
 LEAKS = {
@@ -24,7 +24,7 @@ LEAKS = {
 }
 
 
-@pytest.fixture(params=VERSIONS)
+@pytest.fixture(params=["system", *map(ci_case, VERSIONS)])
 def interpreter(request, python):
     if request.param == "system":
         return python
@@ -150,7 +150,9 @@ def test_code_objects_with_like_addresses_stay_apart(tracer, python):
     assert blocks == dict.fromkeys(result.stdout.split(), 12)
 
 
-@pytest.mark.parametrize("interpreter", ["system", "3.10", "3.12", "3.14"], indirect=True)
+@pytest.mark.parametrize(
+    "interpreter", ["system", *map(ci_case, ["3.10", "3.12", "3.14"])], indirect=True
+)
 def test_subinterpreter(tracer, interpreter):
     source = "python/subinterpreter.py"
     assert (

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import PROGRAMS, environment, line_of
+from harness import PROGRAMS, ci, environment, line_of
 
 EMBEDDER = "native/embedder.c"
 SCRIPT = "python/keeps_buffers.py"
@@ -35,6 +35,7 @@ def test_a_later_leak_is_found(check, steps, source):
     assert line_of(source, "leak").matches(finding["blame"])
 
 
+@ci
 def test_a_newer_interpreter_is_loaded_again(check):
     prefix = environment("python-3.13", "python").parents[1]
     steps = "load start stop unload load start script stop unload"

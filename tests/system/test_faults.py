@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import LIBRARY, exact_only, line_of
+from harness import LIBRARY, exact_only, line_of, machine_cannot
 
 pytestmark = pytest.mark.usefixtures("both_modes")
 
@@ -47,7 +47,7 @@ def on_small_disk(tracer, tmp_path):
         )
 
     if run("4k", "true").status != 0:
-        pytest.skip("cannot mount a file system here")
+        machine_cannot("mount a file system")
     return run
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import NOTHING, PROGRAMS, line_of, lines_of, wait_until
+from harness import NOTHING, PROGRAMS, ci, ci_case, line_of, lines_of, wait_until
 
 INCIDENTS = PROGRAMS / "incidents"
 KIB = 1024
@@ -74,6 +74,7 @@ CHECKS = {
     "BatchLoop.scala": batch_loop,
     "feed_tensors.jl": feed_tensors,
 }
+IN_THEIR_TIERS = [name if name.endswith((".py", ".c")) else ci_case(name) for name in CHECKS]
 
 
 @pytest.fixture
@@ -87,7 +88,7 @@ def command(request, build, python, name):
     return [python, INCIDENTS / name]
 
 
-@pytest.mark.parametrize("name", CHECKS)
+@pytest.mark.parametrize("name", IN_THEIR_TIERS)
 def test_leaky(tracer, libtensor, scale, command, name):
     for _ in range(scale(1, 10)):
         result = tracer.check(*command, "leaky", env=libtensor).expect(1)
@@ -97,13 +98,14 @@ def test_leaky(tracer, libtensor, scale, command, name):
         tracer.clean_up()
 
 
-@pytest.mark.parametrize("name", CHECKS)
+@pytest.mark.parametrize("name", IN_THEIR_TIERS)
 def test_fixed(tracer, libtensor, scale, command, name):
     for _ in range(scale(1, 10)):
         assert not tracer.check(*command, "fixed", env=libtensor).expect(0).report.findings
 
 
 @pytest.mark.parametrize("name", ["BatchLoop.scala", "feed_tensors.jl"])
+@ci
 def test_lines_survive_sigkill(tracer, libtensor, command, name):
     def shows_lines(report):
         return all(report.at(line, "heap").count >= 20 for line in blamed(name))

@@ -19,7 +19,9 @@ import tempfile
 
 import pytest
 
-from harness import PROGRAMS, environment
+from harness import PROGRAMS, ci, environment
+
+pytestmark = ci
 
 JOBS = PROGRAMS / "jobs"
 EXPECTED = json.loads((JOBS / "expected.json").read_text())

@@ -4,7 +4,9 @@ import signal
 
 import pytest
 
-from harness import PROGRAMS, Amount, environment, line_of, wait_until
+from harness import PROGRAMS, Amount, ci, environment, line_of, wait_until
+
+pytestmark = ci
 
 JAVA = "jvm/Frames.java"
 JULIA = "julia/frames.jl"

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness import ALLOCATORS, PROGRAMS, environment, line_of, system_library
+from harness import ALLOCATORS, PROGRAMS, ci, ci_case, environment, line_of, system_library
 
 KEEPERS = PROGRAMS / "keepers"
 # For each marked line, the end of its keeper's path, and its type.
@@ -93,6 +93,7 @@ def assert_finds_holders(job):
 @pytest.mark.parametrize(
     "version", ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
 )
+@ci
 def test_every_holder_on_every_python(tracer, version):
     python = environment("pytest" if version == "3.12" else f"python-{version}", "python")
     job = tracer.start_under("run", python, KEEPERS / "holders.py")
@@ -134,7 +135,7 @@ def test_descriptors_mappings_segments_and_threads(tracer, python):
                 "list": "acme::server.sessions",
             },
         ),
-        ("natives.rs", {"vec": "natives::STORE.batches"}),
+        ci_case("natives.rs", {"vec": "natives::STORE.batches"}),
     ],
 )
 def test_native_globals_and_fields(tracer, build, program, paths):

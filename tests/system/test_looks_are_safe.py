@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, LEAKLINE, LIBRARY, environment, wait_until
+from harness import LEAKLINE, LIBRARY, ci, environment, wait_until, with_fixed_addresses
 from test_keepers import KEEPERS, have_keepers, report_once
 
 TROUBLES = KEEPERS / "troubles.py"
@@ -101,6 +101,7 @@ def test_a_look_pages_in_no_untouched_variables(tracer, build, python):
     job.finish().expect(0)
 
 
+@ci
 def test_the_budget_on_25_million_objects(tracer, build, python):
     job = tracer.start_preloaded(python, TROUBLES, "huge", mode="auto")
     job.read_line()
@@ -115,14 +116,12 @@ def test_the_budget_on_25_million_objects(tracer, build, python):
 
 
 @pytest.mark.parametrize("version", ["3.9", "3.14"])
-def test_damaged_memory(tracer, scale, version):
+def test_damaged_memory(tracer, fuzzers, scale, version):
     job = tracer.start_preloaded(environment(f"python-{version}", "python"), KEEPERS / "holders.py")
     report_once(job, lambda report: report.findings)
     job.signal(signal.SIGSTOP)  # so that it does not grow for as long as the fuzzer runs
     looks = scale(5, 500)
-    fuzzer = ["setarch", "-R", BUILD / "tests/fuzz/walker_fuzz", job.folder, looks]
-    if tracer.untraced("setarch", "-R", "true").status != 0:
-        del fuzzer[:2]
+    fuzzer = [*with_fixed_addresses(), fuzzers / "walker_fuzz", job.folder, looks]
     counts = tracer.untraced(*fuzzer, timeout=20 * looks).expect(0).stdout.split()
     assert len(counts) == looks and int(counts[0]) >= 10
     assert job.kill().report.complete

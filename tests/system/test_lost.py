@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import Amount
+from harness import Amount, ci
 
 SOURCE = "native/lost.c"
 SCENARIOS = {
@@ -20,6 +20,7 @@ SCENARIOS = {
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
+@ci
 def test_valgrind_agrees_with_the_table(tracer, build, scenario):
     # At Valgrind's usual low addresses, the loader's cycle counts can pass for pointers.
     valgrind = ("valgrind", "--aspace-minaddr=0x200000000")

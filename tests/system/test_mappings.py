@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from harness import line_of
+from harness import line_of, machine_cannot
 
 pytestmark = pytest.mark.usefixtures("both_modes")
 
@@ -58,7 +58,7 @@ def test_file_mapping_keeps_its_path(tracer, build):
 @pytest.mark.parametrize("groups", [400, 4000])
 def test_resident_growth_of_a_member_of_many_groups(tracer, build, groups):
     if os.geteuid() != 0:
-        pytest.skip("only root can join groups")
+        machine_cannot("join groups, which takes root")
     (explanation,) = tracer.trace(build("native/touch_pages.c"), groups).explanations
     assert explanation["cause"] == "unexplained"
     assert explanation["bytes"] > 50 << 20

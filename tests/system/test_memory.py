@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, environment, line_of, wait_until
+from harness import PROGRAMS, ci, environment, line_of, wait_until
 
 MIB = 1 << 20
 PYTHON = PROGRAMS / "python"
@@ -134,6 +134,7 @@ def test_the_account_ends_before_a_slow_shutdown(start, python):
     assert line.matches(report.sites[report.memory["lines"][0]["site"]]["blame"])
 
 
+@ci
 def test_pages_of_a_librarys_own_mapping(start):
     python = environment("python-3.14t", "python")
     (finding,) = start(python, PYTHON / "rises.py", "steady").finish().expect(0).report.findings

@@ -1,38 +1,17 @@
-"""A kind from a library that is loaded late takes one row and one folder, and shows everywhere.
-
-The copy of the project that has it is also the one build without unity files.
-"""
+"""A kind from a library that is loaded late takes one row and one folder, and shows everywhere."""
 
 import gzip
 import json
-import os
-import shutil
-import subprocess
 from xml.etree import ElementTree
 
-from harness import PROGRAMS, ROOT, line_of
+from harness import PROGRAMS, line_of
 
-TRIAL = ROOT / "tests/trial_kind"
 LEAK = line_of("widgets/job.py", "leak")
 LINKED = line_of("widgets/client.c", "linked")
 
 
-def build_with_the_kind(folder):
-    for part in "interpose", "report", "scripts", "docs":
-        shutil.copytree(ROOT / part, folder / part)
-    shutil.copy(ROOT / "CMakeLists.txt", folder)
-    shutil.copytree(TRIAL / "widget", folder / "interpose/kinds/widget")
-    table = folder / "interpose/format/kinds.h"
-    end = "  /* A new row goes above this line. */"
-    table.write_text(table.read_text().replace(end, (TRIAL / "row.txt").read_text() + end))
-    options = ["-DBUILD_TESTING=OFF", "-DLEAKLINE_UNITY=OFF", "-DCMAKE_BUILD_TYPE=None"]
-    for words in ["-S", ".", "-B", "build", *options], ["--build", "build", f"-j{os.cpu_count()}"]:
-        subprocess.run(["cmake", *words], cwd=folder, check=True, stdout=subprocess.DEVNULL)
-    return folder / "build/bin/leakline"
-
-
-def test_trial_kind(tracer, build, python, tmp_path):
-    leakline = build_with_the_kind(tmp_path / "project")
+def test_trial_kind(tracer, build, python, tmp_path, trial_leakline):
+    leakline = trial_leakline
     widget = build.library("widgets/widget.c")
     client = build.library("widgets/client.c", str(widget))
 

@@ -2,7 +2,9 @@
 
 import pytest
 
-from harness import LIBRARY, NOTHING, glibc_folder, line_of
+from harness import LIBRARY, NOTHING, ci, glibc_folder, line_of
+
+pytestmark = ci
 
 SOURCE = "calls/newer.c"
 

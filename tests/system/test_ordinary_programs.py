@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from harness import PROGRAMS, ROOT
+from harness import PROGRAMS, ROOT, ci, ci_case
 
 MAKEFILE = r"""all:\n\tg++ -O1 main.cpp -o main\n\t./main\n"""
 SCRIPTS = {
@@ -28,7 +28,7 @@ SCRIPTS = {
 
 
 @pytest.mark.parametrize("mode", ["auto", "exact"])
-@pytest.mark.parametrize("name", SCRIPTS)
+@pytest.mark.parametrize("name", [ci_case(name) if name == "java" else name for name in SCRIPTS])
 def test_same_output_and_status(tracer, name, mode):
     command = ["bash", "-c", f"cd $(mktemp -d -p .)\n{SCRIPTS[name]}"]
     plain = tracer.untraced(*command).expect(3 if name == "bash" else 0)
@@ -42,6 +42,7 @@ def test_same_output_and_status(tracer, name, mode):
     assert tracer.report(traced.folder, "--top", 1).complete
 
 
+@ci
 def test_cpython_suite(tracer, scale):
     modules = scale(["test_fcntl", "test_mmap"], [])
     script = ROOT / "scripts" / "compare-cpython"

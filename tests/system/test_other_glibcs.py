@@ -13,10 +13,10 @@ import test_heap
 import test_mappings
 import test_shared_memory
 import test_threads_and_children
-from harness import ALLOCATORS, LIBRARY, PROGRAMS, Builder, environment, glibc_folder
+from harness import ALLOCATORS, LIBRARY, PROGRAMS, Builder, ci, environment, glibc_folder
 from test_keepers import KEEPERS, assert_finds_holders
 
-pytestmark = pytest.mark.usefixtures("both_modes")
+pytestmark = [ci, pytest.mark.usefixtures("both_modes")]
 
 ONLY_IN_FULL = [pytest.param(each, marks=pytest.mark.full) for each in ("2.28", "2.31", "2.41")]
 # Scenarios that need a function of another name.

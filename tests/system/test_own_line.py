@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-from harness import PROGRAMS, environment, line_of
+from harness import PROGRAMS, ci, environment, line_of
 
 TRAINER = """\
 import time
@@ -60,6 +60,7 @@ def installed(tracer):
     return install
 
 
+@ci
 def test_an_installed_trainer(tracer, installed):
     folder = installed()
     result = tracer.check(folder / "acme-train").expect(1)
@@ -78,6 +79,7 @@ def test_an_installed_trainer(tracer, installed):
     assert "takes a folder" in tracer.cli("report", result.folder, "--own", "a*b").expect(2).stderr
 
 
+@ci
 def test_an_editable_install(tracer, installed):
     assert functions_of(tracer.run(installed("-e") / "acme-train").report) == ["log", "update"]
 
@@ -91,6 +93,7 @@ def test_the_plugin_goes_by_the_same_rule(tracer, python):
         assert re.search(f"acquired at .*{place}", result.stdout) and place in result.stderr
 
 
+@ci
 def test_the_plugin_on_real_libraries(tracer):
     shutil.copy(PROGRAMS / "python/test_libraries.py", tracer.folder)
     python = environment("jobs", "python")
@@ -100,6 +103,7 @@ def test_the_plugin_on_real_libraries(tracer):
 
 
 @pytest.mark.parametrize("version", ["3.8", "3.11", "3.14", "3.14t"])
+@ci
 def test_small_objects(tracer, version):
     program = PROGRAMS / "python/small_leaks.py"
     report = tracer.run(environment(f"python-{version}", "python"), program).expect(0).report
@@ -136,6 +140,7 @@ def test_rust_names_lose_their_hash(tracer):
     assert site["stack"][0]["function"] == "acme::Cache<T>::insert"
 
 
+@ci
 def test_java_source_is_found_under_its_package(tracer):
     source = tracer.folder / "core/src/main/java/org/acme/Train.java"
     source.parent.mkdir(parents=True)

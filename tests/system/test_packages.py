@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, LEAKLINE, PROGRAMS, ROOT, Report, Tracer, line_of
+from harness import LEAKLINE, PROGRAMS, ROOT, Report, Tracer, line_of
 
 SOURCE = "incidents/popen_worker.py"
 GLIBC = re.compile(r"lib(c|m|dl|rt|pthread)\.so")
@@ -20,18 +20,6 @@ GLIBC = re.compile(r"lib(c|m|dl|rt|pthread)\.so")
 
 def output_of(*command, **options):
     return subprocess.check_output(command, text=True, **options)
-
-
-@pytest.fixture(scope="module")
-def dist(build, scale):
-    if not shutil.which("dpkg-deb"):
-        pytest.skip("packages are made on Debian and its relatives")
-    # To optimise the command once more would take minutes.
-    options = scale("-DCMAKE_BUILD_TYPE=None", "")
-    env = {**os.environ, "LEAKLINE_BUILD": BUILD, "CMAKE_ARGS": options}
-    return build.once(
-        "dist", "packages", lambda to: output_of(ROOT / "scripts/package", to, env=env)
-    )
 
 
 @pytest.fixture
@@ -108,7 +96,12 @@ def test_deb_names_what_it_needs(dist):
     needs = {word.split()[0] for word in output_of("dpkg-deb", "-f", deb, "Depends").split(",")}
     assert "libc6" in needs and "libunwind8" not in needs
     assert any(name.startswith("libdw1") for name in needs)
-    assert output_of("dpkg-deb", "-f", deb, "Version").strip() in output_of(LEAKLINE, "--version")
+
+
+def test_every_package_has_the_commands_version(dist):
+    version = output_of(LEAKLINE, "--version").split()[1]
+    assert output_of("dpkg-deb", "-f", *dist.glob("*.deb"), "Version").strip() == version
+    assert len([*dist.glob(f"leakline-{version}-*.whl"), *dist.glob(f"*-{version}-*.tar.gz")]) == 2
 
 
 def test_tarball_needs_only_glibc(dist, home):

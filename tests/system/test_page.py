@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, Tracer, line_of, wait_until
+from harness import PROGRAMS, Tracer, ci, line_of, wait_until
+
+pytestmark = ci
 
 SOURCE = "cases/loader_fd.py"
 # With its folder, the path has a closing tag too.

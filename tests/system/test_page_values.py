@@ -3,7 +3,6 @@
 import re
 
 import pytest
-from selenium.webdriver import ActionChains, Keys
 
 from harness import PROGRAMS, Tracer, line_of, wait_until
 
@@ -27,7 +26,7 @@ def page(known, browser):
 
 
 def press(page, *keys):
-    ActionChains(page).send_keys(*keys).perform()
+    page.press(*keys)
     return page.switch_to.active_element
 
 
@@ -42,7 +41,7 @@ def read(page, title, share):
     figure = f"figure[data-title={title}]"
     steps = round(128 * share)
     page.one(f"{figure} svg").send_keys(
-        Keys.HOME, Keys.PAGE_DOWN * (steps // 10), Keys.RIGHT * (steps % 10)
+        page.keys.HOME, page.keys.PAGE_DOWN * (steps // 10), page.keys.RIGHT * (steps % 10)
     )
     names, values = page.texts(f"{figure} .series li"), page.texts(f"{figure} .series b")
     series = {name[: -len(value) - 1]: number_in(value) for name, value in zip(names, values)}
@@ -74,18 +73,18 @@ def test_descriptors_of_a_process_that_only_waits(page):
 
 
 def test_charts_split_by_rank_and_by_process(page, known):
-    page.one("#kind-split [data-split=rank]").send_keys(Keys.ENTER)
+    page.one("#kind-split [data-split=rank]").send_keys(page.keys.ENTER)
     assert read(page, "fd", 0.5)[1]["rank 0"] == 80
     heap = read(page, "heap", 0.5)[1]
     assert heap == {"rank 0": pytest.approx(97, abs=3), "rank 1": pytest.approx(33, rel=0.3)}
-    page.one("#memory-split [data-split=process]").send_keys(Keys.SPACE)
+    page.one("#memory-split [data-split=process]").send_keys(page.keys.SPACE)
     pid = next(each["pid"] for each in known[1].processes if each["rank"] == 0)
     assert read(page, "memory", 0.5)[1][f"pid {pid}"] == pytest.approx(108, rel=0.1)
 
 
 def test_the_flame_graph_at_each_moment(page):
     for view, has_block in ("growth", False), ("peak", True), ("end", False):
-        page.one(f"#flame-views [data-view={view}]").send_keys(Keys.ENTER)
+        page.one(f"#flame-views [data-view={view}]").send_keys(page.keys.ENTER)
         own = page.texts("#flame-graph .own")
         assert any(str(LEAK) in text for text in own)
         assert any(str(BLOCK) in text for text in own) == has_block
@@ -99,20 +98,20 @@ def test_tab_goes_through_the_whole_page(page):
         ".filter(each => each.checkVisibility())"
     )
     assert len(stops) > 20
-    assert [press(page, Keys.TAB) for _ in stops] == stops
+    assert [press(page, page.keys.TAB) for _ in stops] == stops
 
 
 def test_the_flame_graph_by_keyboard(page):
-    page.one("#flame-graph div").send_keys(Keys.DOWN, Keys.DOWN)
+    page.one("#flame-graph div").send_keys(page.keys.DOWN, page.keys.DOWN)
     name = page.switch_to.active_element.text
     assert re.match(rf"[\d.]+ MiB \(.*%\)\s+{re.escape(name)}", page.one("#flame-detail").text)
-    assert press(page, Keys.ENTER).text == name and page.all("#flame-graph .above")
-    assert press(page, Keys.ESCAPE).text.startswith("all heap")
+    assert press(page, page.keys.ENTER).text == name and page.all("#flame-graph .above")
+    assert press(page, page.keys.ESCAPE).text.startswith("all heap")
 
 
 @pytest.mark.parametrize("query", [f"{LEAK} in __deepcopy__", "kept.append(bytearray"])
 def test_search_takes_what_the_report_says_and_shows_the_match(page, query):
-    page.one("#flame-fold").send_keys(Keys.SPACE)
+    page.one("#flame-fold").send_keys(page.keys.SPACE)
     page.one("#flame-search").send_keys(query)
     script = """return ["#flame-graph .match", "#flame-search"]
         .map(selector => document.querySelector(selector).getBoundingClientRect().top)
@@ -133,7 +132,7 @@ def test_a_narrow_window(page):
     try:
         page.refresh()
         assert page.execute_script("return document.documentElement.scrollWidth") <= 500
-        page.one("nav [href='#processes']").send_keys(Keys.ENTER)
+        page.one("nav [href='#processes']").send_keys(page.keys.ENTER)
         edge = "return document.querySelector(arguments[0]).getBoundingClientRect()[arguments[1]]"
         assert page.execute_script(edge, "#processes h2", "top") >= page.execute_script(
             edge, "nav", "bottom"

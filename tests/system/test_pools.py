@@ -4,7 +4,9 @@ import shutil
 
 import pytest
 
-from harness import PROGRAMS, Amount, environment, line_of
+from harness import PROGRAMS, Amount, ci, environment, line_of
+
+pytestmark = ci
 
 HOLDER = PROGRAMS / "pools/arrow_holder.py"
 

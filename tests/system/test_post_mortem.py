@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, line_of, wait_until
+from harness import PROGRAMS, line_of, machine_cannot, wait_until
 
 SOURCE = "python/rises.py"
 STEP = line_of(SOURCE, "step")
@@ -31,10 +31,10 @@ def in_small_cgroup(tracer):
     try:
         group.mkdir()
     except OSError as error:
-        pytest.skip(f"this machine lets us make no cgroup: {error}")
+        machine_cannot(f"make a cgroup: {error}")
     try:
         if not (group / limit).exists():
-            pytest.skip("our cgroup does not pass the memory controller on")
+            machine_cannot("limit the memory of a cgroup")
         (group / limit).write_text(str(300 * MIB))
         yield ["sh", "-c", 'echo $$ > "$0" && exec "$@"', group / "cgroup.procs"]
     finally:

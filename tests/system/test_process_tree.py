@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import NOTHING, line_of
+from harness import NOTHING, line_of, machine_cannot
 
 pytestmark = pytest.mark.usefixtures("both_modes")
 
@@ -81,7 +81,7 @@ def test_child_without_an_environment_is_untraced(tracer, build):
 
 def test_setuid_child_is_untraced(tracer, build, tmp_path):
     if os.geteuid() != 0 or os.statvfs(tmp_path).f_flag & os.ST_NOSUID:
-        pytest.skip("cannot make a setuid program here")
+        machine_cannot("make a setuid program")
     program = shutil.copy(build(SOURCE), tmp_path / "setuid")
     os.chown(program, 65534, -1)
     program.chmod(0o4755)

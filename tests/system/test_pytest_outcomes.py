@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness import PROGRAMS, environment, line_of
+from harness import PROGRAMS, ci_case, environment, line_of
 
 NOT_JUDGED = "leakline_not_judged"
 LEAK = f"{line_of('suites/residue.py', 'leak')} "
@@ -41,7 +41,7 @@ def current_python():
     return environment("pytest", "python")
 
 
-@pytest.fixture(params=["python", "current_python"])
+@pytest.fixture(params=["python", ci_case("current_python")])
 def either_python(request):
     return request.getfixturevalue(request.param)
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from harness import LEAKLINE, PROGRAMS, environment, in_namespaces, line_of
+from harness import LEAKLINE, PROGRAMS, ci, environment, in_namespaces, line_of, machine_cannot
 
 LAUNCHED = PROGRAMS / "cluster/launched.py"
 BLAME = line_of(LAUNCHED, "blame")
@@ -71,10 +71,11 @@ def test_launchers(tracer, loopback_only, way, launcher, variables, are_known):
     assert_ranks(tracer, result.report, are_known)
 
 
+@ci
 def test_slurm(tracer):
     if os.geteuid() != 0:
-        pytest.skip("Slurm's daemons need root")
-    assert shutil.which("slurmctld"), "scripts/test installs Slurm"
+        machine_cannot("start Slurm's daemons, which takes root")
+    assert shutil.which("slurmctld"), "scripts/test --ci installs Slurm"
     alone = in_namespaces(
         *("--net", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc"),
         # Slurm resolves no name on a machine whose only address is 127.0.0.1.

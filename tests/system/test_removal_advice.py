@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS
+from harness import PROGRAMS, machine_cannot
 
 AWKWARD = ["*", "?", "[a-z]", "a b", "it's", "$(touch x)", "-rf", "back\\slash", "ünï", "!", "%s"]
 UNPRINTABLE = ["new\nline", "end\n", "\x1b[2J", "\udcff", "\x011"]
@@ -86,7 +86,7 @@ def test_advice_for_another_host_does_nothing_here(tracer, paths, leave):
     script = 'mount -t tmpfs tmpfs /dev/shm && hostname node7 && exec "$@"'
     elsewhere = ["unshare", "--map-root-user", "--mount", "--uts", "sh", "-c", script, "-"]
     if tracer.untraced(*elsewhere, "true").status != 0:
-        pytest.skip("cannot make namespaces here")
+        machine_cannot("make namespaces")
     (advice,) = printed_advice(leave([file], *elsewhere).stderr)
     file.touch()
     paste(tracer, [advice])

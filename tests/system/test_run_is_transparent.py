@@ -8,7 +8,7 @@ from signal import SIGCONT, SIGINT, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1, SIGWINCH
 
 import pytest
 
-from harness import LEAKLINE, state_of, wait_until
+from harness import LEAKLINE, machine_cannot, state_of, wait_until
 
 SOURCE = "native/signal_counter.c"
 
@@ -129,7 +129,7 @@ def test_sigkill_ends_the_job(start):
 def test_as_pid_1_orphans_are_waited_for(tracer):
     as_init = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc"]
     if tracer.untraced(*as_init, "true").status != 0:
-        pytest.skip("cannot make a pid namespace here")
+        machine_cannot("make a pid namespace")
     script = """
         for i in $(seq 20); do (true &); done
         for i in $(seq 99); do grep -qs State:.Z /proc/[0-9]*/status || exit 7; sleep 0.1; done"""

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from harness import LEAKLINE, LIBRARY, PROGRAMS, in_namespaces, line_of
+from harness import LEAKLINE, LIBRARY, PROGRAMS, ci, in_namespaces, line_of, machine_cannot
 
 JOB = PROGRAMS / "cluster/threaded_leak.py"
 
@@ -27,9 +27,10 @@ def test_a_containers_filter(tracer, build, python, subcommand, status):
 
 
 @pytest.mark.parametrize(("subcommand", "status"), [("run", 0), ("check", 1)])
+@ci
 def test_gvisor(tracer, python, subcommand, status):
     if os.geteuid() != 0:
-        pytest.skip("runsc needs root")
+        machine_cannot("start runsc, which takes root")
     sandbox = ["runsc", f"--root={tracer.folder}/runsc", "--network=none", "--ignore-cgroups"]
     sandbox += ["do", "--force-overlay=false"]
     result = tracer.untraced(*sandbox, LEAKLINE, subcommand, "-o", "trace", "--", python, JOB)

@@ -5,7 +5,9 @@ import shlex
 
 import pytest
 
-from harness import LEAKLINE, line_of, wait_until
+from harness import LEAKLINE, ci, line_of, wait_until
+
+pytestmark = ci
 
 SOURCE = "native/stepper.c"
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import LEAKLINE
+from harness import LEAKLINE, ci
 
 UNSEEN = "native/unseen.c"
 
@@ -38,6 +38,7 @@ def test_a_shell_that_could_not_make_its_ledger(tracer, build, call):
     assert result.report.states() == ["exited", "untraced"]
 
 
+@ci
 def test_valgrind_hides_the_heap(tracer, build):
     result = tracer.check("valgrind", "-q", build("native/gate.c"), "lose_weights").expect(3)
     assert "under Valgrind" in result.stderr

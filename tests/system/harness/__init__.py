@@ -14,9 +14,10 @@ from .locations import (
     prometheus_program,
     system_library,
 )
-from .namespaces import in_namespaces
+from .namespaces import in_namespaces, with_fixed_addresses
 from .programs import Builder, Line, line_of, lines_of
 from .report import KINDS, NOTHING, Amount, Report
+from .tiers import ci, ci_case, machine_cannot
 from .tracer import Tracer, exact_only
 
 __all__ = [
@@ -35,15 +36,19 @@ __all__ = [
     "Report",
     "Result",
     "Tracer",
+    "ci",
+    "ci_case",
     "environment",
     "exact_only",
     "glibc_folder",
     "in_namespaces",
     "line_of",
     "lines_of",
+    "machine_cannot",
     "over_allocator",
     "prometheus_program",
     "state_of",
     "system_library",
     "wait_until",
+    "with_fixed_addresses",
 ]

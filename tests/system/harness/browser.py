@@ -29,6 +29,8 @@ def _program(name):
 
 
 class Browser(webdriver.Chrome):
+    keys = webdriver.Keys
+
     def __init__(self, profile):
         options = webdriver.ChromeOptions()
         options.binary_location = _program("chromium")
@@ -45,6 +47,9 @@ class Browser(webdriver.Chrome):
         self.console()
         self.requests()
         self.get(path.as_uri())
+
+    def press(self, *keys):
+        webdriver.ActionChains(self).send_keys(*keys).perform()
 
     def one(self, selector):
         return self.find_element("css selector", selector)

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from .tiers import require_ci_tier
+
 ROOT = Path(__file__).resolve().parents[3]
 PROGRAMS = ROOT / "tests" / "programs"
 BUILD = Path(os.environ.get("LEAKLINE_BUILD") or ROOT / "build").resolve()
@@ -22,10 +24,9 @@ _ENVIRONMENTS = Path(os.environ.get("LEAKLINE_ENVS") or _CACHE / "leakline" / "e
 
 
 def _required(path, script):
-    """Only CI insists on having it."""
+    require_ci_tier(path)
     if not path.exists():
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up(f"{path} is missing: run scripts/{script}")
+        pytest.fail(f"{path} is missing: run scripts/test --ci, or scripts/{script}")
     return path
 
 

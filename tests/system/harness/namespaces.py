@@ -1,9 +1,9 @@
-"""Gives a command a network, a host name or mounts of its own."""
+"""Gives a command a network, a host name, mounts or an address space of its own."""
 
 import os
 import subprocess
 
-import pytest
+from .tiers import machine_cannot
 
 
 def in_namespaces(*options, setup):
@@ -12,5 +12,11 @@ def in_namespaces(*options, setup):
     words = ["unshare", *as_root, *options, "sh", "-c", f'{setup} && exec "$@"', "sh"]
     probe = subprocess.run([*words, "true"], capture_output=True, text=True)
     if probe.returncode != 0:
-        pytest.skip(f"cannot make namespaces: {probe.stderr}")
+        machine_cannot(f"make namespaces: {probe.stderr}")
     return words
+
+
+def with_fixed_addresses():
+    """Older sanitizers crash when the kernel randomises addresses by more bits than they expect."""
+    is_allowed = subprocess.run(["setarch", "-R", "true"], capture_output=True).returncode == 0
+    return ["setarch", "-R"] if is_allowed else []
