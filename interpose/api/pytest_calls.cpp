@@ -21,26 +21,21 @@ struct Reading {
 
 LEAKLINE_PER_PROCESS SparseArray<Reading, 26, 12, 7> marks;
 
-// Calls visit(ref, cell, reading).
-template <class Visit>
-void read_cells(Visit visit) {
-  refresh_records();
-  ledger::for_each_record([&](Ref ref, format::Head head) {
-    const bool is_segment =
-        (head.flags & format::kReserved) != 0 && format::pool_in(head.flags) != Pool::none;
-    if (head.type != format::Type::cell || (head.flags & format::kUncounted) != 0 || is_segment)
-      return;
-    auto& cell = ledger::at<ledger::Cell>(ref);
-    const format::Note* note =
-        ledger::has_flag(cell, format::kCollected) ? ledger::note_for(ref) : nullptr;
-    visit(
-        ref, cell,
-        Reading{ledger::amount_of(cell),
-                note == nullptr ? Amount{} : Amount{note->collected_count, note->collected_bytes}});
-  });
+Reading reading_of(Ref ref) {
+  auto& cell = ledger::at<ledger::Cell>(ref);
+  const format::Note* note =
+      ledger::has_flag(cell, format::kCollected) ? ledger::find_note(ref) : nullptr;
+  return {ledger::amount_of(cell),
+          note == nullptr ? Amount{} : Amount{note->collected_count, note->collected_bytes}};
 }
 
-}  // namespace
+// The memory of pools and arenas serves every test alike.
+bool is_charged_to_tests(format::Head head) {
+  const bool is_segment =
+      (head.flags & format::kReserved) != 0 && format::pool_in(head.flags) != Pool::none;
+  return head.type == format::Type::cell && !is_segment &&
+         (head.flags & (format::kUncounted | format::kArena)) == 0;
+}
 
 // The plugin declares the same layout.
 struct Change {
@@ -48,34 +43,39 @@ struct Change {
   uint32_t stack;
   uint32_t kind;
   uint32_t flags;
-  Reading since_mark;
+  Reading amounts;
 };
 
+}  // namespace
+
 // Returns the process's id in the trace, or 0 if it is not traced.
-LEAKLINE_EXPORT uint64_t leakline_mark() {
+LEAKLINE_EXPORT uint64_t leakline_prepare() {
   if (!is_tracing()) return 0;
   ledger::stop_reusing_sites();
   small_objects::never_sample();
-  renew_cycle_allowance();
-  read_cells([](Ref ref, const ledger::Cell& /*cell*/, Reading now) {
-    Reading* mark = now.held.empty() && now.collected.empty() ? marks.find(ref) : marks.make(ref);
-    if (mark != nullptr) *mark = now;
-  });
   return ledger::header().identity.id;
 }
 
-// Returns how many cells changed since the mark, which may be more than `room`.
-LEAKLINE_EXPORT size_t leakline_changes(void* into, size_t room) {
+// Gives the cells that have changed since the last call, and returns how many. If they fill the
+// room, there may be more. Without `into` it only starts a new measurement.
+LEAKLINE_EXPORT size_t leakline_take_changes(void* into, size_t room) {
   size_t count = 0;
   if (!is_tracing()) return count;
-  read_cells([&](Ref ref, const ledger::Cell& cell, Reading now) {
-    const Reading* mark = marks.find(ref);
-    if (mark != nullptr) now = {now.held - mark->held, now.collected - mark->collected};
-    if (now.held.empty() && now.collected.empty()) return;
-    const Change change = {ref, cell.stack, cell.head.subtype, cell.head.flags, now};
-    if (count < room)
-      std::memcpy(static_cast<char*>(into) + count * sizeof change, &change, sizeof change);
-    ++count;
+  refresh_records();
+  renew_cycle_allowance();
+  ledger::for_each_record([&](Ref ref, format::Head head) {
+    if (!is_charged_to_tests(head) || (into != nullptr && count == room)) return;
+    const Reading now = reading_of(ref);
+    Reading* mark = now.held.empty() && now.collected.empty() ? marks.find(ref) : marks.make(ref);
+    if (mark == nullptr || (now.held == mark->held && now.collected == mark->collected)) return;
+    const Change change = {ref,
+                           ledger::at<ledger::Cell>(ref).stack,
+                           head.subtype,
+                           head.flags,
+                           {now.held - mark->held, now.collected - mark->collected}};
+    *mark = now;
+    if (into != nullptr)
+      std::memcpy(static_cast<char*>(into) + count++ * sizeof change, &change, sizeof change);
   });
   return count;
 }

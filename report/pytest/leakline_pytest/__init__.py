@@ -1,7 +1,7 @@
-"""The pytest plugin of `leakline check --pytest`: a test that leaks fails.
+"""The pytest plugin of `leakline check --pytest`. PYTEST_DONT_REWRITE
 
-Only a second run tells a leak from a cache that fills on first use, so a test that leaves
-something is run again, and fails if the same line leaves more every time.
+In the user's own process it only measures. Only another run tells a leak from a cache that fills on
+first use, so the tests that leave something run again afterwards, in a second process.
 """
 
 from __future__ import annotations
@@ -10,34 +10,41 @@ import os
 
 import pytest
 
-from .first_run import Watcher
-from .judge import Judge
+from .first_run import FirstRun
 from .meter import Meter
-from .protocol import Protocol
-from .repeats import Repeater
+from .results import Results
+from .settings import SETTINGS
 from .tracer import Tracer
-from .unjudged import Summary
 
-_judged_sessions: list[pytest.Config] = []
+# __main__ sets this in the second process, where it has a plugin of its own.
+is_busy = False
 
 
+def _set_busy(is_it: bool) -> None:
+    global is_busy
+    is_busy = is_it
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
         "leakline(exempt=False, **budgets): exempt a test, or allow it heap='4M', fd=2",
     )
-    if _judged_sessions:
-        return  # A session that a test starts in this process is part of that test.
+    # A session that a test starts, in this process or in a child, is part of that test.
+    if is_busy or os.environ.get("PYTEST_CURRENT_TEST", "") != SETTINGS["outer_test"]:
+        return
     try:
         tracer = Tracer()
     except AttributeError:
         return  # This child dropped the preload, and the gate lists it as untraced.
-    if not tracer.mark():
+    if not tracer.process:
         return
-    _judged_sessions.append(config)
-    config.add_cleanup(_judged_sessions.clear)
-    meter, protocol = Meter(tracer), Protocol()
-    watcher, repeater = Watcher(meter), Repeater(protocol)
-    judge = Judge(meter, protocol, watcher, repeater, os.environ["LEAKLINE_OUT"])
-    for plugin in (meter, protocol, watcher, repeater, judge, Summary()):
-        config.pluginmanager.register(plugin, f"leakline-{type(plugin).__name__.lower()}")
+    _set_busy(True)
+    meter = Meter(tracer)
+    first_run = FirstRun(config, meter, Results(tracer.process))
+    # Cleanups run in reverse, so these come after those of every other plugin.
+    config.add_cleanup(lambda: _set_busy(False))
+    config.add_cleanup(first_run.conclude)
+    config.pluginmanager.register(meter, "leakline-meter")
+    config.pluginmanager.register(first_run, "leakline-first-run")

@@ -1,99 +1,95 @@
-"""Watches the run of a test that pytest reports, whichever plugin conducts it."""
+"""The plugin in the user's own process. It measures each test, and changes nothing."""
 
 from __future__ import annotations
 
-import contextlib
-import os
-from collections.abc import Callable, Generator, Iterator
+import time
+from collections.abc import Generator
 from typing import Any
 
 import pytest
 
-from . import wider_fixtures
+from .effects import Effects, EffectWatcher
 from .meter import Meter
-from .protocol import divert_log
-from .verdict import find_residues
+from .results import Results
+from .second_process import run_again
+from .suspects import Run, Suspect, find_suspects
+
+_FOR_CONTROLLER = "leakline_suspects"
 
 
 class FirstRun:
-    """Holds back the log from a passing call onwards, since the verdict may yet fail it."""
-
-    def __init__(self) -> None:
-        self.pid = os.getpid()
-        self._held: list[tuple[Callable[..., None], dict[str, Any]]] = []
-        self.begin_attempt(is_measured=False)
-
-    def begin_attempt(self, is_measured: bool) -> None:
-        """A plugin may retry a test that fails, and only the last attempt is judged."""
-        self.release()
-        self.is_measured = is_measured
-        self.is_passing = True
-        self.is_clean = False
-        self.keeps_fixtures = False
-
-    def log(self, hook: Callable[..., None], **arguments: object) -> None:
-        report = arguments.get("report")
-        is_passing_call = (
-            isinstance(report, pytest.TestReport)
-            and not hasattr(report, "context")  # which a subtest's report has
-            and report.when == "call"
-            and report.passed
-            and self.is_passing
-        )
-        if self._held or self.keeps_fixtures or is_passing_call:
-            self._held.append((hook, arguments))
-        else:
-            hook(**arguments)
-
-    def held(self, when: str) -> pytest.TestReport | None:
-        reports = (arguments["report"] for _, arguments in self._held if "report" in arguments)
-        return next((report for report in reports if report.when == when), None)
-
-    def release(self, before: pytest.TestReport | None = None) -> None:
-        while self._held and (before is None or self._held[0][1].get("report") is not before):
-            hook, arguments = self._held.pop(0)
-            hook(**arguments)
-
-
-class Watcher:
-    def __init__(self, meter: Meter) -> None:
+    def __init__(self, config: pytest.Config, meter: Meter, results: Results) -> None:
+        self._config = config
         self._meter = meter
-        self._run: FirstRun | None = None
-
-    @contextlib.contextmanager
-    def watch(self, item: pytest.Item) -> Iterator[FirstRun]:
-        with pytest.MonkeyPatch.context() as patch:
-            run = FirstRun()
-            patch.setattr(self, "_run", run)
-            divert_log(patch, item, run.log)
-            yield run
+        self._results = results
+        self._runs: list[Run] = []
+        self._current: Run | None = None
+        self._watcher: EffectWatcher | None = None
+        self._suspects: list[Suspect] = []
+        self._started = time.monotonic()
+        self._start_up_seconds: float | None = None
+        self._was_interrupted = False
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_setup(self) -> Generator[None, None, None]:
-        if self._run:
-            self._run.begin_attempt(is_measured=True)
-            self._meter.start()
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, None, None]:
+        if self._watcher is None:
+            self._watcher = EffectWatcher()
+            self._results.add(finished=False)
+            self._meter.tracer.drop_changes()
+        self._watcher.current = Effects()
+        self._current = run = Run(item, self._watcher.current)
+        started = time.monotonic()
         yield
+        run.seconds = time.monotonic() - started
+        run.changes = self._meter.take()
+        self._runs.append(run)
+        self._current = None
 
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self) -> Generator[None, Any, None]:
-        outcome = yield
-        if self._run and outcome.excinfo is None and outcome.get_result().failed:
-            self._run.is_passing = False
+    def pytest_runtest_logstart(self) -> None:
+        if self._start_up_seconds is None:
+            self._start_up_seconds = time.monotonic() - self._started
 
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_teardown(
-        self, item: pytest.Item, nextitem: pytest.Item | None
-    ) -> Generator[None, None, None]:
-        run = self._run if wider_fixtures.are_due(item, nextitem) else None
-        with pytest.MonkeyPatch.context() as patch:
-            # A forked child would never come to tear down what it kept.
-            if run and run.is_passing and run.pid == os.getpid():
-                wider_fixtures.keep_if(patch, item, lambda: self._may_be_repeated(run))
-            yield
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self) -> None:
+        """A plugin may retry a test that fails, and only the last attempt counts."""
+        if self._current:
+            self._current.is_measured = True
+            self._current.has_passed = self._current.has_failed = False
 
-    def _may_be_repeated(self, run: FirstRun) -> bool:
-        """This errs towards yes, since garbage and the fixtures' values are still held."""
-        run.keeps_fixtures = bool(find_residues(self._meter.read(), {}))
-        run.is_clean = not run.keeps_fixtures
-        return run.keeps_fixtures
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if self._current:
+            self._current.has_failed |= report.failed
+            if report.when == "call":
+                self._current.has_passed = report.passed
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        # pytest raises subclasses of its own to stop at a failure.
+        self._was_interrupted = excinfo.type is KeyboardInterrupt
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self) -> None:
+        """A worker of xdist leaves its suspects to the controller, which waits for all tests."""
+        output = getattr(self._config, "workeroutput", None)
+        if output is not None:
+            output[_FOR_CONTROLLER] = [tuple(each) for each in self._find_suspects()]
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:  # noqa: ANN401
+        self._results.add(finished=False)
+        for entry in getattr(node, "workeroutput", {}).pop(_FOR_CONTROLLER, ()):
+            self._suspects.append(Suspect(*entry))
+
+    def conclude(self) -> None:
+        if self._was_interrupted or self._start_up_seconds is None:
+            return
+        suspects = self._suspects + self._find_suspects()
+        run_again(suspects, self._config, self._start_up_seconds, self._results)
+        self._results.add(finished=True)
+
+    def _find_suspects(self) -> list[Suspect]:
+        runs, self._runs = self._runs, []
+        if not runs:
+            return []
+        factory = getattr(self._config, "_tmp_path_factory", None)
+        scratch_folder = str(getattr(factory, "_basetemp", None) or "/dev")
+        return find_suspects(runs, self._meter, self._results, scratch_folder)

@@ -1,64 +1,47 @@
-"""Measures what one run of a test changes."""
+"""Divides what the process acquires and releases among its tests."""
 
 from __future__ import annotations
 
-import contextlib
-import gc
-import sys
-import warnings
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable
+from typing import Any
 
 import pytest
-from _pytest.fixtures import FixtureDef
 
-from .tracer import Amount, Change, Tracer
-
-
-@contextlib.contextmanager
-def complaints_dropped() -> Iterator[None]:
-    """pytest would charge these warnings and finalizers' errors to whichever test comes next."""
-    with warnings.catch_warnings(record=True), pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sys, "unraisablehook", lambda unraisable: None)
-        yield
+from .tracer import RawChange, Tracer, unpack
 
 
-def collect_garbage() -> None:
-    with complaints_dropped():
-        gc.collect()
+def add_up(parts: Iterable[bytes]) -> dict[int, RawChange]:
+    """By cell."""
+    sums: dict[int, RawChange] = {}
+    for part in parts:
+        for raw in unpack(part):
+            old = sums.get(raw.cell)
+            sums[raw.cell] = (
+                raw if old is None else RawChange(*raw[:4], *map(sum, zip(raw[4:], old[4:])))
+            )
+    return sums
 
 
 class Meter:
     def __init__(self, tracer: Tracer) -> None:
-        self._tracer = tracer
-        self._of_wider_fixtures: list[tuple[int, dict[int, Change]]] = []
-        self._fixture_depth = 0
+        self.tracer = tracer
+        self.of_wider_fixtures: list[bytes] = []
+        self._of_test: list[bytes] = []
+        self._is_in_wider_fixture = False
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_fixture_setup(self, fixturedef: FixtureDef[object]) -> Generator[None, None, None]:
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, None, None]:  # noqa: ANN401
         """What a fixture of wider scope acquires is not the doing of the test that came first."""
-        is_outermost = fixturedef.scope != "function" and self._fixture_depth == 0
+        is_outermost = fixturedef.scope != "function" and not self._is_in_wider_fixture
         if is_outermost:
-            self._of_wider_fixtures.append((1, self._tracer.changes()))
-            self._fixture_depth += 1
+            self._of_test.append(self.tracer.take_changes())
+            self._is_in_wider_fixture = True
         yield
         if is_outermost:
-            self._fixture_depth -= 1
-            collect_garbage()
-            self._of_wider_fixtures.append((-1, self._tracer.changes()))
+            self._is_in_wider_fixture = False
+            self.of_wider_fixtures.append(self.tracer.take_changes())
 
-    def start(self) -> int:
-        """Returns this process's id in the trace."""
-        self._of_wider_fixtures.clear()
-        return self._tracer.mark()
-
-    def read(self) -> dict[int, Change]:
-        changes = self._tracer.changes()
-        for sign, part in self._of_wider_fixtures:
-            for cell, change in part.items():
-                total = changes.get(cell) or change._replace(held=Amount(), collected=Amount())
-                held, collected = (
-                    total.held.plus(change.held, sign),
-                    total.collected.plus(change.collected, sign),
-                )
-                changes[cell] = total._replace(held=held, collected=collected)
-        return changes
+    def take(self) -> list[bytes]:
+        """The changes since the last call, but for those of wider fixtures."""
+        parts, self._of_test = self._of_test, []
+        return [*parts, self.tracer.take_changes()]

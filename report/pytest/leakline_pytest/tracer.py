@@ -4,18 +4,14 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import json
 import os
+import struct
 import sys
-from pathlib import Path
+from collections.abc import Iterator
 from typing import NamedTuple
 
-# The command writes this file: each kind's name, and whether only its bytes matter.
-HAS_ONLY_BYTES: dict[str, bool] = dict(
-    json.loads(Path(__file__).with_name("kinds.json").read_text())
-)
-KINDS = tuple(HAS_ONLY_BYTES)
-ARENA_FLAG = 1 << 2
+from .settings import KINDS, PACKAGE, Kind
+
 POOL_FLAGS = 7 << 8
 # A library's threads fill small caches of their own whenever a task first reaches one of them.
 LEAST_BYTES_ON_LIBRARY_THREAD = 64 << 10
@@ -23,17 +19,18 @@ DRIVER_FILES = ("libcuda.so", "libnvidia-", "libcudadebugger.")
 DRIVERS_OWN_KINDS = ("mmap", "shm", "fd", "stream", "thread")
 
 # interpose/format/ownership.h reads these. The command writes those of --own and --not-own.
-OWNERSHIP_RULES = Path(__file__).with_name("ownership.txt").read_bytes() + b"".join(
+OWNERSHIP_RULES = (PACKAGE / "ownership.txt").read_bytes() + b"".join(
     b"=%s\n" % os.fsencode(prefix) for prefix in (sys.prefix, sys.base_prefix)
 )
+_LAYOUT = struct.Struct("4I4q")
 
 
 class Amount(NamedTuple):
     units: int = 0
     size: int = 0
 
-    def plus(self, other: Amount, sign: int = 1) -> Amount:
-        return Amount(self.units + sign * other.units, self.size + sign * other.size)
+    def plus(self, other: Amount) -> Amount:
+        return Amount(self.units + other.units, self.size + other.size)
 
 
 class Line(NamedTuple):
@@ -42,23 +39,28 @@ class Line(NamedTuple):
     function: str
 
 
-class Origin(NamedTuple):
-    line: Line
-    direct: bool  # asked of the allocator through ctypes or by the user's own native code
-    by_driver: bool  # the CUDA driver made the call for itself
+class RawChange(NamedTuple):
+    cell: int
+    stack: int
+    kind: int
+    flags: int
+    units: int
+    size: int
+    collected_units: int  # released by the cycle collector
+    collected_size: int
 
 
 class Change(NamedTuple):
-    kind: str
-    origin: Origin
+    cell: int
+    kind: Kind
+    line: Line
+    is_direct: bool  # asked of the allocator through ctypes or by the user's own native code
     held: Amount
-    collected: Amount  # released by the cycle collector
+    collected: Amount
 
 
-class RawChange(ctypes.Structure):
-    _fields_ = [(name, ctypes.c_uint32) for name in ("cell", "stack", "kind", "flags")] + [
-        (name, ctypes.c_int64) for name in ("units", "size", "collected_units", "collected_size")
-    ]
+def unpack(changes: bytes) -> Iterator[RawChange]:
+    return map(RawChange._make, _LAYOUT.iter_unpack(changes))
 
 
 @functools.lru_cache(maxsize=None)
@@ -68,6 +70,7 @@ def is_installed(path: str) -> bool:
     return is_generated or not is_own
 
 
+@functools.lru_cache(maxsize=None)
 def is_machinery(path: str) -> bool:
     """Whether what this file acquires is no test's doing, even if the user's code called it."""
     return (
@@ -75,7 +78,7 @@ def is_machinery(path: str) -> bool:
         or path.endswith(("/_pytest/runner.py", "/_pytest/main.py"))
         # Hypothesis calls this from a wrapper that it gives the test's own file and line.
         or path.endswith("/hypothesis/core.py")
-        or os.path.dirname(path) == os.path.dirname(__file__)
+        or os.path.dirname(path) == str(PACKAGE)
     )
 
 
@@ -83,52 +86,84 @@ class Tracer:
     def __init__(self) -> None:
         """Raises AttributeError if the library is not loaded."""
         self._library = ctypes.PyDLL(None)
-        self._library.leakline_mark.restype = ctypes.c_uint64
-        self._library.leakline_changes.restype = ctypes.c_size_t
+        self._library.leakline_prepare.restype = ctypes.c_uint64
+        self._library.leakline_take_changes.restype = ctypes.c_size_t
         self._library.leakline_frame.restype = ctypes.c_uint32
         self._library.leakline_stack_meanwhile.restype = ctypes.c_uint32
         self._library.leakline_cycle_member.restype = ctypes.c_char_p
-        self._buffer = (RawChange * 4096)()
-        self._origins: dict[int, Origin | None] = {}
+        self.process = int(self._library.leakline_prepare())  # its id in the trace, or 0
+        self._room = 16384
+        self._buffer = ctypes.create_string_buffer(self._room * _LAYOUT.size)
+        self._frame = (ctypes.c_char_p(), ctypes.c_char_p(), ctypes.c_uint32())
+        self._frame_pointers = tuple(map(ctypes.byref, self._frame))
+        self._lines: dict[int, Line | None] = {0: None}
 
-    def mark(self) -> int:
-        """Starts a measurement. Returns this process's id in the trace, or 0 if it has none."""
-        return int(self._library.leakline_mark())
+    def drop_changes(self) -> None:
+        self._library.leakline_take_changes(None, ctypes.c_size_t())
 
-    def changes(self) -> dict[int, Change]:
-        """By cell, what the user's lines have acquired and released since the mark."""
-        while True:
-            count = self._library.leakline_changes(self._buffer, ctypes.c_size_t(len(self._buffer)))
-            if count <= len(self._buffer):
-                break
-            self._buffer = (RawChange * (2 * count))()
-        changes = {}
-        for raw in self._buffer[:count]:
-            origin = self._origin_of(raw.stack) or self._origin_meanwhile(raw)
-            if origin is None or raw.flags & ARENA_FLAG:
-                continue
-            if origin.by_driver and KINDS[raw.kind] in DRIVERS_OWN_KINDS:
-                continue
-            held = Amount(raw.units, raw.size)
-            collected = Amount(raw.collected_units, raw.collected_size)
-            if collected.size and self._is_in_library_cycle(raw.cell):
-                collected = Amount()
-            changes[raw.cell] = Change(KINDS[raw.kind], origin, held, collected)
+    def take_changes(self) -> bytes:
+        """By cell, what was acquired and released since the last call; for unpack()."""
+        changes = b""
+        count = self._room
+        while count == self._room:
+            count = self._library.leakline_take_changes(self._buffer, ctypes.c_size_t(self._room))
+            changes += ctypes.string_at(self._buffer, count * _LAYOUT.size)
         return changes
 
-    def _origin_of(self, stack: int) -> Origin | None:
-        if stack not in self._origins:
-            self._origins[stack] = self._find_origin(stack)
-        return self._origins[stack]
-
-    def _origin_meanwhile(self, raw: RawChange) -> Origin | None:
-        """The line that the test was on while a library's thread acquired something."""
-        if not raw.flags & POOL_FLAGS and (
-            not HAS_ONLY_BYTES[KINDS[raw.kind]] or abs(raw.size) < LEAST_BYTES_ON_LIBRARY_THREAD
+    def attribute(self, raw: RawChange) -> Change | None:
+        """None for an import, for pytest and this plugin, and for what no user's line led to."""
+        kind, line, is_direct = KINDS[raw.kind], self._line_of(raw.stack), False
+        if line is not None:
+            caller = self._caller_of_libc(raw.stack)
+            if kind.name in DRIVERS_OWN_KINDS and os.path.basename(caller).startswith(DRIVER_FILES):
+                return None
+            is_direct = self.is_direct(raw.stack)
+        elif raw.flags & POOL_FLAGS or (
+            kind.has_only_bytes and abs(raw.size) >= LEAST_BYTES_ON_LIBRARY_THREAD
         ):
+            # This is the line that the test was on while a library's thread acquired it.
+            line = self._line_of(self._library.leakline_stack_meanwhile(raw.cell))
+        if line is None:
             return None
-        origin = self._origin_of(self._library.leakline_stack_meanwhile(raw.cell))
-        return origin._replace(direct=False) if origin else None
+        collected = Amount(raw.collected_units, raw.collected_size)
+        if collected.size and self._is_in_library_cycle(raw.cell):
+            collected = Amount()
+        return Change(raw.cell, kind, line, is_direct, Amount(raw.units, raw.size), collected)
+
+    def is_direct(self, stack: int) -> bool:
+        caller = self._caller_of_libc(stack)
+        name = os.path.basename(caller)
+        return not name.startswith(DRIVER_FILES) and (
+            name.startswith("libffi") or not is_installed(caller)
+        )
+
+    def _read_frame(self, stack: int) -> tuple[int, str]:
+        """Returns the caller's stack, and the frame's file or binary."""
+        caller = self._library.leakline_frame(stack, *self._frame_pointers)
+        return caller, os.fsdecode(self._frame[1].value or b"")
+
+    def _caller_of_libc(self, stack: int) -> str:
+        while stack:
+            stack, path = self._read_frame(stack)
+            if not path.rpartition("/")[2].startswith(("libc.so", "libstdc++")):
+                return path
+        return "<unknown>"
+
+    def _line_of(self, stack: int) -> Line | None:
+        """Stacks share their outer frames, so the answer is kept for every frame on the way."""
+        passed = []
+        while stack not in self._lines:
+            caller, path = self._read_frame(stack)
+            function, _, number = self._frame
+            if function.value and is_machinery(path):
+                self._lines[stack] = None
+            elif function.value and not is_installed(path):
+                self._lines[stack] = Line(path, number.value, os.fsdecode(function.value))
+            else:
+                passed.append(stack)
+                stack = caller
+        self._lines.update(dict.fromkeys(passed, self._lines[stack]))
+        return self._lines[stack]
 
     def _is_in_library_cycle(self, cell: int) -> bool:
         """Whether only installed code took part in the cycle, which no test can then break."""
@@ -136,23 +171,3 @@ class Tracer:
         while file := self._library.leakline_cycle_member(cell, len(files)):
             files.append(os.fsdecode(file))
         return bool(files) and all(map(is_installed, files))
-
-    def _find_origin(self, stack: int) -> Origin | None:
-        """None for an import, for pytest and this plugin, and for what no user's line led to."""
-        function, file, number = ctypes.c_char_p(), ctypes.c_char_p(), ctypes.c_uint32()
-        direct, by_driver = None, False
-        while stack:
-            stack = self._library.leakline_frame(
-                stack, *map(ctypes.byref, (function, file, number))
-            )
-            path = os.fsdecode(file.value or b"")
-            name = os.path.basename(path)
-            if direct is None and not name.startswith(("libc.so", "libstdc++")):
-                by_driver = name.startswith(DRIVER_FILES)
-                direct = not by_driver and (name.startswith("libffi") or not is_installed(path))
-            if is_machinery(path):
-                return None
-            if function.value and not is_installed(path):
-                line = Line(path, number.value, os.fsdecode(function.value))
-                return Origin(line, bool(direct), by_driver)
-        return None

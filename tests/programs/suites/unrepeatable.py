@@ -1,5 +1,6 @@
 """The tests named test_unjudged_* leave something, and pass only on their first run."""
 
+import os
 import unittest
 
 import pytest
@@ -29,6 +30,11 @@ def test_unjudged_skips():
 def test_unjudged_exits():
     if not warm_up():
         pytest.exit("done already")
+
+
+def test_unjudged_dies():
+    if not warm_up():
+        os._exit(1)
 
 
 def test_unjudged_setup(once):
