@@ -1,14 +1,16 @@
 """The CUDA driver's calls, by each route, on a stand-in for it. That is no proof on hardware."""
 
+import json
 import re
 import shutil
 
 import pytest
 
-from harness import NOTHING, PROGRAMS, ROOT, environment, line_of
+from harness import NOTHING, PROGRAMS, ROOT, ci, environment, line_of, real_driver
 
 MIB = 1 << 20
 GPU_KINDS = ("gpu", "pinned", "gpu-handle")
+BY_CTYPES = PROGRAMS / "gpu/by_ctypes.py"
 ROUTES = ["linked", "dlsym", "look-up"]
 
 
@@ -210,5 +212,31 @@ def test_a_line_that_only_made_a_pool_grow(
 def test_the_pytest_plugin(tracer, python, env):
     suite = [python, "-m", "pytest", "-p", "no:cacheprovider", PROGRAMS / "gpu/suite.py"]
     result = tracer.check(*suite, options=["--pytest"], env=env).expect(1)
-    assert "1 failed, 2 passed" in result.stdout
-    assert "leaves 1 gpu (512 bytes)" in result.stdout
+    (finding,) = result.report.findings
+    assert finding["test"].endswith("test_leaks_memory") and finding["kinds"] == ["gpu"]
+    assert finding["grown"] == {"count": 1, "bytes": 512}
+
+
+def test_a_library_that_exports_stubs_of_the_driver(tracer, build, python, env):
+    report = tracer.trace(python, BY_CTYPES, "behind_stubs", build.library("gpu/stubs.c"), env=env)
+    assert report.total("gpu") == (3, 7 * MIB) and not report.warnings
+
+
+def test_what_an_async_pool_keeps_is_room(tracer, python, env):
+    report = tracer.trace(python, BY_CTYPES, "async_pool", env={**env, "STAND_IN_POOL_KEEPS": 1})
+    (finding,) = report.findings
+    room = finding["seconds_to_limit"] * finding["bytes_per_second"]
+    assert room == pytest.approx((16384 - 9216 - 600) * MIB, rel=0.02)
+
+
+@ci
+def test_the_names_and_releases_are_those_of_a_real_driver(tracer, python):
+    command = [python, BY_CTYPES, "names", ROOT / "interpose/kinds/gpu/driver_api.h"]
+    env = {"LD_LIBRARY_PATH": real_driver().parent}
+    answers = json.loads(tracer.untraced(*command, env=env).expect(0).stdout)
+    assert len(answers) > 60
+    for symbol, ((_, at_its_release), (_, at_the_newest)) in answers.items():
+        assert symbol in at_its_release and at_the_newest, symbol
+    traced = tracer.preload(*command, env=env).expect(0)
+    binaries = {binary for pair in json.loads(traced.stdout).values() for binary, _ in pair}
+    assert binaries == {"libleakline.so"} and not traced.report.warnings

@@ -4,25 +4,20 @@ import json
 
 import pytest
 
-from harness import PROGRAMS, environment, line_of
+from harness import LEAKLINE, PROGRAMS, environment, line_of
 
 MIB = 1 << 20
 TRAINER = PROGRAMS / "gpu/trainer.py"
 
 
 @pytest.fixture
-def train(tracer, build, toolkit, stand_in_driver):
-    options = ["-O1", "-shared", "-fPIC", f"-I{toolkit}/include"]
-    mock = build.once(
-        "libcudart_mock.so",
-        "runtime",
-        lambda to: build.compile(PROGRAMS / "gpu/mock_runtime.c", to, *options),
-    )
-    env = {"LD_PRELOAD": mock, "LD_LIBRARY_PATH": stand_in_driver.parent, "OMP_NUM_THREADS": 1}
+def train(tracer, mock_runtime, stand_in_driver):
+    env = {"LD_PRELOAD": mock_runtime, "LD_LIBRARY_PATH": stand_in_driver.parent}
 
     def run(subcommand, scenario, **more):
         command = [environment("jobs", "python"), TRAINER, scenario]
-        return tracer.start_under(subcommand, *command, env={**env, **more}).finish()
+        variables = {**env, "OMP_NUM_THREADS": 1, **more}
+        return tracer.start_under(subcommand, *command, env=variables).finish()
 
     return run
 
@@ -121,3 +116,17 @@ def test_who_held_the_card_when_it_was_full(train, scenario, status, field):
     assert "held 600 MiB just then" in result.stderr
     if status == 0:
         assert_counts_are_pytorchs(result)
+
+
+def test_tensors_count_only_while_memory_is_behind_them(train):
+    result = train("run", "sleeps_and_wakes", LEAKLINE_COMMAND=LEAKLINE).expect(0)
+    counted = [result.load(result.folder, "--at", at).total("gpu").bytes for at in (1, 2, 3)]
+    assert counted == [256 * MIB, 0, 256 * MIB]
+    assert result.report.total("gpu").bytes == 0 and result.report.most["gpu"]["bytes"] == 256 * MIB
+
+
+def test_a_private_pool_is_no_room_for_a_leak(train):
+    result = train("run", "beside_a_private_pool", STAND_IN_MIB=3072).expect(0)
+    (finding,) = result.report.findings
+    room = finding["seconds_to_limit"] * finding["bytes_per_second"]
+    assert room == pytest.approx((3072 - 1536 - 1000) * MIB, abs=40 * MIB)

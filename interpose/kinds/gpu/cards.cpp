@@ -13,6 +13,8 @@ struct State {
   std::atomic<int64_t> from_driver;
   std::atomic<int64_t> in_segments;
   std::atomic<int64_t> in_tensors;
+  std::atomic<int64_t> unbacked;
+  std::atomic<bool> uses_own_pool;
 };
 LEAKLINE_PER_PROCESS std::array<State, format::kMostDevices> states{};
 
@@ -37,7 +39,7 @@ void raise_most_held(format::Card& card, const State& state, format::Tick now) {
     card.window_end = now + std::max(now / 4, kSecond);
   }
   const int64_t held = state.from_driver.load(kRelaxed) - state.in_segments.load(kRelaxed) +
-                       state.in_tensors.load(kRelaxed);
+                       state.in_tensors.load(kRelaxed) - state.unbacked.load(kRelaxed);
   card.most_held[0] = std::max(card.most_held[0], held);
 }
 
@@ -74,20 +76,38 @@ void set_tensors(Event& event, Device device, int64_t allocated, int64_t reserve
   set_reserved(event, device, *card, reserved);
 }
 
+void change_unbacked(Device device, int64_t bytes) {
+  if (format::is_device(device)) states[device].unbacked.fetch_add(bytes, kRelaxed);
+}
+
+void note_reserve_used_up(Device device) {
+  if (format::Card* card = card_of(device))
+    card->most_held[0] = std::max(card->most_held[0], states[device].from_driver.load(kRelaxed));
+}
+
 void lower_reserved(Event& event, Device device, int64_t bytes) {
   if (format::Card* card = card_of(device))
     set_reserved(event, device, *card, std::max<int64_t>(card->reserved - bytes, 0));
 }
 
-void measure(const Driver& driver, Device device) {
+void measure(const Driver& driver, Device device, std::optional<Handle> pool) {
   format::Card* card = card_of(device);
   const format::Tick now = ledger::now();
-  if (card == nullptr || now < card->next_measure || driver.device() != device) return;
+  if (card == nullptr) return;
+  State& state = states[device];
+  if (pool && *pool == nullptr) state.uses_own_pool.store(true, kRelaxed);
+  if (now < card->next_measure || driver.device() != device) return;
   card->next_measure = now + kSecond;
   const std::optional<Driver::Memory> memory = driver.memory();
   if (!memory) return;
   card->capacity = static_cast<int64_t>(memory->total);
-  card->available = static_cast<int64_t>(memory->free) + states[device].from_driver.load(kRelaxed);
+  // A pool keeps what is freed, up to its release threshold, and the driver does not call that
+  // free.
+  Handle own_pool = state.uses_own_pool.load(kRelaxed) ? driver.pool_of(device) : nullptr;
+  const size_t in_pools =
+      driver.unused_in(own_pool) + (pool && *pool != own_pool ? driver.unused_in(*pool) : 0);
+  card->available =
+      static_cast<int64_t>(memory->free + in_pools) + state.from_driver.load(kRelaxed);
 }
 
 void refuse(Device device, size_t bytes, const CallSite& caller) {

@@ -10,11 +10,17 @@ namespace leakline::gpu::cards {
 void change(Device device, int64_t from_driver, int64_t in_segments);
 // PyTorch's own counts.
 void set_tensors(Event& event, Device device, int64_t allocated, int64_t reserved);
+// A change in the tensors that PyTorch counts, and that have no memory behind them.
+void change_unbacked(Device device, int64_t bytes);
+// PyTorch has had to ask the driver for more. So what it has reserved and does not use, such as the
+// private pool of a graph, is no room for a leak.
+void note_reserve_used_up(Device device);
 // PyTorch has given a segment back, which it does not report.
 void lower_reserved(Event& event, Device device, int64_t bytes);
 
 // Asks how much is free, unless that was done lately or the thread's context is another device's.
-void measure(const Driver& driver, Device device);
+// `pool` is the one that has just served an async allocation, and null for the device's own.
+void measure(const Driver& driver, Device device, std::optional<Handle> pool);
 
 // Notes what each line holds at the moment that the card is found full.
 void refuse(Device device, size_t bytes, const CallSite& caller);

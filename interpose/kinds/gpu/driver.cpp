@@ -63,6 +63,20 @@ std::optional<bool> Driver::has_primary_context(Device device) const {
   return is_active != 0;
 }
 
+Handle Driver::pool_of(Device device) const {
+  Handle pool = nullptr;
+  return cuDeviceGetMemPool(*this, &pool, device) ? pool : nullptr;
+}
+
+size_t Driver::unused_in(Handle pool) const {
+  uint64_t reserved = 0;
+  uint64_t used = 0;
+  const bool is_known = pool != nullptr &&
+                        cuMemPoolGetAttribute(*this, pool, kPoolsReserved, &reserved) &&
+                        cuMemPoolGetAttribute(*this, pool, kPoolsUsed, &used);
+  return is_known && reserved > used ? reserved - used : 0;
+}
+
 bool Driver::is_capturing(Handle stream) const {
   int status = 0;
   return cuStreamIsCapturing(*this, stream, &status) && status != 0;

@@ -24,6 +24,9 @@ class Driver {
   [[nodiscard]] std::optional<Memory> memory() const;
 
   [[nodiscard]] std::optional<bool> has_primary_context(Device device) const;
+  // The pool that serves an async allocation which names none.
+  [[nodiscard]] Handle pool_of(Device device) const;
+  [[nodiscard]] size_t unused_in(Handle pool) const;
   [[nodiscard]] bool is_capturing(Handle stream) const;
   [[nodiscard]] size_t size_of(Pointer allocation) const;
   [[nodiscard]] uintptr_t exported(std::string_view symbol) const;

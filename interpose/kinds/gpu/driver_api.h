@@ -32,6 +32,10 @@ struct Placement {
 };
 inline constexpr int kOnDevice = 1;  // a location; any later one is in the host's memory
 
+// Attributes of a pool: the bytes that it has from the card, and those that it has handed out.
+inline constexpr int kPoolsReserved = 5;
+inline constexpr int kPoolsUsed = 7;
+
 // A look-up for a later release may give a form of a call that has other parameters.
 inline constexpr int kNewestKnownRelease = 13000;
 inline constexpr uint64_t kPerThreadStreams = 2;  // a flag of a look-up
@@ -112,9 +116,11 @@ inline constexpr uint64_t kPerThreadStreams = 2;  // a flag of a look-up
 #define LEAKLINE_DRIVER_QUERIES(QUERY) \
   QUERY(cuCtxGetCurrent, Handle*) \
   QUERY(cuCtxGetDevice, Device*) \
+  QUERY(cuDeviceGetMemPool, Handle*, Device) \
   QUERY(cuDevicePrimaryCtxGetState, Device, unsigned*, int*) \
   QUERY(cuMemGetAddressRange_v2, Pointer*, size_t*, Pointer) \
   QUERY(cuMemGetInfo_v2, size_t*, size_t*) \
+  QUERY(cuMemPoolGetAttribute, Handle, int, void*) \
   QUERY(cuStreamIsCapturing, Handle, int*) \
   QUERY(cuThreadExchangeStreamCaptureMode, int*)
 // clang-format on

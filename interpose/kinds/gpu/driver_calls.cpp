@@ -6,7 +6,8 @@
 namespace leakline::gpu::meaning {
 namespace {
 
-void record_memory(const Call& call, const Driver& driver, const Acquisition& memory) {
+void record_memory(const Call& call, const Driver& driver, const Acquisition& memory,
+                   std::optional<Handle> pool = {}) {
   if (call.is_refused) {
     if (memory.kind == Kind::pinned) {
       record_refusal(Kind::pinned, Limit::memory, memory.bytes, call.caller);
@@ -18,7 +19,7 @@ void record_memory(const Call& call, const Driver& driver, const Acquisition& me
   // A request for no bytes gets a null pointer.
   if (memory.key.value == 0 && memory.key.sort != Sort::physical) return;
   holdings::acquire(call, memory);
-  if (memory.kind == Kind::gpu) cards::measure(driver, memory.device);
+  if (memory.kind == Kind::gpu) cards::measure(driver, memory.device, pool);
 }
 
 bool is_on_host(const Placement* placement) {
@@ -69,7 +70,7 @@ void allocate_from_pool(const Call& call, Pointer* result, size_t bytes, Handle 
   if (driver.is_capturing(stream)) return;
   const auto known = pool == nullptr ? std::nullopt : holdings::memory_of_pool(pool);
   const auto [kind, device] = known ? *known : std::pair(Kind::gpu, driver.device());
-  record_memory(call, driver, {key_in(call, Sort::memory, result), kind, bytes, device});
+  record_memory(call, driver, {key_in(call, Sort::memory, result), kind, bytes, device}, pool);
 }
 
 void pin(const Call& call, void* memory, size_t bytes, unsigned /*flags*/) {
@@ -111,11 +112,16 @@ void retain_physical(const Call& call, Physical* result, void* /*address*/) {
 
 void map_physical(const Call& call, Pointer begin, size_t bytes, size_t offset, Physical physical,
                   LongFlags /*flags*/) {
-  if (!call.is_refused) holdings::map(begin, bytes, offset, physical);
+  if (call.is_refused) return;
+  holdings::map(begin, bytes, offset, physical);
+  torch::restore_tensors_in({begin, begin + bytes});
 }
 
 void unmap_physical(const Call& call, Pointer begin, size_t bytes) {
-  if (!call.is_refused) holdings::unmap(call, begin, bytes);
+  if (call.is_refused) return;
+  // PyTorch itself unmaps only what holds no tensor.
+  if (!torch::is_behind(call.caller)) torch::suspend_tensors_in({begin, begin + bytes});
+  holdings::unmap(call, begin, bytes);
 }
 
 void create_pool(const Call& call, Handle* result, const Placement* placement) {

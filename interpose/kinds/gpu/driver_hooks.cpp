@@ -1,5 +1,7 @@
 // The ways into the CUDA driver. A late hook serves direct linking and dlsym. What the driver's own
-// look-up returns gets a wrapper, which also covers the runtime's cudaGetDriverEntryPoint.
+// look-up returns gets a wrapper, which also covers the runtime's cudaGetDriverEntryPoint. So does
+// a second definition of a name: TensorFlow exports stubs that load the driver when they are
+// called.
 #include "interpose/kinds/gpu/driver_calls.h"
 #include "interpose/loader/late_hooks.h"
 
@@ -45,6 +47,7 @@ class Wrapper {
       if ((is_free && reals_[slot].compare_exchange_strong(held, real)) || held == real)
         return reinterpret_cast<uintptr_t>(thunks[slot]);
     }
+    if (is_tracing()) ledger::add_trait(format::kUnknownCudaCall);
     return 0;
   }
 
@@ -87,7 +90,8 @@ class Wrapper {
   };                                                                                              \
   using symbol##_wrapper = Wrapper<symbol##_form, __VA_ARGS__>;                                   \
   }                                                                                               \
-  LEAKLINE_LATE_HOOK(Result, symbol, (LEAKLINE_PARAMETERS(__VA_ARGS__))) {                        \
+  LEAKLINE_LATE_HOOK(Result, symbol, (LEAKLINE_PARAMETERS(__VA_ARGS__)),                          \
+                     symbol##_wrapper::in_front_of) {                                             \
     return symbol##_wrapper::call(reinterpret_cast<uintptr_t>(LATE_REAL(symbol)), arch::caller(), \
                                   LEAKLINE_ARGUMENTS(__VA_ARGS__));                               \
   }

@@ -121,10 +121,11 @@ bool starts_before(Entry entry, Sort sort, Pointer end) {
   return entry != table->end() && entry->first < Key{sort, end};
 }
 
-void take_as_segment(Event& event, Holding& holding) {
-  if (holding.kind != Kind::gpu || std::exchange(holding.is_segment, true)) return;
+bool take_as_segment(Event& event, Holding& holding) {
+  if (holding.kind != Kind::gpu || std::exchange(holding.is_segment, true)) return false;
   event.add(std::exchange(holding.cell, 0), -holding.amount());
   cards::change(holding.device, 0, holding.amount().bytes);
+  return true;
 }
 
 }  // namespace
@@ -231,19 +232,21 @@ void empty_primary_context(const Call& call, Device device) {
   });
 }
 
-void take_as_segments(Event& event, Pointer tensor, size_t bytes) {
-  if (!std::exchange(has_new_memory, false)) return;
+bool take_as_segments(Event& event, Pointer tensor, size_t bytes) {
+  bool has_taken = false;
+  if (!std::exchange(has_new_memory, false)) return has_taken;
   with_table([&] {
     for (const Sort sort : {Sort::memory, Sort::mapping}) {
       for (auto entry = first_ending_after(sort, tensor);
            starts_before(entry, sort, tensor + bytes); ++entry) {
         const auto memory =
             sort == Sort::memory ? entry : table->find({Sort::physical, entry->second.owner});
-        if (memory != table->end()) take_as_segment(event, memory->second);
+        if (memory != table->end() && take_as_segment(event, memory->second)) has_taken = true;
         show_to_looks(entry->first, {});
       }
     }
   });
+  return has_taken;
 }
 
 }  // namespace leakline::gpu::holdings

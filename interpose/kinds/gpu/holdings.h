@@ -75,7 +75,8 @@ void end_context(const Call& call, Handle context);
 void empty_primary_context(const Call& call, Device device);
 
 // Whatever this thread has lately got from the driver around that tensor is no longer counted.
-void take_as_segments(Event& event, Pointer tensor, size_t bytes);
+// True if there was any such memory.
+bool take_as_segments(Event& event, Pointer tensor, size_t bytes);
 
 }  // namespace holdings
 }  // namespace leakline::gpu

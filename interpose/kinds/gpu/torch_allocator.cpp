@@ -27,7 +27,11 @@ struct Gradients {
 
 namespace {
 
+// PyTorch serves smaller tensors from segments of their own, whatever it has in reserve.
+constexpr size_t kLargestSmallTensor = 1 << 20;
+
 LEAKLINE_PER_PROCESS BlockMap tensors;
+LEAKLINE_PER_PROCESS BlockMap suspended;
 // An address in the allocator's library, once it has reported a tensor.
 LEAKLINE_PER_PROCESS std::atomic<uintptr_t> allocator_code = 0;
 // Where the user's code called backward(), while that runs.
@@ -39,7 +43,8 @@ void add_tensor(Event& event, Pointer address, size_t bytes, Device device,
     allocator_code.store(caller.pc, kRelaxed);
     ledger::guide().gpu_tensors = address_of(&tensors);
   }
-  holdings::take_as_segments(event, address, bytes);
+  if (holdings::take_as_segments(event, address, bytes) && bytes > kLargestSmallTensor)
+    cards::note_reserve_used_up(device);
   stack::meanwhile::works_for = backward_place.load(kAcquire);
   const Block block = {event.site(Kind::gpu, caller,
                                   format::flags_of(Pool::torch) | format::flags_of_device(device)),
@@ -49,6 +54,33 @@ void add_tensor(Event& event, Pointer address, size_t bytes, Device device,
   if (!stale) return ledger::note_trouble(format::kNoMemory, ENOMEM);
   if (stale->cell != 0) event.add(stale->cell, -stale->amount());
   event.add(block.cell, block.amount());
+}
+
+void note_unbacked(Block tensor, int sign) {
+  cards::change_unbacked(format::device_in(ledger::at<ledger::Cell>(tensor.cell).head.flags),
+                         sign * tensor.amount().bytes);
+}
+
+void remove_tensor(Event& event, Pointer address) {
+  const uint64_t key = format::key_of_gpu_address(address);
+  if (const Block tensor = tensors.take(key); tensor.cell != 0) {
+    event.remove(tensor.cell, tensor.amount());
+  } else if (const Block unbacked = suspended.take(key); unbacked.cell != 0) {
+    note_unbacked(unbacked, -1);
+  }
+}
+
+// Calls moved(tensor) for each.
+template <class Moved>
+void move_tensors(Span memory, BlockMap& from, BlockMap& to, Moved moved) {
+  const Span keys = {format::key_of_gpu_address(memory.begin),
+                     format::key_of_gpu_address(memory.end)};
+  from.for_each([&](uint64_t key, Block /*tensor*/) {
+    const Block tensor = keys.contains(key) ? from.take(key) : Block{};
+    if (tensor.cell == 0) return;
+    if (!to.insert(key, tensor)) ledger::note_trouble(format::kNoMemory, ENOMEM);
+    moved(tensor);
+  });
 }
 
 // Autograd's threads have no frame of the user's, and the caller records nothing while it waits. An
@@ -81,9 +113,8 @@ LEAKLINE_LATE_HOOK(void, _ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE,
     Event event;
     if (bytes > 0) {
       add_tensor(event, address_of(address), bytes, device.index, arch::caller());
-    } else if (const Block block = tensors.take(format::key_of_gpu_address(address_of(address)));
-               block.cell != 0) {
-      event.remove(block.cell, block.amount());
+    } else {
+      remove_tensor(event, address_of(address));
     }
     cards::set_tensors(event, device.index, static_cast<int64_t>(allocated),
                        static_cast<int64_t>(reserved));
@@ -124,6 +155,27 @@ LEAKLINE_LATE_HOOK(
       engine, roots, inputs, keeps_graph, makes_graph, accumulates, outputs, option);
 }
 // NOLINTEND(clang-diagnostic-return-type-c-linkage)
+
+void suspend_tensors_in(Span unmapped) {
+  if (allocator_code.load(kRelaxed) == 0) return;
+  Event event;
+  move_tensors(unmapped, tensors, suspended, [&](Block tensor) {
+    // A sweep must not take the cell while it is empty.
+    atomically(ledger::at<ledger::Cell>(tensor.cell).head.cell.in_snapshot).store(1, kRelaxed);
+    event.add(tensor.cell, -tensor.amount());
+    note_unbacked(tensor, 1);
+  });
+}
+
+void restore_tensors_in(Span mapped) {
+  if (allocator_code.load(kRelaxed) == 0) return;
+  Event event;
+  move_tensors(mapped, suspended, tensors, [&](Block tensor) {
+    holdings::take_as_segments(event, mapped.begin, mapped.end - mapped.begin);
+    event.add(tensor.cell, tensor.amount());
+    note_unbacked(tensor, -1);
+  });
+}
 
 bool is_behind(const CallSite& caller) {
   const uintptr_t code = allocator_code.load(kRelaxed);

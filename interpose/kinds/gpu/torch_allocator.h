@@ -10,4 +10,9 @@ namespace leakline::gpu::torch {
 // itself.
 bool is_behind(const CallSite& caller);
 
+// An allocator such as vLLM's gives the memory behind live tensors back to the card while a model
+// sleeps, and maps new memory there when it wakes. Those tensors do not count meanwhile.
+void suspend_tensors_in(Span unmapped);
+void restore_tensors_in(Span mapped);
+
 }  // namespace leakline::gpu::torch

@@ -47,6 +47,8 @@ static_assert(sizeof(Result) == sizeof(CUresult) && kSuccess == CUDA_SUCCESS &&
               kNotInitialized == CUDA_ERROR_NOT_INITIALIZED);
 static_assert(kOnDevice == CU_MEM_LOCATION_TYPE_DEVICE && kNewestKnownRelease <= CUDA_VERSION &&
               kPerThreadStreams == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
+static_assert(kPoolsReserved == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT &&
+              kPoolsUsed == CU_MEMPOOL_ATTR_USED_MEM_CURRENT);
 static_assert(offsetof(Placement, location) == offsetof(CUmemAllocationProp, location.type) &&
               offsetof(Placement, device) == offsetof(CUmemAllocationProp, location.id) &&
               offsetof(Placement, location) == offsetof(CUmemPoolProps, location.type));

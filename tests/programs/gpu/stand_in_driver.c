@@ -36,6 +36,9 @@ static Block blocks[kMostBlocks];
 static Block mappings[kMostBlocks];
 static CUmemGenericAllocationHandle physical[kMostBlocks];  // of each mapping
 static size_t used[kDevices];
+// The first device's own pool, whose release threshold is the highest.
+static size_t used_in_pool;
+static size_t reserved_by_pool;
 
 static size_t capacity(void) {
   const char* mebibytes = getenv("STAND_IN_MIB");
@@ -86,6 +89,18 @@ static CUresult take_here(CUdeviceptr* result, size_t bytes) {
                          : CUDA_ERROR_INVALID_CONTEXT;
 }
 
+static CUresult take_from_pool(CUdeviceptr* result, size_t bytes) {
+  const CUresult status = take_here(result, bytes);
+  if (status == CUDA_SUCCESS && getenv("STAND_IN_POOL_KEEPS")) used_in_pool += bytes;
+  if (reserved_by_pool < used_in_pool) reserved_by_pool = used_in_pool;
+  return status;
+}
+
+static CUresult give_to_pool(CUdeviceptr begin) {
+  if (getenv("STAND_IN_POOL_KEEPS")) used_in_pool -= block_at(blocks, begin)->bytes;
+  return give(begin);
+}
+
 static CUresult make(void* result) {
   *(void**)result = calloc(1, sizeof(struct CUstream_st));
   return CUDA_SUCCESS;
@@ -129,7 +144,10 @@ SETS(cuCtxSetCurrent(CUcontext context), contexts[depth] = context)
 SETS(cuCtxGetCurrent(CUcontext* context), *context = contexts[depth])
 SETS(cuCtxSynchronize(void), )
 GIVES(cuCtxGetDevice(CUdevice* device), contexts[depth] ? (*device = contexts[depth]->device, CUDA_SUCCESS) : CUDA_ERROR_INVALID_CONTEXT)
-SETS(cuMemGetInfo(size_t* left, size_t* total), *total = capacity(); *left = *total - used[contexts[depth]->device])
+SETS(cuMemGetInfo(size_t* left, size_t* total), *total = capacity(); *left = *total - used[contexts[depth]->device] - (reserved_by_pool - used_in_pool))
+SETS(cuDeviceGetMemPool(CUmemoryPool* pool, CUdevice device), *pool = (CUmemoryPool)&used_in_pool)
+SETS(cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute which, void* value),
+     *(cuuint64_t*)value = which == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT ? reserved_by_pool : used_in_pool)
 
 GIVES(cuMemAlloc(CUdeviceptr* result, size_t bytes), take_here(result, bytes))
 // This one goes through the exported symbol, as a call of a library in front of the driver would.
@@ -137,10 +155,10 @@ GIVES(cuMemAllocManaged(CUdeviceptr* result, size_t bytes, unsigned flags),
       ((__typeof__(cuMemAlloc)*)dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuMemAlloc_v2"))(result, bytes))
 GIVES(cuMemAllocPitch(CUdeviceptr* result, size_t* pitch, size_t width, size_t height, unsigned element),
       take_here(result, (*pitch = (width + 511) / 512 * 512) * height))
-GIVES(cuMemAllocAsync(CUdeviceptr* result, size_t bytes, CUstream stream), take_here(result, bytes))
+GIVES(cuMemAllocAsync(CUdeviceptr* result, size_t bytes, CUstream stream), take_from_pool(result, bytes))
 GIVES(cuMemAllocFromPoolAsync(CUdeviceptr* result, size_t bytes, CUmemoryPool pool, CUstream stream), take_here(result, bytes))
 GIVES(cuMemFree(CUdeviceptr begin), give(begin))
-GIVES(cuMemFreeAsync(CUdeviceptr begin, CUstream stream), give(begin))
+GIVES(cuMemFreeAsync(CUdeviceptr begin, CUstream stream), give_to_pool(begin))
 GIVES(cuMemAllocHost(void** result, size_t bytes), take((CUdeviceptr*)result, bytes, kHost))
 GIVES(cuMemHostAlloc(void** result, size_t bytes, unsigned flags), take((CUdeviceptr*)result, bytes, kHost))
 GIVES(cuMemFreeHost(void* begin), give((CUdeviceptr)begin))

@@ -3,10 +3,13 @@
 usage: python trainer.py SCENARIO
 """
 
+import ctypes
 import json
 import os
+import subprocess
 import sys
 import time
+from ctypes import byref, c_size_t, c_uint64
 
 import torch
 
@@ -87,6 +90,46 @@ def smaller_batch():
     except torch.OutOfMemoryError:
         pass
     torch.cuda.empty_cache()
+
+
+def beside_a_private_pool():
+    pool, kept = torch.cuda.MemPool(), []
+    with torch.cuda.use_mem_pool(pool):
+        torch.empty(**of_size(1536 * MIB))
+    kept.extend(torch.empty(**of_size(4 * MIB)) for _ in steps(seconds_each=0.04))
+    return pool, kept
+
+
+def sleeps_and_wakes():
+    """Takes a snapshot before the weights lose their memory, meanwhile, and afterwards."""
+    driver, begin, physical, size = ctypes.CDLL("libcuda.so.1"), c_uint64(), c_uint64(), 256 * MIB
+    snapshot = [os.environ["LEAKLINE_COMMAND"], "snapshot", os.environ["LEAKLINE_OUT"]]
+
+    def wake():
+        driver.cuMemCreate(byref(physical), c_size_t(size), (ctypes.c_int * 8)(1, 0, 1), c_uint64())
+        driver.cuMemMap(begin, c_size_t(size), c_size_t(), physical, c_uint64())
+
+    def sleep():
+        driver.cuMemUnmap(begin, c_size_t(size))
+        driver.cuMemRelease(physical)
+
+    @ctypes.CFUNCTYPE(c_uint64)
+    def allocate():
+        driver.cuMemAddressReserve(byref(begin), c_size_t(size), c_size_t(), c_uint64(), c_uint64())
+        wake()
+        return begin.value
+
+    torch.cuda.init()
+    address = ctypes.cast(allocate, ctypes.c_void_p).value
+    allocator = torch._C._cuda_customAllocator(address, address)
+    pool = torch.cuda.MemPool(allocator)
+    with torch.cuda.use_mem_pool(pool):
+        weights = torch.empty(**of_size(size))
+    for change in sleep, wake, sleep:
+        subprocess.run(snapshot, check=True, stdout=subprocess.DEVNULL)
+        change()
+    del weights
+    return allocate, allocator, pool
 
 
 held = globals()[sys.argv[1]]()
