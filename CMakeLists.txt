@@ -21,6 +21,26 @@ include_directories(${PROJECT_SOURCE_DIR})
 # Designated initializers leave out the members whose defaults will do.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
 
+# The files of a folder include the same heavy headers, so compiling several as one unit takes a
+# fraction of the time to build and to lint.
+option(LEAKLINE_UNITY "Compile several files of a folder as one unit" ON)
+function(add_folders target files_in_a_unit)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${LEAKLINE_UNITY} UNITY_BUILD_MODE GROUP)
+  foreach(folder IN LISTS ARGN)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+    target_sources(${target} PRIVATE ${sources})
+    list(FILTER sources EXCLUDE REGEX "/(main|log)\\.cpp$")
+    set(index 0)
+    foreach(source IN LISTS sources)
+      math(EXPR unit "${index} / ${files_in_a_unit}")
+      string(MAKE_C_IDENTIFIER ${folder}_${unit} group)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+      math(EXPR index "${index} + 1")
+    endforeach()
+  endforeach()
+endfunction()
+set(whole_folder 1000)
+
 # scripts/package builds the command by itself, with the toolchain of an old system.
 set(LEAKLINE_BUNDLE "" CACHE PATH "A prefix with libleakline.so and the command's libraries, to install with it")
 if(NOT LEAKLINE_BUNDLE)

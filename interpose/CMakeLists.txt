@@ -4,8 +4,12 @@ find_path(LIBUNWIND_INCLUDE_DIR libunwind-${arch}.h REQUIRED)
 find_library(LIBUNWIND_LIBRARY libunwind-${arch}.so.8 REQUIRED)
 set_source_files_properties(stack/libunwind_file.S PROPERTIES OBJECT_DEPENDS ${LIBUNWIND_LIBRARY})
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp arch_${arch}.S libunwind_file.S)
-add_library(preload SHARED ${sources})
+file(GLOB_RECURSE assembly CONFIGURE_DEPENDS arch_${arch}.S libunwind_file.S)
+add_library(preload SHARED ${assembly})
+add_folders(preload ${whole_folder} sys loader ledger stack record runtimes kinds pools scan monitor
+  api lifecycle)
+# clang-tidy looks for its settings above each unit.
+configure_file(.clang-tidy .clang-tidy COPYONLY)
 set_target_properties(preload PROPERTIES
   OUTPUT_NAME leakline
   CXX_VISIBILITY_PRESET hidden
@@ -24,7 +28,7 @@ target_compile_options(preload PRIVATE $<$<COMPILE_LANGUAGE:CXX>:
   -fno-exceptions -fno-rtti -fno-threadsafe-statics -fasynchronous-unwind-tables
   # The program may pass null where libc's headers say that it does not.
   -fno-delete-null-pointer-checks
-  -fno-strict-aliasing -fno-plt -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS -ffunction-sections>)
+  -fno-math-errno -fno-strict-aliasing -fno-plt -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS -ffunction-sections>)
 # Of libstdc++ only std::map's rebalancing is linked in, and nothing of it is exported.
 target_link_options(preload PRIVATE
   -static-libstdc++ -static-libgcc -fuse-ld=bfd

@@ -11,7 +11,7 @@ INSERT AFTER .bss;
 
 /* Makes one array of the LateHook entries that the source files define. */
 SECTIONS {
-  .late_hooks : ALIGN(32) {
+  .late_hooks : ALIGN(64) {
     HIDDEN(leakline_late_hooks_begin = .);
     KEEP(*(.late_hooks))
     HIDDEN(leakline_late_hooks_end = .);

@@ -17,26 +17,6 @@ add_custom_command(
   DEPENDS embed.cmake ${embedded}
   VERBATIM)
 
-# The files of a folder include the same heavy headers, so compiling several as one unit takes a
-# fraction of the time to build and to lint.
-option(LEAKLINE_UNITY "Compile several files of a folder as one unit" ON)
-function(add_folders target files_in_a_unit)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ${LEAKLINE_UNITY} UNITY_BUILD_MODE GROUP)
-  foreach(folder IN LISTS ARGN)
-    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-    target_sources(${target} PRIVATE ${sources})
-    list(FILTER sources EXCLUDE REGEX "/(main|log)\\.cpp$")
-    set(index 0)
-    foreach(source IN LISTS sources)
-      math(EXPR unit "${index} / ${files_in_a_unit}")
-      string(MAKE_C_IDENTIFIER ${folder}_${unit} group)
-      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
-      math(EXPR index "${index} + 1")
-    endforeach()
-  endforeach()
-endfunction()
-set(whole_folder 1000)
-
 add_library(leakline_report STATIC embedded.cpp)
 add_folders(leakline_report ${whole_folder} base model trace symbolize keepers watch render)
 # The analysis changes most often, so its units are small enough to rebuild in seconds.
@@ -50,17 +30,16 @@ add_folders(leakline ${whole_folder} cli)
 target_compile_definitions(leakline PRIVATE
   LEAKLINE_VERSION="${PROJECT_VERSION}" LEAKLINE_LIBDIR="${CMAKE_INSTALL_LIBDIR}")
 target_link_libraries(leakline PRIVATE leakline_report CLI11::CLI11 prometheus-cpp::pull Threads::Threads)
-# An RPATH rather than a RUNPATH, so that it also serves the libraries that a package carries.
-target_link_options(leakline PRIVATE LINKER:--disable-new-dtags)
-set_target_properties(leakline PROPERTIES INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}/leakline")
 install(TARGETS leakline RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
 if(LEAKLINE_BUNDLE)
   target_link_libraries(leakline PRIVATE spdlog::spdlog_header_only -static-libstdc++ -static-libgcc)
   set_source_files_properties(cli/log.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
-  target_link_options(leakline PRIVATE LINKER:--as-needed)
+  # An RPATH rather than a RUNPATH, so that it also serves the libraries that a package carries.
+  target_link_options(leakline PRIVATE LINKER:--as-needed,--disable-new-dtags)
+  set_target_properties(leakline PROPERTIES INSTALL_RPATH "$ORIGIN/../libexec/leakline")
   install(DIRECTORY ${LEAKLINE_BUNDLE}/ DESTINATION . USE_SOURCE_PERMISSIONS)
   # That toolchain adds its own folder to the search path.
-  install(CODE [[file(RPATH_SET FILE "${CMAKE_INSTALL_PREFIX}/bin/leakline" NEW_RPATH "$ORIGIN/../lib/leakline")]])
+  install(CODE [[file(RPATH_SET FILE "${CMAKE_INSTALL_PREFIX}/bin/leakline" NEW_RPATH "$ORIGIN/../libexec/leakline")]])
 else()
   target_link_libraries(leakline PRIVATE spdlog::spdlog)
   add_dependencies(leakline preload)

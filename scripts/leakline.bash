@@ -46,7 +46,7 @@ _leakline_value() {
     --sysroot | --debug-dir | --baseline) _leakline_paths -d ;;
     --suppressions | --junit | --metrics | --own | --not-own) _leakline_paths -f ;;
     --on-leak) _leakline_offer -c ;;
-    --listen | --top | --horizon | --since | --min-bytes | --min-count | --interval) ;;
+    --only | --listen | --top | --horizon | --since | --min-bytes | --min-count | --interval) ;;
     *) return 1 ;;
   esac
   return 0
@@ -57,6 +57,7 @@ _leakline() {
   local symbols="--sysroot --debug-dir --debuginfod --own --not-own"
   local launch="--output --mode --python-objects --keepers"
   local analysis="--top --verbose --suppressions --no-builtin-suppressions --min-bytes --min-count"
+  analysis+=" --only --arguments"
   local alerts="--on-leak --metrics --listen"
   local gate="--pytest --junit --baseline --limit --peak-limit --fail-on --horizon"
   COMPREPLY=()
@@ -68,7 +69,7 @@ _leakline() {
     run) options="$launch $alerts $analysis $symbols --" ;;
     report) options="--format --output --at --since --kind $analysis $symbols" ;;
     check) options="$launch $gate $analysis $symbols --" ;;
-    top) options="--interval $symbols" ;;
+    top) options="--interval --only $symbols" ;;
     why) options="$analysis $symbols" ;;
     watch) options="--keepers $alerts $analysis $symbols" ;;
     snapshot) options="" ;;

@@ -6,6 +6,8 @@
 #include <optional>
 #include <string_view>
 
+#include "interpose/format/command_line.h"
+
 namespace leakline::format {
 
 using Words = std::initializer_list<std::string_view>;
@@ -64,6 +66,8 @@ constexpr bool matches(std::string_view pattern, std::string_view path) {
 inline constexpr char kOwn = '+';
 inline constexpr char kNotOwn = '-';
 inline constexpr char kRuntimePrefix = '=';  // an interpreter or an environment is installed there
+inline constexpr char kOnly = '?';           // a pattern of --only
+inline constexpr char kLauncher = '^';       // the pid whose child is the command itself
 
 template <class Visit>
 constexpr void for_each_rule(std::string_view rules, Visit visit) {
@@ -82,7 +86,7 @@ constexpr std::optional<bool> ruling(std::string_view rules, Matches is_match) {
   for_each_rule(rules, [&](char sign, std::string_view pattern) {
     // A package lies inside any folder that also matches.
     const size_t length = pattern.size() + (pattern.starts_with('/') ? 0 : 4096);
-    if (sign == kRuntimePrefix || length <= longest || !is_match(pattern)) return;
+    if ((sign != kOwn && sign != kNotOwn) || length <= longest || !is_match(pattern)) return;
     longest = length;
     is_own = sign == kOwn;
   });
@@ -91,6 +95,19 @@ constexpr std::optional<bool> ruling(std::string_view rules, Matches is_match) {
 
 constexpr std::optional<bool> ruling_on_file(std::string_view rules, std::string_view path) {
   return ruling(rules, [&](std::string_view pattern) { return matches(pattern, path); });
+}
+
+// Code that a library writes as the job runs, and then imports or loads.
+constexpr bool is_generated_file(std::string_view path) {
+  // Inductor's cache can be anywhere. It names a file by a hash, as in ya/cyaejh….py.
+  constexpr size_t kHashLetters = 52;
+  const size_t start = path.rfind('/') + 1;
+  const std::string_view name = path.substr(start, path.find('.', start) - start);
+  const bool is_inductors = name.size() == kHashLetters && name.starts_with('c') &&
+                            name.find_first_not_of("abcdefghijklmnopqrstuvwxyz234567") == name.npos;
+  return is_inductors || contains_any(path, {"/torchinductor_", "/.triton/", "/__triton_launcher.",
+                                             "/cuda_utils.so", "/__autograph_generated_file",
+                                             "/.pytensor/", "/.cache/keops"});
 }
 
 constexpr bool is_own_file(std::string_view rules, std::string_view path) {
@@ -103,15 +120,37 @@ constexpr bool is_own_file(std::string_view rules, std::string_view path) {
          starts_with_any({path.begin() + prefix.size(), path.end()},
                          {"/bin/", "/lib/", "/lib64/", "/libexec/", "/include/", "/share/"}));
   });
-  return !is_runtimes && installed_name(path).empty() &&
-         !starts_with_any(
-             path, {"/lib/", "/lib64/", "/bin/", "/sbin/", "/usr/lib", "/usr/bin/", "/usr/sbin/",
-                    "/usr/include/", "/usr/share/", "/usr/local/lib", "/usr/local/include/",
-                    "/usr/local/cuda", "/opt/intel/", "/opt/rocm", "/opt/nvidia/", "/nix/store/",
-                    "/rustc/", "/usr/src/rustc-", "<frozen"}) &&
-         !contains_any(path, {"/include/c++/", "/share/julia/", "/.julia/packages/",
-                              "/.julia/artifacts/", "/.cargo/registry/", "/.cargo/git/",
-                              "/lib/rustlib/", "/opt/spack/", "/leakline_pytest/"});
+  return !is_runtimes && installed_name(path).empty() && !is_generated_file(path) &&
+         !starts_with_any(path, {"/lib/",
+                                 "/lib64/",
+                                 "/bin/",
+                                 "/sbin/",
+                                 "/usr/lib",
+                                 "/usr/bin/",
+                                 "/usr/sbin/",
+                                 "/usr/include/",
+                                 "/usr/share/",
+                                 "/usr/local/lib",
+                                 "/usr/local/include/",
+                                 "/usr/local/cuda",
+                                 "/opt/intel/",
+                                 "/opt/rocm",
+                                 "/opt/nvidia/",
+                                 "/nix/store/",
+                                 "/opt/rh/",
+                                 "/rustc/",
+                                 "/usr/src/rustc-",
+                                 "<frozen"}) &&
+         !contains_any(path,
+                       {"/include/c++/", "/share/julia/", "/.julia/packages/", "/.julia/artifacts/",
+                        "/.cargo/registry/", "/.cargo/git/", "/lib/rustlib/", "/.rustup/",
+                        "/libexec/gcc/", "/opt/spack/", "/leakline_pytest/"});
+}
+
+// We read no frames of a shell, or of Perl or R, so only its command tells whose code it runs.
+constexpr bool runs_own_script(std::string_view rules, const CommandReader& command) {
+  if (command.script().empty()) return command.is_interpreter() && !command.is_shell();
+  return is_own_file(rules, command.script());
 }
 
 }  // namespace leakline::format

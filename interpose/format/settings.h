@@ -17,6 +17,9 @@ inline constexpr const char* kSignalVariable = "LEAKLINE_SIGNAL";
 inline constexpr const char* kQuietVariable = "LEAKLINE_QUIET";
 inline constexpr const char* kLocalVariable = "LEAKLINE_LOCAL";
 inline constexpr const char* kPythonObjectsVariable = "LEAKLINE_PYTHON_OBJECTS";
+inline constexpr const char* kArgumentsVariable = "LEAKLINE_ARGUMENTS";
+// From the command: the rules of ownership.h, by which the library tells a tool from the job.
+inline constexpr const char* kRulesVariable = "LEAKLINE_RULES";
 // JOB:FIRST:FOLDER, in decimal: the job's id, and hashes of its first process and of its folder.
 inline constexpr const char* kJobVariable = "LEAKLINE_JOB";
 

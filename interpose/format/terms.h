@@ -30,6 +30,9 @@ constexpr std::string_view name_of(Pool pool) { return kPoolNames[static_cast<si
 namespace leakline::format {
 
 inline constexpr std::string_view kLedgerSuffix = ".ledger";
+// With a job's id, this ends the name of a ledger or a snapshot before its suffix. A rank can then
+// pass over the files of the others in its folder without opening them.
+inline constexpr std::string_view kJobInName = "-job-";
 inline constexpr std::string_view kRosterSuffix = ".roster";
 inline constexpr std::string_view kSnapshotFolder = "snapshot-";
 inline constexpr std::string_view kSnapshotSuffix = ".snapshot";
@@ -87,6 +90,9 @@ enum Trait : uint32_t {
   kOnlyTotalMemory = 1U << 9,  // the kernel does not say what its resident memory is made of
   kRankOfTask = 1U << 10,  // its rank is MPI's or Slurm's, so it may have ranks of its own under it
   kUnknownCudaCall = 1U << 11,  // it looked up a form of a driver's call that we cannot wrap
+  kKeepsValues = 1U << 12,      // the user asked for whole command lines
+  kMayBeTool = 1U << 13,        // the job started this program, and it is not the command itself
+  kSummarized = 1U << 14,       // it was a tool, and has put its totals in the place of its stacks
 };
 
 // The process has loaded a version of that pool's library which we cannot hook.
@@ -145,6 +151,7 @@ enum ResourceFlag : uint16_t {
   kNoPreload = 1U << 5,       // launch: the environment did not carry the library
   kSegment = 1U << 6,         // descriptor: of shared memory
   kMappedToTheEnd = 1U << 7,  // segment: unmapped only as the runtime shut down
+  kOtherJob = 1U << 8,        // launch: the environment named another trace
 };
 
 inline constexpr uint64_t kSystemVDevice = ~uint64_t{0};

@@ -181,7 +181,8 @@ struct Cell {
   uint64_t acquired;
   float acquired_before;  // the interval that ends at interval_end
   Ref during;  // on a library's thread, a cell with the stack that the user's code was at meanwhile
-  Amount at_refusal;  // gpu: at Peaks::refused_tick, if a card was full then
+  Amount at_refusal;   // gpu: at Peaks::refused_tick, if a card was full then
+  Amount at_teardown;  // when a runtime began to shut down; empty if none has
 };
 
 // A record of type `pages` has a Cell's layout, and in `stack` the cell that it describes. For
@@ -401,7 +402,7 @@ struct Token {
   uint64_t launcher;  // an id
   int32_t child_pid;
   uint32_t seconds;       // when it was posted, on the monotonic clock
-  uint64_t command_hash;  // of the child's last argument, which for a shell is its command
+  uint64_t command_hash;  // of the child's command, if it is a shell
 };
 
 // The folded processes that had one command and one exit status.
@@ -428,6 +429,7 @@ static_assert(sizeof(Header) == 5 * kLine && offsetof(Header, in_snapshot) == 27
 static_assert(sizeof(Pulses) == 24 && offsetof(Pulse, held) == 44 && sizeof(LostShare) == 32);
 static_assert(offsetof(Header, more_room) == 280 && offsetof(Header, oom_kills_before) == 308);
 static_assert(offsetof(Cell, at_peak) == kLine && sizeof(Step) == 16 && sizeof(Reading) == 24);
+static_assert(sizeof(Cell) == 2 * kLine);
 static_assert(offsetof(Peaks, most) == 32 && offsetof(Watch, readings) == 24);
 static_assert(sizeof(WholeJobMark) == 32 && sizeof(Token) == 32 && sizeof(Tally) == 768);
 static_assert(offsetof(Roster, tokens) == 4096 && offsetof(Roster, tallies) == 9 * 4096);

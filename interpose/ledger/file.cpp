@@ -29,6 +29,7 @@ LEAKLINE_PER_PROCESS struct stat file_status {};
 LEAKLINE_PER_PROCESS std::atomic<Ref> usable_lines = 0;
 LEAKLINE_PER_PROCESS std::atomic<Tick> retry_at = 0;
 LEAKLINE_PER_PROCESS std::atomic<bool> told_user = false;
+constinit bool tells_of_deleted_folder = true;
 LEAKLINE_PER_PROCESS std::array<FreeList, 35> free_by_lines{};
 LEAKLINE_PER_PROCESS FreeList free_cells;
 
@@ -139,7 +140,7 @@ Text<128> name_for(const format::Identity& identity, uint64_t id) {
     text << (letter > ' ' && letter < '\x7f' && letter != '/' ? letter : '_');
   }
   (text << '-' << identity.pid << '-').append_digits(id >> 16, 16);
-  return text;
+  return text << format::kJobInName << identity.job;
 }
 
 }  // namespace
@@ -188,6 +189,12 @@ int copy_out() {
 }
 
 void remove_live_file() { sys::call(SYS_unlinkat, AT_FDCWD, path_in(folders().live).c_str(), 0); }
+
+int replace_with(Callback<const sys::File&, int&> write) {
+  // As in remove_files_of(), threads that still run may now find that the ledger cannot grow.
+  told_user.store(true, kRelaxed);
+  return replace_file(folders().trace, Path(name(), format::kLedgerSuffix), write);
+}
 
 void remove_files_of(uint64_t id) {
   // Threads that still run may now find that our own cannot grow, which is no news for the user.
@@ -253,12 +260,16 @@ void reserve_ahead(size_t bytes) {
 
 [[gnu::noinline]] void note_trouble(format::Trouble trouble, int error) {
   atomically(header().troubles).fetch_or(trouble, kRelaxed);
-  if (error == 0 || told_user.exchange(true, kRelaxed)) return;
+  if (error == 0 || (error == ENOENT && !tells_of_deleted_folder) ||
+      told_user.exchange(true, kRelaxed))
+    return;
   sys::on_side_stack([&] {
     console::say(console::Line("the trace in ", folders().trace, " will be incomplete: ",
                                console::describe_error(error), "; the program carries on"));
   });
 }
+
+void leave_deleted_folder_to_command() { tells_of_deleted_folder = false; }
 
 void add_trait(format::Trait trait) {
   if (!has_trait(trait)) atomically(header().traits).fetch_or(trait, kRelaxed);

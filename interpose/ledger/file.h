@@ -3,7 +3,8 @@
 #pragma once
 
 #include "interpose/format/v2.h"
-#include "interpose/sys/raw.h"
+#include "interpose/sys/callback.h"
+#include "interpose/sys/files.h"
 
 namespace leakline::ledger {
 
@@ -36,6 +37,8 @@ inline Tick now() {
 int create(const format::Identity& identity);
 // Brings the copy in the trace folder up to date, if the ledger is elsewhere or was deleted.
 int copy_out();
+// For a process that is ending: puts another file in the place of its ledger in the trace folder.
+int replace_with(Callback<const sys::File&, int&> write);
 void remove_live_file();
 // Removes the ledger, and any copy, of this program or of one that ran before it under this pid.
 void remove_files_of(uint64_t id);
@@ -59,6 +62,8 @@ void reserve_ahead(size_t bytes);
 
 // Marks the trace incomplete, and tells the user the first time.
 void note_trouble(format::Trouble trouble, int error = 0);
+// A command that watches the job says so once, for all of its processes.
+void leave_deleted_folder_to_command();
 void add_trait(format::Trait trait);
 bool has_trait(format::Trait trait);
 

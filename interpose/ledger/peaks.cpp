@@ -48,6 +48,15 @@ void save_state_as_peak(Tick now) {
   peaks().state_tick = std::max(now, 1U);
 }
 
+void save_state_at_teardown() {
+  for_each_record([](Ref ref, format::Head head) {
+    if (head.type != format::Type::cell) return;
+    Cell& cell = at<Cell>(ref);
+    if (const Amount amount = amount_of(cell); cell.at_teardown != amount)
+      cell.at_teardown = amount;
+  });
+}
+
 void save_state_at_refusal(Kind kind) {
   for_each_record([&](Ref ref, format::Head head) {
     if (head.type != format::Type::cell || head.subtype != index_of(kind)) return;

@@ -15,6 +15,8 @@ int64_t take_recent_heap_peak();
 
 // Walks the whole ledger. One thread at a time.
 void save_state_as_peak(Tick now);
+// Likewise, as a runtime begins to shut down and to release all that the program has kept.
+void save_state_at_teardown();
 
 void note_refusal(Limit limit, Ref cell, size_t bytes, Tick now);
 // Walks the whole ledger, and notes what each cell of that kind holds.

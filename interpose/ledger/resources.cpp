@@ -6,15 +6,15 @@
 namespace leakline::ledger {
 namespace {
 
-constexpr std::array<uint16_t, 7> kSizesInLines = {
+constexpr std::array<uint16_t, 7> kResourceLines = {
     1, 2, 3, 5, 9, 17, 2 + format::kMaxName / format::kLine};
 
-LEAKLINE_PER_PROCESS std::array<FreeList, kSizesInLines.size()> free_lists{};
+LEAKLINE_PER_PROCESS std::array<FreeList, kResourceLines.size()> free_lists{};
 
-uint32_t& link_of(Ref ref) { return resource(ref).next; }
+uint32_t& next_free_after(Ref ref) { return resource(ref).next; }
 
 size_t size_class(size_t lines) {
-  return std::ranges::lower_bound(kSizesInLines, lines) - kSizesInLines.begin();
+  return std::ranges::lower_bound(kResourceLines, lines) - kResourceLines.begin();
 }
 
 }  // namespace
@@ -22,8 +22,8 @@ size_t size_class(size_t lines) {
 Ref new_resource(Role role, std::string_view name) {
   name = before(name, format::kMaxName);
   const size_t size = size_class(1 + (name.empty() ? 0 : name.size() / format::kLine + 1));
-  Ref ref = free_lists[size].pop(link_of);
-  if (ref == 0) ref = claim(kSizesInLines[size] * format::kLine);
+  Ref ref = free_lists[size].pop(next_free_after);
+  if (ref == 0) ref = claim(kResourceLines[size] * format::kLine);
   if (ref == 0) return 0;
   Resource& record = resource(ref);
   record.cell = record.creator_cell = record.tick = 0;
@@ -45,7 +45,7 @@ void publish(Ref ref, uint16_t flags) {
 void retire(Ref ref) {
   if (ref == 0) return;
   atomically(resource(ref).head.flags).store(0, kRelaxed);
-  free_lists[size_class(resource(ref).head.lines)].push(ref, link_of);
+  free_lists[size_class(resource(ref).head.lines)].push(ref, next_free_after);
 }
 
 std::string_view name_of(const Resource& record) {

@@ -17,6 +17,7 @@ constexpr uint32_t kImagesAlwaysListed = 256;
 constexpr uint32_t kLongestExecSeconds = 60;
 
 constinit std::atomic<format::Roster*> mapped = nullptr;
+constinit uint64_t command_key = 0;
 LEAKLINE_PER_PROCESS bool is_foldable = false;
 
 const format::Identity& self() { return ledger::header().identity; }
@@ -87,7 +88,7 @@ bool settle_by(IsChilds is_childs) {
 }
 
 // True if no launch will be left on record that needs this program's ledger.
-bool answer_launcher(std::string_view last_argument) {
+bool answer_launcher(uint64_t command_hash) {
   const auto is_fresh = [](const Token& token) {
     return now_seconds() - token.seconds < kLongestExecSeconds;
   };
@@ -99,7 +100,7 @@ bool answer_launcher(std::string_view last_argument) {
   Token* token = take(self().parent_pid, TokenState::offered, is_any);
   if (token == nullptr) return false;
   token->child_pid = self().pid;
-  token->command_hash = format::hash_text(last_argument);
+  token->command_hash = command_hash;
   return give_back(token, TokenState::answered);
 }
 
@@ -119,11 +120,17 @@ void copy_out() {
       [&](const sys::File& file, int& error) { error = file.append(roster, sizeof *roster); });
 }
 
-void check_in(std::string_view last_argument) {
+void make_key(std::string_view boot_id) { command_key = format::hash_text(boot_id, 1); }
+
+uint64_t hash_of_command(std::string_view command) {
+  return hash_of(format::hash_text(command, command_key), command_key) >> 32 | 1;
+}
+
+void check_in(uint64_t command_hash) {
   format::Roster* roster = mapped.load(kAcquire);
   if (roster == nullptr) return;
   const bool is_forked = self().forked_from != 0;
-  const bool answered = !is_forked && answer_launcher(last_argument);
+  const bool answered = !is_forked && answer_launcher(command_hash);
   if (answered) ledger::add_trait(format::kAnswered);
   const bool is_late = atomically(roster->images).load(kRelaxed) >= kImagesAlwaysListed ||
                        atomically(roster->images).fetch_add(1, kRelaxed) >= kImagesAlwaysListed;

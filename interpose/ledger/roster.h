@@ -17,9 +17,14 @@ void copy_out();
 // For a process that is about to make a child. Blocks on the file system the first time.
 void create();
 
+// A shell's command may hold a password, which a plain hash would let a reader of the trace guess.
+// So the hash has a key, made from the kernel's boot id, which is in no file of the trace.
+void make_key(std::string_view boot_id);
+uint64_t hash_of_command(std::string_view command);
+
 // Counts a program or a forked child as it starts, and answers its launcher. Removes the ledger of
 // the program that it replaces, if that is to be folded. Needs a side stack.
-void check_in(std::string_view last_argument);
+void check_in(uint64_t command_hash);
 // Whether this image is past the job's first few hundred, and nothing depends on its ledger.
 bool may_be_folded();
 

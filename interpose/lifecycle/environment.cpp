@@ -60,6 +60,7 @@ Settings read_settings(bool complain) {
        "a signal that we can take, such as USR2, RTMIN+5 or none; using USR1", complain,
        settings.signal);
   read(kPythonObjectsVariable, parse_switch, "1 or 0; using 0", complain, settings.python_objects);
+  read(kArgumentsVariable, parse_switch, "1 or 0; using 0", complain, settings.keeps_values);
   return settings;
 }
 

@@ -12,6 +12,7 @@ struct Settings {
   uint64_t interval = 512 << 10;
   int signal = SIGUSR1;
   bool python_objects = false;
+  bool keeps_values = false;  // of command lines
 };
 
 // Only the job's first process complains of a bad value, or every child would repeat it.

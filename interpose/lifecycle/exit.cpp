@@ -10,6 +10,7 @@
 #include "interpose/ledger/roster.h"
 #include "interpose/lifecycle/exit_report.h"
 #include "interpose/lifecycle/folding.h"
+#include "interpose/lifecycle/tools.h"
 #include "interpose/loader/linking.h"
 #include "interpose/monitor/pulse.h"
 #include "interpose/record/lifecycle_calls.h"
@@ -37,7 +38,8 @@ void forget_standard_buffers() {
 
 void close_ledger(int exit_status) {
   sys::with_private_descriptors([&] {
-    if (!fold_at_exit(exit_status) && ledger::copy_out() == 0 && ledger::folders().copies_out())
+    if (!fold_at_exit(exit_status) && (tools::summarize_at_exit() || ledger::copy_out() == 0) &&
+        ledger::folders().copies_out())
       ledger::remove_live_file();
     roster::copy_out();
   });

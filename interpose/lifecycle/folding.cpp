@@ -3,6 +3,7 @@
 #include "interpose/ledger/history.h"
 #include "interpose/ledger/resources.h"
 #include "interpose/ledger/roster.h"
+#include "interpose/lifecycle/tools.h"
 #include "interpose/record/event.h"
 
 namespace leakline {
@@ -41,8 +42,10 @@ class Survey {
     const bool loss_counts = is_users_native_program() ? lost_ > 0
                                                        : lost_ >= kFewestLostThatCount &&
                                                              (header.runtimes != 0 || has_trend);
-    return header.troubles != 0 || header.in_snapshot != 0 || is_needed_ || loss_counts ||
-           (has_trend && (risen_bytes_ >= kNotableBytes || risen_count_ >= kNotableCount));
+    const bool has_grown =
+        has_trend && (risen_bytes_ >= kNotableBytes || risen_count_ >= kNotableCount);
+    return header.troubles != 0 || header.in_snapshot != 0 || is_needed_ ||
+           ((loss_counts || has_grown) && !tools::is_one());
   }
 
   // A ledger names a module only once one of its stacks goes through it.
@@ -69,12 +72,7 @@ class Survey {
     if (note.collections >= 2 && note.largest_pile >= kNotableBytes) is_needed_ = true;
   }
   void add(const format::Module& module) {
-    const std::string_view path = format::tail_of<char>(&module);
-    has_own_code_ =
-        has_own_code_ ||
-        std::ranges::none_of(
-            std::array{"/usr/bin/", "/usr/sbin/", "/usr/lib", "/bin/", "/lib/", "/lib64/"},
-            [&](const char* folder) { return path.starts_with(folder); });
+    has_own_code_ = has_own_code_ || tools::is_own_binary(format::tail_of<char>(&module));
   }
   // The report learns of other processes and of removed names from these.
   void add(const format::Resource& resource) {

@@ -10,7 +10,7 @@
 namespace leakline::rank {
 namespace {
 
-// The first three are those that a worker may set for itself.
+// The first five are those that a worker may set for itself.
 enum Variable {
   kRank,
   kLocalRank,
@@ -32,7 +32,7 @@ constexpr auto kNames = std::to_array<std::string_view>(
 
 // -1 for one that is not set. These are copies, since another thread may be changing `environ`.
 constinit std::array<std::atomic<int>, kNames.size()> values{};
-LEAKLINE_PER_PROCESS std::array<std::atomic<bool>, kNodeRank + 1> was_set_by_program{};
+LEAKLINE_PER_PROCESS std::array<std::atomic<bool>, kLocalSize + 1> was_set_by_program{};
 LEAKLINE_PER_PROCESS std::atomic<bool> hands_out_ranks = false;
 
 int parse(std::string_view text) {
@@ -50,7 +50,8 @@ void note(std::string_view name, std::string_view text) {
   const size_t index = std::ranges::find(kNames, name) - kNames.begin();
   if (index >= was_set_by_program.size() || this_thread.in_vfork_child || !is_tracing()) return;
   const int before = values[index].exchange(parse(text));
-  if (was_set_by_program[index].exchange(true) && before != values[index]) hands_out_ranks = true;
+  if (was_set_by_program[index].exchange(true) && before != values[index] && index <= kNodeRank)
+    hands_out_ranks = true;
   const Rank now = current();
   if (now.is_of_task && !hands_out_ranks) return;
   ledger::header().later_rank = now.number < 0 || hands_out_ranks ? -1 : now.number + 1;

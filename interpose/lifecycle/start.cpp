@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/utsname.h>
 
+#include "interpose/format/command_line.h"
 #include "interpose/format/hash.h"
 #include "interpose/format/job.h"
 #include "interpose/kinds/child/children.h"
@@ -16,6 +17,7 @@
 #include "interpose/lifecycle/environment.h"
 #include "interpose/lifecycle/exit.h"
 #include "interpose/lifecycle/rank.h"
+#include "interpose/lifecycle/tools.h"
 #include "interpose/loader/events.h"
 #include "interpose/loader/linking.h"
 #include "interpose/monitor/pulse.h"
@@ -80,6 +82,7 @@ int join_or_start_job() {
                                  format::hash_text(ledger::folders().trace)}
                    : *inherited;
   identity.job = job.id;
+  if (job.first_process == 0) ledger::leave_deleted_folder_to_command();
   ledger::choose_live_folder(environment::variable(format::kLocalVariable),
                              environment::variable("TMPDIR"));
   return error;
@@ -92,6 +95,8 @@ int open_ledger() {
   own_header->troubles = lasting_troubles;
   if (job.first_process == place_of_process()) ledger::add_trait(format::kFirstProcess);
   if (settings.mode == format::Mode::exact) ledger::add_trait(format::kExactMode);
+  if (settings.keeps_values) ledger::add_trait(format::kKeepsValues);
+  if (tools::may_be_one()) ledger::add_trait(format::kMayBeTool);
   if (rank::current().is_of_task) ledger::add_trait(format::kRankOfTask);
   ledger::make_overflow_cells();
   ledger::make_peaks();
@@ -99,8 +104,19 @@ int open_ledger() {
   if (const int error = ledger::folders().copies_out() ? ledger::copy_out() : 0) return error;
   const auto arguments = environment::arguments();
   if (identity.forked_from == 0) roster::open();
-  roster::check_in(identity.forked_from != 0 || arguments.empty() ? "" : arguments.back());
+  const bool is_shell =
+      identity.forked_from == 0 && arguments.size() > 2 && std::string_view(arguments[1]) == "-c";
+  roster::check_in(is_shell ? roster::hash_of_command(arguments.back()) : 0);
   return 0;
+}
+
+void note_command() {
+  format::CommandReader reader;
+  for (const std::string_view word : environment::arguments()) {
+    const auto [kept, is_cut] = reader.next(word);
+    settings.keeps_values || !is_cut ? command << word : command << kept << format::kHiddenValue;
+    command << '\0';
+  }
 }
 
 int prepare_program() {
@@ -109,9 +125,11 @@ int prepare_program() {
   identity.boot = format::hash_text(boot);
   rank::read_environment();
   identify_process();
-  for (const char* argument : environment::arguments()) command << argument << '\0';
+  roster::make_key(boot);
   const int error = join_or_start_job();
   settings = environment::read_settings(starts_job || job.first_process == 0);
+  note_command();
+  tools::prepare(command, job.first_process == place_of_process());
   sys::make_absolute(loader::landmarks.own_path, own_path);
   loader::landmarks.own_path = own_path.c_str();
   segments::find_shm_device();

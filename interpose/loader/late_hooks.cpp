@@ -37,7 +37,9 @@ uintptr_t last_definition_of(const char* name) {
 uintptr_t LateHook::stand_in_for(uintptr_t found) {
   if (found == 0 || found == address()) return found;
   uintptr_t bound = 0;
-  return definition.compare_exchange_strong(bound, found) || bound == found ? address() : found;
+  if (definition.compare_exchange_strong(bound, found) || bound == found) return address();
+  const uintptr_t wrapper = wrap == nullptr || landmarks.self.contains(found) ? 0 : wrap(found);
+  return wrapper != 0 ? wrapper : found;
 }
 
 // What was loaded at start comes first, such as another preload that stands in front of a driver.

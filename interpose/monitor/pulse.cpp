@@ -12,6 +12,7 @@
 #include "interpose/kinds/mmap/mappings.h"
 #include "interpose/ledger/peaks.h"
 #include "interpose/loader/linking.h"
+#include "interpose/monitor/forked_pages.h"
 #include "interpose/monitor/limits.h"
 #include "interpose/pools/small_objects.h"
 #include "interpose/record/lifecycle_calls.h"
@@ -91,38 +92,24 @@ void ask_allocator() {
   });
 }
 
-// Pages that a forked child has made its own without growing. The kernel walks every page for this,
-// so it waits for the child to have had many faults, or to have lived far longer than that takes.
+// Pages that a forked child has made its own without growing. This waits for the child to have had
+// many faults, or to have lived far longer than it takes.
 int64_t measure_copy_on_write(bool is_last) {
-  // That is 10 ms per GiB or more, which is too long a stall for a huge process.
-  constexpr float kNsPerByte = 0.01F;
-  constexpr float kRunNsPerWalkNs = 2000;
-  if (ledger::header().identity.forked_from == 0 || latest.anonymous > 0x1p34F) return 0;
+  constexpr int64_t kRunNsPerWalkNs = 2000;
+  if (ledger::header().identity.forked_from == 0) return 0;
   rusage usage{};
   sys::call(SYS_getrusage, RUSAGE_SELF, &usage);
   const auto faulted = static_cast<float>(usage.ru_minflt - faults_when_pages_walked) * arch::kPage;
-  const auto waited_ns =
-      static_cast<float>(int64_t{latest.tick - pages_walked_at} << format::kTickShift);
+  const int64_t waited_ns = int64_t{latest.tick - pages_walked_at} << format::kTickShift;
   if (faulted < latest.anonymous / 8 &&
-      waited_ns < latest.anonymous * kNsPerByte * kRunNsPerWalkNs &&
+      waited_ns < cost_of_measuring_ns(latest) * kRunNsPerWalkNs &&
       !(is_last && pages_walked_at != 0))
     return 0;
   pages_walked_at = latest.tick;
   faults_when_pages_walked = usage.ru_minflt;
-  sys::with_private_descriptors([] {
-    Text<2048> rollup;
-    if (!sys::read_file("/proc/thread-self/smaps_rollup", rollup)) return;
-    const float grown = std::max(latest.anonymous - anonymous_at_fork, 0.0F);
-    latest.copied_on_write =
-        std::max(bytes_after(rollup, "Private_Dirty:") - grown - latest.shared, 0.0F);
-    // The kernel does not say how much of Shared_Dirty is shared memory. This is exact if each of
-    // those pages has one or two users, or none has only one.
-    const float shared_with_others =
-        std::min(latest.shared, 2 * (latest.shared - bytes_after(rollup, "Pss_Shmem:")));
-    latest.inherited =
-        std::max(bytes_after(rollup, "Shared_Dirty:") - std::max(shared_with_others, 0.0F), 0.0F);
-  });
-  return static_cast<int64_t>(latest.anonymous * kNsPerByte);
+  sys::with_private_descriptors(
+      [] { measure_forked_pages(latest, std::max(latest.anonymous - anonymous_at_fork, 0.0F)); });
+  return cost_of_measuring_ns(latest);
 }
 
 // gVisor gives only the sum, which then stands for anonymous memory.
@@ -262,6 +249,7 @@ void take_pulse(Tick now, bool in_malloc) {
     sys::on_side_stack([] {
       refresh_records();
       sample();
+      sample_if_large_tool();
     });
     return kTypicalHelperNs;
   });

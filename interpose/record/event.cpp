@@ -103,7 +103,10 @@ int64_t Event::capture_cost_ns() const {
   if (phase == stack::Phase::finalizing) {
     format::Tick none = 0;
     if (atomically(ledger::header().teardown).load(kRelaxed) != 0) return;
-    atomically(ledger::header().teardown).compare_exchange_strong(none, std::max(now_, 1U));
+    if (!atomically(ledger::header().teardown).compare_exchange_strong(none, std::max(now_, 1U)))
+      return;
+    ledger::save_state_at_teardown();
+    ledger::at<ledger::Cell>(ref).at_teardown += amount;
     return;
   }
   format::Note* note = ledger::note_for(ref);

@@ -77,7 +77,6 @@ std::optional<double> parse_duration(std::string_view text) {
         std::from_chars(rest.begin(), rest.end(), number, std::chars_format::fixed);
     if (error != std::errc() || std::isdigit(static_cast<unsigned char>(rest.front())) == 0)
       return std::nullopt;
-    if (end == text.end() && rest == text) return number > 0 ? std::optional(number) : std::nullopt;
     rest.remove_prefix(end - rest.begin());
     const auto unit = kUnits.find(rest.substr(0, rest.find_first_of("0123456789")));
     if (unit == kUnits.end()) return std::nullopt;

@@ -6,8 +6,8 @@
 
 #include "report/analyze/gate/gate.h"
 #include "report/base/usage_error.h"
+#include "report/cli/launch.h"
 #include "report/cli/log.h"
-#include "report/cli/run.h"
 #include "report/render/junit.h"
 
 namespace leakline::cli {
@@ -15,8 +15,10 @@ namespace {
 
 Policy policy_of(const CheckOptions& options) {
   Policy policy;
-  for (const std::string& text : options.limits) policy.add_budget(Budget::When::at_the_end, text);
-  for (const std::string& text : options.peak_limits) policy.add_budget(Budget::When::ever, text);
+  for (const std::string& text : options.limits)
+    policy.budgets.push_back(Budget::parse(Budget::When::at_the_end, text));
+  for (const std::string& text : options.peak_limits)
+    policy.budgets.push_back(Budget::parse(Budget::When::ever, text));
   if (!options.fail_on.empty()) policy.fail_only_on(options.fail_on);
   if (options.horizon) policy.set_horizon(*options.horizon);
   return policy;
@@ -46,7 +48,9 @@ std::unique_ptr<Job> read_once_ended(Session& session, const Selection& selectio
 // What only the launcher can know.
 void add_launch_failures(const Job& job, const LaunchOptions& launch, int status,
                          Verdict& verdict) {
-  if (status != 0 && verdict.cannot_judge.empty()) {
+  const bool is_orderly = WIFEXITED(status) ? is_orderly_end(WEXITSTATUS(status), {})
+                                            : is_orderly_end({}, WTERMSIG(status));
+  if (!is_orderly && verdict.cannot_judge.empty()) {
     verdict.cannot_judge.push_back(
         "the command failed: " +
         (WIFEXITED(status) ? "it exited " + std::to_string(WEXITSTATUS(status))
@@ -71,33 +75,36 @@ int check(const CheckOptions& options, LaunchOptions launch, const AnalysisOptio
   if (launch.pytest && launch.mode != "exact") throw UsageError("--pytest needs exact mode");
   const Policy policy = policy_of(options);
   Session session(analysis);
-  launch.ownership_rules = session.ownership_rules();
   const Baseline baseline = read_baseline(session, options.baseline);
   // Found out now rather than after a long run.
   if (!options.junit.empty()) write_output(options.junit, [](std::ostream& /*out*/) {});
 
   std::ostream& out = launches ? std::cerr : std::cout;
   const TextStyle style = session.style_for(launches ? STDERR_FILENO : STDOUT_FILENO);
-  Report report;
-  Verdict verdict;
-  try {
-    const Outcome outcome =
-        launches ? launch_with_snapshots(launch, session) : Outcome{{options.folders, {}, {}, {}}};
+  const auto announce = [&](const Report& report, const Verdict& verdict) {
+    render_verdict(report, verdict, style, out);
+    if (!options.junit.empty())
+      write_output(options.junit, [&](std::ostream& file) { render_junit(report, verdict, file); });
+    return verdict.exit_code();
+  };
+  const auto conclude = [&](const Outcome& outcome) {
     const auto job =
         launches ? read_once_ended(session, outcome.selection) : session.read(outcome.selection);
-    report = session.analyze(*job);
+    const Report report = session.analyze(*job);
     save_findings(*job, report);
-    verdict = judge(*job, report, policy, baseline);
+    Verdict verdict = judge(*job, report, policy, baseline);
     add_launch_failures(*job, launch, outcome.status, verdict);
     render_text(report, style, out);
+    return announce(report, verdict);
+  };
+  if (!launches) return conclude({{options.folders}});
+  std::string obstacle = "there is no report";
+  try {
+    if (const auto result = cli::launch(launch, session, nullptr, conclude).result) return *result;
   } catch (const std::exception& why) {
-    if (!launches) throw;
-    verdict.cannot_judge.emplace_back(why.what());
+    obstacle = describe_failure(why);
   }
-  render_verdict(report, verdict, style, out);
-  if (!options.junit.empty())
-    write_output(options.junit, [&](std::ostream& file) { render_junit(report, verdict, file); });
-  return verdict.exit_code();
+  return announce({}, {.cannot_judge = {obstacle}});
 }
 
 }  // namespace leakline::cli

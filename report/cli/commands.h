@@ -17,6 +17,8 @@ struct AnalysisOptions {
   std::vector<std::string> own;
   std::vector<std::string> not_own;
   bool debuginfod = false;
+  std::vector<std::string> only;
+  bool arguments = false;
   std::optional<size_t> top;
   bool verbose = false;
 };
@@ -26,8 +28,7 @@ struct LaunchOptions {
   std::string mode;
   bool python_objects = false;
   bool pytest = false;
-  std::string keepers;          // "on", "off", or empty for on
-  std::string ownership_rules;  // for the pytest plugin
+  std::string keepers;  // "on", "off", or empty for on
   std::vector<std::string> command;
 };
 

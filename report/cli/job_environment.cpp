@@ -3,9 +3,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cstring>
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "interpose/format/ownership.h"
 #include "interpose/format/settings.h"
 #include "report/base/embedded.h"
 
@@ -52,8 +54,13 @@ void add_pytest_plugin(const fs::path& folder, uint64_t job, const std::string& 
       write_whole_file(package / fs::path(path).filename(), contents);
   }
   nlohmann::json kinds;
-  for (const Kind kind : kKinds) kinds.push_back({name_of(kind), has_only_bytes(kind)});
-  write_whole_file(package / "kinds.json", kinds.dump());
+  for (const Kind kind : kKinds)
+    kinds.push_back({name_of(kind), has_only_bytes(kind), weighed_in_bytes(kind)});
+  const nlohmann::json settings = {{"kinds", kinds},
+                                   {"results_ending", name_for_job("", job, kTestResultsSuffix)},
+                                   {"outer_test", variable("PYTEST_CURRENT_TEST")}};
+  write_whole_file(package / "settings.json",
+                   settings.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
   write_whole_file(package / "ownership.txt", ownership_rules);
   prepend("PYTHONPATH", package.parent_path(), ':');
   prepend("PYTEST_PLUGINS", package.filename(), ',');
@@ -92,9 +99,13 @@ fs::path make_trace_folder(const std::string& requested) {
   const bool is_new =
       wanted.empty() || (requested.empty() && !variable(format::kJobVariable).empty());
   const std::string stem = "leakline-" + std::to_string(getpid());
+  const auto cannot_write = [](const std::string& place, int error) {
+    return std::runtime_error("cannot write a trace in " + place + ": " + std::strerror(error) +
+                              "; name another folder with -o");
+  };
   std::error_code error;
   fs::path folder = fs::absolute(is_new ? stem : wanted, error).lexically_normal();
-  if (error) throw NoTraceFolder(error, "cannot write a trace in the current folder");
+  if (error) throw cannot_write("the current folder", error.value());
   if (!folder.has_filename()) folder = folder.parent_path();
   fs::create_directories(folder.parent_path(), error);
   for (int attempt = 2; mkdir(folder.c_str(), 0700) != 0; ++attempt) {
@@ -103,21 +114,26 @@ fs::path make_trace_folder(const std::string& requested) {
     } else if (errno == EEXIST && access((folder / ".").c_str(), W_OK | X_OK) == 0) {
       break;
     } else {
-      throw NoTraceFolder(errno, std::generic_category(),
-                          "cannot write a trace in " + folder.string());
+      throw cannot_write(folder, errno);
     }
   }
   return folder;
 }
 
-void export_job(const LaunchOptions& options, const fs::path& folder, uint64_t job) {
+void export_job(const LaunchOptions& options, const Session& session, const fs::path& folder,
+                uint64_t job) {
   preload(find_library());
   set(format::kOutVariable, folder);
   set(format::kJobVariable,
       std::to_string(job) + ":0:" + std::to_string(format::hash_text(folder.native())));
   if (!options.mode.empty()) set(format::kModeVariable, options.mode);
   if (options.python_objects) set(format::kPythonObjectsVariable, "1");
-  if (options.pytest) add_pytest_plugin(folder, job, options.ownership_rules);
+  if (session.shows_values()) set(format::kArgumentsVariable, "1");
+  std::string rules = session.ownership_rules() + format::kLauncher + std::to_string(getpid());
+  for (const std::string& pattern : session.judging().only)
+    rules.append({'\n', format::kOnly}).append(pattern);
+  set(format::kRulesVariable, rules);
+  if (options.pytest) add_pytest_plugin(folder, job, session.ownership_rules());
 }
 
 }  // namespace leakline::cli

@@ -1,7 +1,7 @@
 // The folder and the variables that a launched job needs. These throw std::runtime_error.
 #pragma once
 
-#include "report/cli/commands.h"
+#include "report/cli/session.h"
 
 namespace leakline::cli {
 
@@ -18,14 +18,11 @@ void hide_from_ourselves(const std::string& name);
 // For the process that is about to become that command.
 void restore_hidden_variables();
 
-struct NoTraceFolder : std::system_error {
-  using std::system_error::system_error;
-};
-
-// Returns its absolute path. Throws NoTraceFolder.
+// Returns its absolute path.
 fs::path make_trace_folder(const std::string& requested);
 
 // Sets the variables in our own environment, for the command to inherit.
-void export_job(const LaunchOptions& options, const fs::path& folder, uint64_t job);
+void export_job(const LaunchOptions& options, const Session& session, const fs::path& folder,
+                uint64_t job);
 
 }  // namespace leakline::cli

@@ -9,9 +9,9 @@
 #include <thread>
 
 #include "interpose/format/settings.h"
-#include "interpose/format/snapshot_rate.h"
 #include "report/cli/job_environment.h"
 #include "report/cli/log.h"
+#include "report/cli/signalled_snapshots.h"
 #include "report/cli/supervisor.h"
 #include "report/trace/writers.h"
 #include "report/watch/watcher.h"
@@ -24,51 +24,7 @@ uint64_t random_id() {
   return std::uniform_int_distribution<uint64_t>(1)(source);
 }
 
-// Takes snapshots on a thread of its own, so that a slow disk holds up none of the job's signals.
-class Snapshots {
- public:
-  Snapshots(Selection job, std::function<void(const Selection&)> on_saved)
-      : job_(std::move(job)), on_saved_(std::move(on_saved)) {}
-
-  void request() {
-    if (!rate_.admits(clock_ns(CLOCK_MONOTONIC))) {
-      if (!std::exchange(warned_, true) && !is_quiet())
-        log_warning(format::SnapshotRate::kExceeded);
-      return;
-    }
-    if (waiting_++ > 0) return;
-    try {
-      worker_ = std::jthread([this] {
-        do take();
-        while (--waiting_ > 0);
-      });
-    } catch (const std::system_error& why) {
-      waiting_ = 0;
-      log_warning(std::string("no snapshot: ") + why.what());
-    }
-  }
-
- private:
-  void take() const {
-    try {
-      Selection at = job_;
-      at.at = save_snapshot(job_.folders.front(), job_.job);
-      on_saved_(at);
-    } catch (const std::exception& why) {
-      log_warning(std::string("no snapshot: ") + why.what());
-    }
-  }
-
-  Selection job_;
-  std::function<void(const Selection&)> on_saved_;
-  format::SnapshotRate rate_;
-  bool warned_ = false;
-  std::atomic<int> waiting_ = 0;
-  std::jthread worker_;
-};
-
 std::vector<LiveLedger> processes_of(const Selection& job) {
-  if (!fs::is_directory(job.folders.front())) return {};
   return roll_call(job.folders.front(), *job.job);
 }
 
@@ -111,54 +67,111 @@ Identity identify(uint64_t job) {
   return identity;
 }
 
+// All of this but the constructor runs in an observer's process.
+class Observation {
+ public:
+  Observation(const LaunchOptions& options, Session& session, Sentry* sentry)
+      : options_(options),
+        session_(session),
+        sentry_(sentry),
+        job_{{make_trace_folder(options.folder)}, random_id()},
+        identity_(identify(*job_.job)) {}
+
+  [[nodiscard]] const fs::path& folder() const { return job_.folders.front(); }
+  [[nodiscard]] uint64_t job() const { return *job_.job; }
+
+  // `watches` is false for an observer that starts once the job has ended.
+  Outcome follow(pid_t command, const Observer::Link& link, bool watches) {
+    identity_.pid = command;
+    Judging judging = session_.judging();
+    judging.open_memory = [&](int pid) { return link.open_memory(pid); };
+    Watcher watcher(folder(), job());
+    std::optional<Lookout> lookout(std::in_place, job_, std::move(judging));
+    if (watches) start(watcher, *lookout);
+    SignalledSnapshots snapshots(job_, session_);
+    const JobEnd end = link.await_end([&] { snapshots.request(); });
+    if (sentry_ != nullptr) sentry_->stop();
+    watcher.finish(command, end.status, end.highest_bytes);
+    lookout.reset();
+    // Helpers such as Python's resource tracker clean up just after the command has ended.
+    wait_for_stragglers(job_, std::chrono::milliseconds(2500));
+    list_if_untraced(end.status);
+    return {job_, end.status};
+  }
+
+ private:
+  void start(Watcher& watcher, Lookout& lookout) {
+    watcher.start([this] { warn_of_deleted_trace(folder()); });
+    if (sentry_ != nullptr) post(*sentry_, job_);
+    // The plugin judges each test by itself.
+    const bool may_look = options_.keepers != "off" && !options_.pytest;
+    if (may_look || (sentry_ != nullptr && sentry_->has_duties()))
+      lookout.start(may_look, [this] {
+        if (sentry_ != nullptr) sentry_->hurry();
+      });
+  }
+
+  void list_if_untraced(int status) const {
+    if (std::ranges::any_of(processes_of(job_), [&](const LiveLedger& process) {
+          return process.ledger.identity.pid == identity_.pid;
+        }))
+      return;
+    save_untraced(folder(), identity_, own_host(), options_.command, session_.shows_values(),
+                  WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+  }
+
+  const LaunchOptions& options_;
+  Session& session_;
+  Sentry* sentry_;
+  Selection job_;
+  Identity identity_;
+};
+
+void tell_what_is_lost(const Observer& observer, const char* lost) noexcept try {
+  if (!observer.failure().empty() && !is_quiet()) log_warning(lost + observer.failure());
+} catch (const std::exception&) {
+  return;
+}
+
 }  // namespace
 
-Outcome launch(const LaunchOptions& options, const Judging& judging, Sentry* sentry,
-               const std::function<void(const Selection&)>& on_snapshot) {
-  const fs::path folder = make_trace_folder(options.folder);
-  const uint64_t job = random_id();
-  export_job(options, folder, job);
-  Identity identity = identify(job);
-
-  Outcome outcome{{{folder}, job, {}, {}}};
+Ending launch(const LaunchOptions& options, Session& session, Sentry* sentry,
+              const std::function<int(const Outcome&)>& conclude) {
+  Observation observation(options, session, sentry);
+  const int snapshot_signal =
+      format::parse_signal(variable(format::kSignalVariable)).value_or(SIGUSR1);
+  pid_t command = 0;
+  bool watches = true;
+  std::optional<Observer> observer;
+  const std::function<int(const Observer::Link&)> observe = [&](const Observer::Link& link) {
+    return conclude(observation.follow(command, link, watches));
+  };
+  const std::function<void()> on_observers_end = [&] {
+    tell_what_is_lost(*observer, "the job runs on, with no more warnings, keepers or snapshots: ");
+  };
+  std::optional<Supervisor> supervisor;
   try {
-    Supervisor supervisor(options.command);
-    identity.pid = supervisor.job();
-    Watcher watcher(folder, job);
-    Lookout lookout(outcome.selection, judging);
-    if (sentry != nullptr) post(*sentry, outcome.selection);
-    // The plugin judges each test by itself.
-    const bool may_look = options.keepers != "off" && !options.pytest;
-    if (may_look || (sentry != nullptr && sentry->has_duties()))
-      lookout.start(may_look, [sentry] {
-        if (sentry != nullptr) sentry->hurry();
-      });
-    Snapshots snapshots(outcome.selection, on_snapshot);
-    outcome.status =
-        supervisor.wait(format::parse_signal(variable(format::kSignalVariable)).value_or(SIGUSR1),
-                        [&] { snapshots.request(); });
-    if (sentry != nullptr) sentry->stop();
-    rusage children{};
-    getrusage(RUSAGE_CHILDREN, &children);
-    watcher.finish(identity.pid, outcome.status, int64_t{children.ru_maxrss} * 1024);
-  } catch (const CannotStart&) {
-    rmdir(folder.c_str());
+    export_job(options, session, observation.folder(), observation.job());
+    command = supervisor.emplace(options.command).job();
+  } catch (const std::exception&) {
+    rmdir(observation.folder().c_str());
     throw;
   }
-  allow_interrupts_after_a_second();
-  try {
-    // Helpers such as Python's resource tracker clean up just after the command has ended.
-    wait_for_stragglers(outcome.selection, std::chrono::milliseconds(2500));
-    const bool was_traced = std::ranges::any_of(
-        processes_of(outcome.selection),
-        [&](const auto& process) { return process.ledger.identity.pid == identity.pid; });
-    const int status =
-        WIFEXITED(outcome.status) ? WEXITSTATUS(outcome.status) : 128 + WTERMSIG(outcome.status);
-    if (!was_traced) save_untraced(folder, identity, own_host(), options.command, status);
-  } catch (const std::runtime_error& why) {
-    log_warning(why.what());
+
+  observer.emplace(observe);
+  on_observers_end();
+  const int status = supervisor->wait(snapshot_signal, *observer, on_observers_end);
+  rusage children{};
+  getrusage(RUSAGE_CHILDREN, &children);
+  supervisor.reset();
+  if (observer->pid() == 0) {
+    watches = false;
+    observer.emplace(observe);
   }
-  return outcome;
+  allow_interrupts_after_a_second();
+  const std::optional<int> result = observer->finish({status, int64_t{children.ru_maxrss} * 1024});
+  tell_what_is_lost(*observer, "there is no report: ");
+  return {status, result};
 }
 
 void wait_for_stragglers(const Selection& job, std::chrono::steady_clock::duration patience) {

@@ -13,10 +13,15 @@ struct Outcome {
   int status = 0;       // as from wait
 };
 
-// Calls on_snapshot(selection), on another thread, with each snapshot that the signal asks for.
-// The sentry may be null. Throws NoTraceFolder or CannotStart.
-Outcome launch(const LaunchOptions& options, const Judging& judging, Sentry* sentry,
-               const std::function<void(const Selection&)>& on_snapshot);
+struct Ending {
+  int status = 0;             // as from wait
+  std::optional<int> result;  // of `conclude`; nothing if that failed, which the user has been told
+};
+
+// The sentry, which may be null, and `conclude` work in the observer's process. Once the command
+// has started this throws nothing. Before that it may throw CannotStart or another std::exception.
+Ending launch(const LaunchOptions& options, Session& session, Sentry* sentry,
+              const std::function<int(const Outcome&)>& conclude);
 
 // Waits at most that long for the processes that outlive the command, and gathers their ledgers.
 void wait_for_stragglers(const Selection& job, std::chrono::steady_clock::duration patience);

@@ -20,4 +20,9 @@ void log_note(std::string_view message) { log(spdlog::level::info, message); }
 void log_warning(std::string_view message) { log(spdlog::level::warn, message); }
 void log_error(std::string_view message) { log(spdlog::level::err, message); }
 
+const char* describe_failure(const std::exception& why) {
+  return dynamic_cast<const std::bad_alloc*>(&why) != nullptr ? "leakline ran out of memory"
+                                                              : why.what();
+}
+
 }  // namespace leakline::cli

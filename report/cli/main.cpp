@@ -50,7 +50,24 @@ void add_symbol_options(CLI::App& app, AnalysisOptions& options) {
                "Ask the servers in DEBUGINFOD_URLS for missing debug files");
 }
 
+void add_only_option(CLI::App& app, AnalysisOptions& options) {
+  const CLI::Validator is_pattern(
+      [](const std::string& text) {
+        return text.empty() || text.find('\n') != std::string::npos
+                   ? "expected a pattern of one line"
+                   : "";
+      },
+      "");
+  app.add_option("--only", options.only, "Judge only the processes whose command matches")
+      ->check(is_pattern)
+      ->allow_extra_args(false)
+      ->type_name("PATTERN");
+}
+
 void add_analysis_options(CLI::App& app, AnalysisOptions& options) {
+  add_only_option(app, options);
+  app.add_flag("--arguments", options.arguments,
+               "Keep and show the values on command lines, which may be secrets");
   add_number(app, "--top", options.top, "List N sites besides those of findings; 0 for all");
   app.add_flag("-v,--verbose", options.verbose, "Print whole stacks");
   app.add_option("--suppressions", options.suppression_files, "Excuse what the rules in FILE match")
@@ -204,6 +221,7 @@ int dispatch(std::vector<std::string> arguments) {
   top_app->add_option("--interval", interval, "Seconds between updates [1]")
       ->check(CLI::Range(0.1, 3600.0).description(""))
       ->type_name("S");
+  add_only_option(*top_app, analysis);
   add_symbol_options(*top_app, analysis);
   auto* why_app = app.add_subcommand("why", "Look now for what keeps each growing line of a job");
   add_analysis_options(*why_app, analysis);
@@ -257,7 +275,8 @@ int dispatch(std::vector<std::string> arguments) {
   }
   const std::vector<std::string> rest = run_app->remaining();
   if (!rest.empty() && (rest[0].starts_with('-') || !launch.command.empty()))
-    throw UsageError("run does not know " + rest[0] + "; see leakline run --help");
+    throw UsageError("run does not know " + rest[0].substr(0, rest[0].find('=')) +
+                     "; see leakline run --help");
   if (launch.command.empty()) launch.command = rest;
   if (launch.command.empty())
     throw UsageError("run needs a command, as in: leakline run -- python train.py");
@@ -283,7 +302,7 @@ int main(int count, char** arguments) {
     leakline::cli::log_error(error.what());
     return leakline::cli::kWrongUsage;
   } catch (const std::exception& error) {
-    leakline::cli::log_error(error.what());
+    leakline::cli::log_error(leakline::cli::describe_failure(error));
     return leakline::cli::kCannotJudge;
   }
 }

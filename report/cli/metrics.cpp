@@ -169,9 +169,18 @@ void Metrics::publish(const Report& report, const std::vector<size_t>& findings)
   gauges.add_holdings();
   latest_->set(gauges.collect());
   if (file_.empty()) return;
+  // node_exporter merges all the files of its folder, and rejects a series that is in two of them.
+  const auto traced = std::ranges::find_if(report.processes, &Process::job);
+  const std::string job = std::to_string(traced == report.processes.end() ? 0 : traced->job);
+  std::vector<prometheus::MetricFamily> families = latest_->Collect();
+  for (prometheus::MetricFamily& family : families) {
+    for (prometheus::ClientMetric& series : family.metric)
+      series.label.insert(series.label.end(),
+                          {{"job_id", job}, {"trace", printable(report.folders.front())}});
+  }
   // node_exporter runs as another user, and passes over a file with this suffix.
   const std::string draft = file_ + ".new";
-  write_whole_file(draft, prometheus::TextSerializer().Serialize(latest_->Collect()), true);
+  write_whole_file(draft, prometheus::TextSerializer().Serialize(families), true);
   fs::permissions(draft, fs::perms::group_read | fs::perms::others_read, fs::perm_options::add);
   fs::rename(draft, file_);
 }

@@ -40,9 +40,7 @@ void Sentry::listen() {
 
 void Sentry::start(Selection job) {
   job_ = std::move(job);
-  if (has_duties())
-    attempt(
-        [this] { thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); }); });
+  if (has_duties()) thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
 }
 
 void Sentry::hurry() {
@@ -101,7 +99,7 @@ double Sentry::take_round() {
     if (!std::ranges::all_of(report->findings,
                              [](const Finding& each) { return each.blame.has_value(); }))
       report = session_.analyze(*job, 1);
-  } catch (const std::exception&) {
+  } catch (const std::runtime_error&) {
     // There is no ledger yet, or else the report at the end tells what is wrong with the trace.
     return INFINITY;
   }

@@ -19,6 +19,7 @@ class Sentry {
   [[nodiscard]] bool has_duties() const;
   // Throws std::runtime_error.
   void listen();
+  // Throws std::system_error.
   void start(Selection job);
   // For a process that seems to grow. Any thread may call it.
   void hurry();

@@ -12,6 +12,7 @@
 #include "report/base/printable.h"
 #include "report/base/usage_error.h"
 #include "report/cli/job_environment.h"
+#include "report/cli/log.h"
 #include "report/cli/removal.h"
 
 namespace leakline::cli {
@@ -44,7 +45,9 @@ void Session::show_progress(std::string_view binary) {
   progress_shown_ = true;
 }
 
-std::unique_ptr<Job> Session::read(const Selection& selection) {
+std::unique_ptr<Job> Session::read(Selection selection) {
+  selection.only = options_.only;
+  selection.shows_values = shows_values();
   started_ns_ = clock_ns(CLOCK_MONOTONIC);
   return std::make_unique<Job>(read_trace(selection), selection, suppressions_, binaries_,
                                ownership_rules_);
@@ -56,6 +59,11 @@ Report Session::analyze(Job& job, size_t default_top, Detail detail) {
   advise_on_removal(report);
   if (std::exchange(progress_shown_, false)) std::cerr << kClearLine << std::flush;
   return report;
+}
+
+bool Session::shows_values() const {
+  return options_.arguments ||
+         format::parse_switch(variable(format::kArgumentsVariable)).value_or(false);
 }
 
 TextStyle Session::style_for(int fd) const {
@@ -87,6 +95,14 @@ void write_output(const std::string& path, const std::function<void(std::ostream
   if (!out.flush())
     throw std::system_error(errno, std::generic_category(),
                             "cannot write " + (to_file ? path : "the output"));
+}
+
+void warn_of_deleted_trace(const fs::path& folder) {
+  if (!is_quiet())
+    log_warning("the trace in " + folder.string() +
+                " is gone, since something has deleted it. The job runs on, with no more warnings "
+                "or keepers, "
+                "and its report will be incomplete");
 }
 
 fs::path resolve_target(const std::string& target) {

@@ -15,14 +15,16 @@ class Session {
   // Reads the suppression files, so that a bad one is found before any command runs.
   explicit Session(const AnalysisOptions& options, bool show_progress = true);
 
-  std::unique_ptr<Job> read(const Selection& selection);
+  std::unique_ptr<Job> read(Selection selection);
   // Lists `default_top` sites of each kind, unless the user has said how many.
   Report analyze(Job& job, size_t default_top = 200, Detail detail = Detail::plain);
 
   [[nodiscard]] const std::string& ownership_rules() const { return ownership_rules_; }
   [[nodiscard]] Judging judging() const {
-    return {suppressions_, options_.paths, ownership_rules_, options_.thresholds};
+    return {suppressions_, options_.paths, ownership_rules_, options_.thresholds, options_.only};
   }
+  // Whether the user has asked for the values on command lines.
+  [[nodiscard]] bool shows_values() const;
   [[nodiscard]] TextStyle style_for(int fd) const;
 
  private:
@@ -42,6 +44,8 @@ void save_findings(const Job& job, const Report& report);
 
 // Throws std::runtime_error if anything could not be written. No path, or "-", means stdout.
 void write_output(const std::string& path, const std::function<void(std::ostream&)>& write);
+
+void warn_of_deleted_trace(const fs::path& folder);
 
 // A trace folder, or the pid of a traced process.
 fs::path resolve_target(const std::string& target);

@@ -1,7 +1,6 @@
 #include "report/cli/supervisor.h"
 
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -14,6 +13,7 @@
 #include "interpose/format/settings.h"
 #include "report/cli/job_environment.h"
 #include "report/cli/process_status.h"
+#include "report/cli/shared_with_children.h"
 
 namespace leakline::cli {
 namespace {
@@ -42,14 +42,6 @@ int execute(const std::vector<std::string>& command) {
   return errno;
 }
 
-std::shared_ptr<std::atomic<bool>> make_shared_flag() {
-  using Flag = std::atomic<bool>;
-  void* page =
-      mmap(nullptr, sizeof(Flag), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (page == MAP_FAILED) throw std::bad_alloc();
-  return {new (page) Flag(false), [](Flag* flag) { munmap(flag, sizeof *flag); }};
-}
-
 // A stopped process can neither notice that its job was continued nor pass on the SIGSTOP that
 // stopped it, so a witness does both.
 void keep_in_step(pid_t supervisor, pid_t job, const std::atomic<bool>& stopped_for_job) {
@@ -69,31 +61,49 @@ void become(const std::vector<std::string>& command) {
 }
 
 Supervisor::Supervisor(const std::vector<std::string>& command)
-    : stopped_for_job_(make_shared_flag()) {
+    : stopped_for_job_(share_with_children<std::atomic<bool>>()) {
   // A fault of our own still ends us, since the kernel unblocks the signal for that.
   sigfillset(&signals_);
   sigset_t mask;
   sigprocmask(SIG_BLOCK, &signals_, &mask);
   const auto on_child_end = signal(SIGCHLD, SIG_DFL);
+  const auto restore_signals = [&] {
+    static_cast<void>(signal(SIGCHLD, on_child_end));
+    sigprocmask(SIG_SETMASK, &mask, nullptr);
+  };
+  try {
+    start(command, restore_signals);
+  } catch (...) {
+    restore_signals();
+    throw;
+  }
+}
+
+void Supervisor::start(const std::vector<std::string>& command,
+                       const std::function<void()>& restore_signals) {
+  const auto cannot_watch = [](int error) {
+    return std::system_error(error, std::generic_category(), "cannot watch a job");
+  };
   std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
-    throw cannot_start(command[0], errno);
+  if (received_.emplace(signalfd(-1, &signals_, SFD_NONBLOCK | SFD_CLOEXEC)).get() < 0 ||
+      socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw cannot_watch(errno);
   const Descriptor channel(ends[0]);
   const pid_t self = getpid();
   int error = 0;
   if ((job_ = fork()) == 0) {
+    close(ends[0]);
     // SIGKILL is the one signal that we cannot pass on.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     // A signal that came before the witnesses are there would reach the command twice.
     if (getppid() != self || read(ends[1], &error, sizeof error) <= 0) _exit(126);
-    static_cast<void>(signal(SIGCHLD, on_child_end));
-    sigprocmask(SIG_SETMASK, &mask, nullptr);
+    restore_signals();
     error = execute(command);
     _exit(write(ends[1], &error, sizeof error) > 0 ? 127 : 126);
   }
   error = errno;
   close(ends[1]);
-  if (job_ < 0) throw cannot_start(command[0], error);
+  if (job_ < 0) throw cannot_watch(error);
   witnesses_[kInGroup].emplace(Witness::Group::ours, signals_, command);
   witnesses_[kOutside].emplace(Witness::Group::its_own, signals_, command,
                                [this, self] { keep_in_step(self, job_, *stopped_for_job_); });
@@ -104,34 +114,47 @@ Supervisor::Supervisor(const std::vector<std::string>& command)
   throw cannot_start(command[0], error);
 }
 
-int Supervisor::wait(int snapshot_signal, const std::function<void()>& on_snapshot_signal) {
-  const Descriptor received(signalfd(-1, &signals_, SFD_NONBLOCK | SFD_CLOEXEC));
-  for (;;) {
-    // Before the witnesses' reports, so that one report covers all that the kernel merged into it.
-    for (signalfd_siginfo info{}; read(received.get(), &info, sizeof info) > 0;) {
-      const auto sender = static_cast<pid_t>(info.ssi_pid);
-      // SIGPIPE from our own writes names us as its sender.
-      if (info.ssi_signo == SIGCHLD || sender == getpid() || sender == witnesses_[kOutside]->pid())
-        continue;
-      hold(info);
-      if (std::cmp_equal(info.ssi_signo, snapshot_signal) &&
-          (sender != job_ || !listens_for(job_, snapshot_signal)))
-        on_snapshot_signal();
+int Supervisor::wait(int snapshot_signal, Observer& observer,
+                     const std::function<void()>& on_observers_end) noexcept {
+  while (!status_) {
+    try {
+      take_signals(snapshot_signal, observer);
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next round tries again
     }
-    const Clock::time_point now = Clock::now();
-    hear_witnesses(!held_.empty() && held_.front().due <= now);
-    for (; !held_.empty() && held_.front().due <= now; held_.pop_front())
-      pass_on(held_.front(), snapshot_signal);
-    if (const std::optional<int> status = reap()) return *status;
+    const bool was_observed = observer.pid() != 0;
+    reap(observer);
+    if (was_observed && observer.pid() == 0) on_observers_end();
+    if (status_) break;
     stop_like_the_job();
 
-    std::array<pollfd, 3> sources = {{{received.get(), POLLIN, 0},
+    std::array<pollfd, 4> sources = {{{received_->get(), POLLIN, 0},
                                       {witnesses_[kInGroup]->descriptor(), POLLIN, 0},
-                                      {witnesses_[kOutside]->descriptor(), POLLIN, 0}}};
+                                      {witnesses_[kOutside]->descriptor(), POLLIN, 0},
+                                      {observer.descriptor(), POLLIN, 0}}};
     const auto left = held_.empty() ? std::chrono::seconds(60) : held_.front().due - Clock::now();
     poll(sources.data(), sources.size(),
          std::max<int>(std::chrono::ceil<std::chrono::milliseconds>(left).count(), 0));
+    if (sources.back().revents != 0) observer.serve();
   }
+  return *status_;
+}
+
+void Supervisor::take_signals(int snapshot_signal, const Observer& observer) {
+  // Before the witnesses' reports, so that one report covers all that the kernel merged into it.
+  for (signalfd_siginfo info{}; read(received_->get(), &info, sizeof info) > 0;) {
+    const auto sender = static_cast<pid_t>(info.ssi_pid);
+    // SIGPIPE from our own writes names us as its sender.
+    if (info.ssi_signo == SIGCHLD || sender == getpid() || sender == witnesses_[kOutside]->pid())
+      continue;
+    hold(info);
+    if (std::cmp_equal(info.ssi_signo, snapshot_signal) &&
+        (sender != job_ || !listens_for(job_, snapshot_signal)))
+      observer.request_snapshot();
+  }
+  const Clock::time_point now = Clock::now();
+  hear_witnesses(!held_.empty() && held_.front().due <= now);
+  for (; !held_.empty() && held_.front().due <= now; held_.pop_front())
+    pass_on(held_.front(), snapshot_signal);
 }
 
 void Supervisor::hold(const signalfd_siginfo& info) {
@@ -178,13 +201,12 @@ void Supervisor::pass_on(const Held& held, int snapshot_signal) const {
   }
 }
 
-std::optional<int> Supervisor::reap() {
-  std::optional<int> jobs_status;
+void Supervisor::reap(Observer& observer) {
   int status = 0;
   for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-    if (pid == job_) jobs_status = status;
+    if (pid == job_) status_ = status;
+    if (pid == observer.pid()) observer.note_end(status);
   }
-  return jobs_status;
 }
 
 void Supervisor::stop_like_the_job() {

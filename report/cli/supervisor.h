@@ -10,6 +10,7 @@
 #include <map>
 #include <memory>
 
+#include "report/cli/observer.h"
 #include "report/cli/witness.h"
 
 namespace leakline::cli {
@@ -30,14 +31,15 @@ void take_default_action(int number);
 class Supervisor {
  public:
   // Starts the command, which needs the caller to have one thread. Signals stay blocked afterwards.
-  // Throws CannotStart.
+  // Throws CannotStart, or another exception if the command could still be run without us.
   explicit Supervisor(const std::vector<std::string>& command);
 
   [[nodiscard]] pid_t job() const { return job_; }
 
-  // Returns the job's status, as from wait. Calls `on_snapshot_signal`, which must not block, each
-  // time that someone asks for a snapshot.
-  int wait(int snapshot_signal, const std::function<void()>& on_snapshot_signal);
+  // Returns the job's status, as from wait. Meanwhile it serves the observer, and tells it when
+  // someone asks for a snapshot.
+  int wait(int snapshot_signal, Observer& observer,
+           const std::function<void()>& on_observers_end) noexcept;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -50,14 +52,18 @@ class Supervisor {
     std::array<bool, 2> witnessed{};
   };
 
+  void start(const std::vector<std::string>& command, const std::function<void()>& restore_signals);
+  void take_signals(int snapshot_signal, const Observer& observer);
   void hold(const signalfd_siginfo& info);
   void hear_witnesses(bool up_to_now);
   void pass_on(const Held& held, int snapshot_signal) const;
-  std::optional<int> reap();
+  void reap(Observer& observer);
   void stop_like_the_job();
 
   sigset_t signals_{};
+  std::optional<Descriptor> received_;
   pid_t job_ = 0;
+  std::optional<int> status_;
   std::shared_ptr<std::atomic<bool>> stopped_for_job_;  // shared with a witness
   std::array<std::optional<Witness>, 2> witnesses_;     // by Witness::Group
   // Until when each sighting that came before our own signal still counts.

@@ -22,7 +22,8 @@ constexpr double kRateWindowSeconds = 10;
 std::string summary_of(const Sample& sample) {
   return (sample.running == 0 ? "the job has ended"
                               : counted(sample.running, "process", "processes") + " running") +
-         ", " + format_duration(sample.job_seconds);
+         ", " +
+         joined({format_duration(sample.job_seconds), describe_left_out(sample.left_out)}, "; ");
 }
 
 std::string padded(std::string text, size_t width) {

@@ -12,7 +12,7 @@ namespace {
 std::optional<std::pair<fs::path, Identity>> find_running(const fs::path& folder,
                                                           std::optional<uint64_t> job) {
   std::optional<std::pair<fs::path, Identity>> found;
-  for (const fs::path& path : files_in(folder, format::kLedgerSuffix)) {
+  for (const fs::path& path : files_in(folder, format::kLedgerSuffix, job)) {
     try {
       const WatchedLedger ledger(path);
       const Identity& self = ledger.identity();
@@ -80,6 +80,7 @@ int watch(const std::string& target, const std::string& keepers, const AlertOpti
   const Selection job = {{folder}, running->second.job};
   {
     Watcher watcher(folder, running->second.job);
+    watcher.start([&] { warn_of_deleted_trace(folder); });
     Lookout lookout(job, session.judging());
     sentry.start(job);
     lookout.start(keepers != "off", [&] { sentry.hurry(); });

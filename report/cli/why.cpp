@@ -15,7 +15,7 @@ int why(const std::string& target, const AnalysisOptions& analysis) {
     return finding.keeper && !finding.keeper->certain;
   };
   const auto lacks_filler = [](const Finding& finding) {
-    return finding.keeper && finding.keeper->length && !finding.keeper->grown_at;
+    return finding.keeper && finding.keeper->length && !finding.keeper->is_growth_observed;
   };
   if (Lookout(selection, session.judging()).look_now() == 0) {
     const Report report = current_report();

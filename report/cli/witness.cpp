@@ -60,8 +60,12 @@ Witness::Witness(Group group, const sigset_t& signals, const std::vector<std::st
   if (pid_ == 0) {
     socket_.reset();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    take_name_from(command);
-    bear_witness(its_end.get(), signals, chore);
+    try {
+      take_name_from(command);
+      bear_witness(its_end.get(), signals, chore);
+    } catch (...) {
+      _exit(1);
+    }
   }
   if (pid_ > 0 && group == Group::its_own) setpgid(pid_, pid_);
 }
@@ -69,7 +73,9 @@ Witness::Witness(Group group, const sigset_t& signals, const std::vector<std::st
 Witness::~Witness() {
   // One that has been waited for already has given up its pid.
   if (pid_ <= 0 || waitpid(pid_, nullptr, WNOHANG) != 0) return;
-  kill(pid_, SIGKILL);
+  // It exits by itself, since a leakline that traces us would report a kill.
+  shutdown(descriptor(), SHUT_RDWR);
+  kill(pid_, SIGCONT);
   waitpid(pid_, nullptr, 0);
 }
 

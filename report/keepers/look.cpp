@@ -34,7 +34,7 @@ class Looker {
         guide_(guide),
         options_(options),
         lines_(rising_lines(job, process)),
-        memory_(ledger_.identity.pid) {
+        memory_(ledger_.identity.pid, options.open_memory) {
     memory_.on_fetch = options.on_fetch;
   }
 
@@ -142,6 +142,7 @@ class Looker {
                               ? job_.facts.blame(cell->stack)
                               : std::nullopt) {
       keeper.grown_at = job_.symbolizer.frames()[*line];
+      keeper.is_growth_observed = true;
       return;
     }
     const Address type_slot = container + walk.python.layout.object_type;
@@ -205,6 +206,8 @@ Look take_look(const Job& job, int process, WatchedLedger& ledger, const LookOpt
     Looker(job, process, ledger, *guide, options).look(budget, look);
   } catch (const Unreadable& why) {
     look.obstacle = std::string("its memory could not be read: ") + why.what();
+  } catch (const std::bad_alloc&) {
+    look.obstacle = "leakline ran out of memory";
   }
   return look;
 }

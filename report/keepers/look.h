@@ -4,6 +4,7 @@
 #include <span>
 
 #include "report/analyze/job/job.h"
+#include "report/keepers/process_memory.h"
 #include "report/trace/watched_ledger.h"
 
 namespace leakline {
@@ -12,6 +13,7 @@ struct LookOptions {
   std::function<bool()> is_called_off;
   std::function<void(std::span<char>)> on_fetch;  // as in ProcessMemory
   bool is_hasty = false;                          // see WalkOptions
+  std::function<int(int pid)> open_memory = open_memory_of;
 };
 
 // `job` was read a moment ago. It only reads the process, and never stops it.

@@ -139,7 +139,7 @@ std::vector<NativeRoot> NativeBlocks::roots() {
   for (const Region& region : memory_.regions()) {
     // The allocator's and our own tables point to everything.
     const std::string_view name = file_name(region.name);
-    if (region.starts_file &&
+    if (region.offset == 0 && region.name.starts_with('/') &&
         std::ranges::none_of(std::array{"libleakline.", "libc.so", "libc-2.", "libpthread", "ld-",
                                         "libjemalloc", "libtcmalloc", "libmimalloc"},
                              [&](const char* start) { return name.starts_with(start); }))

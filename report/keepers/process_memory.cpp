@@ -1,26 +1,20 @@
 #include "report/keepers/process_memory.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
-#include <sstream>
 #include <utility>
 
 namespace leakline {
-namespace {
 
-// The bits of an entry in /proc/PID/pagemap.
-constexpr uint64_t kPresentOrSwapped = uint64_t{3} << 62;
-constexpr uint64_t kOfFile = uint64_t{1} << 61;
+int open_memory_of(int pid) {
+  return open(("/proc/" + std::to_string(pid) + "/mem").c_str(), O_RDONLY | O_CLOEXEC);
+}
 
-}  // namespace
-
-ProcessMemory::ProcessMemory(int pid)
-    : pid_(pid),
-      file_(open(("/proc/" + std::to_string(pid) + "/mem").c_str(), O_RDONLY | O_CLOEXEC)),
-      page_map_(open(("/proc/" + std::to_string(pid) + "/pagemap").c_str(), O_RDONLY | O_CLOEXEC)) {
+ProcessMemory::ProcessMemory(int pid, const std::function<int(int pid)>& open_memory)
+    : pid_(pid), page_map_(pid), file_(open_memory(pid)) {
   if (file_.get() < 0) throw Unreadable(std::strerror(errno));
   pages_ = std::make_unique_for_overwrite<std::array<Page, kCachedPages>>();
   refresh();
@@ -28,23 +22,13 @@ ProcessMemory::ProcessMemory(int pid)
 
 void ProcessMemory::refresh() {
   cached_.assign(kCachedPages, UINT64_MAX);
+  resident_.clear();
   regions_.clear();
-  std::ifstream maps("/proc/" + std::to_string(pid_) + "/maps");
-  for (std::string line; std::getline(maps, line);) {
-    Region region;
-    std::string access;
-    std::string unused;
-    uint64_t offset = 0;
-    std::istringstream fields(line);
-    (fields >> std::hex >> region.begin).ignore() >> region.end >> access >> offset >> unused >>
-        unused;
-    std::getline(fields >> std::ws, region.name);
-    if (!access.starts_with('r') || !access.ends_with('p') || region.name.starts_with("/dev/") ||
+  for (Region& region : read_mappings(pid_)) {
+    if (!region.is_readable || region.is_shared || region.name.starts_with("/dev/") ||
         region.name.starts_with("/memfd:") || region.name.starts_with("anon_inode:") ||
         region.name.starts_with("[v"))
       continue;
-    region.is_writable = access[1] == 'w';
-    region.starts_file = offset == 0 && region.name.starts_with('/');
     if (regions_.empty() || regions_.back().end <= region.begin)
       regions_.push_back(std::move(region));
   }
@@ -74,38 +58,51 @@ bool ProcessMemory::is_alive() const {
   return pread(file_.get(), &byte, 1, 0) != 0;
 }
 
-uint64_t ProcessMemory::state_of_page(Address address) const {
-  uint64_t entry = 0;
-  const auto offset = static_cast<off_t>(address / kPage * sizeof entry);
-  return pread(page_map_.get(), &entry, sizeof entry, offset) == sizeof entry ? entry
-                                                                              : kPresentOrSwapped;
-}
-
 bool ProcessMemory::may_be_written(Address address) const {
-  const uint64_t state = state_of_page(address);
-  return (state & kPresentOrSwapped) != 0 && (state & kOfFile) == 0;
+  format::PageState state{};
+  return !page_map_.read(address / kPage, {&state, 1}) ||
+         (state.is_present() && !state.is_of_file());
 }
 
-// CUDA's libraries point all over hundreds of megabytes of their own, and to follow each pointer
-// would page those into the job. No object that a program has used lies in such a page.
-bool ProcessMemory::is_unused_part_of_large_file(Address page) const {
-  constexpr uint64_t kLarge = 4 << 20;
-  const Region* region = region_of(page);
-  return region != nullptr && region->end - region->begin >= kLarge && page != region->begin &&
-         region->name.starts_with('/') && (state_of_page(page) & kPresentOrSwapped) == 0;
+// A page that was absent is asked about again, since the job goes on touching new ones.
+bool ProcessMemory::is_resident(Address address) {
+  const Address page = address / kPage;
+  std::bitset<kPagesInRun>& run = resident_[page / kPagesInRun];
+  if (run[page % kPagesInRun]) return true;
+  std::array<format::PageState, kPagesInRun> states{};
+  if (!page_map_.read(page - page % kPagesInRun, states)) return true;
+  for (size_t index = 0; index < kPagesInRun; ++index) run[index] = states[index].is_present();
+  return run[page % kPagesInRun];
 }
 
-void ProcessMemory::fetch(Address address, std::span<char> into) const {
+void ProcessMemory::fetch_from_file(const Region& region, Address address,
+                                    std::span<char> into) const {
+  const std::string path = "/proc/" + std::to_string(pid_) + "/root" + region.name;
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return;
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  std::ignore = pread(file.get(), into.data(), into.size(),
+                      static_cast<off_t>(region.offset + address - region.begin));
+}
+
+void ProcessMemory::fetch(Address address, std::span<char> into, bool is_text) {
+  std::ranges::fill(into, 0);
   std::span<char> left = into;
   while (const Region* region = left.empty() ? nullptr : region_of(address)) {
-    const ssize_t done =
-        pread(file_.get(), left.data(), std::min(left.size(), region->end - address),
-              static_cast<off_t>(address));
-    if (done <= 0) break;
-    address += done;
-    left = left.subspan(done);
+    const size_t most = std::min(left.size(), region->end - address);
+    const bool is_there = is_resident(address);
+    size_t bytes = kPage - address % kPage;
+    while (is_there && bytes < most && is_resident(address + bytes)) bytes += kPage;
+    bytes = std::min(bytes, most);
+    const bool is_header = region->offset + address - region->begin < kPage;
+    if (is_there) {
+      if (pread(file_.get(), left.data(), bytes, static_cast<off_t>(address)) <= 0) break;
+    } else if (region->name.starts_with('/') && (is_text || is_header)) {
+      fetch_from_file(*region, address, left.first(bytes));
+    }
+    address += bytes;
+    left = left.subspan(bytes);
   }
-  std::ranges::fill(left, 0);
   if (on_fetch) on_fetch(into);
 }
 
@@ -114,8 +111,7 @@ void ProcessMemory::read_into(Address address, std::span<char> into) {
     const Address number = address / kPage;
     const size_t slot = slot_of(number);
     Page& page = (*pages_)[slot];
-    if (std::exchange(cached_[slot], number) != number)
-      is_unused_part_of_large_file(number * kPage) ? page.fill(0) : fetch(number * kPage, page);
+    if (std::exchange(cached_[slot], number) != number) fetch(number * kPage, page);
     const size_t bytes = std::min(into.size(), kPage - address % kPage);
     std::memcpy(into.data(), page.data() + address % kPage, bytes);
     address += bytes;
@@ -125,7 +121,7 @@ void ProcessMemory::read_into(Address address, std::span<char> into) {
 
 std::string ProcessMemory::read_text(Address address, size_t most) {
   std::string text(most + 1, '\0');
-  fetch(address, text);
+  fetch(address, text, true);
   const size_t end = text.find('\0');
   return end == std::string::npos ? "" : text.substr(0, end);
 }

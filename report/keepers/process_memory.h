@@ -2,32 +2,32 @@
 // made up, and a read that fails gives zeros.
 #pragma once
 
+#include <bitset>
 #include <cstring>
 #include <functional>
 #include <memory>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
-#include "report/base/files.h"
+#include "report/trace/address_space.h"
 
 namespace leakline {
 
 using Address = uint64_t;
 inline constexpr size_t kWord = sizeof(Address);
 
-struct Region {
-  Address begin = 0;
-  Address end = 0;
-  bool is_writable = false;
-  bool starts_file = false;
-  std::string name;
-};
+using Region = Mapping;
 
+// Gives a descriptor of /proc/PID/mem, or -1 with errno set.
+int open_memory_of(int pid);
+
+// It reads only the pages that are resident, since the kernel would bring any other into the job.
 class ProcessMemory {
  public:
   // Throws Unreadable, with the reason that access was refused.
-  explicit ProcessMemory(int pid);
+  ProcessMemory(int pid, const std::function<int(int pid)>& open_memory);
 
   // Only the private mappings of memory and of ordinary files. To read a shared one would allocate
   // its pages in the process, and a device may do anything.
@@ -69,18 +69,21 @@ class ProcessMemory {
   std::function<void(std::span<char>)> on_fetch;
 
  private:
-  static constexpr size_t kPage = 4096;
+  static constexpr size_t kPage = kPageBytes;
+  static constexpr size_t kPagesInRun = 64;
   static constexpr size_t kCachedPages = 8192;
   using Page = std::array<char, kPage>;
 
   static size_t slot_of(Address page) { return (page ^ page >> 13) % kCachedPages; }
-  [[nodiscard]] uint64_t state_of_page(Address address) const;
-  [[nodiscard]] bool is_unused_part_of_large_file(Address page) const;
-  void fetch(Address address, std::span<char> into) const;
+  [[nodiscard]] bool is_resident(Address address);
+  void fetch_from_file(const Region& region, Address address, std::span<char> into) const;
+  // Text and the header of a binary are worth reading from its file, where they are not resident.
+  void fetch(Address address, std::span<char> into, bool is_text = false);
 
   int pid_;
+  PageMap page_map_;
+  std::unordered_map<Address, std::bitset<kPagesInRun>> resident_;  // by run
   Descriptor file_;
-  Descriptor page_map_;
   std::vector<Region> regions_;
   std::vector<Address> cached_;
   std::unique_ptr<std::array<Page, kCachedPages>> pages_;

@@ -31,6 +31,7 @@ struct Keeper {
   std::optional<int64_t> bound;   // its maximum length
   bool certain = false;
   std::optional<Frame> grown_at;
+  bool is_growth_observed = false;  // or else `grown_at` is a guess from the source
 
   // Equal for two sights of one holder, though its function has moved on to another line.
   [[nodiscard]] std::string identity() const {

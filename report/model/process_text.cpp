@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <csignal>
 #include <map>
+#include <set>
 
+#include "interpose/format/command_line.h"
 #include "report/base/printable.h"
 #include "report/base/words.h"
 
@@ -37,6 +39,16 @@ std::string describe_command(const std::vector<std::string>& command) {
 
 }  // namespace
 
+std::vector<std::string> without_values(const std::vector<std::string>& command) {
+  format::CommandReader reader;
+  std::vector<std::string> words;
+  for (const std::string& word : command) {
+    const auto [kept, is_cut] = reader.next(word);
+    words.emplace_back(kept).append(is_cut ? format::kHiddenValue : "");
+  }
+  return words;
+}
+
 std::string describe_process(const Report& report, int id) {
   const Process& process = report.processes.at(id);
   std::string text = process.pid > 0 ? "pid " + std::to_string(process.pid) : "a process";
@@ -54,6 +66,25 @@ std::string describe_folded(const Folded& folded) {
          describe_command(folded.command) + ", which " +
          (folded.exit_status == 0 ? "" : "exited " + std::to_string(folded.exit_status) + " and ") +
          "left nothing of note";
+}
+
+std::string describe_left_out(int64_t processes) {
+  return processes == 0 ? "" : "--only left out " + counted(processes, "process", "processes");
+}
+
+std::string describe_unjudged_processes(const Report& report) {
+  // A shorter one could not have grown, and nearly every job has some.
+  constexpr double kNotableSeconds = 1;
+  constexpr size_t kShown = 4;
+  std::set<std::string> programs;
+  for (const Process& process : report.processes) {
+    if (process.is_tool && process.ended - process.started >= kNotableSeconds &&
+        !process.command.empty() && programs.size() < kShown)
+      programs.insert(abridged(file_name(process.command.front()), 30));
+  }
+  if (programs.empty()) return describe_left_out(report.left_out);
+  return "not judged, as tools with none of your code: " +
+         joined({programs.begin(), programs.end()}, ", ") + "; --only PATTERN judges one";
 }
 
 std::string describe_pids(const Report& report, const std::vector<int>& ids) {

@@ -14,4 +14,12 @@ std::string describe_folded(const Folded& folded);
 // "exited 1", "killed".
 std::string describe_state(const Process& process);
 
+// Empty if there are none.
+std::string describe_left_out(int64_t processes);
+// The tools, or else what --only left out. Empty if there is nothing to say.
+std::string describe_unjudged_processes(const Report& report);
+
+// The command with only its program, its script or module, and the names of its options.
+std::vector<std::string> without_values(const std::vector<std::string>& command);
+
 }  // namespace leakline

@@ -47,6 +47,8 @@ struct Process {
   Totals totals{};
   int inherited_fds = 0;  // open, but not acquired by this process and so in no site
   std::vector<Point> resident;
+  bool is_left_out = false;  // by --only
+  bool is_tool = false;      // such as a compiler; only what it leaves behind is judged
 };
 
 // Processes that ended with one command and status, and left nothing of note. They are only
@@ -117,6 +119,18 @@ struct Pace {
   std::optional<double> seconds_to_limit;
 };
 
+// What one line adds to a finding for one reason, and for growth in one process.
+struct Contribution {
+  Reason reason = Reason::growing;
+  Kind kind = Kind::heap;
+  std::optional<FrameId> blame;
+  std::vector<int> processes;
+  bool in_bytes = true;  // which half of `amount` tells its size
+  Amount amount;
+  std::optional<double> per_step;
+  std::optional<double> per_second;
+};
+
 struct Finding {
   std::vector<Reason> reasons;
   std::vector<Kind> kinds;  // the leading kind first
@@ -125,6 +139,7 @@ struct Finding {
   std::vector<int> processes;
   std::vector<int> leaking_ranks;
   std::vector<int> clean_ranks;
+  std::vector<Contribution> contributions;  // the leading line's first
 
   // growing
   std::optional<double> bytes_per_second;
@@ -149,8 +164,10 @@ struct Finding {
   std::string library;       // the binary in whose own mappings pages keep becoming resident
   bool approximate = false;  // the line only made an arena or a pool grow, which others share
   bool during = false;       // as for a site
+  bool is_in_jit = false;    // CPython's JIT does not keep the line of a frame current
   const GpuPool* gpu_pool = nullptr;  // that pool, if it is of GPU or pinned memory
   std::string test;                   // the pytest test that leaked
+  std::string example;                // FILE:LINE of the doctest's example that did
 
   std::optional<Keeper> keeper;
   std::optional<Hint> hint;
@@ -274,6 +291,7 @@ struct Band {
 struct Report {
   std::vector<std::string> folders;
   double seconds = 0;  // from the first process's start to the moment reported
+  int64_t start_unix_ns = 0;
   std::optional<int> at;
   bool at_peak = false;
   bool is_live = false;  // it shows one moment at which some processes were running
@@ -284,6 +302,7 @@ struct Report {
 
   std::vector<Process> processes;
   std::vector<Folded> folded;  // most first
+  int64_t left_out = 0;        // processes, by --only
   std::vector<SnapshotMark> snapshots;
   Totals totals{};
   Totals held{};       // what exists now, with inherited descriptors and main threads

@@ -7,7 +7,7 @@
 
 namespace leakline {
 
-// A test that passed and left something, but that the pytest plugin could not run again.
+// A test that passed and left something, and of which a second process could not tell more.
 struct UnjudgedTest {
   std::string test;
   std::string why;
@@ -15,6 +15,8 @@ struct UnjudgedTest {
 
 struct Verdict {
   static constexpr const char* kKnown = "known from the baseline";
+  static constexpr const char* kToExempt =
+      "to exempt it, mark it @pytest.mark.leakline(exempt=True)";
 
   std::vector<size_t> failing;            // indexes into Report::findings
   std::map<size_t, std::string> excused;  // why each of the others does not fail
@@ -22,11 +24,14 @@ struct Verdict {
   std::vector<std::string> over_budget;   // a sentence for each budget that was exceeded
   std::vector<std::string> cannot_judge;  // a sentence for each reason
   std::vector<UnjudgedTest> unjudged_tests;
+  std::vector<std::string> repeated_tests;
+  // These left little, and have effects that are not to happen twice.
+  std::vector<std::string> spared_tests;
 
   // A leak that was found counts even where the rest cannot be judged.
   [[nodiscard]] int exit_code() const {
     if (!failing.empty() || !failing_causes.empty() || !over_budget.empty()) return 1;
-    return cannot_judge.empty() ? 0 : 3;
+    return cannot_judge.empty() && unjudged_tests.empty() ? 0 : 3;
   }
 };
 

@@ -145,9 +145,15 @@ std::string describe_limit(const Finding& finding) {
 std::vector<std::string> finding_notes(const Report& report, const Finding& finding) {
   std::vector<std::string> notes = {describe_growth(report, finding)};
   if (!finding.test.empty()) notes.push_back("in test " + abridged(finding.test, 300));
+  if (!finding.example.empty())
+    notes.push_back("in the example at " + abridged(finding.example, 300));
   if (!finding.leaking_ranks.empty()) {
     std::string note = "leaks on " + describe_ranks(finding.leaking_ranks);
     if (!finding.clean_ranks.empty()) note += ", but not on " + describe_ranks(finding.clean_ranks);
+    const auto unknown = std::ranges::count_if(
+        finding.processes, [&](int process) { return !report.processes.at(process).rank; });
+    if (unknown > 0)
+      note += ", and in " + counted(unknown, "process", "processes") + " of no known rank";
     notes.push_back(note);
   }
   for (size_t i = 1; i < finding.reasons.size(); ++i) {
@@ -172,6 +178,10 @@ std::vector<std::string> finding_notes(const Report& report, const Finding& find
                     (finding.library.empty() ? "the arenas that Python's small objects share"
                                              : "the mappings that the library's objects share"));
   }
+  if (finding.is_in_jit)
+    notes.emplace_back(
+        "the line is approximate: CPython's JIT does not keep it current; PYTHON_JIT=0 gives the "
+        "exact one");
   if (finding.during)
     notes.emplace_back("a library's thread acquired it while the job was at that line");
   std::ranges::move(notes_from_looks(finding), std::back_inserter(notes));

@@ -41,6 +41,10 @@ std::string describe_keeper(const Keeper& keeper) {
          joined({name_of_holder(keeper), type, describe_root(keeper.path.front())}, ", ");
 }
 
+std::string_view filled_at(const Keeper& keeper) {
+  return keeper.is_growth_observed ? "filled at " : "probably filled at ";
+}
+
 std::string_view advice_for(Hint hint) {
   constexpr auto kAdvice = std::to_array<std::string_view>(
       {"Each Tensor keeps its autograd graph. Store loss.item() or loss.detach().",

@@ -20,7 +20,7 @@ void render_folded(const Report& report, std::ostream& out, std::optional<Kind> 
   const Kind chosen = kind.value_or(leading_kind(report));
   std::vector<std::string> labels(report.frames.size());
   for (const Site& site : report.sites) {
-    const int64_t weight = weight_of(chosen, site.amount);
+    const int64_t weight = weight_of(chosen, site.before_teardown);
     if (site.kind != chosen || weight <= 0) continue;
     std::string line = site.stack.empty() ? "[no stack];" : "";
     for (auto id = site.stack.rbegin(); id != site.stack.rend(); ++id) {

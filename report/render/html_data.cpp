@@ -15,7 +15,7 @@
 #include "report/render/describe_memory.h"
 #include "report/render/flame_tree.h"
 #include "report/render/origin.h"
-#include "report/render/source.h"
+#include "report/symbolize/source_lines.h"
 
 namespace leakline {
 namespace {
@@ -69,6 +69,7 @@ class PageData {
                      {"isLive", report_.is_live},
                      {"peak", {report_.memory.peak_seconds, report_.memory.peak}},
                      {"resident", thinned(report_.memory.curve, 256)}};
+    data["notJudged"] = describe_unjudged_processes(report_);
     data["bands"] = list(report_.bands, kListBudget);
     data["shares"] = list(report_.shares, kSharesBudget);
     data["gpus"] = list(report_.gpus, kListBudget);
@@ -231,10 +232,12 @@ class PageData {
     for (const std::string& step :
          std::span(keeper.path).first(std::min<size_t>(keeper.path.size(), 24)))
       path.push_back(abridged(step, 80));
-    return {{"text", describe_keeper(keeper)},
-            {"path", path},
-            {"filledAt", keeper.grown_at ? describe_frame(*keeper.grown_at) : ""},
-            {"source", keeper.grown_at ? sources_.text_of(*keeper.grown_at) : ""}};
+    return {
+        {"text", describe_keeper(keeper)},
+        {"path", path},
+        {"filledAt",
+         keeper.grown_at ? std::string(filled_at(keeper)) + describe_frame(*keeper.grown_at) : ""},
+        {"source", keeper.grown_at ? sources_.text_of(*keeper.grown_at) : ""}};
   }
 
   PageJson item(const Finding& finding) {

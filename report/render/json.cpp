@@ -67,7 +67,8 @@ Json json_of(const std::optional<Keeper>& keeper) {
           {"length", or_null(keeper->length)},
           {"max_length", or_null(keeper->bound)},
           {"certain", keeper->certain},
-          {"grown_at", keeper->grown_at ? json_of(*keeper->grown_at) : Json()}};
+          {"grown_at", keeper->grown_at ? json_of(*keeper->grown_at) : Json()},
+          {"grown_at_certain", keeper->is_growth_observed}};
 }
 
 Json json_of(const Process& process) {
@@ -83,7 +84,9 @@ Json json_of(const Process& process) {
           {"oom_kills", process.oom_kills},
           {"peak_bytes", process.peak_bytes == 0 ? Json() : Json(process.peak_bytes)},
           {"replaces", or_null(process.replaces)},
-          {"inherited_fds", process.inherited_fds}};
+          {"inherited_fds", process.inherited_fds},
+          {"tool", process.is_tool},
+          {"left_out", process.is_left_out}};
 }
 
 Json json_of(const SnapshotMark& mark) {
@@ -168,6 +171,7 @@ class Writer {
     list("gpus", report_.gpus);
     list("processes", report_.processes);
     list("folded", report_.folded);
+    field("left_out") << report_.left_out;
     list("snapshots", report_.snapshots);
     field("totals") << dump(json_of(report_.totals));
     field("held") << dump(json_of(report_.held));
@@ -282,7 +286,7 @@ class Writer {
             {"collections", finding.collections},
             {"library", or_null(finding.gpu_pool != nullptr ? std::string(finding.gpu_pool->library)
                                                             : finding.library)},
-            {"approximate", finding.approximate},
+            {"approximate", finding.approximate || finding.is_in_jit},
             {"during", finding.during},
             {"keeper", json_of(finding.keeper)},
             {"hint", finding.hint ? Json(name_of(*finding.hint)) : Json()},

@@ -74,7 +74,8 @@ std::vector<Case> cases_of(const Report& report, const Verdict& verdict) {
     cases.push_back({"can be judged", "error", printable(reason), printable(reason)});
   }
   for (const auto& [test, why] : verdict.unjudged_tests) {
-    cases.push_back({printable(test), "skipped", "not judged: " + printable(why), ""});
+    cases.push_back(
+        {printable(test), "error", "not judged: " + printable(why), Verdict::kToExempt});
   }
   if (verdict.exit_code() == 0) cases.push_back({"no new leaks", "", "", ""});
 

@@ -86,7 +86,7 @@ class Profile {
       stack.clear();
       for (const FrameId id : site.stack) stack.push_back(location_of(id));
       if (stack.empty()) stack.push_back(add_location("[no stack]", "", 0));
-      add_sample(site.kind, site.amount, stack);
+      add_sample(site.kind, site.before_teardown, stack);
       rest[index_of(site.kind)] += -site.amount;
     }
     // The report may list only the largest sites, while its totals cover them all.

@@ -110,6 +110,7 @@ class Page {
     std::vector<std::string> footer = processes();
     for (size_t i = 0; i < at_most(report_.folded.size(), kProcesses); ++i)
       footer.push_back(describe_folded(report_.folded[i]));
+    footer.push_back(describe_unjudged_processes(report_));
     footer.push_back(snapshots());
     footer.push_back(suppressed());
     if (const std::string text = joined(footer, "\n"); !text.empty()) out_ << '\n' << text << '\n';
@@ -121,6 +122,7 @@ class Page {
     if (report_.too_short) out_ << kTooShort << '\n';
     findings();
     explanations();
+    if (report_.left_out > 0) out_ << describe_left_out(report_.left_out) << '\n';
     warnings();
   }
 
@@ -281,8 +283,14 @@ void render_verdict(const Report& report, const Verdict& verdict, const TextStyl
   for (const std::string& reason : verdict.cannot_judge) {
     out << "cannot judge: " << printable(reason) << '\n';
   }
+  for (const std::string& test : verdict.repeated_tests)
+    out << "ran again in a second process: " << printable(test) << '\n';
+  for (const std::string& test : verdict.spared_tests)
+    out << "not run again, since it left little and has lasting effects: " << printable(test)
+        << '\n';
   for (const auto& [test, why] : verdict.unjudged_tests) {
-    out << "not judged: " << printable(test) << ": " << printable(why) << '\n';
+    out << "not judged: " << printable(test) << ": " << printable(why) << "; " << Verdict::kToExempt
+        << '\n';
   }
 
   out << "leakline check: ";
@@ -295,13 +303,11 @@ void render_verdict(const Report& report, const Verdict& verdict, const TextStyl
                    verdict.failing_causes.empty() ? "" : "growth that --fail-on names",
                    budgets > 0 ? counted(budgets, "budget", "budgets") + " exceeded" : ""},
                   " and ");
-  } else if (!verdict.cannot_judge.empty()) {
+  } else if (verdict.exit_code() != 0) {
     out << paint(style, Ink::yellow, "CANNOT JUDGE");
   } else {
     out << paint(style, Ink::green, "PASSED");
     if (report.too_short) out << " (too short to judge growth)";
-    if (!verdict.unjudged_tests.empty())
-      out << " (" << counted(std::ssize(verdict.unjudged_tests), "test", "tests") << " not judged)";
   }
   out << '\n';
 }

@@ -145,7 +145,7 @@ void TextWriter::origin(const Origin& origin, const Origin* first, bool brief) {
 
 void TextWriter::keeper(const Keeper& keeper) {
   line(paint(style_, Ink::bold, describe_keeper(keeper)));
-  if (keeper.grown_at) line("filled at " + quoted(*keeper.grown_at));
+  if (keeper.grown_at) line(std::string(filled_at(keeper)) + quoted(*keeper.grown_at));
 }
 
 void TextWriter::finding(size_t index, bool brief) {

@@ -7,8 +7,8 @@
 
 #include "report/render/describe_memory.h"
 #include "report/render/origin.h"
-#include "report/render/source.h"
 #include "report/render/text.h"
+#include "report/symbolize/source_lines.h"
 
 namespace leakline {
 

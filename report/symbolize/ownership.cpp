@@ -103,6 +103,8 @@ bool Ownership::may_be_own(const Source& binary) const {
   // Programs carry these with them, in folders of any name.
   if (starts_with_any(file_name(binary.path), {"libcudart", "libc10.", "libc10_cuda."}))
     return false;
+  // A job may run this very command.
+  if (file_name(binary.path) == "leakline") return false;
   return is_julia_package_image(binary.path) ||
          (binary.path.starts_with('/') && part_of(binary) == Part::none &&
           !is_installed(binary.path));

@@ -38,26 +38,6 @@ std::optional<KernelStatus> read_kernel_status(int pid) {
                       field_of(status, "\nThreads:").value_or(1)};
 }
 
-std::vector<float> read_discounts(const std::vector<int>& pids) {
-  std::vector<float> discounts;
-  float file_shares = 0;
-  std::pair<float, size_t> most_file_pages;
-  for (const int pid : pids) {
-    const std::string rollup = kernel_file("/proc/" + std::to_string(pid) + "/smaps_rollup");
-    const auto status = read_kernel_status(pid);
-    discounts.push_back(-1);
-    if (!status || !field_of(rollup, "\nPss:")) continue;
-    discounts.back() =
-        std::max(bytes_of_field(rollup, "\nRss:") - bytes_of_field(rollup, "\nPss:"), 0.0F);
-    file_shares += bytes_of_field(rollup, "\nPss_File:");
-    most_file_pages = std::max(most_file_pages, {status->memory.file, discounts.size() - 1});
-  }
-  // Other jobs take shares of our libraries as they come and go, which must not move our curve.
-  if (const auto [bytes, index] = most_file_pages; file_shares > 0 && bytes > file_shares)
-    discounts[index] = std::max(discounts[index] - (bytes - file_shares), 0.0F);
-  return discounts;
-}
-
 int64_t count_oom_kills(const Ledger& ledger) {
   if (ledger.identity.boot != own_boot() || !ledger.oom_counter.starts_with("/sys/fs/cgroup/"))
     return 0;

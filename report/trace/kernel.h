@@ -13,10 +13,6 @@ struct KernelStatus {
 // Nothing for a process that has ended.
 std::optional<KernelStatus> read_kernel_status(int pid);
 
-// Each process's Reading::discount, or -1 if it has ended. The kernel walks every page for this,
-// and holds the process's lock on its mappings meanwhile, so ration it.
-std::vector<float> read_discounts(const std::vector<int>& pids);
-
 // How many processes the kernel has killed for want of memory in the process's cgroup since it
 // started; 0 if that cannot be told.
 int64_t count_oom_kills(const Ledger& ledger);

@@ -101,8 +101,9 @@ struct Cell {
   double acquired = 0;  // units, in all its life; 0 in format 1
   // For mappings the pages that were resident, and for large heap blocks those that were not.
   std::vector<Step> pages;
-  Amount at_peak;     // at Ledger::peak_tick
-  Amount at_refusal;  // gpu: at Ledger::refusal, if a card was full then
+  Amount at_peak;      // at Ledger::peak_tick
+  Amount at_refusal;   // gpu: at Ledger::refusal, if a card was full then
+  Amount at_teardown;  // when a runtime began to shut down
   Ref cause = 0;
   Amount lost;
   std::vector<LostShare> lost_shares;

@@ -237,12 +237,13 @@ class Parser {
     cell.steps = steps_of(stored);
     cell.at_peak = {plausible(stored.at_peak.count), plausible(stored.at_peak.bytes)};
     cell.at_refusal = {plausible(stored.at_refusal.count), plausible(stored.at_refusal.bytes)};
+    cell.at_teardown = {plausible(stored.at_teardown.count), plausible(stored.at_teardown.bytes)};
     cell.during =
         read_stack(read_as<format::Cell>(record_at(stored.during, Type::cell)).stack).value_or(0);
     cell.acquired = plausible(static_cast<float>(stored.acquired));
     if (cell.has(format::kUncounted)) {
       cell.uncounted = std::exchange(cell.steps, {});
-      cell.amount = cell.at_peak = cell.at_refusal = {};
+      cell.amount = cell.at_peak = cell.at_refusal = cell.at_teardown = {};
     }
     ledger_.cells.push_back(std::move(cell));
     return stack || may_be_overtaken();

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "report/trace/trace.h"
+#include "report/trace/folder.h"
 
 namespace leakline {
 namespace {
@@ -26,11 +26,10 @@ json stored_keeper(const Keeper& keeper) {
   store_if_set(stored, "length", keeper.length);
   store_if_set(stored, "bound", keeper.bound);
   if (const auto& frame = keeper.grown_at) {
-    stored["grown_at"] = {{"function", frame->function},
-                          {"file", frame->file},
-                          {"line", frame->line},
-                          {"native", frame->language == Language::native},
-                          {"own", frame->own}};
+    stored["grown_at"] = {
+        {"function", frame->function}, {"file", frame->file},
+        {"line", frame->line},         {"native", frame->language == Language::native},
+        {"own", frame->own},           {"observed", keeper.is_growth_observed}};
   }
   return stored;
 }
@@ -45,6 +44,7 @@ Keeper loaded_keeper(const json& stored) {
                             .line = frame->at("line"),
                             .language = frame->at("native") ? Language::native : Language::python,
                             .own = frame->at("own")};
+    keeper.is_growth_observed = frame->value("observed", false);
   }
   return keeper;
 }
@@ -76,7 +76,7 @@ Sighting loaded_sighting(const json& stored) {
 
 }  // namespace
 
-void save_look(const fs::path& folder, const Look& look) {
+void save_look(const fs::path& folder, uint64_t job, const Look& look) {
   json stored = {{"process", look.process},
                  {"unix_ns", look.unix_ns},
                  {"obstacle", look.obstacle},
@@ -87,7 +87,7 @@ void save_look(const fs::path& folder, const Look& look) {
   for (const auto& [file, cell] : look.notebook)
     stored["notebook"][file] = {{"number", cell.number}, {"lines", cell.lines}};
   const std::string name = std::to_string(look.process) + '-' + std::to_string(look.unix_ns);
-  write_whole_file((folder / name).concat(kLookSuffix),
+  write_whole_file(folder / name_for_job(name, job, kLookSuffix),
                    stored.dump(-1, ' ', false, json::error_handler_t::replace));
 }
 
@@ -101,9 +101,9 @@ Look parse_look(std::string_view text) {
   return look;
 }
 
-void read_looks(const fs::path& folder, std::vector<Look>& looks,
+void read_looks(const fs::path& folder, std::optional<uint64_t> job, std::vector<Look>& looks,
                 std::vector<std::string>& problems) {
-  for (const fs::path& path : files_in(folder, kLookSuffix)) {
+  for (const fs::path& path : files_in(folder, kLookSuffix, job)) {
     try {
       looks.push_back(parse_look(read_regular_file(path)));
     } catch (const std::exception& why) {

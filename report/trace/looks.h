@@ -33,11 +33,11 @@ struct Look {
 };
 
 // Throws std::system_error.
-void save_look(const fs::path& folder, const Look& look);
+void save_look(const fs::path& folder, uint64_t job, const Look& look);
 // Throws std::exception.
 Look parse_look(std::string_view text);
 // Adds the folder's looks. `looks` stays in order of time.
-void read_looks(const fs::path& folder, std::vector<Look>& looks,
+void read_looks(const fs::path& folder, std::optional<uint64_t> job, std::vector<Look>& looks,
                 std::vector<std::string>& problems);
 
 }  // namespace leakline

@@ -3,13 +3,13 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "report/trace/trace.h"
+#include "report/trace/folder.h"
 
 namespace leakline {
 
-void read_test_results(const fs::path& folder, TestResults& results,
+void read_test_results(const fs::path& folder, std::optional<uint64_t> job, TestResults& results,
                        std::vector<std::string>& problems) {
-  for (const fs::path& path : files_in(folder, ".tests")) {
+  for (const fs::path& path : files_in(folder, kTestResultsSuffix, job)) {
     try {
       std::istringstream lines(read_regular_file(path));
       for (std::string line; std::getline(lines, line);) {
@@ -19,12 +19,19 @@ void read_test_results(const fs::path& folder, TestResults& results,
         results.cells[process].insert(cells.begin(), cells.end());
         if (entry.contains("unjudged"))
           results.unjudged.push_back({entry.at("unjudged"), entry.at("why")});
+        if (entry.contains("repeated")) results.repeated.push_back(entry.at("repeated"));
+        if (entry.contains("spared")) results.spared.push_back(entry.at("spared"));
+        if (entry.value("repeats", false)) results.repeaters.insert(process);
+        if (entry.contains("finished"))
+          entry.at("finished") ? void(results.unfinished.erase(process))
+                               : void(results.unfinished.insert(process));
         if (!entry.contains("test")) continue;
         results.leaks.push_back({entry.at("test"),
                                  process,
                                  entry.at("cycle"),
                                  {entry.at("count"), entry.at("bytes")},
-                                 cells});
+                                 cells,
+                                 entry.value("example", "")});
       }
     } catch (const std::exception& why) {
       problems.push_back("cannot read " + path.string() + ": " + why.what());

@@ -1,8 +1,10 @@
 #include "report/trace/trace.h"
 
-#include "interpose/format/settings.h"
 #include "report/base/usage_error.h"
+#include "report/model/process_text.h"
 #include "report/trace/kernel.h"
+#include "report/trace/ledger_file.h"
+#include "report/trace/shared_pages.h"
 
 namespace leakline {
 namespace {
@@ -30,7 +32,7 @@ std::map<int, WholeJobMark> read_snapshots(const fs::path& folder, const Selecti
         trace.problems.push_back(cannot_read(path, why));
       }
     }
-    for (const fs::path& path : files_in(snapshot_folder, format::kSnapshotSuffix)) {
+    for (const fs::path& path : files_in(snapshot_folder, format::kSnapshotSuffix, selection.job)) {
       try {
         if (number != selection.at && number != selection.since) {
           const auto header = read_snapshot_header(path);
@@ -82,7 +84,7 @@ void drop_idle_cells(Image& image, const TestResults& tests) {
     return row_of(cell.kind).is_sampled && cell.amount.empty() && cell.steps.empty() &&
            cell.uncounted.empty() && cell.acquired < (cell.pool() == Pool::python ? 1 : kBusy) &&
            std::ranges::count(image.ledger.fillers, cell.ref) == 0 && cell.collections == 0 &&
-           cell.at_peak.empty() &&
+           cell.at_peak.empty() && cell.at_teardown.empty() &&
            (!image.ledger.refusal || image.ledger.refusal->cell != cell.ref) &&
            !in_snapshot(image.at, cell.ref) && !in_snapshot(image.since, cell.ref) &&
            (named_by_test == tests.cells.end() || !named_by_test->second.contains(cell.ref));
@@ -102,7 +104,7 @@ void retire_answered_launch(const LaunchAnswer& answer, Ledger& launcher) {
 }
 
 void read_rosters(const fs::path& folder, const Selection& selection, Trace& trace) {
-  for (const fs::path& path : files_in(folder, format::kRosterSuffix)) {
+  for (const fs::path& path : files_in(folder, format::kRosterSuffix, selection.job)) {
     try {
       const Roster roster = parse_roster(read_regular_file(path));
       if (selection.job.value_or(roster.job) != roster.job) continue;
@@ -113,8 +115,16 @@ void read_rosters(const fs::path& folder, const Selection& selection, Trace& tra
         if (launcher != trace.images.end()) retire_answered_launch(answer, launcher->ledger);
       }
       // A tally does not say when its processes ended.
-      if (selection.is_at_end() && !selection.since)
-        std::ranges::copy(roster.folded, std::back_inserter(trace.folded));
+      if (!selection.is_at_end() || selection.since) continue;
+      const bool shows_values =
+          selection.shows_values || std::ranges::any_of(trace.images, [&](const Image& image) {
+            return image.ledger.identity.job == roster.job &&
+                   image.ledger.has(format::kKeepsValues);
+          });
+      for (Folded folded : roster.folded) {
+        if (!shows_values) folded.command = without_values(folded.command);
+        trace.folded.push_back(std::move(folded));
+      }
     } catch (const Unreadable& why) {
       trace.problems.push_back(cannot_read(path, why));
     }
@@ -142,10 +152,10 @@ void ask_kernel_about_the_running(Trace& trace, bool is_whole_job) {
   }
   if (!is_whole_job) return;
   page_walks.maybe([&] {
-    std::vector<int> pids(running.size());
-    std::ranges::transform(running, pids.begin(),
-                           [](const Image* image) { return image->ledger.identity.pid; });
-    const std::vector<float> discounts = read_discounts(pids);
+    std::vector<Identity> processes(running.size());
+    std::ranges::transform(running, processes.begin(),
+                           [](const Image* image) { return image->ledger.identity; });
+    const std::vector<float> discounts = read_discounts(processes);
     for (size_t index = 0; index < running.size(); ++index)
       running[index]->ledger.readings.back().discount = discounts[index];
   });
@@ -163,43 +173,14 @@ void require_snapshot(const Trace& trace, std::optional<int> number) {
 
 }  // namespace
 
-std::vector<fs::path> files_in(const fs::path& folder, std::string_view suffix) {
-  std::vector<fs::path> paths;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    if (entry->path().native().ends_with(suffix)) paths.push_back(entry->path());
-  }
-  if (error && error != std::errc::not_a_directory) {
-    const std::string message =
-        "cannot read the folder " + folder.string() + ": " + error.message();
-    if (error == std::errc::no_such_file_or_directory) throw UsageError(message);
-    throw std::runtime_error(message);
-  }
-  std::ranges::sort(paths);
-  return paths;
-}
-
-std::map<int, fs::path> snapshots_in(const fs::path& folder) {
-  std::map<int, fs::path> snapshots;
-  for (const fs::path& path : files_in(folder, "")) {
-    const std::string name = path.filename();
-    if (!name.starts_with(format::kSnapshotFolder)) continue;
-    const auto number =
-        format::parse_number(std::string_view(name).substr(format::kSnapshotFolder.size()));
-    if (number && *number < INT32_MAX) snapshots[static_cast<int>(*number)] = path;
-  }
-  return snapshots;
-}
-
 Trace read_trace(const Selection& selection) {
   Trace trace;
   std::set<uint64_t> seen;
   std::set<fs::path> seen_folders;
   for (const fs::path& folder : selection.folders) {
-    const std::vector<fs::path> ledgers = selection.only_ledger.empty()
-                                              ? files_in(folder, format::kLedgerSuffix)
-                                              : std::vector{selection.only_ledger};
+    const std::vector<fs::path> ledgers =
+        selection.only_ledger.empty() ? files_in(folder, format::kLedgerSuffix, selection.job)
+                                      : std::vector{selection.only_ledger};
     if (ledgers.empty()) {
       throw UsageError(folder.string() + (fs::is_directory(folder) ? " holds no leakline trace"
                                                                    : " is not a trace folder"));
@@ -207,13 +188,14 @@ Trace read_trace(const Selection& selection) {
     if (!seen_folders.insert(fs::canonical(folder)).second) continue;
     std::map<uint64_t, Captured> captured;
     const auto marks = read_snapshots(folder, selection, captured, trace);
-    read_test_results(folder, trace.tests, trace.problems);
-    read_looks(folder, trace.looks, trace.problems);
+    read_test_results(folder, selection.job, trace.tests, trace.problems);
+    read_looks(folder, selection.job, trace.looks, trace.problems);
     for (const fs::path& path : ledgers) {
       try {
+        if (selection.job && read_ledger_header(path).identity.job != *selection.job) continue;
         Image image{read_ledger(path), {}, {}, {}, {}};
         const Identity& self = image.ledger.identity;
-        if (selection.job.value_or(self.job) != self.job || !seen.insert(self.id).second) continue;
+        if (!seen.insert(self.id).second) continue;
         if (!image.ledger.damage.empty()) {
           trace.problems.push_back("could not read all of " + path.string() + ": " +
                                    image.ledger.damage);

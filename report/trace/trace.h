@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "report/trace/folder.h"
 #include "report/trace/live.h"
 #include "report/trace/looks.h"
 #include "report/trace/roster_file.h"
@@ -19,7 +20,9 @@ struct Selection {
   std::optional<int> at;
   std::optional<int> since;
   bool at_peak = false;
-  fs::path only_ledger;  // if set, the other processes are left out
+  fs::path only_ledger;           // if set, the other processes are left out
+  std::vector<std::string> only;  // patterns for the commands of the processes to judge
+  bool shows_values = false;      // of command lines that were recorded without asking the user
 
   [[nodiscard]] bool is_at_end() const { return !at && !at_peak; }
 };
@@ -43,10 +46,5 @@ struct Trace {
 
 // Throws UsageError if there is no such folder or snapshot, or nothing to read.
 Trace read_trace(const Selection& selection);
-
-// The files in `folder` whose names end in `suffix`, in order.
-std::vector<fs::path> files_in(const fs::path& folder, std::string_view suffix);
-// The snapshot folders in `folder`, by number.
-std::map<int, fs::path> snapshots_in(const fs::path& folder);
 
 }  // namespace leakline

@@ -19,6 +19,13 @@ Record WatchedLedger::read_at(size_t offset) const {
              : Record{};
 }
 
+template <class Field>
+void WatchedLedger::write_at(size_t offset_in_watch, const Field& field) const {
+  if (offset_ != 0)
+    std::ignore =
+        pwrite(file_->get(), &field, sizeof field, static_cast<off_t>(offset_ + offset_in_watch));
+}
+
 WatchedLedger::WatchedLedger(const fs::path& path) {
   const Ledger copy = read_ledger_header(path);
   identity_ = copy.identity;
@@ -91,28 +98,19 @@ void WatchedLedger::add(Reading reading) {
     spacing_ = (readings_.back().tick - readings_.front().tick) / readings_.size();
   }
   readings_.push_back(reading);
-  write();
-}
-
-void WatchedLedger::set(Death death) {
-  death_ = death;
-  write();
-}
-
-void WatchedLedger::write() const {
-  format::Watch watch{{},
-                      static_cast<uint32_t>(readings_.size()),
-                      death_.signal,
-                      static_cast<uint32_t>(death_.oom_kills),
-                      death_.highest};
-  std::ranges::transform(readings_, watch.readings.begin(), [](const Reading& each) {
+  std::array<format::Reading, format::kMaxPulses> stored{};
+  std::ranges::transform(readings_, stored.begin(), [](const Reading& each) {
     return format::Reading{each.tick,   each.anonymous, each.file,
                            each.shared, each.highest,   each.discount};
   });
-  const std::string_view body = bytes_of(watch).substr(sizeof watch.head);
-  if (offset_ != 0)
-    std::ignore = pwrite(file_->get(), body.data(), body.size(),
-                         static_cast<off_t>(offset_ + sizeof watch.head));
+  write_at(offsetof(format::Watch, readings), stored);
+  write_at(offsetof(format::Watch, count), static_cast<uint32_t>(readings_.size()));
+}
+
+void WatchedLedger::set(Death death) const {
+  write_at(offsetof(format::Watch, oom_kills), static_cast<uint32_t>(death.oom_kills));
+  write_at(offsetof(format::Watch, highest), death.highest);
+  write_at(offsetof(format::Watch, killing_signal), int32_t{death.signal});
 }
 
 }  // namespace leakline

@@ -27,10 +27,11 @@ class WatchedLedger {
 
   // Neither reports a failure, which only leaves the curves as the process itself measured them.
   void add(Reading reading);
-  void set(Death death);
+  void set(Death death) const;
 
  private:
-  void write() const;
+  template <class Field>
+  void write_at(size_t offset_in_watch, const Field& field) const;
   template <class Record>
   [[nodiscard]] Record read_at(size_t offset) const;
 
@@ -39,7 +40,6 @@ class WatchedLedger {
   size_t offset_ = 0;  // 0 if the ledger has no room for us
   std::vector<Reading> readings_;
   Tick spacing_ = 1;
-  Death death_;
 };
 
 }  // namespace leakline

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "report/base/usage_error.h"
+#include "report/model/process_text.h"
 #include "report/trace/ledger_file.h"
 #include "report/trace/records.h"
 
@@ -25,10 +26,9 @@ std::pair<int, fs::path> claim_snapshot(const fs::path& folder) {
 // Calls visit(path, ledger). The report says which files cannot be read.
 template <class Visit>
 void for_each_ledger(const fs::path& folder, std::optional<uint64_t> job, Visit visit) {
-  for (const fs::path& path : files_in(folder, format::kLedgerSuffix)) {
+  for (const fs::path& path : files_in(folder, format::kLedgerSuffix, job)) {
     try {
-      const LiveLedger live = read_ledger(path);
-      if (!job || live.ledger.identity.job == *job) visit(path, live);
+      if (!job || read_ledger_header(path).identity.job == *job) visit(path, read_ledger(path));
     } catch (const Unreadable&) {
       continue;
     }
@@ -89,9 +89,10 @@ int save_snapshot(const fs::path& folder, std::optional<uint64_t> job) {
 }
 
 void save_untraced(const fs::path& folder, const Identity& identity, const std::string& host,
-                   const std::vector<std::string>& command, int exit_status) {
+                   const std::vector<std::string>& command, bool keeps_values, int exit_status) {
   std::string arguments;
-  for (const std::string& argument : command) arguments += argument + '\0';
+  for (const std::string& argument : keeps_values ? command : without_values(command))
+    arguments += argument + '\0';
   arguments.resize(std::min(arguments.size(), format::kMaxCommand));
   const auto lines =
       static_cast<uint16_t>((sizeof(format::Text) + arguments.size()) / format::kLine + 1);
@@ -116,12 +117,12 @@ void save_untraced(const fs::path& folder, const Identity& identity, const std::
   host.copy(header.identity.host.data(), header.identity.host.size() - 1);
   header.identity_check = format::checksum(&header.identity, sizeof header.identity);
   header.command = format::kFirstRecord;
-  header.traits = format::kUntraced | format::kExited;
+  header.traits = format::kUntraced | format::kExited | (keeps_values ? format::kKeepsValues : 0U);
   header.exit_status = exit_status;
   header.used = header.reserved = format::kFirstRecord + lines;
-  write_whole_file(
-      folder / ("untraced-" + std::to_string(identity.id) + std::string(format::kLedgerSuffix)),
-      std::string(bytes_of(header)).append(bytes_of(text.head)).append(body));
+  write_whole_file(folder / name_for_job("untraced-" + std::to_string(identity.id), identity.job,
+                                         format::kLedgerSuffix),
+                   std::string(bytes_of(header)).append(bytes_of(text.head)).append(body));
 }
 
 void collect_live_ledgers(const fs::path& folder, uint64_t job) {
@@ -137,7 +138,7 @@ void collect_live_ledgers(const fs::path& folder, uint64_t job) {
 
 std::vector<LiveLedger> roll_call(const fs::path& folder, uint64_t job) {
   std::vector<LiveLedger> processes;
-  for (const fs::path& path : files_in(folder, format::kLedgerSuffix)) {
+  for (const fs::path& path : files_in(folder, format::kLedgerSuffix, job)) {
     try {
       const Ledger ledger = read_ledger_header(path);
       if (ledger.identity.job != job) continue;

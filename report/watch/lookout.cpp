@@ -20,16 +20,14 @@ double age_of(const WatchedLedger& ledger) {
 }  // namespace
 
 Lookout::Lookout(Selection job, Judging judging)
-    : job_(std::move(job)), judging_(std::move(judging)), binaries_(judging_.paths) {}
+    : job_(std::move(job)), judging_(std::move(judging)), binaries_(judging_.paths) {
+  job_.only = judging_.only;
+}
 
 void Lookout::start(bool may_look, std::function<void()> on_suspicion) {
   may_look_ = may_look;
   on_suspicion_ = std::move(on_suspicion);
-  try {
-    thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
-  } catch (
-      const std::system_error&) {  // NOLINT(bugprone-empty-catch): the report does without keepers
-  }
+  thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
 }
 
 void Lookout::watch(const std::stop_token& stop) {
@@ -73,11 +71,12 @@ size_t Lookout::look_now() {
 
 void Lookout::find_candidates() {
   std::map<fs::path, Candidate> present;
-  std::error_code error;
-  for (fs::directory_iterator entry(job_.folders.front(), error);
-       !error && entry != fs::directory_iterator(); entry.increment(error)) {
-    const fs::path& path = entry->path();
-    if (!path.native().ends_with(format::kLedgerSuffix)) continue;
+  std::vector<fs::path> paths;
+  try {
+    paths = files_in(job_.folders.front(), format::kLedgerSuffix, job_.job);
+  } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): the watcher tells of that
+  }
+  for (const fs::path& path : paths) {
     try {
       const auto known = candidates_.find(path);
       Candidate candidate = known != candidates_.end()
@@ -146,7 +145,7 @@ void Lookout::judge(const fs::path& path, Candidate& candidate, bool is_asked_fo
                   judging_.ownership_rules);
     const auto process =
         std::ranges::find(job.tree.processes, candidate.ledger->identity().pid, &Process::pid);
-    if (process == job.tree.processes.end() || job.ledger_of(process->id) == nullptr ||
+    if (process == job.tree.processes.end() || !job.is_judged(process->id) ||
         job.ledger_of(process->id)->teardown != 0)
       return;
     // A forked rank starts its own workers at once, with their pipes, threads and queues.
@@ -185,9 +184,10 @@ void Lookout::judge(const fs::path& path, Candidate& candidate, bool is_asked_fo
     if (!open.empty()) on_suspicion_();
     if (!is_due || !may_look_) return;
     const double started = now();
-    const Look look =
-        take_look(job, process->id, *candidate.ledger,
-                  {.is_called_off = [&] { return stop.stop_requested(); }, .is_hasty = is_hasty});
+    const Look look = take_look(job, process->id, *candidate.ledger,
+                                {.is_called_off = [&] { return stop.stop_requested(); },
+                                 .is_hasty = is_hasty,
+                                 .open_memory = judging_.open_memory});
     malloc_trim(0);  // we may share the job's memory limit
     for (Effort* effort : open) {
       if (effort->next_look > now()) continue;
@@ -196,7 +196,7 @@ void Lookout::judge(const fs::path& path, Candidate& candidate, bool is_asked_fo
     }
     // A process that ended meanwhile has shown us its teardown, which is no obstacle worth a line.
     if (look.obstacle.empty() || candidate.ledger->is_running())
-      save_look(job_.folders.front(), look);
+      save_look(job_.folders.front(), candidate.ledger->identity().job, look);
   } catch (const std::exception&) {
     // The report at the end tells of whatever is wrong with the trace.
     if (is_asked_for) throw;

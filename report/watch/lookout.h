@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "report/analyze/verdicts/evidence.h"
+#include "report/keepers/process_memory.h"
 #include "report/trace/watched_ledger.h"
 
 namespace leakline {
@@ -14,6 +15,8 @@ struct Judging {
   SearchPaths paths;
   std::string ownership_rules;
   Thresholds thresholds;
+  std::vector<std::string> only;
+  std::function<int(int pid)> open_memory = open_memory_of;
 };
 
 class Lookout {
@@ -21,7 +24,7 @@ class Lookout {
   Lookout(Selection job, Judging judging);
 
   // Goes on watching on a thread of its own, until it is destroyed. On that thread it calls
-  // `on_suspicion` whenever it has judged a process to grow.
+  // `on_suspicion` whenever it has judged a process to grow. Throws std::system_error.
   void start(bool may_look, std::function<void()> on_suspicion);
   // Looks at once at one process for each growing line. Returns how many processes are running.
   size_t look_now();

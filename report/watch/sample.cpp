@@ -40,9 +40,10 @@ Sample take_sample(Job& job) {
     line = {line.amount + site.held, frame, {}};
   }
   for (const Process& process : job.tree.processes) {
-    sample.running += process.state == State::running ? 1 : 0;
+    sample.running += process.state == State::running && !process.is_left_out ? 1 : 0;
     sample.job_seconds = std::max(sample.job_seconds, process.ended);
   }
+  sample.left_out = job.left_out;
   sample.inherited = job.inherited;
   sample.memory = sample.running == 0 ? 0 : job.memory.at(job.seconds);
   return sample;

@@ -21,8 +21,9 @@ struct Sample {
   double seconds = 0;  // on this machine's monotonic clock
   double job_seconds = 0;
   int64_t running = 0;  // processes
-  Totals totals{};      // of the lines
-  Totals inherited{};   // see Report
+  int64_t left_out = 0;
+  Totals totals{};     // of the lines
+  Totals inherited{};  // see Report
   double memory = 0;
   std::array<bool, kKindCount> estimated{};
   std::map<Key, Line> lines;

@@ -9,6 +9,7 @@
 #include <iterator>
 #include <sstream>
 
+#include "report/trace/shared_pages.h"
 #include "report/trace/trace.h"
 
 namespace leakline {
@@ -57,19 +58,19 @@ Death death_by(int wait_status, const WatchedLedger& ledger) {
 
 }  // namespace
 
-Watcher::Watched::Watched(const fs::path& path)
-    : ledger(path), pidfd(static_cast<int>(syscall(kPidfdOpen, ledger.identity().pid, 0))) {}
+Watcher::Watched::Watched(const fs::path& file)
+    : path(file),
+      ledger(file),
+      pidfd(static_cast<int>(syscall(kPidfdOpen, ledger.identity().pid, 0))) {}
 
-Watcher::Watcher(fs::path folder, uint64_t job) : folder_(std::move(folder)), job_(job) {
+void Watcher::start(std::function<void()> on_deletion) {
+  on_deletion_ = std::move(on_deletion);
   // Each process takes two descriptors. The job has started, and so keeps the limit that it had.
   rlimit descriptors{};
   getrlimit(RLIMIT_NOFILE, &descriptors);
   descriptors.rlim_cur = descriptors.rlim_max;
   setrlimit(RLIMIT_NOFILE, &descriptors);
-  try {
-    thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the job's own pulses serve
-  }
+  thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
 }
 
 void Watcher::watch(const std::stop_token& stop) {
@@ -81,7 +82,7 @@ void Watcher::watch(const std::stop_token& stop) {
                                            [] { return false; });
     if (stop.stop_requested()) return;
     const double cpu_before = Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID);
-    find_new_processes();
+    if (!find_new_processes() && on_deletion_) std::exchange(on_deletion_, nullptr)();
     std::erase_if(processes_, [](const auto& process) { return !follow_death(*process); });
     const double cost = Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID) - cpu_before + take_readings();
     // A young job's curves need more points than the share of time would give them.
@@ -91,30 +92,36 @@ void Watcher::watch(const std::stop_token& stop) {
   }
 }
 
-void Watcher::find_new_processes() {
+bool Watcher::find_new_processes() {
   std::error_code error;
   const fs::file_time_type changed = fs::last_write_time(folder_, error);
-  if (error || changed == folder_settled_at_) return;
+  if (error || changed == folder_settled_at_) return error != std::errc::no_such_file_or_directory;
   // A later change within the same tick of the file system's clock would leave that time as it is.
   bool is_settled = fs::file_time_type::clock::now() - changed > std::chrono::seconds(2);
   std::set<fs::path> present;
-  for (fs::directory_iterator entry(folder_, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    const fs::path& path = entry->path();
-    if (!path.native().ends_with(format::kLedgerSuffix)) continue;
-    try {
-      if (!seen_.contains(path)) {
-        auto process = std::make_unique<Watched>(path);
-        if (process->ledger.identity().job == job_ && shares_our_pids(process->ledger.identity()))
-          processes_.push_back(std::move(process));
+  try {
+    for (const fs::path& path : files_in(folder_, format::kLedgerSuffix, job_)) {
+      try {
+        if (!seen_.contains(path)) {
+          auto process = std::make_unique<Watched>(path);
+          if (process->ledger.identity().job == job_ && shares_our_pids(process->ledger.identity()))
+            processes_.push_back(std::move(process));
+        }
+        present.insert(path);
+      } catch (const Unreadable&) {
+        is_settled = false;
       }
-      present.insert(path);
-    } catch (const Unreadable&) {
-      is_settled = false;
     }
+  } catch (const std::runtime_error&) {
+    return true;  // the next round tells whether it has gone
   }
   seen_ = std::move(present);
   if (is_settled) folder_settled_at_ = changed;
+  // A process that is folded removes its own ledger, but only once it has marked it as exited.
+  return std::ranges::none_of(processes_, [&](const auto& process) {
+    return !seen_.contains(process->path) && !fs::exists(process->path, error) &&
+           !process->ledger.has_exited() && process->ledger.is_running();
+  });
 }
 
 bool Watcher::follow_death(Watched& process) {
@@ -138,26 +145,17 @@ double Watcher::take_readings() {
   return Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
 }
 
-// A parent's discount goes to its forked children, so that the sum stays right when they end.
 void Watcher::share_out_pages() {
-  std::vector<int> pids;
-  pids.reserve(processes_.size());
-  for (const auto& process : processes_)
-    pids.push_back(process->rounds_since_end == 0 ? process->ledger.identity().pid : 0);
-  const std::vector<float> discounts = read_discounts(pids);
-  std::multimap<uint64_t, Watched*> children;
-  for (size_t index = 0; index < processes_.size(); ++index) {
-    if (discounts[index] < 0) continue;
-    Watched* process = processes_[index].get();
-    process->discount = discounts[index];
-    children.emplace(process->ledger.identity().forked_from, process);
+  std::vector<Watched*> running;
+  std::vector<Identity> identities;
+  for (const auto& process : processes_) {
+    if (process->rounds_since_end != 0) continue;
+    running.push_back(process.get());
+    identities.push_back(process->ledger.identity());
   }
-  for (const auto& [forked_from, parent] : children) {
-    const auto [first, end] = children.equal_range(parent->ledger.identity().id);
-    if (forked_from != 0 || first == end) continue;
-    const float each =
-        std::exchange(parent->discount, 0) / static_cast<float>(std::distance(first, end));
-    std::for_each(first, end, [&](const auto& child) { child.second->discount += each; });
+  const std::vector<float> discounts = read_discounts(identities);
+  for (size_t index = 0; index < running.size(); ++index) {
+    if (discounts[index] >= 0) running[index]->discount = discounts[index];
   }
 }
 

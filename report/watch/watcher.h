@@ -3,6 +3,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <functional>
 #include <set>
 #include <thread>
 
@@ -13,7 +14,10 @@ namespace leakline {
 
 class Watcher {
  public:
-  Watcher(fs::path folder, uint64_t job);
+  Watcher(fs::path folder, uint64_t job) : folder_(std::move(folder)), job_(job) {}
+
+  // Calls `on_deletion` once, on its own thread, if the trace is deleted. Throws std::system_error.
+  void start(std::function<void()> on_deletion);
 
   // Stops watching. Unless it is 0, the caller has waited for `pid`, and so knows its status and
   // the most memory that it or any descendant had.
@@ -21,8 +25,9 @@ class Watcher {
 
  private:
   struct Watched {
-    explicit Watched(const fs::path& path);
+    explicit Watched(const fs::path& file);
 
+    fs::path path;
     WatchedLedger ledger;
     Descriptor pidfd;
     float discount = -1;
@@ -30,7 +35,8 @@ class Watcher {
   };
 
   void watch(const std::stop_token& stop);
-  void find_new_processes();
+  // False if the folder has gone, or the ledger of a running process.
+  bool find_new_processes();
   // Returns the CPU time that it took, apart from walks of pages.
   double take_readings();
   void share_out_pages();
@@ -39,6 +45,7 @@ class Watcher {
 
   fs::path folder_;
   uint64_t job_;
+  std::function<void()> on_deletion_;
   fs::file_time_type folder_settled_at_;
   std::set<fs::path> seen_;
   std::vector<std::unique_ptr<Watched>> processes_;

@@ -14,14 +14,17 @@ _PERIODS = 6
 
 
 def _use_of(pid: int) -> tuple[float, int]:
-    """CPU seconds so far, with those of the ended helpers that look, and resident bytes."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    ticks = sum(map(int, fields[11:15]))
-    return ticks / os.sysconf("SC_CLK_TCK"), int(fields[21]) * os.sysconf("SC_PAGE_SIZE")
+    """CPU seconds so far and resident bytes, of the command and of its observer."""
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    stats = [Path(f"/proc/{each}/stat").read_text() for each in (pid, *children)]
+    ours = [stat.rpartition(")")[2].split() for stat in stats if "(leakline)" in stat]
+    ticks = sum(int(fields[11]) + int(fields[12]) for fields in ours)
+    pages = sum(int(fields[21]) for fields in ours)
+    return ticks / os.sysconf("SC_CLK_TCK"), pages * os.sysconf("SC_PAGE_SIZE")
 
 
 def watcher(bench: Bench) -> None:
-    """The process of `leakline run` beside a healthy job of 8 ranks with 8 workers each"""
+    """The processes of `leakline run` beside a healthy job of 8 ranks with 8 workers each"""
     seconds = bench.soak_seconds / _PERIODS
     job = [runtime("torch", "python"), str(SOURCES / "ranks.py"), str(bench.soak_seconds + 5)]
     words = [str(LEAKLINE), "run", "--output", str(bench.folder / "watched"), "--", *job]

@@ -32,9 +32,8 @@ def main(environment: Path, prefix: Path) -> None:
     packages = [json.loads(path.read_text()) for path in environment.glob("conda-meta/*.json")]
     owners = {file: package for package in packages for file in package["files"]}
     parts = {package["name"]: package for package in packages if package["name"] in COMPILED_IN}
-    (prefix / "lib/leakline").mkdir(parents=True)
     for name in with_dependencies(environment):
-        shutil.copy(environment / "lib" / name, prefix / "lib/leakline")
+        shutil.copy(environment / "lib" / name, prefix / "libexec/leakline")
         parts[name] = owners[f"lib/{name}"]
 
     notices = prefix / "share/doc/leakline/bundled"

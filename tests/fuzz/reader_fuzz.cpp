@@ -1,5 +1,6 @@
 // Puts the input in the place of one file of a stored trace. Whatever the bytes, the trace is
 // refused with an exception, or else analysed and rendered in every format.
+// The variable STORED_TRACE names that trace's folder.
 #include <unistd.h>
 
 #include <random>
@@ -51,8 +52,7 @@ bool is_readable(std::string_view bytes) try {
 class ScratchTrace {
  public:
   ScratchTrace() {
-    fs::copy(fs::path(__FILE__).parent_path() / "../fixtures/v2", folder_,
-             fs::copy_options::recursive);
+    fs::copy(std::getenv("STORED_TRACE"), folder_, fs::copy_options::recursive);
     // The interpreter's start would take most of the time.
     for (const fs::path& path : files_in(folder_, format::kLedgerSuffix)) {
       if (fs::file_size(path) > 100'000) fs::remove(path);
@@ -94,8 +94,8 @@ void report_on(const Selection& selection) {
   Job job(std::move(trace), selection, suppressions, binaries);
   const Report report = analyze(job, {}, 20, Detail::for_page);
   Policy policy;
-  policy.add_budget(Budget::When::at_the_end, "fd=1");
-  policy.add_budget(Budget::When::ever, "memory=1M");
+  policy.budgets = {Budget::parse(Budget::When::at_the_end, "fd=1"),
+                    Budget::parse(Budget::When::ever, "memory=1M")};
   const Verdict verdict = judge(job, report, policy, Baseline(report));
   std::ostringstream out;
   render_text(report, {.verbose = selection.at.has_value()}, out);

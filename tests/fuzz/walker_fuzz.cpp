@@ -54,7 +54,7 @@ int main(int count, char** arguments) try {
   WatchedLedger ledger(files_in(arguments[1], format::kLedgerSuffix).at(0));
   for (int seed = 0; seed < std::stoi(arguments[2]); ++seed) {
     const Look look = take_look(job, 0, ledger, {.on_fetch = Damage(seed)});
-    save_look(arguments[1], look);
+    save_look(arguments[1], ledger.identity().job, look);
     std::cout << std::ranges::count_if(look.sightings, [](const Sighting& each) {
       return each.keeper.has_value();
     }) << '\n';

@@ -30,7 +30,7 @@ def fetch(port, path):
 
 def values_in(text):
     rows = (line.rpartition(" ") for line in text.splitlines() if not line.startswith("#"))
-    return {name: float(value) for name, _, value in rows}
+    return {re.sub(r"\{job_id=.*", "", name): float(value) for name, _, value in rows}
 
 
 def written(path):
@@ -140,6 +140,18 @@ def test_prometheus_scrapes_the_job_and_the_documented_alert_fires(tracer, pytho
 def test_a_bad_option_stops_the_job_before_it_starts(tracer, option):
     result = tracer.run("echo", "ran", options=option).expect(2)
     assert result.stdout == "" and " ".join(option) in result.stderr
+
+
+@ci
+def test_node_exporter_takes_the_files_of_two_jobs(tracer, python):
+    for name in "first.prom", "second.prom":
+        tracer.run(python, "-c", "pass", options=["--metrics", name]).expect(0)
+    port = free_port()
+    exporter = [prometheus_program("prometheus-node-exporter"), "--collector.disable-defaults"]
+    options = ["--collector.textfile", "--collector.textfile.directory=."]
+    tracer.start(*exporter, *options, f"--web.listen-address=127.0.0.1:{port}")
+    text = wait_until(lambda: fetch(port, "metrics"), "the exporter")
+    assert len(re.findall(r'^leakline_processes\{job_id="\d+",trace=".*"\} 0$', text, re.M)) == 2
 
 
 def test_a_port_that_is_taken_does_not_stop_the_job(tracer):

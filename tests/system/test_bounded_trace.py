@@ -2,16 +2,14 @@
 
 import signal
 import struct
-import time
 
 import pytest
 
-from harness import PROGRAMS, ci, line_of
+from harness import PROGRAMS, ci, line_of, wait_until
 
 POLLS = PROGRAMS / "python/polls.py"
 HUNDRED = "native/hundred_bytes.c"
 ALWAYS_LISTED = 256
-SECONDS_BETWEEN_SWEEPS = 5.2
 USED_OFFSET, SWEEPS_OFFSET = 204, 272
 
 
@@ -35,6 +33,12 @@ def blocks_under_their_own_stacks(report):
     return count
 
 
+def sweep_every_thread(job, ledger):
+    # Each of the three counts its start and its end.
+    wanted = header_field(ledger, SWEEPS_OFFSET) + 6
+    wait_until(lambda: job.ask("more") and header_field(ledger, SWEEPS_OFFSET) >= wanted, "sweeps")
+
+
 @ci
 def test_new_stacks_take_the_place_of_old_ones(tracer, build):
     job = tracer.start_preloaded(build("native/new_stacks.c"))
@@ -44,14 +48,13 @@ def test_new_stacks_take_the_place_of_old_ones(tracer, build):
     (ledger,) = job.folder.glob("*.ledger")
     sizes = [header_field(ledger, USED_OFFSET)]
     for _ in range(4):
-        time.sleep(SECONDS_BETWEEN_SWEEPS)
+        sweep_every_thread(job, ledger)
         kept = int(job.ask("round"))
         sizes.append(header_field(ledger, USED_OFFSET))
     # A stack goes at the second sweep that finds it unused.
     assert sizes[-1] - sizes[2] < sizes[0] / 4
     assert blocks_under_their_own_stacks(job.report()) == kept > 0
 
-    time.sleep(SECONDS_BETWEEN_SWEEPS)
     result = job.finish("die\n").expect(-signal.SIGKILL)
     assert header_field(ledger, SWEEPS_OFFSET) % 2 == 1, "it died in the middle of a sweep"
     assert result.report.complete

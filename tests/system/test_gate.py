@@ -1,5 +1,7 @@
 """`leakline check`: exit codes, JUnit, budgets, baselines and suppressions."""
 
+import os
+import signal
 from xml.etree import ElementTree
 
 import pytest
@@ -141,6 +143,90 @@ def test_junit(check, tmp_path, actions, failures, errors):
 def test_limit(check, limits, status):
     options = [word for limit in limits.split() for word in ("--limit", limit)]
     assert check("hold", *options).status == status
+
+
+@pytest.mark.parametrize(
+    ("program", "status"),
+    [
+        ("files = HUNDRED", 1),
+        ("def main():\n  files = HUNDRED\n  time.sleep(1.2)\nmain()", 1),
+        ("files = HUNDRED\ntime.sleep(0.5)\ndel files\ntime.sleep(0.7)", 0),
+    ],
+    ids=["short", "local", "released"],
+)
+def test_limit_counts_before_teardown(tracer, python, program, status):
+    code = "import time\n" + program.replace("HUNDRED", "[open('/dev/null') for _ in range(100)]")
+    result = tracer.check(python, "-c", code, options=["--limit", "fd=99"]).expect(status)
+    assert ("fd: 100 outstanding" in result.stderr) == bool(status)
+    tracer.cli("check", result.folder, "--limit", "fd=100", "--limit", "fd=1KiB").expect(0)
+
+
+@pytest.mark.parametrize(
+    ("words", "number", "to_the_gate", "status"),
+    [
+        ("fixed", signal.SIGTERM, False, 0),
+        ("fixed", signal.SIGINT, False, 0),
+        ("fixed reraise", signal.SIGTERM, True, 0),
+        ("fixed status", signal.SIGTERM, True, 0),
+        ("leaky", signal.SIGTERM, False, 1),
+        ("fixed", signal.SIGKILL, False, 3),
+    ],
+)
+def test_a_server_that_is_stopped(tracer, python, words, number, to_the_gate, status):
+    job = tracer.start_under("check", python, PROGRAMS / "python/server.py", *words.split())
+    pid = int(job.read_line())
+    job.report_once(lambda report: report.findings if status == 1 else not report.too_short)
+    os.kill(job.pid if to_the_gate else pid, number)
+    assert job.process.wait() == status
+    tracer.cli("check", job.folder).expect(status)
+
+
+def test_a_baseline_excuses_one_line_at_its_amount_for_each_step(tracer, python, tmp_path):
+    source = (PROGRAMS / "python/accepted_leak.py").read_text()
+
+    def start(folder, words, *options, edit=lambda text: text):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "job.py").write_text(edit(source))
+        return tracer.start_under(
+            "check", python, f"{folder}/job.py", *words.split(), options=options
+        )
+
+    known = ["--baseline", start("old", "200 64").finish().expect(1).folder]
+    jobs = [
+        (start("longer", "400 64", *known), 0),
+        (start("moved", "200 64", *known, edit=lambda text: "\n\n" + text.replace("@acc", "")), 0),
+        (start("slower", "130 64", *known, edit=lambda text: text.replace("0.01", "0.03")), 0),
+        (start("faster", "150 96", *known), 1),
+        (start("beside", "200 64 beside", *known), 1),
+        (start("into_it", "200 64 into_it", *known), 1),
+        (
+            start(
+                "other", "200 64", *known, edit=lambda text: text.replace("outputs.a", "labels.a")
+            ),
+            1,
+        ),
+    ]
+    for job, status in jobs:
+        assert job.finish().expect(status).report.findings
+
+
+def test_a_longer_run_may_lose_more(tracer, python):
+    code = "import ctypes, sys, time\nfor _ in range(int(sys.argv[1])):\n"
+    (tracer.folder / "job.py").write_text(
+        code + "  ctypes.CDLL(None).malloc(65536); time.sleep(0.01)"
+    )
+    baseline = tracer.check(python, "job.py", 150).expect(1)
+    assert baseline.report.findings[0]["reasons"] == ["growing", "lost"]
+    tracer.check(python, "job.py", 300, options=["--baseline", baseline.folder]).expect(0)
+    (tracer.folder / "rules").write_text("leak:python")
+    tracer.cli("check", baseline.folder, "--suppressions", "rules").expect(0)
+
+
+def test_a_rule_for_leak_sanitizer_hides_no_growth(tracer, python, rules):
+    program = PROGRAMS / "python/accepted_leak.py"
+    result = tracer.check(python, program, 150, 64, options=rules("leak:python")).expect(1)
+    assert "leak:python hides only lost blocks" in result.stderr
+    tracer.cli("check", result.folder, *rules("any:accepted_leak.py")).expect(0)
 
 
 @pytest.mark.parametrize(

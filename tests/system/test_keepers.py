@@ -1,7 +1,6 @@
 """A finding says what keeps its resources, and which line fills that."""
 
 import signal
-import time
 
 import pytest
 
@@ -56,16 +55,6 @@ def keeper_at(report, program, mark):
     return (finding_at(report, program, mark) or {}).get("keeper")
 
 
-def report_once(job, is_ready):
-    """The report of the running job, as soon as it is ready or after 40 s, whatever it has."""
-    deadline = time.monotonic() + 40
-    while True:
-        time.sleep(0.7)
-        report = job.report("--top", 1) if job.has_trace() else None
-        if report and (is_ready(report) or time.monotonic() > deadline):
-            return report
-
-
 def have_keepers(program, marks, filled=()):
     def is_ready(report):
         keepers = {mark: keeper_at(report, program, mark) for mark in marks}
@@ -76,7 +65,7 @@ def have_keepers(program, marks, filled=()):
 
 def assert_finds_holders(job):
     filled = ["list", "dict", "instance"]
-    report = report_once(job, have_keepers("holders.py", HOLDERS, filled))
+    report = job.report_once(have_keepers("holders.py", HOLDERS, filled))
     job.finish().expect(0)
     for mark, (path, type_name) in HOLDERS.items():
         keeper = keeper_at(report, "holders.py", mark)
@@ -117,7 +106,7 @@ def test_other_allocators(tracer, python, allocator):
 
 def test_descriptors_mappings_segments_and_threads(tracer, python):
     job = tracer.start_under("run", python, KEEPERS / "handles.py")
-    report = report_once(job, have_keepers("handles.py", HANDLES))
+    report = job.report_once(have_keepers("handles.py", HANDLES))
     job.finish().expect(0)
     paths = {mark: keeper_at(report, "handles.py", mark)["path"] for mark in HANDLES}
     assert paths == {mark: ["module __main__", name] for mark, name in HANDLES.items()}
@@ -143,7 +132,7 @@ def test_native_globals_and_fields(tracer, build, program, paths):
         tracer.untraced("/usr/bin/rustc", "-g", "-O", KEEPERS / program).expect(0)
     binary = "./natives" if program.endswith(".rs") else build(f"keepers/{program}", "-O2")
     job = tracer.start_under("run", binary)
-    report = report_once(job, have_keepers(program, paths))
+    report = job.report_once(have_keepers(program, paths))
     job.finish().expect(0)
     assert {mark: "".join(keeper_at(report, program, mark)["path"][1:]) for mark in paths} == paths
 
@@ -152,7 +141,7 @@ def test_a_busy_trainer_with_decoys(tracer, torch_python, scale):
     program, right, runs = "busy_trainer.py", 0, scale(1, 20)
     for _ in range(runs):
         job = tracer.start_under("run", torch_python, KEEPERS / program)
-        report = report_once(job, have_keepers(program, TRAINERS_LEAKS))
+        report = job.report_once(have_keepers(program, TRAINERS_LEAKS))
         job.finish().expect(0)
         for mark in TRAINERS_LEAKS:
             keeper = keeper_at(report, program, mark) or {"path": [""], "certain": False}
@@ -169,7 +158,7 @@ def test_a_busy_trainer_with_decoys(tracer, torch_python, scale):
 @pytest.mark.parametrize("holder", ["deque", "queue", "cache"])
 def test_a_bounded_holder_is_filling_if_it_will_fit(tracer, python, holder):
     job = tracer.start_under("check", python, KEEPERS / "bounded.py", holder, 10_000)
-    report_once(job, lambda report: any(each["keeper"] for each in report.explanations))
+    job.report_once(lambda report: any(each["keeper"] for each in report.explanations))
     result = job.finish().expect(0)
     explanation = result.report.explanations[0]
     assert (explanation["cause"], explanation["keeper"]["max_length"]) == ("filling", 10_000)
@@ -179,13 +168,13 @@ def test_a_bounded_holder_is_filling_if_it_will_fit(tracer, python, holder):
 
 def test_a_bounded_holder_that_will_not_fit_is_a_finding(tracer, python):
     job = tracer.start_under("check", python, KEEPERS / "bounded.py", "deque", 10**9)
-    report_once(job, lambda report: any(each["keeper"] for each in report.findings))
+    job.report_once(lambda report: any(each["keeper"] for each in report.findings))
     assert "which does not fit" in job.finish().expect(1).stderr
 
 
 def test_every_output_has_the_keeper_after_sigkill(tracer, python):
     job = tracer.start_under("run", python, KEEPERS / "troubles.py", "none")
-    report_once(job, have_keepers("troubles.py", ["leaks"], ["leaks"]))
+    job.report_once(have_keepers("troubles.py", ["leaks"], ["leaks"]))
     assert job.kill().status == -signal.SIGKILL
     text = "kept by kept[…][…][…][…], a list of"
     assert text in tracer.text(job.folder) and "filled at troubles.py:" in tracer.text(job.folder)
@@ -197,7 +186,7 @@ def test_every_output_has_the_keeper_after_sigkill(tracer, python):
 @pytest.mark.parametrize("target", ["folder", "pid"])
 def test_why_looks_at_a_job_under_the_bare_preload(tracer, python, target):
     job = tracer.start_preloaded(python, KEEPERS / "troubles.py", "none", mode="auto")
-    report = report_once(job, lambda report: report.findings)
+    report = job.report_once(lambda report: report.findings)
     assert report.findings[0]["keeper"] is None
     for _ in range(5):
         answer = tracer.cli("why", job.folder if target == "folder" else job.pid).expect(0).stdout
@@ -212,7 +201,7 @@ def test_no_look_is_taken_unless_it_is_wanted(tracer, python):
     job = tracer.start_under(
         "run", python, KEEPERS / "troubles.py", "none", options=["--keepers", "off"]
     )
-    report_once(job, lambda report: report.findings and report.seconds > 3)
+    job.report_once(lambda report: report.findings and report.seconds > 3)
     healthy = tracer.run(python, PROGRAMS / "cases/healthy_sawtooth.py", "fixed").expect(0)
     assert not [*job.finish().folder.glob("*.keepers"), *healthy.folder.glob("*.keepers")]
 
@@ -224,6 +213,20 @@ def test_a_missing_decref_is_named(tracer, python):
         for _ in steps():
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(bytearray(50_000)))"""
     job = tracer.start_under("check", python, "-c", source, env={"PYTHONPATH": KEEPERS})
-    report_once(job, lambda report: any(each["unreferenced"] for each in report.findings))
+    job.report_once(lambda report: any(each["unreferenced"] for each in report.findings))
     result = job.finish().expect(1)
     assert "missing Py_DECREF" in result.stderr and not result.report.findings[0]["keeper"]
+
+
+def test_a_filling_line_that_was_not_observed_is_only_probable(tracer, python):
+    env = {"LEAKLINE_SAMPLE": "1M"}
+    options = ["--mode", "sampled"]
+    job = tracer.start_under("run", python, KEEPERS / "same_name.py", options=options, env=env)
+    job.report_once(have_keepers("same_name.py", ["leaks"], ["leaks"]))
+    result = job.finish().expect(0)
+    keeper = keeper_at(result.report, "same_name.py", "leaks")
+    # Now and then the list's first buffer is a sample.
+    is_guess = keeper["grown_at"]["line"] == 9
+    assert keeper["grown_at_certain"] == (not is_guess)
+    assert ("probably filled at" in result.stderr) == is_guess
+    assert ("probably filled at" in tracer.text(job.folder, "--format", "html")) == is_guess

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import LEAKLINE, LIBRARY, ci, environment, wait_until, with_fixed_addresses
-from test_keepers import KEEPERS, have_keepers, report_once
+from harness import LEAKLINE, LIBRARY, ci, environment, state_of, wait_until, with_fixed_addresses
+from test_keepers import KEEPERS, have_keepers
 
 TROUBLES = KEEPERS / "troubles.py"
 HAS_KEEPER = have_keepers("troubles.py", ["leaks"])
@@ -44,13 +44,13 @@ def as_nobody(tracer, python):
 
 def test_a_user_who_is_not_root(as_nobody):
     job = as_nobody("none")
-    report_once(job, HAS_KEEPER)
+    job.report_once(HAS_KEEPER)
     assert "kept by kept" in job.finish().expect(0).stderr
 
 
 def test_a_refusal_takes_one_line(as_nobody):
     job = as_nobody("refuses")
-    report_once(job, lambda report: report.warns_of("no keeper"))
+    job.report_once(lambda report: report.warns_of("no keeper"))
     result = job.finish().expect(0)
     assert len(re.findall("no keeper was found in pid .* Permission denied", result.stderr)) == 1
     assert result.report.complete and len(result.report.findings) == 1
@@ -59,7 +59,7 @@ def test_a_refusal_takes_one_line(as_nobody):
 def test_shared_memory_stays_untouched(tracer, python):
     job = tracer.start_under("run", python, TROUBLES, "shared")
     pid = job.read_line()
-    assert HAS_KEEPER(report_once(job, HAS_KEEPER))
+    assert HAS_KEEPER(job.report_once(HAS_KEEPER))
     assert re.search(r"RssShmem:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1] in {
         "0",
         "4",
@@ -70,14 +70,14 @@ def test_shared_memory_stays_untouched(tracer, python):
 
 def test_a_job_that_forks_and_unmaps_meanwhile(tracer, python):
     job = tracer.start_under("run", python, TROUBLES, "churns")
-    assert HAS_KEEPER(report_once(job, HAS_KEEPER))
+    assert HAS_KEEPER(job.report_once(HAS_KEEPER))
     assert "kept by kept" in job.finish().expect(0).stderr
 
 
 @pytest.mark.parametrize("ending", ["finish", "kill"])
 def test_a_job_that_ends_during_a_look(tracer, python, ending):
     job = tracer.start_preloaded(python, TROUBLES, "none")
-    report_once(job, lambda report: report.findings)
+    job.report_once(lambda report: report.findings)
     why = tracer.start(LEAKLINE, "why", job.folder)
 
     def is_looking():
@@ -93,7 +93,7 @@ def test_a_job_that_ends_during_a_look(tracer, python, ending):
 def test_a_look_pages_in_no_untouched_variables(tracer, build, python):
     source = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).main()"
     job = tracer.start_preloaded(python, "-c", source, build.library("keepers/large_data.c"))
-    report_once(job, lambda report: report.findings)
+    job.report_once(lambda report: report.findings)
     tracer.cli("why", job.folder).expect(0)
     assert list(job.folder.glob("*.keepers"))
     status = Path(f"/proc/{job.pid}/status").read_text()
@@ -101,11 +101,22 @@ def test_a_look_pages_in_no_untouched_variables(tracer, build, python):
     job.finish().expect(0)
 
 
+def test_a_look_pages_in_nothing(tracer, python):
+    job = tracer.start_preloaded(python, KEEPERS / "shards.py")
+    status = Path(f"/proc/{job.read_line()}/status")
+    job.report_once(lambda report: report.findings)
+    job.signal(signal.SIGSTOP)
+    wait_until(lambda: state_of(job.pid) == "T", "the job to stop")
+    before = re.findall(r"Rss\w+:.*", status.read_text())
+    assert "kept by state" in tracer.cli("why", job.folder).expect(0).stdout
+    assert re.findall(r"Rss\w+:.*", status.read_text()) == before
+
+
 @ci
 def test_the_budget_on_25_million_objects(tracer, build, python):
     job = tracer.start_preloaded(python, TROUBLES, "huge", mode="auto")
     job.read_line()
-    report_once(job, lambda report: any(each["blame"]["line"] > 20 for each in report.findings))
+    job.report_once(lambda report: any(each["blame"]["line"] > 20 for each in report.findings))
     measure = build("workloads/measure.c")
     tracer.untraced(measure, "figures", LEAKLINE, "why", job.folder).expect(0)
     job.kill()
@@ -115,10 +126,10 @@ def test_the_budget_on_25_million_objects(tracer, build, python):
     assert looks and all("budget" in look["obstacle"] for look in looks)
 
 
-@pytest.mark.parametrize("version", ["3.9", "3.14"])
+@pytest.mark.parametrize("version", [pytest.param("3.9", marks=pytest.mark.full), "3.14"])
 def test_damaged_memory(tracer, fuzzers, scale, version):
     job = tracer.start_preloaded(environment(f"python-{version}", "python"), KEEPERS / "holders.py")
-    report_once(job, lambda report: report.findings)
+    job.report_once(lambda report: report.findings)
     job.signal(signal.SIGSTOP)  # so that it does not grow for as long as the fuzzer runs
     looks = scale(5, 500)
     fuzzer = [*with_fixed_addresses(), fuzzers / "walker_fuzz", job.folder, looks]

@@ -57,8 +57,8 @@ def test_trial_kind(tracer, build, python, tmp_path, trial_leakline):
     text = run(
         "check", "-o", "tests", "--pytest", "--", *suite, status=1, env={"LIBWIDGET": widget}
     )
-    assert "1 failed, 1 passed" in text
-    assert "leaves 1 widget" in text
+    assert "2 passed" in text and "FAILED with 1 leak" in text
+    assert "grew by 1 widget" in text
 
     # The ordinary build reads the rest of such a trace, and does not pass what it cannot show.
     assert "kind of resource" in tracer.cli("check", "trace").expect(3).stdout

@@ -1,6 +1,5 @@
 """A finding names the user's own line, whichever thread, package or allocator is in between."""
 
-import re
 import shutil
 import textwrap
 
@@ -90,7 +89,7 @@ def test_the_plugin_goes_by_the_same_rule(tracer, python):
     (tracer.folder / "test_it.py").write_text(test)
     for options, place in ([], "vendored.py:2"), (["--not-own", "vendored"], "test_it.py:4"):
         result = tracer.check(python, "-m", "pytest", options=["--pytest", *options]).expect(1)
-        assert re.search(f"acquired at .*{place}", result.stdout) and place in result.stderr
+        assert f"acquired at {place}" in result.stderr
 
 
 @ci
@@ -98,8 +97,9 @@ def test_the_plugin_on_real_libraries(tracer):
     shutil.copy(PROGRAMS / "python/test_libraries.py", tracer.folder)
     python = environment("jobs", "python")
     result = tracer.check(python, "-m", "pytest", options=["--pytest"], env={"MPLBACKEND": "Agg"})
-    failed = re.findall(r"^FAILED \S+::(\w+)", result.expect(1).stdout, re.M)
-    assert failed == ["test_leaky_numpy", "test_leaky_arrow", "test_leaky_on_arrows_threads"]
+    leaky = {finding["test"].rpartition("::")[2] for finding in result.expect(1).report.findings}
+    assert leaky == {"test_leaky_numpy", "test_leaky_arrow", "test_leaky_on_arrows_threads"}
+    assert "not judged" not in result.stderr
 
 
 @pytest.mark.parametrize("version", ["3.8", "3.11", "3.14", "3.14t"])

@@ -61,6 +61,11 @@ def install_wheel(dist, folder):
     return pip_install(*dist.glob("*.whl"), folder, "--no-index")
 
 
+def install_wheel_into_a_target(dist, folder):
+    pip_install(*dist.glob("*.whl"), folder, "--no-index", "--target", folder / "target")
+    return folder / "target"
+
+
 def install_from_git(dist, folder):
     return pip_install(f"git+file://{ROOT}", folder)
 
@@ -71,6 +76,7 @@ def install_from_git(dist, folder):
         unpack_deb,
         unpack_tarball,
         install_wheel,
+        install_wheel_into_a_target,
         pytest.param(install_from_git, marks=pytest.mark.full),
     ],
 )
@@ -124,5 +130,5 @@ def test_the_wheel_is_small_and_changes_no_other_program(dist):
     assert wheel.stat().st_size < 15e6
     names = [name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name]
     # Nothing is where Python or the loader would find it by themselves.
-    ours = r".*\.data/data/(bin/leakline|lib/libleakline\.so|lib/leakline/.*|share/.*leakline.*)"
+    ours = r".*\.data/data/(bin/leakline|libexec/leakline/.*|share/.*leakline.*)"
     assert [name for name in names if not re.fullmatch(ours, name) and name[-1] != "/"] == []

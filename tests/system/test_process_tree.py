@@ -25,7 +25,7 @@ def test_forked_child(tracer, build, ending):
     parent, child = report.processes
     assert report.complete
     assert (parent["parent"], parent["state"], parent["exit_status"]) == (None, "exited", 0)
-    assert parent["command"] == [str(build(SOURCE)), ending]
+    assert parent["command"] == [str(build(SOURCE)), "***"]
     assert child["parent"] == parent["id"]
     assert child["pid"] != parent["pid"]
     if ending == "sigkill":
@@ -40,7 +40,7 @@ def test_forked_child(tracer, build, ending):
 
 @pytest.mark.parametrize("call", EXECS)
 def test_exec(tracer, build, call):
-    report = tracer.trace(build(SOURCE), call)
+    report = tracer.trace(build(SOURCE), call, env={"LEAKLINE_ARGUMENTS": 1})
     parent, old, new = report.processes
     assert report.complete
     assert (old["state"], new["state"]) == ("replaced", "exited")

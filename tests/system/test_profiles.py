@@ -5,9 +5,13 @@ import subprocess
 
 import pytest
 
-from harness import KINDS, PROGRAMS, environment, lines_of
+from harness import KINDS, PROGRAMS, ci_case, environment, line_of, lines_of
 
 SOURCE = "incidents/shared_inputs.py"
+
+
+def before_teardown(report, kind, measure):
+    return sum(site["before_teardown"][measure] for site in report.sites if site["kind"] == kind)
 
 
 @pytest.fixture
@@ -39,7 +43,8 @@ def test_pprof_totals_equal_the_json(tracer, job, pprof, tmp_path, top):
 
     assert all(job.report.total(kind).count > 0 for kind in ("heap", "mmap", "shm", "fd"))
     for kind in KINDS:
-        for measure, expected in job.report.totals[kind].items():
+        for measure in "count", "bytes":
+            expected = before_teardown(job.report, kind, measure)
             total = re.search(r"of (\d+)B? total", table(f"{kind}_{measure}"))
             assert int(total[1]) == expected, (kind, measure)
     created = re.escape(str(lines_of(SOURCE, "blame")[0]))
@@ -52,7 +57,22 @@ def test_pprof_totals_equal_the_json(tracer, job, pprof, tmp_path, top):
 def test_folded_stacks_add_up(tracer, job, kind, measure):
     text = tracer.text(job.folder, "--format", "folded", "--kind", kind)
     stacks = [line.rpartition(" ") for line in text.splitlines()]
-    assert sum(int(weight) for *_, weight in stacks) == job.report.totals[kind][measure]
+    assert sum(int(weight) for *_, weight in stacks) == before_teardown(job.report, kind, measure)
+
+
+@pytest.mark.parametrize("name", ["folded", ci_case("pprof")])
+def test_a_leak_that_the_teardown_frees_is_the_largest_stack(request, tracer, python, name):
+    source = "python/accepted_leak.py"
+    folder = tracer.preload(python, PROGRAMS / source, 150, 64).expect(0).folder
+    tracer.text(folder, "--format", name, "-o", "profile")
+    if name == "folded":
+        stacks = (tracer.folder / "profile").read_text().splitlines()
+        largest = max(stacks, key=lambda stack: int(stack.rpartition(" ")[2]))
+        assert int(largest.rpartition(" ")[2]) == pytest.approx(150 * 65536, rel=0.1)
+    else:
+        words = [request.getfixturevalue("pprof"), "-top", "-lines", "-show=train", "profile"]
+        largest = tracer.untraced(*words).expect(0).stdout.partition("cum%\n")[2].splitlines()[0]
+    assert str(line_of(source, "accepted")) in largest
 
 
 def test_folded_stacks_have_callers_first(tracer, job):

@@ -37,6 +37,13 @@ def test_variables(tracer, variables, rank):
     assert tracer.trace("true", env=variables).processes[0]["rank"] == rank
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_worker_that_sets_its_variables_as_ray_train_does(tracer, python, order):
+    variables = [("LOCAL_RANK", "0"), ("RANK", "2"), ("LOCAL_WORLD_SIZE", "1"), ("NODE_RANK", "2")]
+    report = tracer.trace(python, "-c", f"import os; os.environ.update({variables[::order]})")
+    assert report.processes[0]["rank"] == 2
+
+
 def assert_ranks(tracer, report, are_known):
     pids = {int((tracer.folder / f"rank-{rank}.pid").read_text()): rank for rank in (0, 1)}
     true_ranks = {}
@@ -67,8 +74,13 @@ ACCELERATE = ["accelerate.commands.launch", "--multi_gpu", "--num_processes=2"]
 )
 def test_launchers(tracer, loopback_only, way, launcher, variables, are_known):
     command = [*loopback_only, environment("jobs", "python"), *launcher, LAUNCHED, way]
-    result = tracer.run(*command, env={**variables, **OFFLINE}).expect(0)
-    assert_ranks(tracer, result.report, are_known)
+    (tracer.folder / "go-on").touch()
+    job = tracer.start_under("run", *command, env={**variables, **OFFLINE})
+    # The warning comes once the leak has lasted, however long the imports took.
+    while "leakline: a leak" not in job.read_error_line():
+        pass
+    (tracer.folder / "go-on").unlink()
+    assert_ranks(tracer, job.finish().expect(0).report, are_known)
 
 
 @ci

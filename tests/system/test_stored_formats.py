@@ -5,7 +5,8 @@ kept 64 KiB at line 4 and a descriptor at line 5, with a snapshot after the 20th
 worker took one more step and was killed.
 
 In v2 that job is itself a forked child. Its parent first ran /bin/true 300 times, and the ledgers
-of the 256 that were listed are left out.
+of the 256 that were listed are left out. findings-2 has that job's baseline in the second version
+of that file.
 """
 
 import json
@@ -62,6 +63,7 @@ def test_snapshot(tracer, trace):
 def test_baseline_and_suppressions(tracer, trace):
     tracer.cli("check", trace).expect(1)
     tracer.cli("check", trace, "--baseline", trace).expect(0)
+    tracer.cli("check", trace, "--baseline", ROOT / "tests/fixtures/findings-2").expect(0)
     tracer.cli("check", trace, "--suppressions", trace / "suppressions.txt").expect(0)
 
 

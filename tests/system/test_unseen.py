@@ -34,7 +34,7 @@ def test_a_process_that_stays_needs_an_excuse(tracer, tmp_path):
 def test_a_shell_that_could_not_make_its_ledger(tracer, build, call):
     assert tracer.check(build(UNSEEN), call, "traced").expect(0).report.states() == ["exited"] * 2
     result = tracer.check(build(UNSEEN), call).expect(3)
-    assert result.report.processes[-1]["command"] == ["sh", "-c", "exit 0"]
+    assert result.report.processes[-1]["command"] == ["sh", "-c", "exit ***"]
     assert result.report.states() == ["exited", "untraced"]
 
 

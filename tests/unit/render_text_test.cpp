@@ -6,8 +6,8 @@
 
 #include "report/base/printable.h"
 #include "report/render/describe.h"
-#include "report/render/source.h"
 #include "report/render/text.h"
+#include "report/symbolize/source_lines.h"
 #include "tests/unit/catch.h"
 #include "tests/unit/sample_report.h"
 

@@ -28,7 +28,7 @@ inline Site& add_site(Report& report, Kind kind, Amount amount, std::vector<Fram
   Site& site = report.sites.emplace_back();
   site.id = static_cast<int>(report.sites.size() - 1);
   site.kind = kind;
-  site.amount = amount;
+  site.amount = site.before_teardown = amount;
   site.processes = {0};
   site.stack = std::move(stack);
   const auto blame =

@@ -4,10 +4,13 @@
 
 #include <random>
 
+#include "interpose/format/pattern.h"
 #include "tests/unit/catch.h"
 
 namespace leakline {
 namespace {
+
+using format::matches_pattern;
 
 Suppressions from(std::string_view text) {
   Suppressions rules;
@@ -64,9 +67,9 @@ TEST_CASE("each type of rule looks at its own things", "[suppressions]") {
     return !from(rule).matches(kind, {&unknown, &frame}, {"/shard_1", "/shard_2"}).empty();
   };
   CHECK(hides("leak:ns::fill", Kind::heap));
-  CHECK(hides("leak:pool.cc$", Kind::fd));
-  CHECK(hides("leak:libpool.so", Kind::shm));
-  CHECK_FALSE(hides("leak:shard", Kind::shm));
+  CHECK(hides("any:pool.cc$", Kind::fd));
+  CHECK(hides("any:libpool.so", Kind::shm));
+  CHECK_FALSE(hides("any:shard", Kind::shm));
   CHECK(hides("fd:fill", Kind::fd));
   CHECK(hides("fd:shard", Kind::fd));
   CHECK_FALSE(hides("fd:fill", Kind::heap));

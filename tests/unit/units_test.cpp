@@ -26,7 +26,8 @@ TEST_CASE("junk and overflow are not sizes", "[units]") {
 }
 
 TEST_CASE("durations are read with their units", "[units]") {
-  CHECK(parse_duration("90") == 90);
+  CHECK(parse_duration("90s") == 90);
+  CHECK_FALSE(parse_duration("90"));
   CHECK(parse_duration("1.5h") == 5400);
   CHECK(parse_duration("2d12h30min") == 217800);
   for (const char* text : {"", "0", "0s", "h", "-1h", "1h30", "1x", "1e3", "inf", ".5h"}) {

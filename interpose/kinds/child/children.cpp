@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "interpose/format/settings.h"
+#include "interpose/format/command_line.h"
 #include "interpose/kinds/child/launched_program.h"
 #include "interpose/ledger/resources.h"
 #include "interpose/ledger/roster.h"
@@ -95,13 +95,21 @@ Ref note_launch(int pid, const char* path, const char* const* arguments,
     Text<1024> command;
     const std::array<const char*, 2> program = {path, nullptr};
     launched::for_each_string(program.data(), [&](std::string_view text) { command << text; });
-    launched::for_each_string(
-        arguments, [&](std::string_view text) { command << format::kArgumentSeparator << text; });
+    format::CommandReader reader;
+    launched::for_each_string(arguments, [&](std::string_view word) {
+      const auto [kept, is_cut] = reader.next(word);
+      command << format::kArgumentSeparator;
+      ledger::has_trait(format::kKeepsValues) || !is_cut ? command << word
+                                                         : command << kept << format::kHiddenValue;
+    });
     ref = ledger::new_resource(format::Role::launch, command);
     if (ref == 0) return;
     resource(ref).number = pid;
     resource(ref).tick = ledger::now();
-    ledger::publish(ref, launched::carries_preload(environment) ? 0 : format::kNoPreload);
+    const uint64_t job = ledger::header().identity.job;
+    ledger::publish(ref, !launched::carries_preload(environment) ? format::kNoPreload
+                         : launched::joins_job(environment, job) ? 0
+                                                                 : format::kOtherJob);
   });
   return ref;
 }
@@ -118,7 +126,7 @@ Ref offer_shell(const char* command) {
   roster::create();
   const std::array<const char*, 4> arguments = {"sh", "-c", command, nullptr};
   const Ref launch = offer_launch(0, "/bin/sh", arguments.data(), environ);
-  if (launch != 0) resource(launch).command_hash = format::hash_text(command);
+  if (launch != 0) resource(launch).command_hash = roster::hash_of_command(command);
   return launch;
 }
 

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "interpose/format/settings.h"
+#include "interpose/format/job.h"
 #include "interpose/loader/linking.h"
 #include "interpose/sys/files.h"
 #include "interpose/sys/side_stack.h"
@@ -92,6 +92,12 @@ std::string_view variable(const char* const* environment, std::string_view name)
 bool carries_preload(const char* const* environment) {
   return names_library(variable(environment, "LD_PRELOAD")) &&
          !variable(environment, format::kOutVariable).empty();
+}
+
+bool joins_job(const char* const* environment, uint64_t job) {
+  const auto named = format::parse_job(variable(environment, format::kJobVariable));
+  return named && named->id == job &&
+         named->folder == format::hash_text(variable(environment, format::kOutVariable));
 }
 
 bool will_load_library(const char* path, bool searches_path, const char* const* environment) {

@@ -14,7 +14,7 @@ using format::Mode;
 
 LEAKLINE_PER_PROCESS std::atomic<int64_t> spent_ns = 0;
 
-constinit Mode mode = Mode::automatic;
+constinit std::atomic<Mode> mode = Mode::automatic;
 constinit uint64_t longest_interval = 0;
 
 // The interval that the countdown was drawn for, which sets the weight of the sample that ends it.
@@ -82,6 +82,8 @@ void configure(Mode chosen_mode, uint64_t chosen_interval) {
   stack::spread_reader_counts(mode == Mode::exact);
 }
 
+void start_sampling() { mode = Mode::automatic; }
+
 [[gnu::flatten]] void record(const void* address, size_t bytes, const CallSite& caller) {
   if (!is_recording() || address == nullptr || is_nested(caller)) [[unlikely]] {
     if (address == nullptr && bytes != 0 && !is_nested(caller))
@@ -102,9 +104,10 @@ void configure(Mode chosen_mode, uint64_t chosen_interval) {
 Block choose_site(Event& event, size_t bytes, const CallSite& caller, uint16_t flags) {
   const Block block = interval == 0 ? Block{event.site(Kind::heap, caller, flags), bytes}
                                     : sample(event, bytes, caller, flags);
-  if (mode == Mode::exact) return block;
+  const Mode current = mode.load(kRelaxed);
+  if (current == Mode::exact) return block;
   const int64_t cost_ns = event.capture_cost_ns() + sampling::cold_cost_ns(block.weight);
-  restart_countdown(mode == Mode::sampled ? longest_interval : spend(cost_ns, event.now()));
+  restart_countdown(current == Mode::sampled ? longest_interval : spend(cost_ns, event.now()));
   return block;
 }
 

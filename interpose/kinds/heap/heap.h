@@ -9,6 +9,8 @@
 namespace leakline::heap {
 
 void configure(format::Mode mode, uint64_t longest_interval);
+// Leaves exact mode for good.
+void start_sampling();
 
 // Bytes until this thread's next sample. 0 while every block is recorded.
 LEAKLINE_PER_THREAD inline uint64_t countdown = 0;

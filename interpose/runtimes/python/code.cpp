@@ -1,5 +1,6 @@
 #include "interpose/runtimes/python/code.h"
 
+#include "interpose/format/ownership.h"
 #include "interpose/format/python_lines.h"
 #include "interpose/stack/names.h"
 #include "interpose/sys/files.h"
@@ -161,7 +162,8 @@ CodeOrigin origin_of(uintptr_t code) {
   // Code from a string belongs to whoever runs it, and so does the stand-in frame of a constructor.
   const bool is_library = file.starts_with('<') || file == "__init__" ||
                           contains(file, "/lib/python3") || contains(file, "/site-packages/") ||
-                          contains(file, "/dist-packages/") || contains(file, "/lib64/python3");
+                          contains(file, "/dist-packages/") || contains(file, "/lib64/python3") ||
+                          format::is_generated_file(file);
   const CodeOrigin origin = file.starts_with("<frozen importlib") ? CodeOrigin::import_machinery
                             : is_library                          ? CodeOrigin::library
                                                                   : CodeOrigin::user;

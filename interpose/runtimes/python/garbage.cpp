@@ -84,7 +84,7 @@ uintptr_t code_run_by(uintptr_t object) {
 }
 
 // Code that shows who wrote the object. A class of the user's may have a library's decorators.
-uintptr_t code_of(uintptr_t object) {
+uintptr_t code_behind(uintptr_t object) {
   if ((peek(type_of(object) + kTypeFlags) & kIsClass) == 0) return code_run_by(object);
   uintptr_t best = 0;
   if (const uintptr_t attributes = peek(type_of(object) + kTypeDict)) {
@@ -210,10 +210,10 @@ bool name_cycle_members(std::span<format::Ref> functions) {
     Members members(functions);
     garbage->read(head);
     garbage->for_each_keeper(
-        [&](uintptr_t keeper) { members.add(code_of(keeper)); },
+        [&](uintptr_t keeper) { members.add(code_behind(keeper)); },
         [&](uintptr_t first, bool may_be_in_cycle) {
           // A library's tensor or frame that hangs from a cycle is no part of it.
-          const uintptr_t code = code_of(first);
+          const uintptr_t code = code_behind(first);
           if (code != 0 && (may_be_in_cycle || origin_of(code) == CodeOrigin::user))
             members.add(code);
         });

@@ -2,71 +2,72 @@
 
 #include <nlohmann/json.hpp>
 
-#include "report/base/printable.h"
 #include "report/base/usage_error.h"
-#include "report/trace/trace.h"
+#include "report/trace/folder.h"
 
 namespace leakline {
 namespace {
 
 constexpr std::string_view kSuffix = ".findings";
-constexpr int kVersion = 1;
+constexpr int kVersion = 2;
+constexpr double kAllowance = 1.25;
 
-}  // namespace
-
-// The file's folder and the line are left out, since checkouts move and code is edited.
-std::map<Baseline::Key, int64_t> Baseline::measure(const Report& report, const Finding& finding) {
-  const std::vector<FrameId>& stack = report.sites[finding.sites.front()].stack;
-  const Frame frame = finding.blame   ? report.frames[*finding.blame]
-                      : stack.empty() ? Frame{}
-                                      : report.frames[stack.front()];
-  const std::string function = printable(finding.test.empty() ? frame.function : finding.test);
-  const std::string file =
-      printable(fs::path(frame.file.empty() ? frame.module : frame.file).filename().string());
-  std::map<Key, int64_t> sizes;
-  for (const Reason reason : finding.reasons) {
-    const bool in_bytes =
-        reason == Reason::growing ? finding.curve_in_bytes : reason != Reason::left_behind;
-    const Amount amount = reason == Reason::growing       ? finding.grown
-                          : reason == Reason::lost        ? finding.lost
-                          : reason == Reason::left_behind ? finding.left_behind
-                                                          : Amount{0, finding.piled_bytes};
-    const std::string unit(in_bytes ? "bytes" : name_of(finding.kinds.front()));
-    sizes[{function, file, std::string(name_of(reason)), unit}] =
-        in_bytes ? amount.bytes : amount.count;
-  }
-  return sizes;
-}
-
-std::map<Baseline::Key, Baseline::Size> Baseline::measure(const Report& report) {
-  std::map<Key, Size> sizes;
-  std::map<Key, std::set<uint64_t>> jobs;
-  for (const Finding& finding : report.findings) {
-    for (const auto& [key, size] : measure(report, finding)) {
-      for (const int process : finding.processes) jobs[key].insert(report.processes[process].job);
-      sizes[key] = {sizes[key].sum + size, std::max<size_t>(jobs[key].size(), 1)};
-    }
-  }
-  return sizes;
-}
-
-// What that many jobs had at most, taking the largest again where there were fewer.
-double Baseline::largest_sum(std::vector<Size> sizes, size_t jobs) {
-  const auto each = [](Size size) {
+// Against what that many jobs had at most, taking the largest again where there were fewer.
+bool has_no_larger_sum(const LeakSize& now, std::vector<LeakSize> sizes) {
+  const auto each = [](const LeakSize& size) {
     return static_cast<double>(size.sum) / static_cast<double>(size.jobs);
   };
   std::ranges::sort(sizes, std::greater(), each);
   double sum = 0;
-  for (const Size size : sizes) {
+  size_t jobs = now.jobs;
+  for (const LeakSize& size : sizes) {
     const size_t taken = std::min(size.jobs, jobs);
     sum += each(size) * static_cast<double>(taken);
     jobs -= taken;
   }
-  return sum + each(sizes.front()) * static_cast<double>(jobs);
+  return static_cast<double>(now.sum) <=
+         kAllowance * (sum + each(sizes.front()) * static_cast<double>(jobs));
 }
 
+bool is_no_worse(const LeakSize& now, const std::vector<LeakSize>& sizes) {
+  // Nothing if either run does not know.
+  const auto compare = [&](double LeakSize::*measure) -> std::optional<bool> {
+    const double before = std::ranges::max(sizes, {}, measure).*measure;
+    if (before <= 0 || now.*measure <= 0) return std::nullopt;
+    return now.*measure <= kAllowance * before;
+  };
+  if (const auto by_step = compare(&LeakSize::per_step)) return *by_step;
+  // Without steps, the rate allows for a longer run, and the sum for a faster machine.
+  return compare(&LeakSize::per_second).value_or(false) ||
+         (has_no_larger_sum(now, sizes) && compare(&LeakSize::per_resource).value_or(true));
+}
+
+// Gives each line of a function at most one of its earlier lines, surest pairs first.
+template <class Earlier>
+std::map<LeakLine, LeakLine> pair_up(const std::map<LeakLine, MeasuredLine>& now,
+                                     const Earlier& earlier) {
+  std::multimap<int, std::pair<LeakLine, LeakLine>> by_doubt;
+  for (const auto& [line, measured] : now) {
+    for (const auto& [old, sizes] : earlier) {
+      const bool has_texts = line.text != 0 && old.text != 0;
+      if (!has_texts || line.text == old.text)
+        by_doubt.insert({(has_texts ? 0 : 2) + (line.number == old.number ? 0 : 1), {line, old}});
+    }
+  }
+  std::map<LeakLine, LeakLine> pairs;
+  std::set<LeakLine> taken;
+  for (const auto& [doubt, pair] : by_doubt) {
+    if (!pairs.contains(pair.first) && taken.insert(pair.second).second) pairs.insert(pair);
+  }
+  return pairs;
+}
+
+}  // namespace
+
 Baseline::Baseline(const Report& report) {
-  for (const auto& [key, size] : measure(report)) sizes_[key].push_back(size);
+  for (const auto& [place, lines] : measure_lines(report)) {
+    for (const auto& [line, measured] : lines) lines_[place][line].push_back(measured.size);
+  }
 }
 
 std::optional<Baseline> Baseline::load(const fs::path& folder) {
@@ -78,9 +79,14 @@ std::optional<Baseline> Baseline::load(const fs::path& folder) {
         throw Unreadable("it has a newer format; upgrade leakline to read it");
       if (!baseline) baseline.emplace();
       for (const auto& entry : saved.at("findings")) {
-        baseline
-            ->sizes_[{entry.at("function"), entry.at("file"), entry.at("reason"), entry.at("unit")}]
-            .push_back({entry.at("size"), std::max<size_t>(entry.value("jobs", 1U), 1)});
+        const LeakPlace place = {entry.at("function"), entry.at("file"), entry.at("reason"),
+                                 entry.at("unit")};
+        Sizes& sizes = saved.at("version") == 1
+                           ? baseline->functions_[place]
+                           : baseline->lines_[place][{entry.at("line"), entry.at("text")}];
+        sizes.push_back({entry.at("size"), std::max<size_t>(entry.value("jobs", 1U), 1),
+                         entry.value("per_step", 0.0), entry.value("per_second", 0.0),
+                         entry.value("per_resource", 0.0)});
       }
     } catch (const std::exception& why) {
       throw UsageError("cannot read " + path.string() + ": " + why.what());
@@ -91,14 +97,21 @@ std::optional<Baseline> Baseline::load(const fs::path& folder) {
 
 void Baseline::save(const fs::path& folder, uint64_t job) const {
   nlohmann::json entries = nlohmann::json::array();
-  for (const auto& [key, sizes] : sizes_) {
-    for (const Size size : sizes) {
-      entries.push_back({{"function", key[0]},
-                         {"file", key[1]},
-                         {"reason", key[2]},
-                         {"unit", key[3]},
-                         {"size", size.sum},
-                         {"jobs", size.jobs}});
+  for (const auto& [place, lines] : lines_) {
+    for (const auto& [line, sizes] : lines) {
+      for (const LeakSize& size : sizes) {
+        entries.push_back({{"function", place.function},
+                           {"file", place.file},
+                           {"reason", place.reason},
+                           {"unit", place.unit},
+                           {"line", line.number},
+                           {"text", line.text},
+                           {"size", size.sum},
+                           {"jobs", size.jobs},
+                           {"per_step", size.per_step},
+                           {"per_second", size.per_second},
+                           {"per_resource", size.per_resource}});
+      }
     }
   }
   try {
@@ -109,20 +122,51 @@ void Baseline::save(const fs::path& folder, uint64_t job) const {
   }
 }
 
-std::vector<size_t> Baseline::regressions(const Report& report) const {
-  const std::map<Key, Size> sizes_now = measure(report);
-  std::vector<size_t> indexes;
-  for (size_t index = 0; index < report.findings.size(); ++index) {
-    const bool regressed =
-        std::ranges::any_of(measure(report, report.findings[index]), [&](const auto& entry) {
-          const auto known = sizes_.find(entry.first);
-          const Size now = sizes_now.at(entry.first);
-          return known == sizes_.end() ||
-                 static_cast<double>(now.sum) > 1.25 * largest_sum(known->second, now.jobs);
-        });
-    if (regressed) indexes.push_back(index);
+std::set<size_t> Baseline::regressions_by_line(const Report& report) const {
+  using Where = std::tuple<std::string, std::string, int>;
+  std::set<Where> grows_as_before;
+  std::vector<std::pair<Where, std::set<size_t>>> has_larger_sum;
+  std::set<size_t> regressed;
+  for (const auto& [place, lines] : measure_lines(report)) {
+    const auto known = lines_.find(place);
+    const auto pairs =
+        known == lines_.end() ? std::map<LeakLine, LeakLine>() : pair_up(lines, known->second);
+    const bool grows = place.reason == name_of(Reason::growing);
+    for (const auto& [line, now] : lines) {
+      const Where where = {place.function, place.file, line.number};
+      const bool is_known = pairs.contains(line);
+      if (is_known && is_no_worse(now.size, known->second.at(pairs.at(line)))) {
+        if (grows) grows_as_before.insert(where);
+      } else if (is_known && !grows) {
+        has_larger_sum.emplace_back(where, now.findings);
+      } else {
+        regressed.insert(now.findings.begin(), now.findings.end());
+      }
+    }
   }
-  return indexes;
+  // A longer run also loses more, and leaves more behind.
+  for (auto& [where, findings] : has_larger_sum) {
+    if (!grows_as_before.contains(where)) regressed.merge(findings);
+  }
+  return regressed;
+}
+
+std::set<size_t> Baseline::regressions_by_function(const Report& report) const {
+  std::set<size_t> regressed;
+  for (auto& [place, now] : measure_functions(report)) {
+    const auto known = functions_.find(place);
+    if (known == functions_.end() || !has_no_larger_sum(now.size, known->second))
+      regressed.merge(now.findings);
+  }
+  return regressed;
+}
+
+std::set<size_t> Baseline::regressions(const Report& report) const {
+  std::set<size_t> regressed = regressions_by_function(report);
+  if (lines_.empty()) return regressed;
+  const std::set<size_t> by_line = regressions_by_line(report);
+  std::erase_if(regressed, [&](size_t finding) { return !by_line.contains(finding); });
+  return regressed;
 }
 
 }  // namespace leakline

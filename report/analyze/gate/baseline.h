@@ -1,11 +1,9 @@
-// The findings of an earlier run, by function and file. They are saved in the trace folder while
-// the binaries are at hand, since a rebuild takes the names with it.
+// The lines that leaked in an earlier run. They are saved in the trace folder while the binaries
+// and the source are at hand, since a rebuild or an edit takes the names with it.
 #pragma once
 
-#include <map>
-
+#include "report/analyze/gate/line_sizes.h"
 #include "report/base/files.h"
-#include "report/model/report.h"
 
 namespace leakline {
 
@@ -19,23 +17,17 @@ class Baseline {
   // Keeps what was saved for that job before. A folder that cannot be written is left as it is.
   void save(const fs::path& folder, uint64_t job) const;
 
-  // The indexes of the findings that are new, or worse by more than a quarter.
-  [[nodiscard]] std::vector<size_t> regressions(const Report& report) const;
+  // The indexes of the findings that have a line which is new, or worse by more than a quarter.
+  [[nodiscard]] std::set<size_t> regressions(const Report& report) const;
 
  private:
-  // Function, file name, reason and unit.
-  using Key = std::array<std::string, 4>;
-  // The sum over some jobs. A folder has a job for each rank that was traced by itself.
-  struct Size {
-    int64_t sum = 0;
-    size_t jobs = 1;
-  };
+  using Sizes = std::vector<LeakSize>;  // one for each file that was saved
 
-  static std::map<Key, int64_t> measure(const Report& report, const Finding& finding);
-  static std::map<Key, Size> measure(const Report& report);
-  static double largest_sum(std::vector<Size> sizes, size_t jobs);
+  [[nodiscard]] std::set<size_t> regressions_by_line(const Report& report) const;
+  [[nodiscard]] std::set<size_t> regressions_by_function(const Report& report) const;
 
-  std::map<Key, std::vector<Size>> sizes_;
+  std::map<LeakPlace, std::map<LeakLine, Sizes>> lines_;
+  std::map<LeakPlace, Sizes> functions_;  // from files of version 1
 };
 
 }  // namespace leakline

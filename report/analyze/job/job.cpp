@@ -5,6 +5,8 @@
 #include "interpose/format/hash.h"
 #include "report/analyze/job/process_state.h"
 #include "report/analyze/job/segments.h"
+#include "report/analyze/job/tools.h"
+#include "report/base/words.h"
 #include "report/symbolize/entry_points.h"
 
 namespace leakline {
@@ -25,7 +27,7 @@ Job::Job(Trace read, const Selection& chosen, const Suppressions& suppressions, 
          const std::string& ownership_rules)
     : selection(chosen),
       trace(std::move(read)),
-      tree(build_process_tree(trace, suppressions)),
+      tree(build_process_tree(trace, selection, suppressions)),
       symbolizer(trace.stacks, binaries, ownership_rules + rules_for_entry_points(trace),
                  trace.looks),
       facts(trace.stacks, symbolizer),
@@ -33,6 +35,8 @@ Job::Job(Trace read, const Selection& chosen, const Suppressions& suppressions, 
       memory(tree, seconds),
       states(selection.at_peak ? states_at_peak(tree, memory)
                                : states_at(tree, selection.at ? &Image::at : nullptr)) {
+  apply_only();
+  mark_tools(*this, ownership_rules);
   make_sites();
   std::vector<ProcessState> without_the_dead;
   if (selection.since) {
@@ -72,17 +76,32 @@ std::vector<FrameId> Job::frames_of(const MergedSite& site) {
   return frames;
 }
 
+void Job::apply_only() {
+  for (const Process& process : tree.processes) {
+    if (!process.is_left_out) continue;
+    states[process.id].included = false;
+    left_out += process.state == State::replaced ? 0 : 1;
+  }
+  std::erase_if(trace.folded, [&](const Folded& folded) {
+    const bool is_out = is_left_out(selection, joined(folded.command, " "));
+    left_out += is_out ? folded.count : 0;
+    return is_out;
+  });
+}
+
 void Job::make_sites() {
   std::unordered_map<uint64_t, SiteId> by_key;
   site_of.resize(tree.images.size());
   for (size_t process = 0; process < tree.images.size(); ++process) {
     if (tree.images[process] == nullptr) continue;
+    const bool is_summary = tree.images[process]->ledger.has(format::kSummarized);
     for (const Cell& cell : tree.images[process]->ledger.cells) {
       const bool reserved = cell.kind == Kind::mmap && (cell.flags & format::kReserved) != 0;
       const uint32_t during = stack_meanwhile(cell);
       const uint64_t sort = index_of(cell.kind) << 16 | format::flags_of(cell.pool()) |
                             format::flags_of_device(cell.device().value_or(format::kNoDevice)) |
-                            (cell.flags & format::kUncounted) | (reserved ? 1 : 0);
+                            (cell.flags & format::kUncounted) | (is_summary ? 2 : 0) |
+                            (reserved ? 1 : 0);
       const uint64_t key = mix(mix(facts.site_key(cell.stack, cell.kind), sort),
                                during == 0 ? 0 : facts.line_key(during));
       const auto [entry, added] = by_key.try_emplace(key, sites.size());
@@ -91,7 +110,8 @@ void Job::make_sites() {
                          .reserved = reserved,
                          .pool = cell.pool(),
                          .device = cell.device(),
-                         .exact = !cell.has(format::kUncounted)});
+                         .exact = !cell.has(format::kUncounted),
+                         .is_summary = is_summary});
       MergedSite& site = sites[entry->second];
       if (cell.amount.bytes + cell.amount.count > site.largest_cell) {
         site.largest_cell = cell.amount.bytes + cell.amount.count;
@@ -245,6 +265,10 @@ void Job::suppress(const Suppressions& suppressions) {
     if (site.suppressed_by != nullptr) site.suppressed = site.amount;
     if (!site.suppressed.empty()) suppressed[site.suppressed_by] += site.amount;
   }
+  for_each_cell([&](int /*process*/, const Cell& cell, SiteId id) {
+    const Rule* rule = sites[id].excuse_for(Reason::lost);
+    if (rule != nullptr && rule->is_sanitizers) sites[id].suppressed += cell.lost;
+  });
   for (HeldSegment& entry : segments) {
     MergedSite& site = sites[entry.segment.site];
     for (const std::string& name : {entry.segment.name, entry.path}) {

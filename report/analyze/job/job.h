@@ -20,6 +20,7 @@ struct MergedSite {
   Amount amount;
   Amount held;  // by processes that are running, or under a name
   bool exact = true;
+  bool is_summary = false;  // it has the totals of the tools that kept no stacks
   std::set<int> processes;
   std::set<int> mappers;
   std::vector<std::string> names;
@@ -78,11 +79,16 @@ class Job {
   std::vector<HeldSegment> segments;
   Totals held{};  // see Report for these two
   Totals inherited{};
+  int64_t left_out = 0;
   std::map<const Rule*, Amount> suppressed;
   std::vector<std::string> warnings;
 
   [[nodiscard]] bool is_live() const {
     return !selection.since && std::ranges::any_of(states, &ProcessState::running);
+  }
+
+  [[nodiscard]] bool is_judged(int process) const {
+    return states[process].included && !tree.processes[process].is_tool;
   }
 
   // Null for a process without one.
@@ -106,6 +112,7 @@ class Job {
   }
 
  private:
+  void apply_only();
   void make_sites();
   void leave_out_unmatched(std::vector<ProcessState>& before);
   std::vector<HeldSegment> count(const std::vector<ProcessState>& moment, bool is_current);

@@ -5,8 +5,10 @@
 
 #include <sstream>
 
+#include "interpose/format/pattern.h"
 #include "report/analyze/job/ranks.h"
 #include "report/base/words.h"
+#include "report/model/process_text.h"
 
 namespace leakline {
 namespace {
@@ -17,6 +19,7 @@ struct Member {
   Member* parent = nullptr;
   Member* replaces = nullptr;
   std::string why_untraced;
+  bool keeps_values = false;  // the user asked for them in the ledger that has its command
 };
 
 // One meaning of a pid.
@@ -103,6 +106,7 @@ class Builder {
     const Identity& self = ledger.identity;
     Member& member = members_.emplace_back();
     member.image = &image;
+    member.keeps_values = ledger.has(format::kKeepsValues);
     Process& process = member.process;
     process.job = self.job;
     process.host = ledger.host;
@@ -174,6 +178,7 @@ class Builder {
         continue;
       Member& member = members_.emplace_back();
       member.parent = &parent;
+      member.keeps_values = parent.keeps_values;
       member.process = {
           .host = ledger.host, .pid = pid, .rank = parent.process.rank, .command = ledger.command};
       member.process.started = member.process.ended = parent.process.ended;
@@ -248,10 +253,13 @@ class Builder {
     const std::string program = process.command.empty() ? "" : process.command.front();
     if (!process.command.empty()) process.command.erase(process.command.begin());
     member.parent = &launcher;
+    member.keeps_values = launcher.keeps_values;
     if (is_exec) succeed(member, launcher);
 
     member.why_untraced = record.has(format::kNoPreload)
                               ? "its environment lost LD_PRELOAD or LEAKLINE_OUT"
+                          : record.has(format::kOtherJob)
+                              ? "it was given a trace of its own, which is not part of this one"
                               : why_preload_fails(program);
     process.state = State::untraced;
     if (!member.why_untraced.empty()) return;
@@ -368,7 +376,15 @@ std::vector<int> commands_in(const ProcessTree& tree) {
 
 }  // namespace
 
-ProcessTree build_process_tree(Trace& trace, const Suppressions& suppressions) {
+bool is_left_out(const Selection& selection, std::string_view command) {
+  return !selection.only.empty() &&
+         std::ranges::none_of(selection.only, [&](const std::string& pattern) {
+           return format::matches_command(pattern, command);
+         });
+}
+
+ProcessTree build_process_tree(Trace& trace, const Selection& selection,
+                               const Suppressions& suppressions) {
   Builder builder(trace);
   std::vector<Member*> order;
   for (Member& member : builder.members()) order.push_back(&member);
@@ -383,21 +399,25 @@ ProcessTree build_process_tree(Trace& trace, const Suppressions& suppressions) {
     Process& process = member->process;
     if (member->parent != nullptr) process.parent = member->parent->process.id;
     if (member->replaces != nullptr) process.replaces = member->replaces->process.id;
-    if (process.state == State::untraced) {
-      const Rule* excuse = suppressions.match_untraced(joined(process.command, " "));
+    const std::string command = joined(process.command, " ");
+    process.is_left_out = is_left_out(selection, command);
+    if (!member->keeps_values && !selection.shows_values)
+      process.command = without_values(process.command);
+    if (process.state == State::untraced && !process.is_left_out) {
+      const Rule* excuse = suppressions.match_untraced(command);
       if (excuse != nullptr) tree.excuses.push_back(excuse);
       const std::string why = member->why_untraced.empty()
                                   ? "it may be static or setuid, or unable to write the trace"
                                   : member->why_untraced;
       if (excuse == nullptr) problems.add("untraced, because " + why, process);
     }
-    if (process.state == State::running &&
-        suppressions.match_untraced(joined(process.command, " ")) == nullptr)
+    if (process.state == State::running && !process.is_left_out &&
+        suppressions.match_untraced(command) == nullptr)
       tree.unfinished.push_back(process.id);
     tree.processes.push_back(process);
     tree.images.push_back(member->image);
     if (member->image == nullptr) continue;
-    complain_of_ledger(*member, problems, warnings);
+    if (!process.is_left_out) complain_of_ledger(*member, problems, warnings);
     for (const auto& [number, mark] : member->image->marks) {
       snapshot_times[number] =
           std::max(snapshot_times[number], process.started + seconds_of(mark.elapsed_ns));
@@ -407,6 +427,11 @@ ProcessTree build_process_tree(Trace& trace, const Suppressions& suppressions) {
   tree.commands = commands_in(tree);
   for (const auto& [number, seconds] : snapshot_times) tree.snapshots.push_back({number, seconds});
   tree.problems = problems.sentences();
+  if (!selection.only.empty() && std::ranges::all_of(tree.processes, &Process::is_left_out)) {
+    tree.problems.push_back("no process's command matches --only " +
+                            joined(selection.only, " or ") +
+                            "; a command has its values only with --arguments");
+  }
   tree.warnings = warnings.sentences();
   return tree;
 }

@@ -17,6 +17,10 @@ struct ProcessTree {
   std::vector<const Rule*> excuses;  // a rule for each untraced process that one excused
 };
 
-ProcessTree build_process_tree(Trace& trace, const Suppressions& suppressions);
+// `command` is the arguments joined by spaces.
+bool is_left_out(const Selection& selection, std::string_view command);
+
+ProcessTree build_process_tree(Trace& trace, const Selection& selection,
+                               const Suppressions& suppressions);
 
 }  // namespace leakline

@@ -44,7 +44,8 @@ std::vector<HeldSegment> match_segments(const Job& job, const std::vector<Proces
   std::map<SegmentId, HeldSegment> by_identity;
   std::set<SegmentId> unlinked;
   for (const Process& process : job.tree.processes) {
-    if (!moment[process.id].included) continue;
+    // A process that is not judged may still have removed another's name.
+    if (!moment[process.id].included && !process.is_left_out) continue;
     for (const Resource& record : moment[process.id].resources) {
       const bool is_segment = record.role == format::Role::segment;
       if (!record.has(format::kLive) || (!is_segment && record.role != format::Role::unlinked))
@@ -53,7 +54,7 @@ std::vector<HeldSegment> match_segments(const Job& job, const std::vector<Proces
                                   record.device, record.inode};
       const auto site = job.site_at(process.id, record.cell);
       if (!is_segment) unlinked.insert(identity);
-      if (is_segment && site && job.sites[*site].kind == Kind::shm)
+      if (is_segment && !process.is_left_out && site && job.sites[*site].kind == Kind::shm)
         add_record(job, process, record, process_by_id, by_identity[identity]);
     }
   }

@@ -8,11 +8,14 @@
 #include <stdexcept>
 #include <system_error>
 
+#include "interpose/format/pattern.h"
 #include "report/base/printable.h"
 #include "report/base/usage_error.h"
 
 namespace leakline {
 namespace {
+
+using format::matches_pattern;
 
 constexpr size_t kNone = std::string_view::npos;
 constexpr size_t kLargestFile = 16 << 20;
@@ -89,12 +92,15 @@ Rule parse_rule(std::string_view line) {
   }
   if (const auto* reason = std::ranges::find(kReasonNames, type); reason != kReasonNames.end())
     rule.reason = static_cast<Reason>(reason - kReasonNames.begin());
-  rule.on_frames = rule.kind || rule.reason || type == "leak";
+  rule.on_frames = rule.kind || rule.reason || type == "leak" || type == "any";
   rule.on_names = rule.kind || rule.reason || type == "name";
+  // A file for LeakSanitizer often has a line as wide as leak:python, which hides no growth there.
+  rule.is_sanitizers = type == "leak";
+  if (rule.is_sanitizers) rule.reason = Reason::lost;
   rule.on_commands = type == "untraced";
   if (colon == kNone || line.substr(colon).starts_with("::") ||
       !(rule.on_frames || rule.on_names || rule.on_commands)) {
-    std::string types = "leak, name, untraced";
+    std::string types = "leak, any, name, untraced";
     for (const Kind kind : kKinds) types.append(", ").append(name_of(kind));
     for (const std::string_view reason : kReasonNames) types.append(", ").append(reason);
     throw std::invalid_argument("expected TYPE:PATTERN but found \"" + abridged(line, 60) +
@@ -126,31 +132,6 @@ bool matches_frame(const Rule& rule, const Frame& frame) {
 }
 
 }  // namespace
-
-bool matches_pattern(std::string_view pattern, std::string_view text) {
-  if (text.empty()) return false;
-  bool at_start = pattern.starts_with('^');
-  if (at_start) pattern.remove_prefix(1);
-  // LeakSanitizer ends a pattern at a `$`. Scala's names are full of them, so one that has more
-  // after it is a plain character here.
-  if (pattern.ends_with('$')) {
-    pattern.remove_suffix(1);
-    const size_t star = pattern.rfind('*');
-    const std::string_view last = pattern.substr(star + 1);
-    if (star == kNone && at_start) return text == last;
-    if (!text.ends_with(last)) return false;
-    text.remove_suffix(last.size());
-    pattern.remove_suffix(last.size());
-  }
-  for (; !pattern.empty(); at_start = false) {
-    const std::string_view piece = pattern.substr(0, pattern.find('*'));
-    const size_t found = text.find(piece);
-    if (found == kNone || (at_start && found != 0)) return false;
-    text.remove_prefix(found + piece.size());
-    pattern.remove_prefix(std::min(piece.size() + 1, pattern.size()));
-  }
-  return true;
-}
 
 void Suppressions::add_built_in() {
   const size_t before = rules_.size();
@@ -211,11 +192,8 @@ std::vector<const Rule*> Suppressions::matches(Kind kind, const std::vector<cons
 }
 
 const Rule* Suppressions::match_untraced(std::string_view command) const {
-  std::string_view program = command.substr(0, command.find(' '));
-  program.remove_prefix(program.rfind('/') + 1);
   const auto found = std::ranges::find_if(rules_, [&](const Rule& rule) {
-    return rule.on_commands &&
-           (matches_pattern(rule.pattern, command) || matches_pattern(rule.pattern, program));
+    return rule.on_commands && format::matches_command(rule.pattern, command);
   });
   return found == rules_.end() ? nullptr : &*found;
 }

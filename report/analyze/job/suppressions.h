@@ -1,6 +1,7 @@
 // Rules that excuse known leaks. A file holds one a line:
 //
-//   leak:PATTERN      any kind, by the function, file or module of any frame
+//   leak:PATTERN      LeakSanitizer's: lost blocks, by the function, file or module of any frame
+//   any:PATTERN       any kind and any reason, by a frame
 //   KIND:PATTERN      that kind only, by a frame or by a resource's name
 //   name:PATTERN      any kind, by a resource's name
 //   REASON:PATTERN    that reason only, by a frame or by a resource's name
@@ -30,9 +31,8 @@ struct Rule {
   bool on_frames = false;
   bool on_names = false;
   bool on_commands = false;
+  bool is_sanitizers = false;
 };
-
-bool matches_pattern(std::string_view pattern, std::string_view text);
 
 // Adding rules keeps the pointers to earlier ones valid.
 class Suppressions {
@@ -47,7 +47,7 @@ class Suppressions {
   [[nodiscard]] std::vector<const Rule*> matches(Kind kind, const std::vector<const Frame*>& stack,
                                                  const std::vector<std::string>& names) const;
   // The first rule that applies, or null.
-  // `command` is the arguments joined by spaces. Rules see it whole, and the program's base name.
+  // `command` is the arguments joined by spaces.
   [[nodiscard]] const Rule* match_untraced(std::string_view command) const;
 
   // Without such rules no stack needs symbolizing before it is matched.

@@ -42,7 +42,9 @@ Totals job_totals_at(const Job& job, double seconds, std::optional<int> at_its_m
   Amount most_held_by_one;
   for (int process = 0; process < std::ssize(job.states); ++process) {
     const Ledger* ledger = job.ledger_of(process);
-    if (ledger == nullptr || !job.memory.is_alive(process, seconds)) continue;
+    if (ledger == nullptr || job.tree.processes[process].is_left_out ||
+        !job.memory.is_alive(process, seconds))
+      continue;
     ProcessTotals totals = totals_of(*ledger, job.memory.tick_of(process, seconds));
     if (process == at_its_most) totals.all = ledger->most;
     for (size_t kind = 0; kind < kKindCount; ++kind) sum[kind] += totals.all[kind];

@@ -50,7 +50,7 @@ class Explainer {
       for (const auto& [process, cells] : suspects.cells) add_line(suspects, process, cells);
     }
     for (int process = 0; process < std::ssize(job_.states); ++process) {
-      if (!job_.states[process].included) continue;
+      if (!job_.is_judged(process)) continue;
       for (const MappedPool& pool : pools_of(job_, process)) add_pool(process, pool);
       for (const auto& [device, card] : job_.ledger_of(process)->cards)
         add_reserved(process, device, card);

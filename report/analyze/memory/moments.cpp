@@ -50,7 +50,27 @@ Teardown teardown_of(const Job& job, int process) {
   constexpr Tick kUsualTicks = 24;
   const Tick to = has_begun ? ledger.teardown : state.end;
   return {to - std::min(std::max({kUsualTicks, to / 20, 2 * format::interval_width(to)}), to / 6),
-          to};
+          to, has_begun};
+}
+
+std::vector<std::vector<Amount>> states_before_teardown(const Job& job, int process) {
+  const ProcessState& state = job.states[process];
+  std::vector<std::vector<Amount>> states;
+  if (!state.included || state.running || job.selection.since) return states;
+  const std::vector<Cell>& cells = job.ledger_of(process)->cells;
+  const auto add = [&](const auto& amount_of) {
+    std::ranges::transform(cells, states.emplace_back(cells.size()).begin(), amount_of);
+  };
+  const Teardown teardown = teardown_of(job, process);
+  if (teardown.was_saved) add(&Cell::at_teardown);
+  // In a shorter run the stretch would be a large part of the work.
+  if (teardown.from == teardown.to || state.end * format::kTickSeconds < kShortestRun)
+    return states;
+  const Tick step =
+      std::max(format::interval_width(teardown.from), (teardown.to - teardown.from) / 32);
+  for (Tick tick = teardown.from; tick <= teardown.to; tick += step)
+    add([&](const Cell& cell) { return floor_at(cell.steps, tick); });
+  return states;
 }
 
 Amount held_before(const Teardown& teardown, const std::vector<Step>& steps) {

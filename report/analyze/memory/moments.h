@@ -13,11 +13,16 @@ Tick end_of_start_up(const Job& job, int process);
 struct Teardown {
   Tick from;
   Tick to;
+  bool was_saved = false;  // the cells' at_teardown is that of `to`
 };
 Teardown teardown_of(const Job& job, int process);
 
 // The most that a cell held all through any interval of that stretch.
 Amount held_before(const Teardown& teardown, const std::vector<Step>& steps);
+
+// The moments at which a process that has ended may have held the most before it let go: for each,
+// an amount for each of its cells.
+std::vector<std::vector<Amount>> states_before_teardown(const Job& job, int process);
 
 // In seconds of the job.
 struct WorkingTime {

@@ -4,6 +4,7 @@
 
 #include "report/analyze/job/process_state.h"
 #include "report/analyze/memory/holdings.h"
+#include "report/analyze/memory/moments.h"
 
 namespace leakline {
 namespace {
@@ -92,7 +93,8 @@ PostMortem examine_refusal(const Job& job, int process) {
 bool ended_by_refusal(const Job& job, int process) {
   constexpr double kLongestAgony = 30;  // seconds
   const std::optional<Refusal>& refusal = job.ledger_of(process)->refusal;
-  const double life = job.states[process].end * format::kTickSeconds;
+  // A large framework takes seconds to shut down, and more on a busy machine.
+  const double life = teardown_of(job, process).to * format::kTickSeconds;
   // Programs probe for address space at their start, and go on.
   return refusal && has_failed(job.tree.processes[process]) &&
          job.site_at(process, refusal->cell) &&

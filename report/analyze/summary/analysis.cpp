@@ -37,15 +37,14 @@ std::vector<int*> mentions_of_sites(Report& report) {
 std::vector<Amount> amounts_before_teardown(const Job& job, Thresholds thresholds) {
   std::vector<Amount> released(job.sites.size());
   for (const Process& process : job.tree.processes) {
-    const ProcessState& state = job.states[process.id];
-    if (!state.included || state.running || job.selection.since ||
-        !lasted_to_the_end(process, job.seconds) || state.end * format::kTickSeconds < kShortestRun)
-      continue;
-    const Teardown teardown = teardown_of(job, process.id);
-    const std::vector<Cell>& cells = job.ledger_of(process.id)->cells;
-    for (size_t index = 0; index < cells.size() && teardown.from != teardown.to; ++index) {
-      const Amount more = held_before(teardown, cells[index].steps) - state.amounts[index];
-      if (weight_of(cells[index].kind, more) > 0 && cells[index].kind != Kind::shm)
+    if (!lasted_to_the_end(process, job.seconds) || process.is_tool) continue;
+    const std::vector<std::vector<Amount>> states = states_before_teardown(job, process.id);
+    for (size_t index = 0; !states.empty() && index < states.front().size(); ++index) {
+      const Kind kind = job.ledger_of(process.id)->cells[index].kind;
+      const auto weight = [&](const auto& state) { return weight_of(kind, state[index]); };
+      const Amount more = (*std::ranges::max_element(states, {}, weight))[index] -
+                          job.states[process.id].amounts[index];
+      if (weight_of(kind, more) > 0 && kind != Kind::shm)
         released[job.site_of[process.id][index]] += more;
     }
   }
@@ -84,7 +83,8 @@ std::vector<SiteId> choose_sites(const Job& job, const std::vector<int*>& mentio
   for (const int* site : mentions) is_mentioned[*site] = true;
   std::vector<SiteId> chosen;
   for (SiteId id = 0; id < job.sites.size(); ++id) {
-    if (is_mentioned[id] || !amounts[id].empty() || !at_peak[id].empty()) chosen.push_back(id);
+    const bool holds = !amounts[id].empty() || !at_peak[id].empty();
+    if (is_mentioned[id] || (holds && !job.sites[id].is_summary)) chosen.push_back(id);
   }
   const bool is_live = job.is_live();
   std::ranges::stable_sort(chosen, {}, [&](SiteId id) {
@@ -201,6 +201,18 @@ std::vector<Gpu> list_gpus(const Job& job) {
   return gpus;
 }
 
+std::set<std::string> rules_that_hide_less(const Job& job, const Leaks& leaks) {
+  std::set<std::string> warnings;
+  for (const Finding& finding : leaks.findings) {
+    const Rule* rule = job.sites[finding.sites.front()].excuse_for(Reason::lost);
+    if (rule != nullptr && rule->is_sanitizers)
+      warnings.insert(rule->origin + ": " + rule->text +
+                      " hides only lost blocks, as in LeakSanitizer; any:" + rule->pattern +
+                      " would hide every finding there");
+  }
+  return warnings;
+}
+
 // Each host and each job has tallies of its own.
 std::vector<Folded> merged(const std::vector<Folded>& tallies) {
   std::map<std::pair<std::vector<std::string>, int>, Folded> by_command;
@@ -224,6 +236,9 @@ Report analyze(Job& job, Thresholds thresholds, size_t top, Detail detail) {
   Report report;
   report.folders.assign(job.selection.folders.begin(), job.selection.folders.end());
   report.seconds = job.seconds;
+  report.start_unix_ns =
+      job.trace.images.empty() ? 0 : job.trace.images.front().ledger.identity.start_unix_ns;
+  report.left_out = job.left_out;
   report.at_peak = job.selection.at_peak;
   report.is_live = job.is_live();
   report.held = job.held;
@@ -267,6 +282,7 @@ Report analyze(Job& job, Thresholds thresholds, size_t top, Detail detail) {
   report.complete = report.warnings.empty();
   warn(job.tree.warnings);
   warn(job.warnings);
+  warn(rules_that_hide_less(job, leaks));
   warn(warnings_of_gpu_pools(job));
   warn(obstacles_to_looks(job, report.findings));
   warn(job.symbolizer.warnings());

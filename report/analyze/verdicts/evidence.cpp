@@ -116,7 +116,8 @@ std::vector<Suspects> gather_suspects(const Job& job) {
   job.for_each_cell([&](int process, const Cell& cell, SiteId id) {
     if ((cell.steps.empty() && cell.lost.empty() && cell.collections == 0) || cell.is_segment())
       return;
-    if (job.trace.tests.cells.contains(job.ledger_of(process)->identity.id) ||
+    if (!job.is_judged(process) ||
+        job.trace.tests.cells.contains(job.ledger_of(process)->identity.id) ||
         is_warm_up(job, process, cell))
       return;
     if (cell.kind != Kind::heap && !row_of(cell.kind).has_device &&
@@ -249,18 +250,21 @@ std::vector<Evidence> find_test_leaks(const Job& job) {
   for (const Process& process : job.tree.processes) {
     const Ledger* ledger = job.ledger_of(process.id);
     for (const TestLeak& leak : job.trace.tests.leaks) {
-      if (ledger == nullptr || leak.process != ledger->identity.id) continue;
+      if (!job.is_judged(process.id) || leak.process != ledger->identity.id) continue;
       Evidence evidence{.reason = leak.in_cycle ? Reason::cycle : Reason::growing,
                         .line = format::hash_text(leak.test),
                         .processes = {process.id},
                         .amount = leak.amount,
-                        .test = leak.test};
+                        .steps = 1,
+                        .test = leak.test,
+                        .example = leak.example};
       for (const Ref cell : leak.cells) {
         const auto site = job.site_at(process.id, cell);
         if (site && std::ranges::count(evidence.sites, *site) == 0) evidence.sites.push_back(*site);
       }
       if (evidence.sites.empty()) continue;
       evidence.kind = job.sites[evidence.sites.front()].kind;
+      evidence.in_bytes = weighed_in_bytes(evidence.kind);
       found.push_back(std::move(evidence));
     }
   }

@@ -44,6 +44,7 @@ struct Evidence {
   int64_t collections = 0;
   std::vector<Leftover> leftovers;
   std::string test;
+  std::string example;
 };
 
 // Python's arenas serve every line alike, so they are judged together.
@@ -56,8 +57,8 @@ struct Suspects {
   std::map<int, std::vector<const Cell*>> cells;
 };
 
-// Leaves out the runtimes' own warm-up, what the CUDA driver keeps for itself other than heap, and
-// processes that the pytest plugin has judged.
+// Leaves out the runtimes' own warm-up, what the CUDA driver keeps for itself other than heap,
+// tools, and processes that the pytest plugin has judged.
 std::vector<Suspects> gather_suspects(const Job& job);
 
 // What find_growing() shows to the detector, other than lines that are plainly too small.

@@ -171,7 +171,11 @@ std::optional<double> find_limit(const Job& job, const Group& group, const Evide
 
 void add_growth(const Job& job, const Group& group, const Evidence& evidence, Finding& finding) {
   if (!evidence.test.empty()) {
-    if (finding.grown.empty()) finding.grown = evidence.amount;
+    if (!finding.grown.empty()) return;
+    finding.grown = evidence.amount;
+    finding.curve_in_bytes = evidence.in_bytes;
+    finding.count_per_step = evidence.amount.count;
+    finding.bytes_per_step = evidence.amount.bytes;
     return;
   }
   const Rate rate = rate_of(job, group, evidence, false);
@@ -227,16 +231,34 @@ void add_what_looks_found(const Evidence& evidence, Finding& finding) {
   if (finding.cycle.empty()) finding.cycle = evidence.cycle;
 }
 
+Contribution contribution_of(const Job& job, const Evidence& evidence) {
+  const bool grows = evidence.reason == Reason::growing;
+  Contribution part = {evidence.reason,
+                       evidence.kind,
+                       job.facts.blame(evidence.blamed_stack.value_or(
+                           job.sites[evidence.sites.front()].blamed_stack())),
+                       {evidence.processes.begin(), evidence.processes.end()},
+                       grows ? evidence.in_bytes : evidence.reason != Reason::left_behind,
+                       evidence.amount};
+  if (!grows) return part;
+  if (evidence.test.empty())
+    part.per_second = part.in_bytes ? evidence.bytes_per_second : evidence.count_per_second;
+  if (evidence.steps)
+    part.per_step = static_cast<double>(part.in_bytes ? part.amount.bytes : part.amount.count) /
+                    *evidence.steps;
+  return part;
+}
+
 Finding merge(const Job& job, const Group& group) {
   const Evidence& lead = *group.front();
   Finding finding;
-  finding.blame =
-      job.facts.blame(lead.blamed_stack.value_or(job.sites[lead.sites.front()].blamed_stack()));
+  finding.blame = contribution_of(job, lead).blame;
   finding.during = finding.blame && job.sites[lead.sites.front()].during != 0;
   finding.approximate = lead.approximate;
   finding.gpu_pool = lead.gpu_pool;
   finding.library = lead.library;
   finding.test = lead.test;
+  finding.example = lead.example;
   finding.is_unreferenced = lead.is_unreferenced;
   std::set<int> processes;
   std::set<SiteId> listed;
@@ -244,6 +266,9 @@ Finding merge(const Job& job, const Group& group) {
     add_once(finding.reasons, evidence->reason);
     add_once(finding.kinds, evidence->kind);
     add_what_looks_found(*evidence, finding);
+    // An approximate line differs from run to run.
+    if (!evidence->approximate || evidence->line == lead.line)
+      finding.contributions.push_back(contribution_of(job, *evidence));
     for (const SiteId site : evidence->sites) {
       if (listed.insert(site).second) finding.sites.push_back(static_cast<int>(site));
     }
@@ -276,6 +301,20 @@ void share_out_growth(const Evidence& evidence, Leaks& leaks) {
   }
 }
 
+// LeakSanitizer knows only of lost blocks, so its rule covers the growth that they make up.
+bool is_made_of_excused_losses(const Job& job, const Evidence& evidence, Thresholds thresholds) {
+  if (evidence.reason != Reason::growing || evidence.kind != Kind::heap) return false;
+  const int process = *evidence.processes.begin();
+  int64_t lost = 0;
+  for (const Cell& cell : job.ledger_of(process)->cells) {
+    const SiteId site = *job.site_at(process, cell.ref);
+    const Rule* rule = job.sites[site].excuse_for(Reason::lost);
+    if (rule != nullptr && rule->is_sanitizers && evidence.shares.contains(site))
+      lost += cell.lost.bytes;
+  }
+  return lost > 0 && evidence.amount.bytes - lost < thresholds.bytes;
+}
+
 // The worst is the one that ends the job first. Streams have no limit, but mostly go with
 // descriptors.
 std::pair<double, int64_t> mildness(const Finding& finding) {
@@ -299,7 +338,8 @@ Leaks find_leaks(const Job& job, Thresholds thresholds) {
     // What is still outstanding has been counted already.
     if (excuse != nullptr && (excuse->reason || site.suppressed.empty()))
       leaks.suppressed[excuse] += evidence.amount;
-    return excuse != nullptr || evidence.innocent_as;
+    return excuse != nullptr || evidence.innocent_as ||
+           is_made_of_excused_losses(job, evidence, thresholds);
   });
   for (const Evidence& evidence : all) share_out_growth(evidence, leaks);
   for (const Group& group : group_by_cause(all)) leaks.findings.push_back(merge(job, group));

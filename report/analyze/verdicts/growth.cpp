@@ -2,6 +2,7 @@
 #include <cmath>
 #include <csignal>
 
+#include "report/analyze/job/tools.h"
 #include "report/analyze/verdicts/evidence.h"
 #include "report/analyze/verdicts/floors.h"
 #include "report/analyze/verdicts/steps.h"
@@ -173,14 +174,6 @@ std::optional<Evidence> examine(const Job& job, const Suspects& suspects, const 
   evidence.sites = by_weight(sites);
   evidence.shares = std::move(sites);
   return evidence;
-}
-
-bool is_worker(const Job& job, const Process& process) {
-  const auto starts_a_worker = [](const std::string& word) {
-    return word == "--multiprocessing-fork" || word.ends_with(".popen_loky_posix");
-  };
-  return process.parent && (job.ledger_of(process.id)->identity.forked_from != 0 ||
-                            std::ranges::any_of(process.command, starts_a_worker));
 }
 
 }  // namespace

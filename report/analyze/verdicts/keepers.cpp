@@ -54,8 +54,10 @@ std::optional<Keeper> keeper_in(const Job& job, const Seen& seen) {
   const size_t watch = seen.sighting->watch.value_or(SIZE_MAX);
   const Cell* filler = watch < ledger.fillers.size() ? ledger.cell(ledger.fillers[watch]) : nullptr;
   if (const auto line = filler != nullptr ? job.facts.blame(filler->stack) : std::nullopt;
-      line && keeper)
+      line && keeper) {
     keeper->grown_at = job.symbolizer.frames()[*line];
+    keeper->is_growth_observed = true;
+  }
   if (keeper && keeper->grown_at) job.symbolizer.add_notebook(*keeper->grown_at);
   return keeper;
 }
@@ -74,7 +76,10 @@ void take_in(const Job& job, const Seen& seen, Evidence& evidence) {
   if (before && !agrees && !keeper->certain &&
       (before->certain || (!keeper->length && keeper->path.size() > before->path.size())))
     return;
-  if (agrees && !keeper->grown_at) keeper->grown_at = before->grown_at;
+  if (agrees && !keeper->is_growth_observed && before->grown_at) {
+    keeper->grown_at = before->grown_at;
+    keeper->is_growth_observed = before->is_growth_observed;
+  }
   // Two looks that see a container of one length only show that it is not what grows.
   if (agrees)
     keeper->certain = keeper->certain || before->certain ||

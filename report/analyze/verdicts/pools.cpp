@@ -70,7 +70,7 @@ std::vector<MappedPool> pools_of(const Job& job, int process) {
 
 void judge_pools(const Job& job, Thresholds thresholds, std::vector<Evidence>& all) {
   for (int process = 0; process < std::ssize(job.states); ++process) {
-    if (!job.states[process].included ||
+    if (!job.is_judged(process) ||
         job.trace.tests.cells.contains(job.ledger_of(process)->identity.id))
       continue;
     for (const MappedPool& pool : pools_of(job, process)) {

@@ -54,7 +54,7 @@ function originView(origin, index, open) {
 function keeperView({ text, path, filledAt, source }) {
   return element("div.keeper", element("p", element("strong", text)),
     fill(element("ol.path", path.map((step) => element("li", element("code", step), " "))), { "aria-label": "The path that keeps it" }, []),
-    filledAt && element("p", `filled at ${filledAt}  `, element("code", source)));
+    filledAt && element("p", `${filledAt}  `, element("code", source)));
 }
 
 function endView(text, { lines }) {
@@ -135,6 +135,7 @@ const notices = warnings.items.map((text) => element("p", text));
 fill(byId("notices"), {}, [report.end?.lines.length > 0 && endView(report.end.text, report.end),
   report.fullGpu && endView(`${report.fullGpu.text}, and went on`, report.fullGpu),
   report.note && element("p.notice", report.note),
+  report.notJudged && element("p.notice", report.notJudged),
   notices.length > 0 && element("details.notice",
     element("summary", notices.length + warnings.more === 1 ? "1 warning" : `${notices.length + warnings.more} warnings`),
     notices, andMore(warnings))]);

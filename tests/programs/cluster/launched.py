@@ -19,10 +19,11 @@ def step(rank):
     time.sleep(0.01)
 
 
-def work(rank, seconds=2):
+def work(rank):
+    """For 2 s, and then for as long as the test keeps a file there."""
     Path(f"rank-{rank}.pid").write_text(str(os.getpid()))
-    until = time.monotonic() + seconds
-    while time.monotonic() < until:
+    until = time.monotonic() + 2
+    while time.monotonic() < until or Path("go-on").exists():
         step(rank)
 
 
@@ -42,7 +43,7 @@ def lightning():
 
     fabric = Fabric(accelerator="cpu", devices=2, strategy="ddp")
     fabric.launch()
-    work(fabric.global_rank, seconds=5)  # a good part of a life that began with slow imports
+    work(fabric.global_rank)
     fabric.barrier()
 
 

@@ -1,5 +1,6 @@
 // Allocates under ever new stacks, on three threads, and answers each line of input:
 //   round  makes many stacks, of which a few keep their block
+//   more   makes one stack on each thread, which starts any sweep that is due
 //   free   releases all that was kept
 //   die    goes on until it is killed, which it arranges for the middle of a sweep
 // A block's size is 100 plus the sum of the steps that lead to it, each times its depth.
@@ -15,6 +16,7 @@ enum { kThreads = 3, kDepth = 14, kStacks = 10000, kKeptOneIn = 500, kSweepsOffs
 
 static void* volatile kept[10000];
 static _Atomic int kept_count;
+static _Atomic int stack_count;
 static pthread_barrier_t turn;
 static const volatile uint32_t* sweeps;
 
@@ -35,10 +37,10 @@ STEP(1)
 STEP(2)
 STEP(3)
 
-static void make_stacks(unsigned* seed, bool keeps) {
-  for (int i = 0; i < kStacks; i++) {
+static void make_stacks(unsigned* seed) {
+  for (int i = 0; i < stack_count; i++) {
     void* block = descend(rand_r(seed), 1, 100);
-    if (keeps && i % kKeptOneIn == 0) {
+    if (i % kKeptOneIn == 1) {
       kept[kept_count++] = block;
     } else {
       free(block);
@@ -49,7 +51,7 @@ static void make_stacks(unsigned* seed, bool keeps) {
 static void* help(void* number) {
   for (unsigned seed = (uintptr_t)number;; pthread_barrier_wait(&turn)) {
     pthread_barrier_wait(&turn);
-    make_stacks(&seed, true);
+    make_stacks(&seed);
   }
   return 0;
 }
@@ -76,13 +78,14 @@ int main(void) {
   for (uintptr_t i = 1; i < kThreads; i++) MUST(!pthread_create(&thread, 0, help, (void*)i));
   unsigned seed = 0;
   for (char order[16]; read(0, order, sizeof order) > 0; dprintf(1, "%d\n", kept_count)) {
-    if (order[0] == 'r') {
+    stack_count = order[0] == 'r' ? kStacks : 1;
+    if (order[0] == 'r' || order[0] == 'm') {
       pthread_barrier_wait(&turn);
-      make_stacks(&seed, true);
+      make_stacks(&seed);
       pthread_barrier_wait(&turn);
     }
     while (order[0] == 'f' && kept_count > 0) free(kept[--kept_count]);
     if (order[0] == 'd') watch_own_ledger();
-    while (order[0] == 'd') make_stacks(&seed, false);
+    for (; order[0] == 'd'; usleep(50000)) make_stacks(&seed);
   }
 }

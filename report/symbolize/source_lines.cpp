@@ -1,4 +1,4 @@
-#include "report/render/source.h"
+#include "report/symbolize/source_lines.h"
 
 #include <algorithm>
 #include <filesystem>
