@@ -6,7 +6,7 @@ build_packages=(
   nlohmann-json3-dev libprotozero-dev prometheus-cpp-dev zlib1g-dev
 )
 test_packages=(
-  catch2 binutils git make perl util-linux mount procps python3-pytest python3-pytest-xdist
+  catch2 binutils git make perl util-linux mount procps strace python3-pytest python3-pytest-xdist
   python3-numpy libpython3.11-dev libjemalloc2 libmimalloc2.0 libtcmalloc-minimal4 libdebuginfod1
 )
 fuzz_packages=(clang libclang-rt-dev)

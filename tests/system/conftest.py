@@ -10,7 +10,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import PROGRAMS, Builder, Tracer, environment, in_namespaces  # noqa: E402
 
-pytest_plugins = ["harness.tiers", "harness.extra_builds"]
+pytest_plugins = ["harness.tiers", "harness.extra_builds", "harness.scheduling"]
 
 
 @pytest.fixture(scope="session")
@@ -88,7 +88,17 @@ def stand_in_driver(build, toolkit):
     return build.once("libcuda.so.1", "driver", make)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
+def mock_runtime(build, toolkit):
+    options = ["-O1", "-shared", "-fPIC", f"-I{toolkit}/include"]
+    return build.once(
+        "libcudart_mock.so",
+        "runtime",
+        lambda to: build.compile(PROGRAMS / "gpu/mock_runtime.c", to, *options),
+    )
+
+
+@pytest.fixture(scope="session")
 def browser(tmp_path_factory):
     from harness.browser import Browser
 

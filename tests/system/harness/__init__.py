@@ -12,6 +12,7 @@ from .locations import (
     glibc_folder,
     over_allocator,
     prometheus_program,
+    real_driver,
     system_library,
 )
 from .namespaces import in_namespaces, with_fixed_addresses
@@ -47,6 +48,7 @@ __all__ = [
     "machine_cannot",
     "over_allocator",
     "prometheus_program",
+    "real_driver",
     "state_of",
     "system_library",
     "wait_until",

@@ -13,7 +13,7 @@ import pytest
 from .locations import BUILD, ROOT
 from .tiers import machine_cannot
 
-EXTRA_BUILDS = ("checked_library", "dist", "fuzzers", "trial_leakline")
+EXTRA_BUILDS = ("dist", "fuzzers", "trial_leakline")
 TRIAL_KIND = ROOT / "tests/trial_kind"
 
 
@@ -38,13 +38,9 @@ def finish_extra_builds_first(request):
 
 
 @pytest.fixture(scope="session")
-def checked_library(build):
+def checked_library(trial_leakline):
     """The library that takes each cached answer again, and traps on a difference."""
-    folder = BUILD / "checked"
-    build.once(
-        "done", "checked", lambda _: _build(ROOT, folder, "preload", "-DLEAKLINE_CHECKED=ON")
-    )
-    return folder / "lib/libleakline.so"
+    return trial_leakline.parents[1] / "lib/libleakline.so"
 
 
 @pytest.fixture(scope="session")
@@ -69,7 +65,7 @@ def dist(build, scale):
 def trial_leakline(build, scale):
     """The command of a copy of the project that has the kind in tests/trial_kind.
 
-    In the full tier it is also the one build that compiles each file by itself.
+    It is also the checked build, and in the full tier the one that compiles each file by itself.
     """
     source, folder = BUILD / "trial/source", BUILD / "trial/build"
 
@@ -83,7 +79,9 @@ def trial_leakline(build, scale):
         end = "  /* A new row goes above this line. */"
         table.write_text(table.read_text().replace(end, (TRIAL_KIND / "row.txt").read_text() + end))
         unity = f"-DLEAKLINE_UNITY={scale('ON', 'OFF')}"
-        _build(source, folder, "leakline", unity, "-DCMAKE_BUILD_TYPE=None")
+        _build(
+            source, folder, "leakline", unity, "-DCMAKE_BUILD_TYPE=None", "-DLEAKLINE_CHECKED=ON"
+        )
 
     build.once("done", "trial", make)
     return folder / "bin/leakline"

@@ -81,6 +81,25 @@ class Job:
         assert line, f"the job ended early: {self.finish()}"
         return line.rstrip("\n")
 
+    def read_error_line(self):
+        assert select.select([self.process.stderr], [], [], TIMEOUT)[0], "no message"
+        line = self.process.stderr.readline().decode()
+        assert line, f"the job ended early: {self.finish()}"
+        return line
+
+    def report_once(self, is_ready):
+        """The report of the running job, as soon as it is ready."""
+
+        def ready_report():
+            # A report takes CPU time that the job and its observer need too.
+            time.sleep(0.5)
+            reports[:] = [self.report("--top", 1)] if self.has_trace() else []
+            return reports and is_ready(reports[0])
+
+        reports = []
+        wait_until(ready_report, reports)
+        return reports[0]
+
     def ask(self, order):
         """Sends one line and returns the line that answers it."""
         self.process.stdin.write(f"{order}\n".encode())

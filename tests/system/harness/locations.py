@@ -39,6 +39,11 @@ def prometheus_program(name):
     return _required(_ENVIRONMENTS / "debian-prometheus/usr/bin" / name, "debian-unpack prometheus")
 
 
+def real_driver():
+    """NVIDIA's own, which answers look-ups with no GPU."""
+    return _required(_ENVIRONMENTS / "cuda-driver/cuda-compat/libcuda.so.1", "environments")
+
+
 def glibc_folder(release):
     """The folder that holds the libraries and the loader of a real glibc."""
     if release in ("2.17", "2.28"):

@@ -15,6 +15,7 @@ CI_FIXTURES = {
     "java",
     "julia",
     "loopback_only",
+    "pprof",
     "toolkit",
     "torch_python",
     "trial_leakline",
@@ -48,6 +49,12 @@ def _tier_of(item):
     return "ci" if is_ci else "default"
 
 
+def _interleaved(tiers):
+    """The tests of later tiers need a whole core each, and most of the first tier's only wait."""
+    places = {item: index / len(tier) for tier in tiers for index, item in enumerate(tier)}
+    return sorted(places, key=places.get)
+
+
 def pytest_addoption(parser):
     parser.addoption("--ci", action="store_true", help="add runtimes, frameworks and packages")
     parser.addoption("--full", action="store_true", help="add those and the repeats; takes hours")
@@ -59,7 +66,9 @@ def pytest_collection_modifyitems(config, items):
         return
     last = 2 if config.getoption("--full") else 1 if config.getoption("--ci") else 0
     config.hook.pytest_deselected(items=[i for i in items if TIERS.index(_tier_of(i)) > last])
-    items[:] = [item for item in items if TIERS.index(_tier_of(item)) <= last]
+    items[:] = _interleaved(
+        [[i for i in items if _tier_of(i) == tier] for tier in TIERS[: last + 1]]
+    )
 
 
 @pytest.hookimpl(tryfirst=True)
