@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from harness import LEAKLINE, LIBRARY, PROGRAMS, environment, in_namespaces, line_of
+from harness import LEAKLINE, LIBRARY, PROGRAMS, ci_case, environment, in_namespaces, line_of
 
 pytestmark = pytest.mark.usefixtures("both_modes")
 
@@ -66,7 +66,7 @@ def test_two_hosts_with_equal_pids_and_segment_names(tracer, python, tmp_path, f
     assert report.seconds < 86400, "one host's clock was read against the other's"
 
 
-@pytest.mark.parametrize("start", ["fork", "exec"])
+@pytest.mark.parametrize("start", ["fork", ci_case("exec")])
 def test_a_thousand_processes(tracer, build, tmp_path, start):
     source = "workloads/processes.c"
     result = tracer.preload(build(source), start, 1000).expect(0)

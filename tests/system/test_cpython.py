@@ -6,7 +6,7 @@ from itertools import groupby
 
 import pytest
 
-from harness import PROGRAMS, Line, ci_case, environment, line_of
+from harness import PROGRAMS, Line, ci, ci_case, environment, line_of
 
 FRAMES = "python/frames.py"
 VERSIONS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
@@ -158,3 +158,17 @@ def test_subinterpreter(tracer, interpreter):
     assert (
         tracer.trace(interpreter, PROGRAMS / source).at(line_of(source, "leak"), "fd").count == 10
     )
+
+
+@ci
+@pytest.mark.parametrize("jit", [0, 1])
+def test_a_line_that_the_jit_ran_is_approximate(tracer, jit):
+    source = "python/hot_loop.py"
+    command = [environment("python-3.14", "python"), PROGRAMS / source]
+    job = tracer.start_under("check", *command, env={"PYTHON_JIT": jit})
+    job.read_line()
+    job.report_once(lambda report: report.findings)
+    result = job.finish().expect(1)
+    finding = result.report.findings[0]
+    assert finding["approximate"] == ("PYTHON_JIT=0" in result.stderr) == bool(jit)
+    assert jit or line_of(source, "made").matches(finding["blame"])

@@ -97,9 +97,9 @@ def test_no_memory_for_the_tables(tracer, build):
 @exact_only
 def test_the_same_load_without_a_fault(tracer, build):
     result = tracer.preload(build(SOURCE), "none").expect(0)
-    report = tracer.report(result.folder, "--top", 1)
-    assert report.complete
-    assert report.total("heap").count == ALL_BLOCKS
+    # The JSON would have each of the finding's stacks, and take 600 MB.
+    text = tracer.text(result.folder)
+    assert "warning" not in text and f"heap    {ALL_BLOCKS:,} blocks" in text
 
 
 def test_quiet_covers_faults(tracer, build):

@@ -202,8 +202,15 @@ def test_no_look_is_taken_unless_it_is_wanted(tracer, python):
         "run", python, KEEPERS / "troubles.py", "none", options=["--keepers", "off"]
     )
     job.report_once(lambda report: report.findings and report.seconds > 3)
-    healthy = tracer.run(python, PROGRAMS / "cases/healthy_sawtooth.py", "fixed").expect(0)
-    assert not [*job.finish().folder.glob("*.keepers"), *healthy.folder.glob("*.keepers")]
+    assert not list(job.finish().folder.glob("*.keepers"))
+    # A first tooth that lasts until the first check would be worth a look.
+    sawtooth = """if 1:
+        from pace import steps
+        for step in steps():
+            kept = [*kept, bytearray(1 << 20)] if step % 8 else []"""
+    job = tracer.start_under("run", python, "-c", sawtooth, env={"PYTHONPATH": KEEPERS})
+    job.report_once(lambda report: report.seconds > 4)
+    assert not list(job.finish().expect(0).folder.glob("*.keepers"))
 
 
 def test_a_missing_decref_is_named(tracer, python):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import LEAKLINE, LIBRARY, ci, environment, state_of, wait_until, with_fixed_addresses
-from test_keepers import KEEPERS, have_keepers
+from test_keepers import KEEPERS, finding_at, have_keepers
 
 TROUBLES = KEEPERS / "troubles.py"
 HAS_KEEPER = have_keepers("troubles.py", ["leaks"])
@@ -104,7 +104,7 @@ def test_a_look_pages_in_no_untouched_variables(tracer, build, python):
 def test_a_look_pages_in_nothing(tracer, python):
     job = tracer.start_preloaded(python, KEEPERS / "shards.py")
     status = Path(f"/proc/{job.read_line()}/status")
-    job.report_once(lambda report: report.findings)
+    job.report_once(lambda report: finding_at(report, "shards.py", "leaks"))
     job.signal(signal.SIGSTOP)
     wait_until(lambda: state_of(job.pid) == "T", "the job to stop")
     before = re.findall(r"Rss\w+:.*", status.read_text())

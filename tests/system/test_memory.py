@@ -65,15 +65,17 @@ def wait_for(job, condition):
 
 def test_a_process_that_waits(start, python):
     job = start(python, PYTHON / "holds_and_waits.py")
-    wait_for(job, lambda report: (report.memory["end"] or 0) > 200 * MIB)
+    job.read_line()
+    since = job.report_once(lambda report: (report.memory["end"] or 0) > 200 * MIB).seconds
     assert_agrees_with_the_kernel(job)
+    until = job.report_once(lambda report: report.seconds > since + 3).seconds
     report = job.finish().expect(0).report
     assert report.memory["peak"] == pytest.approx(210 * MIB, rel=0.1)
     assert report.processes[0]["peak_bytes"] == pytest.approx(210 * MIB, rel=0.1)
     assert report.most["fd"]["count"] >= 300
     assert all(held["count"] == 0 for held in report.held.values())
     # Without a watcher nothing is measured during the wait, so the curve has a gap there.
-    waiting = [size for seconds, size in report.memory["curve"] if 1.5 < seconds < 3.5]
+    waiting = [size for seconds, size in report.memory["curve"] if since + 0.5 < seconds < until - 0.5]
     assert all(size > 200 * MIB for size in waiting)
     assert waiting or "run" not in job.process.args
 
@@ -86,6 +88,24 @@ def test_pages_that_forks_share_count_once(start, python):
     assert result.report.memory["peak"] == pytest.approx(
         int(result.stdout.split()[-1]) * MIB, rel=0.1
     )
+
+
+@pytest.mark.parametrize("copied", [0, 200])
+def test_a_large_workers_copies_are_estimated(tracer, python, copied):
+    script = f"""if 1:
+        import os, time
+        data = bytearray(b"x") * (400 << 20)
+        if os.fork():
+            os.wait()
+            os._exit(0)
+        for step in range(50):
+            for at in range(step * {copied * MIB // 50}, (step + 1) * {copied * MIB // 50}, 4096):
+                data[at] = 0
+            bytes(9999), time.sleep(0.03)
+        os._exit(0)"""
+    report = tracer.run(python, "-c", script).expect(0).report
+    found = sum(e["bytes"] for e in report.explanations if e["cause"] == "copy-on-write")
+    assert found == pytest.approx(copied * MIB, rel=0.15)
 
 
 def test_three_workers(start, python):

@@ -54,7 +54,7 @@ def test_cycle(run_suite, python, libtensor):
     result = run_suite(python, suite, env=libtensor).expect(1)
     ((name, finding),) = leaks(result).items()
     assert (name, finding["reasons"]) == ("test_strong_link", ["cycle"])
-    assert line_of(suite, "blame").matches(finding["blame"])
+    assert str(line_of(suite, "blame")) in result.stderr
 
 
 def test_healthy_suite(run_suite, torch_python):

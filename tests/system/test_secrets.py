@@ -12,8 +12,8 @@ WAYS = [
     f"--token={SECRET}",
     *("--password", SECRET),
     f"https://user:{SECRET}@host/",
-    f"-p{SECRET}",
     f"API_KEY={SECRET}",
+    f"-p{SECRET}",
     SECRET,
 ]
 FORMATS = ["text", "json", "html", "folded", "pprof"]
@@ -48,7 +48,7 @@ def test_by_default_it_is_nowhere(tracer, job, how):
     tracer.cli("snapshot", result.folder).expect(0)
     write_every_format(tracer, result.folder, "--arguments")
     assert SECRET not in result.stderr and not files_with_the_secret(tracer.folder)
-    kept = ["--token=***", "--password", "***", "***", "-p***", "API_KEY=***", "***"]
+    kept = ["--token=***", "--password", "***", "***", "API_KEY=***", "-p***", "***"]
     assert result.report.processes[0]["command"][-7:] == kept
     if how != "untraced":
         assert result.report.processes[0]["command"][:2] == list(map(str, job[:2]))

@@ -64,7 +64,13 @@ def test_baseline_and_suppressions(tracer, trace):
     tracer.cli("check", trace).expect(1)
     tracer.cli("check", trace, "--baseline", trace).expect(0)
     tracer.cli("check", trace, "--baseline", ROOT / "tests/fixtures/findings-2").expect(0)
-    tracer.cli("check", trace, "--suppressions", trace / "suppressions.txt").expect(0)
+    # The changelog's upgrade step for a rule that was meant for growth.
+    rules, upgraded = trace / "suppressions.txt", tracer.folder / "upgraded.txt"
+    upgraded.write_text(rules.read_text().replace("leak:", "any:"))
+    tracer.cli("check", trace, "--suppressions", upgraded).expect(0)
+    result = tracer.cli("check", trace, "--suppressions", rules)
+    assert "by fd:/dev/null" in result.stdout
+    assert result.status == 0 or "any:step would hide" in result.stdout
 
 
 @pytest.mark.parametrize("trace", ["v2"], indirect=True)

@@ -85,7 +85,7 @@ def test_run_inside_run(tracer):
 def test_watching_never_walks_all_of_a_large_jobs_pages(tracer, python):
     """The kernel would hold the lock that mmap needs meanwhile."""
     script = "import os, time\ndata = b'x' * (300 << 20)\nchild = os.fork()\n"
-    script += "for _ in range(50): bytes(9999); time.sleep(0.02)\nif child: os.wait()"
+    script += "for _ in range(50): bytes(9999); time.sleep(0.02)\nif child: os.wait()\nos._exit(0)"
     trace_opens = ["strace", "-fqq", "--seccomp-bpf", "-e", "trace=openat", "-o", "opens"]
     job = tracer.start(*trace_opens, LEAKLINE, "run", "-o", "trace", "--", python, "-c", script)
     job.finish().expect(0)

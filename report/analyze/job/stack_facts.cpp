@@ -29,6 +29,11 @@ StackFacts::Facts StackFacts::derive(uint32_t id) {
   Facts facts = facts_[node.caller];
   facts.has_python = facts.has_python || source.language == Language::python;
   facts.loading_code = facts.loading_code || loads_code(source, part);
+  if (part == Part::python && node.caller != 0) {
+    const StackNode& caller = stacks_.nodes()[node.caller];
+    const Source& outer = stacks_.sources()[stacks_.nodes()[caller.caller].source];
+    facts.in_python_jit |= caller.source == 0 && outer.language == Language::python;
+  }
   if (source.language != Language::native) facts.managed_node = id;
   // multiprocessing starts its workers with `python -c`, and that line is not the user's.
   if (source.function == "spawn_main") facts.own_without_line = kNone;

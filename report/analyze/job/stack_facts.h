@@ -36,6 +36,8 @@ class StackFacts {
 
   // An import, class loading or compilation, beneath any line of the user's.
   [[nodiscard]] bool is_loading_code(uint32_t stack) const { return facts_[stack].loading_code; }
+  // Machine code that CPython's JIT wrote has called the interpreter.
+  [[nodiscard]] bool is_in_python_jit(uint32_t stack) const { return facts_[stack].in_python_jit; }
   // The innermost managed frame is a library's.
   [[nodiscard]] bool is_in_managed_library(uint32_t stack) const;
   // The JVM's own heap, metaspace or compiler.
@@ -60,6 +62,7 @@ class StackFacts {
     uint32_t managed_node = 0;
     bool has_python = false;
     bool loading_code = false;
+    bool in_python_jit = false;
   };
 
   Facts derive(uint32_t id);

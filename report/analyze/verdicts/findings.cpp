@@ -255,6 +255,7 @@ Finding merge(const Job& job, const Group& group) {
   finding.blame = contribution_of(job, lead).blame;
   finding.during = finding.blame && job.sites[lead.sites.front()].during != 0;
   finding.approximate = lead.approximate;
+  finding.is_in_jit = job.facts.is_in_python_jit(job.sites[lead.sites.front()].blamed_stack());
   finding.gpu_pool = lead.gpu_pool;
   finding.library = lead.library;
   finding.test = lead.test;

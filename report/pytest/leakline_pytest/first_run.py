@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Generator
 from typing import Any
@@ -29,6 +30,7 @@ class FirstRun:
         self._started = time.monotonic()
         self._start_up_seconds: float | None = None
         self._was_interrupted = False
+        self._scratch_folder = os.devnull
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, None, None]:
@@ -69,6 +71,9 @@ class FirstRun:
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self) -> None:
         """A worker of xdist leaves its suspects to the controller, which waits for all tests."""
+        # pytest forgets this folder before the last cleanup.
+        factory = getattr(self._config, "_tmp_path_factory", None)
+        self._scratch_folder = str(getattr(factory, "_basetemp", None) or self._scratch_folder)
         output = getattr(self._config, "workeroutput", None)
         if output is not None:
             output[_FOR_CONTROLLER] = [tuple(each) for each in self._find_suspects()]
@@ -90,6 +95,4 @@ class FirstRun:
         runs, self._runs = self._runs, []
         if not runs:
             return []
-        factory = getattr(self._config, "_tmp_path_factory", None)
-        scratch_folder = str(getattr(factory, "_basetemp", None) or "/dev")
-        return find_suspects(runs, self._meter, self._results, scratch_folder)
+        return find_suspects(runs, self._meter, self._results, self._scratch_folder)

@@ -1,9 +1,11 @@
-"""Holds 300 descriptors and 200 MiB through four idle seconds, and then releases them."""
+"""Holds 300 descriptors and 200 MiB, idle until its input ends, and then releases them."""
 
+import sys
 import time
 
 files = [open("/dev/null") for _ in range(300)]
 data = bytearray(b"x") * (200 << 20)
-time.sleep(4)
+print("holding", flush=True)
+sys.stdin.read()
 del files, data
 time.sleep(0.5)

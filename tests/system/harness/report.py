@@ -30,8 +30,10 @@ class Report:
         assert self.complete or self.warnings, "an incomplete report must say why"
         for site in self.sites:
             for frame in site["stack"]:
-                assert not (frame["function"] or "").startswith("leakline::"), site
-                assert "/interpose/" not in (frame["file"] or ""), site
+                # A job may run the command itself.
+                if not (frame["module"] or "").endswith("/leakline"):
+                    assert not (frame["function"] or "").startswith("leakline::"), site
+                    assert "/interpose/" not in (frame["file"] or ""), site
 
     def __getattr__(self, key):
         try:
