@@ -89,6 +89,11 @@ class CommandReader {
     return false;
   }
 
+  static constexpr bool has_ending_of_script(std::string_view word) {
+    return lists(" .py .sh .jl .jar .scala .pl .rb .js .lua .php .R ",
+                 word.substr(std::min(word.rfind('.'), word.size())));
+  }
+
   static constexpr const Interpreter* interpreter_of(std::string_view program) {
     std::string_view name = program.substr(program.rfind('/') + 1);
     // A version may follow, as in python3.14t.
@@ -109,7 +114,8 @@ class CommandReader {
   [[nodiscard]] constexpr bool follows_option_for_secret() const {
     const auto is_in_option = [&](std::string_view part) {
       const auto is_alike = [](char found, char wanted) { return (found | ' ') == wanted; };
-      return !std::ranges::search(previous_, part, is_alike).empty();
+      return std::search(previous_.begin(), previous_.end(), part.begin(), part.end(), is_alike) !=
+             previous_.end();
     };
     return follows_open_option() &&
            std::ranges::any_of(std::array{"auth", "cred", "key", "pass", "pwd", "secret", "token"},
@@ -177,12 +183,11 @@ class CommandReader {
 
   constexpr size_t read_script(std::string_view word) {
     next_ = Next::argument;
-    if (is_path(word)) script_ = word;
+    if (is_path(word) || (has_ending_of_script(word) && word.find("://") == kAll)) script_ = word;
     return script_.size();
   }
 
   constexpr size_t length_to_keep(std::string_view word) {
-    constexpr std::string_view kEndings = " .py .sh .jl .jar .scala .pl .rb .js .lua .php .R ";
     switch (next_) {
       case Next::program:
         interpreter_ = interpreter_of(word);
@@ -201,7 +206,7 @@ class CommandReader {
         return read_script(word);
       case Next::maybe_script:
         if (is_path(word) && !word.starts_with('-') && !follows_option_for_secret() &&
-            lists(kEndings, word.substr(std::min(word.rfind('.'), word.size()))))
+            has_ending_of_script(word))
           return read_script(word);
         break;
       case Next::argument:

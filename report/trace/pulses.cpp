@@ -57,7 +57,12 @@ std::optional<std::vector<Pulse>> parse_pulses(std::string_view record, uint32_t
   if (count > format::kMaxPulses) return std::nullopt;
   std::vector<Pulse> pulses;
   for (size_t index = 0; index < count; ++index) {
-    const Pulse pulse = version == 1 ? read_v1(record, index) : read_v2(record, index);
+    Pulse pulse = version == 1 ? read_v1(record, index) : read_v2(record, index);
+    // The last pulse, which measures more, may follow another within one tick.
+    if (!pulses.empty() && pulse.tick == pulses.back().tick) {
+      pulse.most_heap = std::max(pulse.most_heap, pulses.back().most_heap);
+      pulses.pop_back();
+    }
     if (pulses.empty() || pulse.tick > pulses.back().tick) pulses.push_back(pulse);
   }
   return pulses;

@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from harness import PROGRAMS, ci, ci_case, line_of, wait_until
+from harness import PROGRAMS, ci, ci_case, full_case, line_of, wait_until
 
 POLLS = PROGRAMS / "python/polls.py"
 HUNDRED = "native/hundred_bytes.c"
@@ -63,7 +63,12 @@ def test_new_stacks_take_the_place_of_old_ones(tracer, build):
 
 
 @pytest.mark.parametrize(
-    "how", ["subprocess", *map(ci_case, ["posix_spawn", "system", "popen", "fork", "fork_and_exec"])]
+    "how",
+    [
+        "subprocess",
+        *map(ci_case, ["posix_spawn", "fork"]),
+        *map(full_case, ["system", "popen", "fork_and_exec"]),
+    ],
 )
 def test_helpers_are_counted_rather_than_listed(tracer, python, how):
     few, many = (tracer.check(python, POLLS, how, count).expect(0) for count in (300, 900))

@@ -8,7 +8,7 @@ import json
 
 import pytest
 
-from harness import PROGRAMS, ci_case, line_of
+from harness import PROGRAMS, ci_case, full_case, line_of
 
 EXPECTED = json.loads((PROGRAMS / "cases" / "expected.json").read_text())
 UNHEALTHY = [case for case, expected in EXPECTED.items() if expected]
@@ -26,8 +26,8 @@ def needs_torch(case):
     return "torch" in (PROGRAMS / "cases" / f"{case}.py").read_text()
 
 
-def in_their_tiers(cases):
-    return [ci_case(case) if needs_torch(case) else case for case in cases]
+def in_their_tiers(cases, with_torch=ci_case):
+    return [with_torch(case) if needs_torch(case) else case for case in cases]
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def test_fixed_or_healthy(tracer, scale, command, case):
 
 
 @pytest.mark.parametrize(
-    "case", in_their_tiers(case for case in EXPECTED if case != NEEDS_EXACT_MODE)
+    "case", in_their_tiers((case for case in EXPECTED if case != NEEDS_EXACT_MODE), full_case)
 )
 def test_auto_mode(tracer, scale, command, case):
     for _ in range(scale(1, 10)):

@@ -61,7 +61,7 @@ def test_frames(tracer, interpreter):
     assert any("qsort" in name for name in names[names.index("compare") : names.index("sort")])
 
     assert [report.blocks_at(Line("generated.py", n), 10009) for n in range(1, 21)] == [1] * 20
-    long = [s for s in report.sites if s["bytes"] == 10010 * s["count"]]
+    long = [s for s in report.sites if s["count"] and s["bytes"] == 10010 * s["count"]]
     lines = [python_frames(site["stack"])[0]["line"] for site in long]
     assert sorted(lines) == list(range(2, 202))
     assert report.blocks_at(line_of(FRAMES, "one_caller"), 1011) == 10_000

@@ -19,7 +19,7 @@ import tempfile
 
 import pytest
 
-from harness import PROGRAMS, ci, environment
+from harness import PROGRAMS, ci, environment, full_case
 
 pytestmark = ci
 
@@ -39,6 +39,17 @@ HINTS = {
     "mpl_figures.py": "open-figure",
     "total_loss.py": "autograd-graph",
 }
+
+# Each takes 15 s of CPU time or more.
+ONLY_IN_FULL = {
+    *("forward_hooks.py", "jax_params_kept.py", "lightning_outputs.py", "mpl_figures.py"),
+    *("healthy_loader_epochs.py", "healthy_dask.py", "healthy_hf_trainer.py", "healthy_jax.py"),
+    *("healthy_keras.py", "healthy_lightning.py", "healthy_rl.py"),
+}
+
+
+def in_their_tiers(jobs):
+    return [full_case(job) if job in ONLY_IN_FULL else job for job in jobs]
 
 
 @pytest.fixture
@@ -94,7 +105,7 @@ def assert_keeper_as_expected(report, job):
         assert expected["grown_at"] in source_of(keeper["grown_at"])
 
 
-@pytest.mark.parametrize("job", WITH_VARIANTS)
+@pytest.mark.parametrize("job", in_their_tiers(WITH_VARIANTS))
 def test_leaky(tracer, scale, command, env, job):
     for _ in range(scale(1, 5)):
         result = tracer.check(*command, "leaky", env=env)
@@ -107,13 +118,13 @@ def test_leaky(tracer, scale, command, env, job):
         assert len(tracer.text(result.folder, "-v").splitlines()) <= 1000
 
 
-@pytest.mark.parametrize("job", WITH_A_FIX)
+@pytest.mark.parametrize("job", in_their_tiers(WITH_A_FIX))
 def test_fixed(tracer, scale, command, env, job):
     for _ in range(scale(1, 5)):
         tracer.check(*command, "fixed", env=env).expect(0)
 
 
-@pytest.mark.parametrize("job", OF_ANY_LENGTH)
+@pytest.mark.parametrize("job", in_their_tiers(OF_ANY_LENGTH))
 def test_healthy(tracer, scale, command, env, job):
     for length in scale([1], [1] * 10 + [10]):
         job = tracer.start_under("check", *command, length, env=env)

@@ -137,6 +137,7 @@ def test_native_globals_and_fields(tracer, build, program, paths):
     assert {mark: "".join(keeper_at(report, program, mark)["path"][1:]) for mark in paths} == paths
 
 
+@pytest.mark.full
 def test_a_busy_trainer_with_decoys(tracer, torch_python, scale):
     program, right, runs = "busy_trainer.py", 0, scale(1, 20)
     for _ in range(runs):

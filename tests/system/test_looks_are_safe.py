@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import LEAKLINE, LIBRARY, ci, environment, state_of, wait_until, with_fixed_addresses
+from harness import LEAKLINE, LIBRARY, environment, wait_until, with_fixed_addresses
 from test_keepers import KEEPERS, finding_at, have_keepers
 
 TROUBLES = KEEPERS / "troubles.py"
@@ -115,7 +115,7 @@ def test_a_look_pages_in_nothing(tracer, python):
     assert kib_of_files() - before < 512
 
 
-@ci
+@pytest.mark.full
 def test_the_budget_on_25_million_objects(tracer, build, python):
     job = tracer.start_preloaded(python, TROUBLES, "huge", mode="auto")
     job.read_line()

@@ -75,7 +75,9 @@ def test_a_process_that_waits(start, python):
     assert report.most["fd"]["count"] >= 300
     assert all(held["count"] == 0 for held in report.held.values())
     # Without a watcher nothing is measured during the wait, so the curve has a gap there.
-    waiting = [size for seconds, size in report.memory["curve"] if since + 0.5 < seconds < until - 0.5]
+    waiting = [
+        size for seconds, size in report.memory["curve"] if since + 0.5 < seconds < until - 0.5
+    ]
     assert all(size > 200 * MIB for size in waiting)
     assert waiting or "run" not in job.process.args
 
@@ -120,6 +122,7 @@ def test_three_workers(start, python):
     job.finish().expect(0)
 
 
+@pytest.mark.full
 def test_a_data_loader_in_its_twelfth_epoch(start, torch_python):
     job = start(torch_python, PYTHON / "loader.py")
     job.read_line()

@@ -69,7 +69,7 @@ def test_the_verdict_comes_first(page):
 
 
 def test_names_stay_text(page):
-    assert f"{FILE} leaky" in page.one("#command").text
+    assert f"{FILE} ***" in page.one("#command").text
     assert any(ACQUIRED in text for text in page.texts("#flame-graph .own"))
     assert page.title.startswith("leakline")
     assert (len(page.all("script")), len(page.all("img"))) == (2, 0)

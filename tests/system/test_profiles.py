@@ -22,9 +22,8 @@ def job(tracer, python):
 
 @pytest.fixture(scope="module")
 def pprof():
-    """The program behind `go tool pprof`, which Go builds from its own sources on first use."""
-    offline = ["CGO_ENABLED=0", "GOTOOLCHAIN=local", "GOPROXY=off"]
-    command = ["env", *offline, environment("tools", "go"), "tool", "-n", "pprof"]
+    """The program behind `go tool pprof`."""
+    command = [environment("tools", "go"), "tool", "-n", "pprof"]
     return subprocess.check_output(command, text=True).strip()
 
 

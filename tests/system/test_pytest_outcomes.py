@@ -71,7 +71,9 @@ def assert_same_cases(traced, plain):
 
 
 @pytest.mark.parametrize(
-    "options", [(), *map(ci_case, [("-Werror",), ("-x",), ("--setup-show",)])], ids=lambda words: "".join(words)
+    "options",
+    [(), *map(ci_case, [("-Werror",), ("-x",), ("--setup-show",)])],
+    ids=lambda words: "".join(words),
 )
 def test_ordinary_suite_is_unchanged(run, either_python, options):
     plain = run(either_python, "ordinary.py", *options, traced=False)

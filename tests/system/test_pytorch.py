@@ -72,6 +72,7 @@ def test_same_loss_in_every_mode(tracer, torch_python, scale):
         assert tracer.preload(*command, mode=mode).expect(0).stdout == loss, mode
 
 
+@pytest.mark.full
 def test_healthy_trainer_passes_the_gate(tracer, torch_python, scale):
     for _ in range(scale(1, 10)):
         assert tracer.check(torch_python, TRAIN).expect(0).stdout.startswith("loss ")

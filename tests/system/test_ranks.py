@@ -6,7 +6,16 @@ import sys
 
 import pytest
 
-from harness import LEAKLINE, PROGRAMS, ci, environment, in_namespaces, line_of, machine_cannot
+from harness import (
+    LEAKLINE,
+    PROGRAMS,
+    ci,
+    environment,
+    full_case,
+    in_namespaces,
+    line_of,
+    machine_cannot,
+)
 
 LAUNCHED = PROGRAMS / "cluster/launched.py"
 BLAME = line_of(LAUNCHED, "blame")
@@ -64,9 +73,9 @@ ACCELERATE = ["accelerate.commands.launch", "--multi_gpu", "--num_processes=2"]
 @pytest.mark.parametrize(
     ("way", "launcher", "variables", "are_known"),
     [
-        ("spawn", [], SECOND_NODE, False),
+        full_case("spawn", [], SECOND_NODE, False),
         ("spawn-and-set", [], SBATCH, True),
-        ("lightning", [], {}, True),
+        full_case("lightning", [], {}, True),
         ("torchrun", ["-m", *TORCHRUN], SECOND_NODE, True),
         ("accelerate", ["-m", *ACCELERATE], SBATCH, True),
     ],

@@ -51,6 +51,7 @@ def test_the_cases_of_pytorch(verify, mock_runtime):
     verify(["expandable"], *python, OMP_NUM_THREADS=1, **variables)[0].expect(0)
 
 
+@pytest.mark.full
 def test_a_slow_start_does_not_hide_the_leak(verify):
     verify(["driver_leak"], "--case-seconds", 170, STAND_IN_START=20)[0].expect(0)
 

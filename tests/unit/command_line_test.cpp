@@ -30,6 +30,8 @@ TEST_CASE("a command keeps its program, its script and the names of its options"
        "python -c from multiprocessing.spawn *** --multiprocessing-fork"},
       {"python|-c|login('x')|x.py", "python -c *** ***"},
       {"python|-|x", "python - ***"},
+      {"python|runs/lr=0.1/train.py|a=b.py", "python runs/lr=0.1/train.py a=***"},
+      {"python|https://me:x@host/train.py", "python ***"},
       {"sh|-c|curl -H x", "sh -c curl ***"},
       {"sh|-c|--|TOKEN=x curl", "sh -c -- ***"},
       {"bash|-eo|pipefail|run.sh|x", "bash -eo *** run.sh ***"},

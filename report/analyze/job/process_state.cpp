@@ -83,8 +83,10 @@ ProcessState state_at_tick(const ProcessTree& tree, const JobMemory& memory, int
   ProcessState state = latest(image);
   const bool is_final = tick + 1 >= ledger.last_event && !ledger.has(format::kExited);
   const auto resident_at = [&](Tick when) { return memory.reading_at(process, when).resident(); };
-  // A peak is often saved just before a release, which a reading of the same tick may show.
+  // A reading of the same tick may be from just before the peak, or from after its release.
   const auto at_its_peak = [&] {
+    const auto saver = std::ranges::find(ledger.pulses, ledger.peak_tick, &Pulse::tick);
+    if (saver != ledger.pulses.end()) return saver->resident();
     return std::max(resident_at(ledger.peak_tick), resident_at(ledger.peak_tick - 1));
   };
   const bool is_like_its_peak =

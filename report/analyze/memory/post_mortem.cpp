@@ -95,10 +95,12 @@ bool ended_by_refusal(const Job& job, int process) {
   const std::optional<Refusal>& refusal = job.ledger_of(process)->refusal;
   // A large framework takes seconds to shut down, and more on a busy machine.
   const double life = teardown_of(job, process).to * format::kTickSeconds;
+  if (!refusal || !has_failed(job.tree.processes[process]) || !job.site_at(process, refusal->cell))
+    return false;
   // Programs probe for address space at their start, and go on.
-  return refusal && has_failed(job.tree.processes[process]) &&
-         job.site_at(process, refusal->cell) &&
-         life - refusal->tick * format::kTickSeconds <= std::clamp(life / 3, 1.5, kLongestAgony);
+  const bool may_be_probe = refusal->limit != Limit::gpu_memory;
+  return life - refusal->tick * format::kTickSeconds <=
+         (may_be_probe ? std::clamp(life / 3, 1.5, kLongestAgony) : kLongestAgony);
 }
 
 std::optional<PostMortem> examine_the_end(const Job& job) {

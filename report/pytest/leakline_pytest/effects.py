@@ -19,6 +19,8 @@ class Effects:
     def add(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and not arguments[2] & (os.O_WRONLY | os.O_RDWR):
             return
+        if event == "os.mkdir" and os.path.isdir(arguments[0]):
+            return
         if event in ("open", "os.mkdir", "os.rename"):
             self.files.add(os.path.abspath(os.fsdecode(arguments[event == "os.rename"])))
         else:
@@ -29,6 +31,7 @@ class Effects:
         return self.reaches_out or any(
             os.path.lexists(path)
             and not path.startswith(("/dev/", scratch_folder))
+            and not scratch_folder.startswith(path + os.sep)
             and not any(cache in path for cache in _CACHES)
             for path in self.files
         )

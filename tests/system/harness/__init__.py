@@ -18,7 +18,7 @@ from .locations import (
 from .namespaces import in_namespaces, with_fixed_addresses
 from .programs import Builder, Line, line_of, lines_of
 from .report import KINDS, NOTHING, Amount, Report
-from .tiers import ci, ci_case, machine_cannot
+from .tiers import ci, ci_case, full_case, machine_cannot
 from .tracer import Tracer, exact_only
 
 __all__ = [
@@ -41,6 +41,7 @@ __all__ = [
     "ci_case",
     "environment",
     "exact_only",
+    "full_case",
     "glibc_folder",
     "in_namespaces",
     "line_of",

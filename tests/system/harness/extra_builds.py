@@ -62,10 +62,10 @@ def dist(build, scale):
 
 
 @pytest.fixture(scope="session")
-def trial_leakline(build, scale):
+def trial_leakline(build):
     """The command of a copy of the project that has the kind in tests/trial_kind.
 
-    It is also the checked build, and in the full tier the one that compiles each file by itself.
+    It is also the checked build, and the one that compiles each file by itself.
     """
     source, folder = BUILD / "trial/source", BUILD / "trial/build"
 
@@ -78,10 +78,8 @@ def trial_leakline(build, scale):
         table = source / "interpose/format/kinds.h"
         end = "  /* A new row goes above this line. */"
         table.write_text(table.read_text().replace(end, (TRIAL_KIND / "row.txt").read_text() + end))
-        unity = f"-DLEAKLINE_UNITY={scale('ON', 'OFF')}"
-        _build(
-            source, folder, "leakline", unity, "-DCMAKE_BUILD_TYPE=None", "-DLEAKLINE_CHECKED=ON"
-        )
+        options = ["-DLEAKLINE_UNITY=OFF", "-DCMAKE_BUILD_TYPE=None", "-DLEAKLINE_CHECKED=ON"]
+        _build(source, folder, "leakline", *options)
 
     build.once("done", "trial", make)
     return folder / "bin/leakline"

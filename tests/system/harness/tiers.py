@@ -8,7 +8,6 @@ TIERS = ("default", "ci", "full")
 # A test that uses one of these is in the ci tier, with no marker of its own.
 CI_FIXTURES = {
     "browser",
-    "checked_library",
     "current_python",
     "dist",
     "fuzzers",
@@ -18,8 +17,9 @@ CI_FIXTURES = {
     "pprof",
     "toolkit",
     "torch_python",
-    "trial_leakline",
 }
+# And these put it in the full tier, since they take a further build of the project.
+FULL_FIXTURES = {"checked_library", "trial_leakline"}
 
 ci = pytest.mark.ci
 _running_test = None
@@ -28,6 +28,11 @@ _running_test = None
 def ci_case(*values):
     """A parameter that puts its case in the ci tier."""
     return pytest.param(*values, marks=ci)
+
+
+def full_case(*values):
+    """A parameter that puts its case in the full tier."""
+    return pytest.param(*values, marks=pytest.mark.full)
 
 
 def require_ci_tier(need):
@@ -43,7 +48,7 @@ def machine_cannot(what):
 
 
 def _tier_of(item):
-    if item.get_closest_marker("full"):
+    if item.get_closest_marker("full") or FULL_FIXTURES & set(item.fixturenames):
         return "full"
     is_ci = item.get_closest_marker("ci") or CI_FIXTURES & set(item.fixturenames)
     return "ci" if is_ci else "default"
