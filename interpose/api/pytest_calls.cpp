@@ -1,6 +1,7 @@
 // What the pytest plugin calls through ctypes, to see what one test has changed. One thread at a
 // time.
 #include "interpose/format/ownership.h"
+#include "interpose/ledger/changed_cells.h"
 #include "interpose/ledger/record_index.h"
 #include "interpose/loader/linking.h"
 #include "interpose/monitor/pulse.h"
@@ -52,6 +53,7 @@ struct Change {
 LEAKLINE_EXPORT uint64_t leakline_prepare() {
   if (!is_tracing()) return 0;
   ledger::stop_reusing_sites();
+  ledger::changed_cells::start_tracking();
   small_objects::never_sample();
   return ledger::header().identity.id;
 }
@@ -63,11 +65,14 @@ LEAKLINE_EXPORT size_t leakline_take_changes(void* into, size_t room) {
   if (!is_tracing()) return count;
   refresh_records();
   renew_cycle_allowance();
-  ledger::for_each_record([&](Ref ref, format::Head head) {
-    if (!is_charged_to_tests(head) || (into != nullptr && count == room)) return;
+  for (Ref ref = 0; into == nullptr || count < room;) {
+    ref = ledger::changed_cells::take_next(ref);
+    if (ref == 0) break;
+    const format::Head head = ledger::load_head(ref);
+    if (!is_charged_to_tests(head)) continue;
     const Reading now = reading_of(ref);
     Reading* mark = now.held.empty() && now.collected.empty() ? marks.find(ref) : marks.make(ref);
-    if (mark == nullptr || (now.held == mark->held && now.collected == mark->collected)) return;
+    if (mark == nullptr || (now.held == mark->held && now.collected == mark->collected)) continue;
     const Change change = {ref,
                            ledger::at<ledger::Cell>(ref).stack,
                            head.subtype,
@@ -76,7 +81,7 @@ LEAKLINE_EXPORT size_t leakline_take_changes(void* into, size_t room) {
     *mark = now;
     if (into != nullptr)
       std::memcpy(static_cast<char*>(into) + count++ * sizeof change, &change, sizeof change);
-  });
+  }
   return count;
 }
 

@@ -2,6 +2,7 @@
 // interrupted another hook.
 #pragma once
 
+#include "interpose/ledger/changed_cells.h"
 #include "interpose/stack/capture.h"
 #include "interpose/stack/runtime_access.h"
 
@@ -94,6 +95,8 @@ class Event {
   void add(Ref ref, Amount amount, bool may_be_peak = true) {
     auto& cell = ledger::at<ledger::Cell>(ref);
     ledger::change(cell, amount, slot(), now_);
+    if (ledger::changed_cells::are_tracked.load(kRelaxed)) [[unlikely]]
+      ledger::changed_cells::add(ref);
     if (workspace_ == nullptr || ledger::has_flag(cell, format::kUncounted)) [[unlikely]]
       return;
     const Kind kind = ledger::kind_of(cell);

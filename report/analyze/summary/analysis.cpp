@@ -263,7 +263,8 @@ Report analyze(Job& job, Thresholds thresholds, size_t top, Detail detail) {
   report.full_gpu = find_full_gpu(job, report.post_mortem);
   report.gpus = list_gpus(job);
   report.explanations = explain_growth(job, leaks, report, thresholds);
-  report.too_short = report.seconds < kShortestRun;
+  // The pytest plugin judges by repeats, however short they are.
+  report.too_short = report.seconds < kShortestRun && job.trace.tests.cells.empty();
   for (const auto& [rule, amount] : leaks.suppressed)
     report.suppressed.push_back({rule->text, rule->built_in, amount});
   std::ranges::sort(report.suppressed, {}, &Suppressed::rule);
