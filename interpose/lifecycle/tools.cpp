@@ -7,6 +7,7 @@
 #include "interpose/ledger/resources.h"
 #include "interpose/lifecycle/environment.h"
 #include "interpose/record/lifecycle_calls.h"
+#include "interpose/sys/side_stack.h"
 
 namespace leakline::tools {
 namespace {
@@ -17,10 +18,13 @@ using format::Type;
 
 constexpr size_t kLargestKept = 64 << 10;
 constexpr size_t kLargestExact = 1 << 20;
+constexpr size_t kLargestExactOfSnippet = 8 << 20;  // importing PyTorch takes less
 
 // A copy, since a program may write its title over its environment.
 constinit Text<4096> rules = Text<4096>::zeroed();
 constinit bool is_candidate = false;
+// Code on a command line, as with `python -c`, may be the user's or a library's. So it is judged.
+constinit bool is_snippet = false;
 LEAKLINE_PER_PROCESS bool has_considered_sampling = false;
 
 size_t ledger_bytes() { return atomically(ledger::header().used).load(kRelaxed) * kLine; }
@@ -41,6 +45,17 @@ bool runs_its_parents_program() {
   return sys::status_at(AT_FDCWD, "/proc/self/exe", ours) == 0 &&
          sys::status_at(AT_FDCWD, parents.c_str(), theirs) == 0 && ours.st_dev == theirs.st_dev &&
          ours.st_ino == theirs.st_ino;
+}
+
+bool has_run_own_file() {
+  bool has = false;
+  ledger::for_each_record([&](Ref ref, format::Head head) {
+    if (has || head.type != Type::function) return;
+    const char* name = format::tail_of<char>(&ledger::at<format::Function>(ref));
+    const std::string_view file = name + std::strlen(name) + 1;
+    has = !file.starts_with('<') && format::is_own_file(rules, file);
+  });
+  return has;
 }
 
 // Other records, in this ledger or in another, refer to the cells of these.
@@ -99,12 +114,16 @@ void prepare(std::string_view command, bool is_first_process) {
     reader.next(word);
     line << (line.empty() ? "" : " ") << word;
   }
-  is_candidate = !is_first_process && !rules.was_cut() && !format::runs_own_script(rules, reader);
+  bool is_wanted = is_first_process || rules.was_cut();
   format::for_each_rule(rules, [&](char sign, std::string_view text) {
     if ((sign == format::kOnly && format::matches_command(text, line)) ||
         (sign == format::kLauncher && text == Text<24>(sys::call(SYS_getppid)).view()))
-      is_candidate = false;
+      is_wanted = true;
   });
+  const bool runs_own_script = format::runs_own_script(rules, reader);
+  is_candidate = !is_wanted && !runs_own_script;
+  is_snippet = !is_wanted && runs_own_script && reader.script().empty() &&
+               !contains(line, "--multiprocessing-fork");
 }
 
 bool may_be_one() { return is_candidate; }
@@ -137,9 +156,14 @@ bool summarize_at_exit() {
 namespace leakline {
 
 void sample_if_large_tool() {
-  if (!ledger::has_trait(format::kExactMode) || tools::ledger_bytes() < tools::kLargestExact ||
-      std::exchange(tools::has_considered_sampling, true) || !tools::is_one())
+  const size_t most = tools::is_snippet ? tools::kLargestExactOfSnippet : tools::kLargestExact;
+  if (!ledger::has_trait(format::kExactMode) || tools::ledger_bytes() < most ||
+      std::exchange(tools::has_considered_sampling, true))
     return;
+  bool is_wanted_whole = true;
+  sys::on_side_stack(
+      [&] { is_wanted_whole = tools::is_snippet ? tools::has_run_own_file() : !tools::is_one(); });
+  if (is_wanted_whole) return;
   // The search for lost blocks needs every block.
   atomically(ledger::header().traits).fetch_and(~format::kExactMode, kRelaxed);
   heap::start_sampling();

@@ -244,12 +244,12 @@ void take_pulse(Tick now, bool in_malloc) {
   if (sampling.exchange(true, kAcquire)) return;  // pairs with the releases below
   next_pulse.store(now + std::clamp(now / 64, kShortestGap, kLongestGap), kRelaxed);
   if (in_malloc && loader::landmarks.allocator.end == 0) ask_allocator();
+  sample_if_large_tool();
   const bool sampled = routine_budget.spend(10'000'000, [] {
     constexpr int64_t kTypicalHelperNs = 100'000;  // the private threads' time is not this one's
     sys::on_side_stack([] {
       refresh_records();
       sample();
-      sample_if_large_tool();
     });
     return kTypicalHelperNs;
   });

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import PROGRAMS, environment, line_of
+from harness import PROGRAMS, ci, environment, line_of
 
 GATE = "native/gate.c"
 
@@ -96,6 +96,16 @@ def test_generated_code_is_not_the_users(tracer, python, path):
     )
     (site,) = tracer.trace(python, "job.py").sites_in(generated.name, "fd")
     assert site["blame"]["file"].endswith("job.py")
+
+
+@ci
+def test_a_snippet_that_loads_a_large_library(tracer):
+    """Inductor runs such a probe for each instruction set."""
+    python = environment("jobs", "python")
+    (library,) = python.parents[1].glob("lib/python3.13/site-packages/torch/lib/libtorch_cpu.so")
+    probe = f"import ctypes, time; time.sleep(0.2); ctypes.CDLL({str(library)!r})"
+    result = tracer.check(*as_a_step(python, "-c", probe)).expect(0)
+    assert disk_use(result.folder) < 40 << 20  # every block takes 130 MB
 
 
 @pytest.mark.full

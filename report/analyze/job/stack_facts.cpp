@@ -28,7 +28,10 @@ StackFacts::Facts StackFacts::derive(uint32_t id) {
   const Part part = symbolizer_.part(node.source);
   Facts facts = facts_[node.caller];
   facts.has_python = facts.has_python || source.language == Language::python;
-  facts.loading_code = facts.loading_code || loads_code(source, part);
+  // ctypes runs a library's constructors outside any import.
+  const bool is_constructor = facts.has_python && part != Part::loader && part != Part::libc &&
+                              symbolizer_.part(stacks_.nodes()[node.caller].source) == Part::loader;
+  facts.loading_code = facts.loading_code || is_constructor || loads_code(source, part);
   if (part == Part::python && node.caller != 0) {
     const StackNode& caller = stacks_.nodes()[node.caller];
     const Source& outer = stacks_.sources()[stacks_.nodes()[caller.caller].source];
