@@ -21,7 +21,7 @@ bool allocator_locks_are_sound();
 // late.
 void reconcile_descriptors_soon();
 
-// A compiler has millions of stacks, which nobody will judge. Needs a side stack.
+// A compiler has millions of stacks, which nobody will judge.
 void sample_if_large_tool();
 
 }  // namespace leakline
