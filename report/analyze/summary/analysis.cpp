@@ -111,7 +111,7 @@ void generalize_pids(const Job& job, const MergedSite& site, std::string& patter
     const size_t at = pattern.find(pid);
     if (pid.size() > 1 && at != std::string::npos && !is_digit_at(at - 1) &&
         !is_digit_at(at + pid.size()))
-      pattern.replace(at, pid.size(), "*");
+      pattern.replace(at, pid.size(), 1, '*');
   }
 }
 
