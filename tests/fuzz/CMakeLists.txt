@@ -1,5 +1,5 @@
 # libFuzzer comes with clang, whichever compiler builds the rest, so this has rules of its own.
-# Only the target `fuzzer` needs clang.
+# Only these targets need clang.
 set(sanitizers -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
 set(sources ${CMAKE_CURRENT_SOURCE_DIR}/reader_fuzz.cpp ${CMAKE_CURRENT_SOURCE_DIR}/walker_fuzz.cpp)
 foreach(folder base model trace symbolize analyze keepers render)
@@ -22,12 +22,20 @@ foreach(source IN LISTS sources)
 endforeach()
 list(FILTER objects EXCLUDE REGEX "_fuzz")
 set(reader_fuzz_driver -fsanitize=fuzzer)
-foreach(name reader_fuzz walker_fuzz)
-  # The ordinary library supplies the embedded files.
-  add_custom_command(OUTPUT ${name}
-    COMMAND clang++ ${sanitizers} ${${name}_driver} ${name}.o ${objects}
-            $<TARGET_FILE:leakline_report> -ldw -lelf -lz -o ${name}
-    DEPENDS ${name}.o ${objects} leakline_report
-    VERBATIM)
-endforeach()
-add_custom_target(fuzzer DEPENDS reader_fuzz walker_fuzz)
+
+# The ordinary library supplies the embedded files, and every folder that is not among the objects.
+function(add_fuzzers target folder)
+  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
+  foreach(name reader_fuzz walker_fuzz)
+    add_custom_command(OUTPUT ${folder}${name}
+      COMMAND clang++ ${sanitizers} ${${name}_driver} ${name}.o ${ARGN}
+              $<TARGET_FILE:leakline_report> -ldw -lelf -lz -o ${folder}${name}
+      DEPENDS ${name}.o ${ARGN} leakline_report
+      VERBATIM)
+  endforeach()
+  add_custom_target(${target} DEPENDS ${folder}reader_fuzz ${folder}walker_fuzz)
+endfunction()
+
+add_fuzzers(fuzzer "" ${objects})
+# Only the reader has the sanitizers' checks here, which saves CI five minutes of CPU time.
+add_fuzzers(quick_fuzzer quick/ trace.o)

@@ -8,7 +8,7 @@ import json
 
 import pytest
 
-from harness import PROGRAMS, ci_case, full_case, line_of
+from harness import PROGRAMS, ci, ci_case, full_case, line_of
 
 EXPECTED = json.loads((PROGRAMS / "cases" / "expected.json").read_text())
 UNHEALTHY = [case for case, expected in EXPECTED.items() if expected]
@@ -74,6 +74,7 @@ def test_fixed_or_healthy(tracer, scale, command, case):
 @pytest.mark.parametrize(
     "case", in_their_tiers((case for case in EXPECTED if case != NEEDS_EXACT_MODE), full_case)
 )
+@ci
 def test_auto_mode(tracer, scale, command, case):
     for _ in range(scale(1, 10)):
         folder = tracer.run(*command, "leaky").expect(0).folder

@@ -23,6 +23,7 @@ def blamed_process(report):
     return process
 
 
+@pytest.mark.full
 def test_torchrun(tracer, loopback_only):
     launcher = [environment("torch", "torchrun"), "--nnodes=1", "--nproc-per-node=2"]
     address = ["--master-addr=127.0.0.1", "--local-addr=127.0.0.1"]

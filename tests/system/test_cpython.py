@@ -6,10 +6,10 @@ from itertools import groupby
 
 import pytest
 
-from harness import PROGRAMS, Line, ci, ci_case, environment, line_of
+from harness import PROGRAMS, Line, ci, ci_case, environment, full_case, line_of
 
 FRAMES = "python/frames.py"
-VERSIONS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
+VERSIONS = ["3.8", "3.10", "3.12", "3.13", "3.14", "3.14t", "3.15"]
 
 # marker: (function, size of each block, blocks)
 LEAKS = {
@@ -24,7 +24,7 @@ LEAKS = {
 }
 
 
-@pytest.fixture(params=["system", *map(ci_case, VERSIONS)])
+@pytest.fixture(params=["system", *map(ci_case, VERSIONS), *map(full_case, ["3.9", "3.11"])])
 def interpreter(request, python):
     if request.param == "system":
         return python

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import LEAKLINE, PROGRAMS, environment, line_of
+from harness import LEAKLINE, PROGRAMS, environment, full_case, line_of
 
 MIB = 1 << 20
 TRAINER = PROGRAMS / "gpu/trainer.py"
@@ -37,7 +37,7 @@ def finding_at(report, mark):
     return finding
 
 
-@pytest.mark.parametrize(("subcommand", "status"), [("run", 0), ("check", 1)])
+@pytest.mark.parametrize(("subcommand", "status"), [full_case("run", 0), ("check", 1)])
 def test_each_leak_has_its_line_and_keeper(train, subcommand, status):
     result = train(subcommand, "leaks").expect(status)
     report = result.report
@@ -95,7 +95,8 @@ def test_reserved_memory_that_grows_by_itself(train):
     assert_counts_are_pytorchs(result)
     first = result.report.explanations[0]
     assert (first["cause"], first["kind"], first["device"]) == ("pool-held", "gpu", 0)
-    assert first["bytes"] == pytest.approx(result.report.gpus[0]["reserved"], rel=0.1)
+    # The rise goes by floors, which lack the last interval's segments, and those are the largest.
+    assert 0.7 < first["bytes"] / result.report.gpus[0]["reserved"] <= 1
     assert "expandable_segments" in result.stderr
 
 

@@ -40,8 +40,10 @@ HINTS = {
     "total_loss.py": "autograd-graph",
 }
 
-# Each takes 15 s of CPU time or more.
+# These take the longest.
 ONLY_IN_FULL = {
+    *("healthy_sklearn.py", "notebook_out_cache.py", "HeapManagers.java", "polars_frames.py"),
+    *("healthy_ort_arena.py", "train_then_test.py", "cam_hooks.py"),
     *("forward_hooks.py", "jax_params_kept.py", "lightning_outputs.py", "mpl_figures.py"),
     *("healthy_loader_epochs.py", "healthy_dask.py", "healthy_hf_trainer.py", "healthy_jax.py"),
     *("healthy_keras.py", "healthy_lightning.py", "healthy_rl.py"),

@@ -83,6 +83,7 @@ def test_julia_stress(tracer, julia, scale):
     assert result.report.blocks_at(line_of("julia/stress.jl", "witness"), 43208) == 1
 
 
+@pytest.mark.full
 def test_unknown_jvm_gives_native_frames(tracer, libtensor):
     sources = (PROGRAMS / JAVA, PROGRAMS / "jvm/Native.java")
     tracer.untraced(environment("jdk-11", "javac"), "-d", ".", *sources).expect(0)
@@ -92,6 +93,7 @@ def test_unknown_jvm_gives_native_frames(tracer, libtensor):
     assert report.warns_of("JVM")
 
 
+@pytest.mark.full
 def test_unknown_julia_gives_native_frames(tracer, libtensor):
     julia = [environment("julia-1.10", "julia"), "--startup-file=no"]
     report = tracer.trace(*julia, PROGRAMS / JULIA, env=libtensor)

@@ -4,7 +4,16 @@ import signal
 
 import pytest
 
-from harness import ALLOCATORS, PROGRAMS, ci, ci_case, environment, line_of, system_library
+from harness import (
+    ALLOCATORS,
+    PROGRAMS,
+    ci,
+    ci_case,
+    environment,
+    full_case,
+    line_of,
+    system_library,
+)
 
 KEEPERS = PROGRAMS / "keepers"
 # For each marked line, the end of its keeper's path, and its type.
@@ -80,7 +89,8 @@ def assert_finds_holders(job):
 
 
 @pytest.mark.parametrize(
-    "version", ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15"]
+    "version",
+    ["3.8", "3.10", "3.12", "3.13", "3.14", "3.14t", "3.15", *map(full_case, ["3.9", "3.11"])],
 )
 @ci
 def test_every_holder_on_every_python(tracer, version):

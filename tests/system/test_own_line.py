@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from harness import PROGRAMS, ci, environment, line_of
+from harness import PROGRAMS, ci, environment, full_case, line_of
 
 TRAINER = """\
 import time
@@ -102,7 +102,7 @@ def test_the_plugin_on_real_libraries(tracer):
     assert "not judged" not in result.stderr
 
 
-@pytest.mark.parametrize("version", ["3.8", "3.11", "3.14", "3.14t"])
+@pytest.mark.parametrize("version", ["3.8", full_case("3.11"), "3.14", "3.14t"])
 @ci
 def test_small_objects(tracer, version):
     program = PROGRAMS / "python/small_leaks.py"

@@ -44,10 +44,11 @@ def checked_library(trial_leakline):
 
 
 @pytest.fixture(scope="session")
-def fuzzers(build):
+def fuzzers(build, scale):
     """The folder with the programs of tests/fuzz."""
-    build.once("done", "fuzzers", lambda _: _run("cmake", "--build", BUILD, "--target", "fuzzer"))
-    return BUILD / "tests/fuzz"
+    target = scale("quick_fuzzer", "fuzzer")
+    build.once("done", "fuzzers", lambda _: _run("cmake", "--build", BUILD, "--target", target))
+    return BUILD / scale("tests/fuzz/quick", "tests/fuzz")
 
 
 @pytest.fixture(scope="session")
@@ -56,8 +57,8 @@ def dist(build, scale):
     if not shutil.which("dpkg-deb"):
         machine_cannot("make packages, which takes Debian or a relative")
     # To optimise the command once more would take minutes.
-    options = scale("-DCMAKE_BUILD_TYPE=None", "")
-    env = {**os.environ, "LEAKLINE_BUILD": BUILD, "CMAKE_ARGS": options}
+    build_type = scale("None", "Release")
+    env = {**os.environ, "LEAKLINE_BUILD": BUILD, "SKBUILD_CMAKE_BUILD_TYPE": build_type}
     return build.once("dist", "packages", lambda to: _run(ROOT / "scripts/package", to, env=env))
 
 
