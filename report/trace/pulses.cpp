@@ -57,11 +57,12 @@ std::optional<std::vector<Pulse>> parse_pulses(std::string_view record, uint32_t
   if (count > format::kMaxPulses) return std::nullopt;
   std::vector<Pulse> pulses;
   for (size_t index = 0; index < count; ++index) {
-    Pulse pulse = version == 1 ? read_v1(record, index) : read_v2(record, index);
-    // The last pulse, which measures more, may follow another within one tick.
+    const Pulse pulse = version == 1 ? read_v1(record, index) : read_v2(record, index);
+    // The pulse at exit may share its tick with one from before a release, which then stands for
+    // both. But only the later one has measured the copied pages anew.
     if (!pulses.empty() && pulse.tick == pulses.back().tick) {
-      pulse.most_heap = std::max(pulse.most_heap, pulses.back().most_heap);
-      pulses.pop_back();
+      pulses.back().copied_on_write = pulse.copied_on_write;
+      pulses.back().inherited = pulse.inherited;
     }
     if (pulses.empty() || pulse.tick > pulses.back().tick) pulses.push_back(pulse);
   }
