@@ -44,6 +44,8 @@ HINTS = {
 ONLY_IN_FULL = {
     *("healthy_sklearn.py", "notebook_out_cache.py", "HeapManagers.java", "polars_frames.py"),
     *("healthy_ort_arena.py", "train_then_test.py", "cam_hooks.py"),
+    # Its loop never sleeps, and on a busy machine its growth is too uneven for a finding.
+    "total_loss.py",
     *("forward_hooks.py", "jax_params_kept.py", "lightning_outputs.py", "mpl_figures.py"),
     *("healthy_loader_epochs.py", "healthy_dask.py", "healthy_hf_trainer.py", "healthy_jax.py"),
     *("healthy_keras.py", "healthy_lightning.py", "healthy_rl.py"),
