@@ -161,6 +161,20 @@ def test_limit_counts_before_teardown(tracer, python, program, status):
     tracer.cli("check", result.folder, "--limit", "fd=100", "--limit", "fd=1KiB").expect(0)
 
 
+@pytest.mark.parametrize("seconds", [0, 0.05], ids=["one slow step", "all slow"])
+def test_limit_leaves_out_a_steps_temporaries(tracer, python, seconds):
+    code = f"""if True:
+        import os, time
+        for step in range(30):
+            files = [open('/dev/null') for _ in range(100)]
+            time.sleep(0.1 if step == 29 else {seconds})
+            del files
+            time.sleep(0.04)
+        os._exit(0)"""
+    result = tracer.check(python, "-c", code, options=["--limit", "fd=0"]).expect(0)
+    tracer.cli("check", result.folder, "--peak-limit", "fd=99").expect(1)
+
+
 @pytest.mark.parametrize(
     ("words", "number", "to_the_gate", "status"),
     [

@@ -17,6 +17,22 @@ double working_start_of(const Job& job) {
   return start;
 }
 
+// The floor at `tick`, without the temporaries of a step that was then under way. Those are units
+// that the cell took after `since`, when it had just released some, and as many in all.
+Amount kept_at(const std::vector<Step>& steps, Tick since, Tick tick) {
+  const auto released = [](const Step& step) { return step.acquired - step.count; };
+  const auto after = std::ranges::upper_bound(steps, tick, {}, &Step::tick);
+  for (auto next = after; next != steps.begin() && next[-1].tick >= since; --next) {
+    const Step before = next - 1 == steps.begin() ? Step{} : next[-2];
+    if (released(next[-1]) <= released(before)) continue;
+    const Step between_steps = std::ranges::min(next[-1], before, {}, &Step::count);
+    const float taken = after[-1].count - between_steps.count;
+    if (taken <= 0 || taken > released(after[-1])) break;
+    return {static_cast<int64_t>(between_steps.count), static_cast<int64_t>(between_steps.bytes)};
+  }
+  return floor_at(steps, tick);
+}
+
 }  // namespace
 
 Tick end_of_start_up(const Job& job, int process) {
@@ -69,7 +85,7 @@ std::vector<std::vector<Amount>> states_before_teardown(const Job& job, int proc
   const Tick step =
       std::max(format::interval_width(teardown.from), (teardown.to - teardown.from) / 32);
   for (Tick tick = teardown.from; tick <= teardown.to; tick += step)
-    add([&](const Cell& cell) { return floor_at(cell.steps, tick); });
+    add([&](const Cell& cell) { return kept_at(cell.steps, tick - tick / 6, tick); });
   return states;
 }
 
