@@ -85,6 +85,14 @@ def test_a_suspect_that_cannot_be_judged_gives_no_pass(run_suite, python, tmp_pa
     assert "test_repeatable" in named("ran again in a second process", result)
 
 
+def test_a_threads_late_release_does_not_hide_a_leak(tracer, build, python, tmp_path):
+    library = build.library("native/late_release.c")
+    test = f"import ctypes\nlibrary = ctypes.CDLL('{library}')\ndef test_it(): library.fetch()\n"
+    (tmp_path / "test_it.py").write_text(test)
+    result = tracer.check(python, "-m", "pytest", options=["--pytest"]).expect(1)
+    assert leaks(result)["test_it"]["bytes_per_step"] == 100_000
+
+
 def test_a_bad_marker_is_named(tracer, python, tmp_path):
     test = "import pytest\n@pytest.mark.leakline(fd='1k')\ndef test_it(): pass\n"
     (tmp_path / "test_it.py").write_text(test)

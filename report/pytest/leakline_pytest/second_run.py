@@ -14,9 +14,10 @@ import pytest
 
 from .items import clear_instance, doctest_namespace, key_of, place_of_example
 from .meter import Meter, add_up
-from .residues import Residue, Source, budgets_of, find_residues
+from .residues import Budget, Residue, Source, budgets_of, find_residues
 from .results import Results
 from .suspects import Suspect
+from .threads import OtherThreads
 from .tracer import is_installed
 
 # The first one fills the caches.
@@ -49,6 +50,7 @@ class SecondRun:
         self._suspects = suspects
         self._folder = folder
         self._meter = meter
+        self._threads = OtherThreads()
         self._results = Results(meter.tracer.process)
         self._results.add(repeats=True)
         self._has_passed = self._has_failed = self._is_measured = False
@@ -154,12 +156,21 @@ class SecondRun:
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=copy.copy(item))
         clear_instance(item)
         gc.collect()
-        changes = add_up(self._meter.take()).values()
+        parts = self._meter.take()
         budgets = budgets_of(item) or {}
+        residues = self._residues_in(parts, budgets)
+        if residues:
+            # What a thread has yet to release would be taken off the next run's leak.
+            self._threads.wait_until_idle()
+            parts += self._meter.take()
+            residues = self._residues_in(parts, budgets)
         if "shm" in budgets:
-            self._results.add(cells=[raw.cell for raw in changes])
+            self._results.add(cells=list(add_up(parts)))
         if not self._is_measured:
             raise CannotJudge("another plugin runs it in a process of its own")
         if self._has_failed or not self._has_passed:
             raise CannotJudge("it did not pass there")
-        return find_residues(map(self._meter.tracer.attribute, changes), budgets)
+        return residues
+
+    def _residues_in(self, parts: list[bytes], budgets: dict[str, Budget]) -> dict[Source, Residue]:
+        return find_residues(map(self._meter.tracer.attribute, add_up(parts).values()), budgets)
