@@ -33,6 +33,22 @@ Amount kept_at(const std::vector<Step>& steps, Tick since, Tick tick) {
   return floor_at(steps, tick);
 }
 
+// It is the whole job's memory that counts, since workers end before their parent does.
+double fullest_moment_of_teardown(const Job& job, int process) {
+  const Teardown teardown = teardown_of(job, process);
+  if (teardown.from == teardown.to) return job.memory.seconds_of(process, INT32_MAX);
+  const auto point_at = [&](Tick tick) {
+    const double seconds = job.memory.seconds_of(process, tick);
+    return Point{seconds, job.memory.at(seconds)};
+  };
+  Point fullest = point_at(teardown.from);
+  for (const Reading& reading : job.memory.readings_of(process)) {
+    if (reading.tick > teardown.from && reading.tick <= teardown.to)
+      fullest = std::ranges::max(point_at(reading.tick), fullest, {}, &Point::value);
+  }
+  return fullest.seconds;
+}
+
 }  // namespace
 
 Tick end_of_start_up(const Job& job, int process) {
@@ -117,22 +133,15 @@ WorkingTime working_time_of(const Job& job) {
   for (const Process& process : job.tree.processes) {
     if (ends_late(process)) largest = std::max(largest, job.memory.peak_of(process.id).value);
   }
-  std::optional<double> end;
+  std::optional<std::pair<double, int>> last;
   for (const Process& process : job.tree.processes) {
     if (!ends_late(process) || job.memory.peak_of(process.id).value < largest / 2) continue;
     const Teardown teardown = teardown_of(job, process.id);
-    Point best = {
-        job.memory.seconds_of(process.id, teardown.from == teardown.to ? INT32_MAX : teardown.from),
-        0};
-    best.value = job.memory.reading_at(process.id, teardown.from).resident();
-    for (const Reading& reading : job.memory.readings_of(process.id)) {
-      if (reading.tick > teardown.from && reading.tick <= teardown.to &&
-          reading.resident() >= best.value)
-        best = {job.memory.seconds_of(process.id, reading.tick), reading.resident()};
-    }
-    end = std::max(end.value_or(0), best.seconds);
+    const Tick to = teardown.from == teardown.to ? INT32_MAX : teardown.to;
+    last = std::max(last, {{job.memory.seconds_of(process.id, to), process.id}});
   }
-  return {std::min(working_start_of(job), end.value_or(job.seconds)), end.value_or(job.seconds)};
+  const double end = last ? fullest_moment_of_teardown(job, last->second) : job.seconds;
+  return {std::min(working_start_of(job), end), end};
 }
 
 }  // namespace leakline

@@ -124,6 +124,21 @@ def killed_worker():
     time.sleep(2)
 
 
+def worker_ends_first():
+    def work():
+        kept.append(b"x" * (40 * MIB))
+        is_done.wait()
+
+    context = multiprocessing.get_context("fork")
+    is_done = context.Event()
+    worker = context.Process(target=work)
+    worker.start()
+    steady()
+    is_done.set()
+    worker.join()
+    step(0.1)
+
+
 def open_files():
     for _ in range(30):
         kept.append(open("/dev/null"))
