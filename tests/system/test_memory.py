@@ -150,6 +150,20 @@ def test_batches_from_workers_are_in_the_account(tracer, torch_python):
     assert report.findings[0]["count_per_step"] in (None, pytest.approx(1, rel=0.05))
 
 
+def test_the_account_ends_before_the_workers_do(tracer, python):
+    memory = tracer.run(python, PYTHON / "rises.py", "worker_ends_first").expect(0).report.memory
+    assert memory["end"] == pytest.approx(memory["peak"], rel=0.05)
+    assert memory["rise"]["lines"] > 50 * MIB
+
+
+def test_a_finding_has_each_of_the_interpreters_ways_to_its_blocks(tracer, python):
+    job = [python, PYTHON / "rises.py", "changing_way_through_the_interpreter"]
+    report = tracer.run(*job, options=["--mode", "exact"]).expect(0).report
+    (finding,) = report.findings_at(line_of("python/rises.py", "either"))
+    held = sum(site["before_teardown"]["bytes"] for site in report.sites_of(finding))
+    assert held == pytest.approx(50 * MIB, rel=0.02)
+
+
 def test_the_account_ends_before_a_slow_shutdown(start, python):
     report = start(python, PYTHON / "rises.py", "slow_to_shut_down").finish().expect(0).report
     assert report.memory["rise"]["lines"] == pytest.approx(56 * MIB, rel=0.15)

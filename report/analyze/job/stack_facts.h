@@ -33,6 +33,8 @@ class StackFacts {
   // Equal for stacks that make one site. CPython takes another way through its own code once it has
   // specialised a call, and a compiler may copy a line's code.
   [[nodiscard]] uint64_t site_key(uint32_t stack, Kind kind) const;
+  // Equal for stacks that differ only in the interpreter's own frames.
+  [[nodiscard]] uint64_t program_key(uint32_t stack) const { return facts_[stack].folded; }
 
   // An import, class loading or compilation, beneath any line of the user's.
   [[nodiscard]] bool is_loading_code(uint32_t stack) const { return facts_[stack].loading_code; }

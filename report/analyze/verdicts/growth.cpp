@@ -78,20 +78,30 @@ std::map<uint64_t, Cells> split_by_stack(const Job& job, const Cells& cells) {
 
 // The sites that the line's growth comes from. Those that grow by themselves will do if they
 // account for most of it, which keeps a healthy stack that shares the line out of the finding.
-std::map<SiteId, double> rising_sites(const std::map<SiteId, Series>& sites, const Trend& trend) {
+// A stack can change inside the interpreter while the program does the same, as it does while small
+// objects are sampled, so such sites go together.
+std::map<SiteId, double> rising_sites(const Job& job, const std::map<SiteId, Series>& sites,
+                                      const Trend& trend) {
+  const auto key_of = [&](SiteId site) { return job.facts.program_key(job.sites[site].stack); };
   std::map<SiteId, double> rising;
   std::map<SiteId, double> growing;
+  std::set<uint64_t> growing_keys;
   double grown = 0;
   for (const auto& [site, series] : sites) {
     const double rise = rise_over(series, trend);
     if (rise <= 0) continue;
     rising[site] = rise;
-    if (find_growth(series, trend.rise / 100)) grown += growing[site] = rise;
+    if (!find_growth(series, trend.rise / 100)) continue;
+    grown += growing[site] = rise;
+    growing_keys.insert(key_of(site));
   }
-  if (grown >= 0.7 * trend.rise) return growing;
   const double largest = rising.empty() ? 0 : rising[by_weight(rising).front()];
   std::erase_if(rising, [&](const auto& entry) { return entry.second < largest / 100; });
-  return rising;
+  if (grown < 0.7 * trend.rise) return rising;
+  for (const auto& [site, rise] : rising) {
+    if (growing_keys.contains(key_of(site))) growing[site] = rise;
+  }
+  return growing;
 }
 
 std::optional<double> steps_of(const Job& job, const Cells& cells, Life life, const Growth& growth,
@@ -140,7 +150,7 @@ std::optional<Evidence> examine(const Job& job, const Suspects& suspects, const 
   std::map<SiteId, Series> series_of_sites;
   for (const auto& [site, of_site] : split_by_site(job, cells))
     series_of_sites[site] = floors_of(job, of_site, life).series(growth->measure);
-  std::map<SiteId, double> sites = rising_sites(series_of_sites, trend);
+  std::map<SiteId, double> sites = rising_sites(job, series_of_sites, trend);
   if (sites.empty()) return std::nullopt;
 
   Evidence evidence{.kind = suspects.kind,

@@ -48,6 +48,12 @@ def changing_stack():
         time.sleep(0.012)
 
 
+def changing_way_through_the_interpreter():
+    for number in range(200):
+        kept.append((bytes if number < 45 else bytearray)(256 * KIB))  # @either
+        time.sleep(0.012)
+
+
 def through_a_library(keeps_every_layer):
     for _ in range(200):
         kept.append(layers.model(keeps_every_layer))
