@@ -27,7 +27,8 @@ Amount kept_at(const std::vector<Step>& steps, Tick since, Tick tick) {
     if (released(next[-1]) <= released(before)) continue;
     const Step between_steps = std::ranges::min(next[-1], before, {}, &Step::count);
     const float taken = after[-1].count - between_steps.count;
-    if (taken <= 0 || taken > released(after[-1])) break;
+    if (taken <= 0) continue;  // The release may be only half done.
+    if (taken > released(after[-1])) break;
     return {static_cast<int64_t>(between_steps.count), static_cast<int64_t>(between_steps.bytes)};
   }
   return floor_at(steps, tick);
