@@ -1,6 +1,7 @@
 """Fixtures for the black-box tests, which see only the built command and library."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -11,6 +12,13 @@ pytest.register_assert_rewrite("harness")
 from harness import PROGRAMS, Builder, Tracer, environment, in_namespaces  # noqa: E402
 
 pytest_plugins = ["harness.tiers", "harness.extra_builds", "harness.scheduling"]
+
+
+def pytest_configure():
+    # A shell's `&` and nohup leave these ignored, and the tests' jobs would inherit that.
+    for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)  # Unlike SIG_IGN, a handler ends at exec.
 
 
 @pytest.fixture(scope="session")

@@ -161,13 +161,19 @@ def test_limit_counts_before_teardown(tracer, python, program, status):
     tracer.cli("check", result.folder, "--limit", "fd=100", "--limit", "fd=1KiB").expect(0)
 
 
-@pytest.mark.parametrize("seconds", [0, 0.05], ids=["one slow step", "all slow"])
-def test_limit_leaves_out_a_steps_temporaries(tracer, python, seconds):
+@pytest.mark.parametrize(
+    ("seconds", "pause"),
+    [(0, 0), (0.05, 0), (0, 0.04)],
+    ids=["one slow step", "all slow", "a pause in the release"],
+)
+def test_limit_leaves_out_a_steps_temporaries(tracer, python, seconds, pause):
     code = f"""if True:
         import os, time
-        for step in range(30):
+        for step in range(40):
             files = [open('/dev/null') for _ in range(100)]
-            time.sleep(0.1 if step == 29 else {seconds})
+            time.sleep(0.1 if step == 39 else {seconds})
+            del files[70:]
+            time.sleep({pause} if step == 39 else 0)
             del files
             time.sleep(0.04)
         os._exit(0)"""
@@ -191,7 +197,7 @@ def test_a_server_that_is_stopped(tracer, python, words, number, to_the_gate, st
     pid = int(job.read_line())
     job.report_once(lambda report: report.findings if status == 1 else not report.too_short)
     os.kill(job.pid if to_the_gate else pid, number)
-    assert job.process.wait() == status
+    assert job.wait() == status
     tracer.cli("check", job.folder).expect(status)
 
 

@@ -106,5 +106,5 @@ def test_a_session_that_is_stopped_gives_no_pass(tracer, python, tmp_path):
     while job.read_line() != "ready":
         pass
     job.signal(signal.SIGTERM)
-    assert job.process.wait() == 3
+    assert job.wait() == 3
     assert "pytest ended before its tests were judged" in job.finish().stderr

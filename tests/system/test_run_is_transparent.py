@@ -90,7 +90,7 @@ def test_the_snapshot_signal_spares_a_job_that_does_not_listen(start, flags):
     job = start("deaf", *flags)
     job.signal(SIGUSR1)
     job.signal(signal.SIGPWR)
-    assert job.process.wait() == -signal.SIGPWR
+    assert job.wait() == -signal.SIGPWR
     assert job.finish().stdout == ""
 
 

@@ -108,6 +108,10 @@ class Job:
     def signal(self, number):
         self.process.send_signal(number)
 
+    def wait(self):
+        """Its status. Unlike `finish`, this leaves its input open."""
+        return self.process.wait(TIMEOUT)
+
     def members(self, of="session"):
         """The live processes in the command's session, or in its "group"."""
         field = {"group": 2, "session": 3}[of]
