@@ -55,6 +55,11 @@ def test_an_installed_program_is_judged_as_the_command_or_when_named(tracer, ins
     tracer.check("env", installed, "grow").expect(1)
 
 
+def test_a_tools_memory_is_not_put_down_to_the_job(tracer, installed):
+    result = tracer.check(*as_a_step(installed, "fill_memory")).expect(0)
+    assert result.report.memory["peak"] > 90 << 20 and not result.report.explanations
+
+
 def test_a_tool_answers_for_what_it_leaves_behind(tracer, installed):
     (finding,) = tracer.check(*as_a_step(installed, "leave_segment")).expect(1).report.findings
     assert finding["reasons"] == ["left-behind"]

@@ -133,9 +133,10 @@ Point JobMemory::find_peak_of(int process) const {
   return {seconds_of(process, was_caught ? saved : after->tick), highest};
 }
 
-double JobMemory::at(double seconds) const {
+double JobMemory::at(double seconds, Tools tools) const {
   std::map<std::string_view, HostMemory> hosts;
   for (const Process& process : tree_.processes) {
+    if (process.is_tool && tools == Tools::left_out) continue;
     if (!is_alive(process.id, seconds) || readings_[process.id].empty()) continue;
     hosts[process.host].add(reading_at(process.id, tick_of(process.id, seconds)),
                             process.parent && !is_alive(*process.parent, seconds));

@@ -8,6 +8,8 @@ namespace leakline {
 
 class JobMemory {
  public:
+  enum class Tools : uint8_t { counted, left_out };
+
   // Leaves out whatever came after `until`.
   JobMemory(const ProcessTree& tree, double until);
 
@@ -20,7 +22,7 @@ class JobMemory {
   [[nodiscard]] Point peak_of(int process) const { return peaks_[process]; }
 
   // A page that several processes share counts once.
-  [[nodiscard]] double at(double seconds) const;
+  [[nodiscard]] double at(double seconds, Tools tools = Tools::counted) const;
   [[nodiscard]] bool was_measured_near(double seconds) const;
   [[nodiscard]] Point peak() const;
 

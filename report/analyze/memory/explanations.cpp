@@ -258,8 +258,10 @@ std::optional<Explanation> explain_the_rest(const Job& job, const Memory& memory
     return std::nullopt;
   const auto [start, end] = working_time_of(job);
   Series series{{}, end - start};
-  for (size_t index = 1; index <= kIntervals; ++index)
-    series.floors.push_back(job.memory.at(std::lerp(start, end, real(index) / kIntervals)));
+  for (size_t index = 1; index <= kIntervals; ++index) {
+    const double seconds = std::lerp(start, end, real(index) / kIntervals);
+    series.floors.push_back(job.memory.at(seconds, JobMemory::Tools::left_out));
+  }
   const auto trend = find_growth(series, least);
   explained += memory.by_tracer;
   if (!trend || explained >= std::llround(trend->rise / 2)) return std::nullopt;

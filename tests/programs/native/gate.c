@@ -31,6 +31,13 @@ static void grow(void) {
   }
 }
 
+static void fill_memory(void) {
+  for (int step = 0; step < 100; step++) {
+    held[step] = memset(malloc(1 << 20), 1, 1 << 20);
+    usleep(20000);
+  }
+}
+
 // No single worker grows, but what each leaves in /dev/shm adds up.
 static void grow_through_workers(void) {
   for (int step = 0; step < 100; step++) {
@@ -54,6 +61,7 @@ int main(int argc, char** argv) {
     if (is("hold")) hold();
     if (is("leave_segment")) leave_segment();
     if (is("grow")) grow();
+    if (is("fill_memory")) fill_memory();
     if (is("grow_through_workers")) grow_through_workers();
     scrub_stack();
     if (is("fail")) return 7;
