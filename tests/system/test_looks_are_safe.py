@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import LEAKLINE, LIBRARY, environment, wait_until, with_fixed_addresses
+from harness import LEAKLINE, LIBRARY, environment, open_files, wait_until, with_fixed_addresses
 from test_keepers import KEEPERS, finding_at, have_keepers
 
 TROUBLES = KEEPERS / "troubles.py"
@@ -81,8 +81,7 @@ def test_a_job_that_ends_during_a_look(tracer, python, ending):
     why = tracer.start(LEAKLINE, "why", job.folder)
 
     def is_looking():
-        links = [os.path.realpath(path) for path in Path(f"/proc/{why.pid}/fd").glob("*")]
-        return f"/proc/{job.pid}/mem" in links or why.process.poll() is not None
+        return f"/proc/{job.pid}/mem" in open_files(why.pid) or why.process.poll() is not None
 
     wait_until(is_looking, "the look")
     assert getattr(job, ending)().status == (0 if ending == "finish" else -9)

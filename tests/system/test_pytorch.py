@@ -1,6 +1,5 @@
 """Real PyTorch jobs."""
 
-import contextlib
 import os
 import re
 import signal
@@ -8,21 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, Amount, line_of, wait_until
+from harness import PROGRAMS, Amount, line_of, open_files, wait_until
 
 TRAIN = PROGRAMS / "workloads" / "train.py"
 
 
-def descriptors(pid):
-    targets = []
-    for link in Path(f"/proc/{pid}/fd").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            targets.append(os.readlink(link))
-    return targets
-
-
 def torch_segments(pids):
-    held = [f"{Path(f'/proc/{pid}/maps').read_text()} {' '.join(descriptors(pid))}" for pid in pids]
+    held = [f"{Path(f'/proc/{pid}/maps').read_text()} {' '.join(open_files(pid))}" for pid in pids]
     return set(re.findall(r"/dev/shm/torch_\w+", " ".join(held)))
 
 
@@ -40,7 +31,7 @@ def test_two_snapshots_and_sigkill(tracer, torch_python):
     (worker,) = map(int, Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split())
     os.killpg(job.pid, signal.SIGSTOP)
     wait_until(lambda: is_stopped(job.pid) and is_stopped(worker), "the job to stop")
-    open_now, segments = len(descriptors(job.pid)), len(torch_segments([job.pid, worker]))
+    open_now, segments = len(open_files(job.pid)), len(torch_segments([job.pid, worker]))
     job.kill()
     wait_until(lambda: "running" not in job.report("--top", 1).states(), "the worker to die")
 

@@ -4,11 +4,10 @@ import os
 import re
 import shutil
 import signal
-from pathlib import Path
 
 import pytest
 
-from harness import LEAKLINE, PROGRAMS, line_of, wait_until
+from harness import LEAKLINE, PROGRAMS, line_of, name_of, open_files, wait_until
 
 SERVER = PROGRAMS / "python/server.py"
 
@@ -16,7 +15,7 @@ SERVER = PROGRAMS / "python/server.py"
 def observer_of(job):
     def find():
         others = [pid for pid in job.members() if pid != job.pid]
-        return [pid for pid in others if Path(f"/proc/{pid}/comm").read_text() == "leakline\n"]
+        return [pid for pid in others if name_of(pid) == "leakline"]
 
     (pid,) = wait_until(find, "the observer")
     return pid
@@ -56,10 +55,8 @@ def test_an_observer_that_dies_or_stalls(tracer, python, number):
 def test_a_deleted_trace_gets_one_line_at_once(tracer, python, subcommand, status, what):
     job = tracer.start_under(subcommand, python, SERVER, "fixed")
     job.read_line()
-    files = Path(f"/proc/{observer_of(job)}/fd")
-    wait_until(
-        lambda: any(".ledger" in os.path.realpath(f) for f in files.iterdir()), "the watcher"
-    )
+    observer = observer_of(job)
+    wait_until(lambda: any(".ledger" in path for path in open_files(observer)), "the watcher")
     if what == "folder":
         shutil.rmtree(job.folder)
     else:

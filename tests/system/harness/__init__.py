@@ -1,6 +1,6 @@
 """Runs programs under leakline and reads its reports."""
 
-from .jobs import Job, Result, state_of, wait_until
+from .jobs import Job, Result, name_of, open_files, state_of, wait_until
 from .locations import (
     ALLOCATORS,
     BUILD,
@@ -47,6 +47,8 @@ __all__ = [
     "line_of",
     "lines_of",
     "machine_cannot",
+    "name_of",
+    "open_files",
     "over_allocator",
     "prometheus_program",
     "real_driver",

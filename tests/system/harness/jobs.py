@@ -31,6 +31,24 @@ def _stat_fields(pid):
     return []
 
 
+def open_files(pid):
+    """What its descriptors name, without those that it closes meanwhile or has closed by ending."""
+    gone = contextlib.suppress(FileNotFoundError, ProcessLookupError, PermissionError)
+    targets = []
+    with gone:
+        for link in Path(f"/proc/{pid}/fd").iterdir():
+            with gone:
+                targets.append(os.readlink(link))
+    return targets
+
+
+def name_of(pid):
+    """The name of its program, or nothing for a process that has gone."""
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return Path(f"/proc/{pid}/comm").read_text().rstrip("\n")
+    return ""
+
+
 def state_of(pid):
     """The kernel's letter, such as T for stopped. A process that has gone is X."""
     return (_stat_fields(pid) or ["X"])[0]
