@@ -53,13 +53,6 @@ using Tick = uint32_t;    // time since the process started
 inline constexpr int kTickShift = 24;
 inline constexpr double kTickSeconds = static_cast<double>(1 << kTickShift) / 1e9;
 
-// The timeline splits a process's life so far into at most this many equal intervals.
-inline constexpr int kIntervalBits = 7;
-constexpr Tick interval_width(Tick now) {
-  return Tick{1} << std::max(0, static_cast<int>(std::bit_width(now)) - kIntervalBits);
-}
-constexpr Tick interval_start(Tick now) { return now & ~(interval_width(now) - 1); }
-
 // In a process's first two minutes, loading code is no leak.
 inline constexpr double kWarmUpSeconds = 120;
 
@@ -93,6 +86,7 @@ enum Trait : uint32_t {
   kKeepsValues = 1U << 12,      // the user asked for whole command lines
   kMayBeTool = 1U << 13,        // the job started this program, and it is not the command itself
   kSummarized = 1U << 14,       // it was a tool, and has put its totals in the place of its stacks
+  kShortIntervals = 1U << 15,   // see kLongestInterval; without it, intervals have even_width()
 };
 
 // The process has loaded a version of that pool's library which we cannot hook.

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "interpose/format/guide.h"
+#include "interpose/format/timeline.h"
 
 namespace leakline::format {
 
@@ -189,7 +190,8 @@ struct Cell {
 // mappings it counts the pages that are resident, and for large heap blocks those that are not.
 using Pages = Cell;
 
-// From `tick` until the next step, a cell never held less than this.
+// From `tick` until the next step, a cell never held less than this. A step that leaves the floor
+// as it was tells when the cell was acquiring.
 struct Step {
   Tick tick;
   float count;
@@ -290,7 +292,7 @@ struct Pulse {
 struct Pulses {  // followed by the pulses
   Head head;
   uint32_t count;
-  Tick spacing;
+  Tick spacing;  // between two pulses, at least
   uint16_t pulse_bytes;
   uint16_t held_offset;  // within a pulse; the rest of it is one Held for each kind
 };

@@ -118,9 +118,9 @@ format::Note* note_for(Ref cell) {
     add_step(cell,
              {format::interval_start(ended - 1), cell.floor_count, cell.floor_bytes,
               cell.acquired_before},
-             now);
+             idle.acquired != cell.acquired_before, now);
     cell.acquired_before = idle.acquired;
-    if (ended < format::interval_start(now)) add_step(cell, idle, now);
+    if (ended < format::interval_start(now)) add_step(cell, idle, false, now);
     atomically(cell.interval_end).store(interval_end(now), kRelaxed);
     atomically(cell.floor_count).store(idle.count, kRelaxed);
     atomically(cell.floor_bytes).store(idle.bytes, kRelaxed);

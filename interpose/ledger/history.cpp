@@ -14,7 +14,7 @@ constexpr std::array<uint16_t, 4> kSizesInLines = {1, 4, 12, 34};
 constexpr size_t capacity(size_t lines) {
   return (lines * format::kLine - sizeof(History)) / sizeof(Step);
 }
-static_assert(capacity(kSizesInLines.back()) > (1 << format::kIntervalBits) + 2);
+static_assert(capacity(kSizesInLines.back()) > format::kMostWindows + 2);
 
 std::span<Step> steps_of(History& history) {
   return {format::tail_of<Step>(&history), history.count};
@@ -28,7 +28,7 @@ std::span<Step> steps_of(const format::Cell& cell) {
 void coarsen_in_place(History& history, Tick now) {
   sys::on_side_stack([&] {
     std::array<Step, capacity(kSizesInLines.back())> coarse;
-    const size_t count = coarsen(steps_of(history), format::interval_width(now), coarse.data());
+    const size_t count = coarsen(steps_of(history), now, coarse.data());
     if (count >= history.count) return;
     std::copy_n(coarse.begin(), count, steps_of(history).begin());
     atomically(history.count).store(count, kRelease);
@@ -63,6 +63,21 @@ History* with_room(format::Cell& cell, Tick now) {
   return history->count < capacity(history->head.lines) ? history : nullptr;
 }
 
+// A last step that only tells of acquisitions is moved on, until their count has grown by this
+// factor. So there are few such steps, and the last tells when the cell last acquired.
+bool can_move_last(std::span<const Step> steps) {
+  constexpr float kFactor = 1.4F;
+  if (steps.size() < 2) return false;
+  const Step before = steps.end()[-2];
+  return has_same_floor(steps.back(), before) && steps.back().acquired > before.acquired &&
+         steps.back().acquired < kFactor * before.acquired;
+}
+
+// Only a pause that is longer than all before it gets a step at its end, which keeps those few too.
+bool ends_long_pause(std::span<const Step> steps, Tick tick) {
+  return steps.empty() || uint64_t{tick} + steps.front().tick > uint64_t{2} * steps.back().tick;
+}
+
 }  // namespace
 
 Step floor_at(const format::Cell& cell, Tick tick) {
@@ -79,7 +94,7 @@ Step floor_at(const format::Cell& cell, Tick tick) {
 
 bool had_a_floor(const format::Cell& cell, Tick now) {
   constexpr Tick kEmpty = UINT32_MAX;
-  const Tick width = format::interval_width(now);
+  const Tick width = format::even_width(now);
   Tick held_since = kEmpty;
   const auto covers_an_interval = [&](Tick until) {
     return held_since != kEmpty && round_up(held_since, width) + width <= until;
@@ -91,13 +106,20 @@ bool had_a_floor(const format::Cell& cell, Tick now) {
   return covers_an_interval(format::interval_start(cell.interval_end - 1));
 }
 
-void add_step(format::Cell& cell, Step step, Tick now) {
+void add_step(format::Cell& cell, Step step, bool starts_acquiring, Tick now) {
   const auto last_step = [&]() -> Step* {
     const auto steps = steps_of(cell);
     return steps.empty() ? nullptr : &steps.back();
   };
   const Step previous = last_step() == nullptr ? Step{} : *last_step();
-  if (step.count == previous.count && step.bytes == previous.bytes) return;
+  if (step.acquired == previous.acquired) {
+    if (has_same_floor(step, previous) &&
+        !(starts_acquiring && ends_long_pause(steps_of(cell), step.tick)))
+      return;
+  } else if (can_move_last(steps_of(cell)) && previous.tick <= step.tick) {
+    steps_of(cell).back() = step;
+    return;
+  }
   History* history = with_room(cell, now);
   if (history == nullptr) return;
   // Coarsening can move the last step past this one, whose level then holds from there.

@@ -15,6 +15,8 @@ using format::Type;
 // These are a quarter of what the report's default thresholds take for a finding.
 constexpr float kNotableBytes = 256 << 10;
 constexpr float kNotableCount = 4;
+// This much matters however short the life was.
+constexpr float kManyBytes = 4 << 20;
 constexpr auto kShortestTrend = static_cast<format::Tick>(0.9 / format::kTickSeconds);
 constexpr int64_t kFewestLostThatCount = 16;
 // What the user's own program holds is worth a site, unless the job runs it without end.
@@ -43,7 +45,8 @@ class Survey {
                                                        : lost_ >= kFewestLostThatCount &&
                                                              (header.runtimes != 0 || has_trend);
     const bool has_grown =
-        has_trend && (risen_bytes_ >= kNotableBytes || risen_count_ >= kNotableCount);
+        risen_bytes_ >= kManyBytes ||
+        (has_trend && (risen_bytes_ >= kNotableBytes || risen_count_ >= kNotableCount));
     return header.troubles != 0 || header.in_snapshot != 0 || is_needed_ ||
            ((loss_counts || has_grown) && !tools::is_one());
   }

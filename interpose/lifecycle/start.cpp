@@ -94,6 +94,7 @@ int open_ledger() {
   own_header = &ledger::header();
   own_header->troubles = lasting_troubles;
   if (job.first_process == place_of_process()) ledger::add_trait(format::kFirstProcess);
+  ledger::add_trait(format::kShortIntervals);
   if (settings.mode == format::Mode::exact) ledger::add_trait(format::kExactMode);
   if (settings.keeps_values) ledger::add_trait(format::kKeepsValues);
   if (tools::may_be_one()) ledger::add_trait(format::kMayBeTool);

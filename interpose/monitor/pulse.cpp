@@ -9,6 +9,7 @@
 #include "interpose/kinds/fd/descriptors.h"
 #include "interpose/kinds/heap/growth_watches.h"
 #include "interpose/kinds/heap/large_blocks.h"
+#include "interpose/kinds/heap/zoom.h"
 #include "interpose/kinds/mmap/mappings.h"
 #include "interpose/ledger/peaks.h"
 #include "interpose/loader/linking.h"
@@ -29,7 +30,7 @@ using format::Pulse;
 using format::Tick;
 
 constexpr Tick kShortestGap = 4;
-constexpr Tick kLongestGap = 300;
+constexpr Tick kLongestGap = 120;
 constexpr int64_t kRunNsPerChoreNs = 400;
 
 // Lets a chore take a fixed share of the time, after a first allowance.
@@ -169,7 +170,6 @@ void maybe_save_peak() {
   if (resident > 1.02F * resident_at_saved_peak) peak_budget.spend(10'000'000, save);
 }
 
-// When it is full, every other one goes and the spacing doubles.
 void append(Pulse pulse) {
   format::Header& header = ledger::header();
   if (header.pulses == 0) {
@@ -188,14 +188,9 @@ void append(Pulse pulse) {
   if (count >= 2 && pulses[count - 1].tick < pulses[count - 2].tick + record.spacing)
     pulse.most_heap = std::max(pulse.most_heap, pulses[--count].most_heap);
   if (count == format::kMaxPulses) {
-    pulse.most_heap = std::max(pulse.most_heap, pulses[count - 1].most_heap);
-    count /= 2;
-    for (size_t i = 1; i < count; ++i) {
-      const float most_heap = std::max(pulses[2 * i - 1].most_heap, pulses[2 * i].most_heap);
-      pulses[i] = pulses[2 * i];
-      pulses[i].most_heap = most_heap;
-    }
-    record.spacing *= 2;
+    Pulse* dropped = pulses + format::least_needed<Pulse>({pulses, count});
+    dropped[1].most_heap = std::max(dropped[0].most_heap, dropped[1].most_heap);
+    std::copy(dropped + 1, pulses + count--, dropped);
   }
   pulses[count] = pulse;
   atomically(record.count).store(count + 1, kRelease);  // pairs with a reader in another process
@@ -256,7 +251,10 @@ void take_pulse(Tick now, bool in_malloc) {
   if (sampled) {
     page_walk_budget.spend(5'000'000, [] { return measure_copy_on_write(false); });
     append(latest);
-    small_objects::note_memory(latest.anonymous - latest.own_anonymous);
+    const float anonymous = latest.anonymous - latest.own_anonymous;
+    small_objects::note_memory(anonymous);
+    zoom::note_unused(
+        std::min(anonymous - latest.held[index_of(Kind::heap)].bytes, latest.allocator_free), now);
   }
   sampling.store(false, kRelease);
 }

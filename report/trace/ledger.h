@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "interpose/format/terms.h"
+#include "interpose/format/timeline.h"
 #include "report/base/files.h"
 
 namespace leakline {
@@ -36,6 +36,12 @@ struct Step {
   float count = 0;
   float bytes = 0;
   float acquired = 0;  // the units that it had acquired by then; 0 in format 1
+};
+
+// How many units a cell had acquired by `tick`.
+struct Progress {
+  Tick tick = 0;
+  float acquired = 0;
 };
 
 // A process's resident memory at one moment, as the kernel counts it, in bytes.
@@ -99,6 +105,8 @@ struct Cell {
   // The same for a cell that is in no total, whose `amount` and `steps` are empty.
   std::vector<Step> uncounted;
   double acquired = 0;  // units, in all its life; 0 in format 1
+  // When it acquired them, if the ledger has kShortIntervals. It is sparse where the floor is level.
+  std::vector<Progress> progress;
   // For mappings the pages that were resident, and for large heap blocks those that were not.
   std::vector<Step> pages;
   Amount at_peak;      // at Ledger::peak_tick
@@ -206,6 +214,10 @@ struct Ledger {
   std::string damage;  // why some of the file was passed over
 
   [[nodiscard]] bool has(format::Trait trait) const { return (traits & trait) != 0; }
+  // Of the interval over which a floor was taken at that time.
+  [[nodiscard]] Tick interval_width(Tick tick) const {
+    return has(format::kShortIntervals) ? format::interval_width(tick) : format::even_width(tick);
+  }
   // What is left of a limit for a site on that device; 0 if that is unknown.
   [[nodiscard]] int64_t room_for(Limit limit, std::optional<int> device) const {
     if (limit != Limit::gpu_memory)

@@ -234,7 +234,11 @@ class Parser {
               .stack = stack.value_or(0),
               .amount = {plausible(amount.count), plausible(amount.bytes)},
               .sampling_interval = int64_t{1} << std::min<int>(stored.interval_log2, 30)};
-    cell.steps = steps_of(stored);
+    const std::vector<Step> history = history_of(stored);
+    cell.steps = changes_of_floor(history);
+    if (ledger_.has(format::kShortIntervals)) {
+      for (const Step& step : history) cell.progress.push_back({step.tick, step.acquired});
+    }
     cell.at_peak = {plausible(stored.at_peak.count), plausible(stored.at_peak.bytes)};
     cell.at_refusal = {plausible(stored.at_refusal.count), plausible(stored.at_refusal.bytes)};
     cell.at_teardown = {plausible(stored.at_teardown.count), plausible(stored.at_teardown.bytes)};
@@ -249,15 +253,24 @@ class Parser {
     return stack || may_be_overtaken();
   }
 
-  [[nodiscard]] std::vector<Step> steps_of(const format::Cell& stored) const {
+  static std::vector<Step> changes_of_floor(const std::vector<Step>& history) {
+    std::vector<Step> steps;
+    for (const Step& step : history) {
+      const Step last = steps.empty() ? Step{} : steps.back();
+      if (step.count != last.count || step.bytes != last.bytes) steps.push_back(step);
+    }
+    return steps;
+  }
+
+  [[nodiscard]] std::vector<Step> history_of(const format::Cell& stored) const {
     std::vector<Step> steps;
     const auto add_step = [&](format::Step written) {
       const Step step = {written.tick, plausible(written.count), plausible(written.bytes),
                          plausible(written.acquired)};
       // A kill in the middle of a merge leaves old steps after the new ones.
-      if (!steps.empty() && step.tick <= steps.back().tick) return;
-      const Step last = steps.empty() ? Step{} : steps.back();
-      if (step.count != last.count || step.bytes != last.bytes) steps.push_back(step);
+      if (!steps.empty() && step.tick < steps.back().tick) return;
+      if (!steps.empty() && step.tick == steps.back().tick) steps.pop_back();
+      steps.push_back(step);
     };
     constexpr size_t kMostSteps = 256;
     const std::string_view record = record_at(stored.history, Type::history);
@@ -267,7 +280,8 @@ class Parser {
       add_step(read_as<format::Step>(
           record.substr(std::min(sizeof history + i * step_bytes, record.size()), step_bytes)));
     }
-    add_step({format::interval_start(stored.interval_end - 1), stored.floor_count,
+    const Tick last = stored.interval_end - 1;
+    add_step({last & ~(ledger_.interval_width(last) - 1), stored.floor_count,
               stored.floor_bytes, stored.acquired_before});
     const Amount amount = stored.local + stored.shared;
     add_step({stored.interval_end, static_cast<float>(amount.count),
@@ -277,7 +291,7 @@ class Parser {
 
   bool read_pages(const format::Pages& pages) {
     Cell* cell = ledger_.cell(pages.stack);
-    if (cell != nullptr) cell->pages = steps_of(pages);
+    if (cell != nullptr) cell->pages = changes_of_floor(history_of(pages));
     return cell != nullptr || may_be_overtaken();
   }
 

@@ -90,13 +90,10 @@ Ledger WatchedLedger::read() const {
 void WatchedLedger::add(Reading reading) {
   const int64_t elapsed = clock_ns(CLOCK_MONOTONIC) - identity_.start_monotonic_ns;
   reading.tick = static_cast<Tick>(std::max<int64_t>(elapsed, 0) >> format::kTickShift);
-  if (readings_.size() >= 2 && readings_.back().tick < readings_.end()[-2].tick + spacing_)
-    readings_.pop_back();
-  if (readings_.size() == format::kMaxPulses) {
-    for (size_t i = 1; i < readings_.size() / 2; ++i) readings_[i] = readings_[2 * i];
-    readings_.resize(readings_.size() / 2);
-    spacing_ = (readings_.back().tick - readings_.front().tick) / readings_.size();
-  }
+  if (!readings_.empty() && readings_.back().tick == reading.tick) readings_.pop_back();
+  if (readings_.size() == format::kMaxPulses)
+    readings_.erase(readings_.begin() +
+                    static_cast<ptrdiff_t>(format::least_needed<Reading>(readings_)));
   readings_.push_back(reading);
   std::array<format::Reading, format::kMaxPulses> stored{};
   std::ranges::transform(readings_, stored.begin(), [](const Reading& each) {

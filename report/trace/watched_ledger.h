@@ -39,7 +39,6 @@ class WatchedLedger {
   std::optional<Descriptor> file_;
   size_t offset_ = 0;  // 0 if the ledger has no room for us
   std::vector<Reading> readings_;
-  Tick spacing_ = 1;
 };
 
 }  // namespace leakline

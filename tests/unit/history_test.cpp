@@ -27,42 +27,48 @@ Level lowest_in(const Steps& steps, Tick begin, Tick end) {
   return lowest;
 }
 
-Steps coarsened(const Steps& steps, Tick width) {
+Steps coarsened(const Steps& steps, Tick now) {
   Steps coarse(2 * steps.size());
-  coarse.resize(coarsen(steps, width, coarse.data()));
+  coarse.resize(coarsen(steps, now, coarse.data()));
   return coarse;
 }
 
-Steps random_steps(unsigned seed) {
+std::vector<Tick> edges_of_windows(Tick now) {
+  std::vector<Tick> edges = {0};
+  while (edges.back() <= now) edges.push_back(edges.back() + format::window_width(edges.back(), now));
+  return edges;
+}
+
+Steps random_steps(unsigned seed, Tick now) {
   std::mt19937 random(seed);
-  const Tick longest_gap = 1 + seed % 40;
+  const Tick longest_gap = (1 + seed % 40) * (1 + now / 1024);
   Steps steps;
-  for (Tick tick = random() % 4; tick < 256; tick += 1 + random() % longest_gap) {
+  for (Tick tick = random() % 4; tick < now; tick += 1 + random() % longest_gap) {
     steps.push_back({tick, static_cast<float>(random() % 4), static_cast<float>(random() % 4)});
   }
   return steps;
 }
 
-TEST_CASE("a coarser history has the lowest value of each interval", "[history]") {
-  const Tick width = GENERATE(1, 2, 8, 64);
-  for (unsigned seed = 0; seed < 80; ++seed) {
-    CAPTURE(width, seed);
-    const Steps steps = random_steps(seed);
-    const Steps coarse = coarsened(steps, width);
-    REQUIRE(coarse.size() <= steps.back().tick / width + 2);
-    for (Tick begin = 0; begin < 256 + 2 * width; begin += width) {
-      if (level_at(coarse, begin) != lowest_in(steps, begin, begin + width)) FAIL("at " << begin);
+TEST_CASE("a coarser history has the lowest value of each window", "[history]") {
+  const Tick now = GENERATE(100, 256, 1000, 5000);
+  const std::vector<Tick> edges = edges_of_windows(now);
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    CAPTURE(now, seed);
+    const Steps steps = random_steps(seed, now);
+    const Steps coarse = coarsened(steps, now);
+    REQUIRE(coarse.size() <= edges.size());
+    for (size_t i = 0; i + 1 < edges.size(); ++i) {
+      if (level_at(coarse, edges[i]) != lowest_in(steps, edges[i], edges[i + 1])) FAIL("at " << i);
     }
     for (size_t i = 0; i < coarse.size(); ++i) {
-      const Tick tick = coarse[i].tick;
-      const bool in_order = i == 0 || coarse[i - 1].tick < tick;
-      const bool changes = tick == 0 || level_at(coarse, tick - 1) != level_at(coarse, tick);
-      if (tick % width != 0 || !in_order || !changes) FAIL("step " << i);
+      const bool in_order = i == 0 || coarse[i - 1].tick < coarse[i].tick;
+      if (!std::ranges::binary_search(edges, coarse[i].tick) || !in_order) FAIL("step " << i);
     }
   }
 }
 
-TEST_CASE("a sawtooth coarsens to nothing and a leak to a rising floor", "[history]") {
+TEST_CASE("a sawtooth coarsens to a level floor and a leak to a rising one", "[history]") {
+  constexpr Tick kNow = 1000;  // when windows are 8 ticks wide
   Steps sawtooth;
   Steps leak;
   for (Tick tick = 0; tick <= 64; ++tick) {
@@ -70,18 +76,39 @@ TEST_CASE("a sawtooth coarsens to nothing and a leak to a rising floor", "[histo
     sawtooth.push_back({tick, tooth, tooth});
     leak.push_back({tick, tooth + static_cast<float>(tick), 0});
   }
-  CHECK(coarsened({}, 8).empty());
-  CHECK(coarsened(sawtooth, 8).empty());
-  CHECK(coarsened(leak, 8).size() == 8);
-  CHECK(level_at(coarsened(leak, 8), 39).first == 32);
+  CHECK(coarsened({}, kNow).empty());
+  CHECK(std::ranges::max(coarsened(sawtooth, kNow), {}, &Step::bytes).bytes == 0);
+  CHECK(level_at(coarsened(leak, kNow), 39).first == 32);
 }
 
-TEST_CASE("the timeline never has more than its number of intervals", "[history]") {
-  for (const Tick now : {0U, 127U, 128U, 255U, 256U, 1'000'000U, UINT32_MAX}) {
-    CAPTURE(now);
-    CHECK(now / format::interval_width(now) < 1U << format::kIntervalBits);
-    CHECK(now - format::interval_start(now) < format::interval_width(now));
+TEST_CASE("the windows of any life are few, and its last ten seconds are sharp", "[history]") {
+  constexpr auto kTenSeconds = static_cast<Tick>(10 / format::kTickSeconds);
+  for (Tick now = 1; now < INT32_MAX; now += 1 + now / 37) {
+    const std::vector<Tick> edges = edges_of_windows(now);
+    const auto recent = edges.end() - std::ranges::upper_bound(edges, now - kTenSeconds);
+    if (edges.size() > format::kMostWindows + 1 || (now > kTenSeconds && recent < 10))
+      FAIL(edges.size() << " edges at " << now << ", of which " << recent << " are recent");
+    // A merged window must never be split again.
+    const std::vector<Tick> earlier = edges_of_windows(now - 1 - now / 40);
+    for (const Tick edge : edges) {
+      if (edge < earlier.back() && !std::ranges::binary_search(earlier, edge))
+        FAIL(edge << " is new at " << now);
+    }
   }
+}
+
+TEST_CASE("thinned samples stay close together where they are recent", "[history]") {
+  constexpr Tick kGap = 120;
+  Steps samples;
+  for (Tick now = kGap; now < 3600 / format::kTickSeconds; now += kGap) {
+    if (samples.size() == format::kMaxPulses)
+      samples.erase(samples.begin() + static_cast<ptrdiff_t>(format::least_needed<Step>(samples)));
+    samples.push_back({now});
+  }
+  const Tick now = samples.back().tick;
+  CHECK(samples.front().tick == kGap);
+  CHECK(now - samples.end()[-6].tick <= 6 * kGap);
+  for (size_t i = 1; i < samples.size(); ++i) CHECK(samples[i].tick - samples[i - 1].tick < now / 16);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "interpose/kinds/heap/growth_watches.h"
 #include "interpose/kinds/heap/large_blocks.h"
 #include "interpose/kinds/heap/sampling.h"
+#include "interpose/kinds/heap/zoom.h"
 #include "interpose/loader/linking.h"
 #include "interpose/record/cycle_members.h"
 #include "interpose/record/thrift.h"
@@ -35,6 +36,7 @@ bool insert(Event& event, const void* address, Block block) {
 }
 
 uint64_t spend(int64_t cost_ns, format::Tick now) {
+  cost_ns /= zoom::factor(now);
   const int64_t earned =
       (int64_t{now} << format::kTickShift) / (sampling::kRunNsPerSpentNs * thrift);
   // Neither savings nor debts build up beyond the burst. A lost update costs one capture's worth.

@@ -105,7 +105,7 @@ bool JobMemory::is_alive(int process, double seconds) const {
 // Readings thin out as a process ages.
 bool JobMemory::is_gap(int process, Tick from, Tick to) const {
   constexpr Tick kShortestGap = 30;
-  return to - from > std::max(kShortestGap, readings_[process].back().tick / 16);
+  return to - from > std::max(kShortestGap, readings_[process].back().tick / 8);
 }
 
 Reading JobMemory::reading_at(int process, Tick tick) const {

@@ -50,12 +50,12 @@ std::vector<Holding> holders_in(const Job& job, int process, Tick tick, Limit li
     Amount amount = state.amounts[index];
     // A floor lacks what came in the last interval, which the next one has. If the teardown began
     // in that interval, only the one before is left.
-    const Tick width = format::interval_width(tick);
+    const Tick width = ledger.interval_width(tick);
     if (!weighed_in_bytes(cell.kind))
       for (const Tick near : {tick + width, tick - std::min(tick, width)})
         amount = std::ranges::max(amount, floor_at(cell.steps, near), {}, &Amount::count);
     if (limit == Limit::memory && cell.kind == Kind::mmap)
-      amount.bytes = resident_part(ledger, cell, amount, tick + format::interval_width(tick));
+      amount.bytes = resident_part(ledger, cell, amount, tick + ledger.interval_width(tick));
     lines.add(job.site_of[process][index], amount);
   }
   return lines.largest(kShown);

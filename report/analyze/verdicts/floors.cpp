@@ -17,7 +17,7 @@ Life life_to_explain(const Job& job, int process) {
 Floors::Floors(const Job& job, int process, Life life) {
   const Tick teardown = life == Life::whole ? 0 : job.ledger_of(process)->teardown;
   const Tick end = std::min(job.states[process].end, teardown == 0 ? UINT32_MAX : teardown);
-  width_ = format::interval_width(end);
+  width_ = format::even_width(end);
   const size_t count = end / width_;
   seconds_ = static_cast<double>(count * width_) * format::kTickSeconds;
   counts_.resize(count);

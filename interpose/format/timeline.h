@@ -1,0 +1,54 @@
+// How a process's past is divided, so that it takes bounded space and its last minute is as sharp
+// after a hundred hours as after two minutes.
+#pragma once
+
+#include <span>
+
+#include "interpose/format/terms.h"
+
+namespace leakline::format {
+
+inline constexpr int kWindowBits = 7;
+inline constexpr size_t kMostWindows = 1 << kWindowBits;
+
+// The width that splits a life into 64 to 128 equal parts.
+constexpr Tick even_width(Tick now) {
+  return Tick{1} << std::max(0, static_cast<int>(std::bit_width(now)) - kWindowBits);
+}
+
+// A floor is taken over one interval. Intervals lengthen with the life, up to half a second.
+inline constexpr Tick kLongestInterval = 32;
+constexpr Tick interval_width(Tick now) { return std::min(even_width(now), kLongestInterval); }
+constexpr Tick interval_start(Tick now) { return now & ~(interval_width(now) - 1); }
+
+// Older intervals are merged into windows, which double in width with their age. This is the width
+// of the window that holds `tick`, and that window starts at a multiple of it.
+constexpr Tick window_width(Tick tick, Tick now) {
+  if (even_width(now) <= kLongestInterval) return even_width(now);
+  const Tick widest = 4 * even_width(now);
+  const uint64_t of_each_width =
+      std::max<uint64_t>(3, kMostWindows / 2 / std::bit_width(widest / kLongestInterval));
+  Tick width = widest;
+  while (width > kLongestInterval && (tick & ~(width - 1)) + (of_each_width + 1) * width > now)
+    width /= 2;
+  return width;
+}
+
+// Of three or more samples in order of their `tick`, the one whose loss would leave the smallest gap
+// for its age. It is never the first or the last.
+template <class Sample>
+size_t least_needed(std::span<const Sample> samples) {
+  constexpr float kTicksKeptEvenly = 600;
+  const auto now = static_cast<float>(samples.back().tick);
+  const auto loss = [&](size_t index) {
+    const float age = now - static_cast<float>(samples[index].tick);
+    return static_cast<float>(samples[index + 1].tick - samples[index - 1].tick) /
+           (std::min(age, now / 4) + kTicksKeptEvenly);
+  };
+  size_t least = 1;
+  for (size_t index = 2; index + 1 < samples.size(); ++index)
+    least = loss(index) < loss(least) ? index : least;
+  return least;
+}
+
+}  // namespace leakline::format
