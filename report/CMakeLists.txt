@@ -21,7 +21,8 @@ add_library(leakline_report STATIC embedded.cpp)
 add_folders(leakline_report ${whole_folder} base model trace symbolize keepers watch render)
 # The analysis changes most often, so its units are small enough to rebuild in seconds.
 add_folders(leakline_report 5
-  analyze/job analyze/verdicts analyze/memory analyze/summary analyze/gate)
+  analyze/job analyze/timeline analyze/measure analyze/decide analyze/findings
+  analyze/memory analyze/summary analyze/gate)
 target_include_directories(leakline_report SYSTEM PUBLIC ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(leakline_report PUBLIC PkgConfig::libdw nlohmann_json::nlohmann_json ZLIB::ZLIB)
 

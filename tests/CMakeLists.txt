@@ -5,8 +5,7 @@ file(GLOB unit_sources CONFIGURE_DEPENDS unit/*_test.cpp)
 set(library_sources loader/elf.cpp loader/private_library.cpp sys/memory.cpp)
 list(TRANSFORM library_sources PREPEND ${PROJECT_SOURCE_DIR}/interpose/)
 add_executable(unit_tests unit/main.cpp ${unit_sources} ${library_sources})
-target_compile_definitions(unit_tests PRIVATE SAMPLES_FOLDER="${CMAKE_CURRENT_BINARY_DIR}"
-  SERIES_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/fixtures/series")
+target_compile_definitions(unit_tests PRIVATE SAMPLES_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
 foreach(variant PACKED DATA THREAD_LOCAL)
   add_library(sample_${variant} MODULE unit/private_library_sample.c)
   target_compile_definitions(sample_${variant} PRIVATE NEEDS_${variant})
@@ -24,8 +23,10 @@ set_target_properties(unit_tests PROPERTIES
   UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_test(NAME unit COMMAND unit_tests)
 
-add_executable(record_series EXCLUDE_FROM_ALL series/record.cpp)
-target_link_libraries(record_series PRIVATE leakline_report)
+add_executable(corpus corpus/main.cpp corpus/stored.cpp corpus/variations.cpp)
+set_target_properties(corpus PROPERTIES UNITY_BUILD ON)
+target_compile_options(corpus PRIVATE -O1)
+target_link_libraries(corpus PRIVATE leakline_report)
 
 # Older sanitizers crash at start when the kernel randomises addresses by more bits than they expect.
 execute_process(COMMAND setarch -R true RESULT_VARIABLE setarch_status OUTPUT_QUIET ERROR_QUIET)

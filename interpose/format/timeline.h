@@ -24,18 +24,20 @@ constexpr Tick interval_start(Tick now) { return now & ~(interval_width(now) - 1
 // Older intervals are merged into windows, which double in width with their age. This is the width
 // of the window that holds `tick`, and that window starts at a multiple of it.
 constexpr Tick window_width(Tick tick, Tick now) {
+  // There are four or five windows of each width, and the widest cover the rest of the life.
+  constexpr uint64_t kMostOfEachWidth = 5;
   if (even_width(now) <= kLongestInterval) return even_width(now);
-  const Tick widest = 4 * even_width(now);
-  const uint64_t of_each_width =
-      std::max<uint64_t>(3, kMostWindows / 2 / std::bit_width(widest / kLongestInterval));
-  Tick width = widest;
-  while (width > kLongestInterval && (tick & ~(width - 1)) + (of_each_width + 1) * width > now)
+  Tick width = kLongestInterval;
+  for (size_t narrower = 0; std::min<Tick>(now, INT32_MAX) / width + narrower >= kMostWindows;
+       narrower += kMostOfEachWidth)
+    width *= 2;
+  while (width > kLongestInterval && (tick & ~(width - 1)) + kMostOfEachWidth * width > now)
     width /= 2;
   return width;
 }
 
-// Of three or more samples in order of their `tick`, the one whose loss would leave the smallest gap
-// for its age. It is never the first or the last.
+// Of three or more samples in order of their `tick`, the one whose loss would leave the smallest
+// gap for its age. It is never the first or the last.
 template <class Sample>
 size_t least_needed(std::span<const Sample> samples) {
   constexpr float kTicksKeptEvenly = 600;

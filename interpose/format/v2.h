@@ -170,7 +170,7 @@ struct Cell {
   NodeId stack;
   uint16_t owner;         // the one thread slot that writes `local`
   uint8_t closing;        // a writer is adding to the history
-  uint8_t interval_log2;  // of the longest sampling interval among its samples
+  uint8_t interval_log2;  // of the longest sampling interval among its samples, or their mean
   Amount local;
   Amount shared;      // everyone else's changes; the cell holds the sum of both
   float floor_count;  // the lowest so far in the interval that ends at interval_end
@@ -282,6 +282,8 @@ struct Pulse {
   float most_heap;        // since the pulse before
   float own_anonymous;    // the part of `anonymous` that our tables take
   float own_ledger;       // and of `file` or `shared`
+  float cpu_seconds;      // so far, of all its threads
+  float waits;            // how often they have gone to sleep
   struct Held {
     float count;
     float bytes;
@@ -428,7 +430,7 @@ struct Roster {
 };
 
 static_assert(sizeof(Header) == 5 * kLine && offsetof(Header, in_snapshot) == 276);
-static_assert(sizeof(Pulses) == 24 && offsetof(Pulse, held) == 44 && sizeof(LostShare) == 32);
+static_assert(sizeof(Pulses) == 24 && offsetof(Pulse, held) == 52 && sizeof(LostShare) == 32);
 static_assert(offsetof(Header, more_room) == 280 && offsetof(Header, oom_kills_before) == 308);
 static_assert(offsetof(Cell, at_peak) == kLine && sizeof(Step) == 16 && sizeof(Reading) == 24);
 static_assert(sizeof(Cell) == 2 * kLine);

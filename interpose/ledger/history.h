@@ -21,8 +21,8 @@ inline bool has_same_floor(format::Step one, format::Step other) {
   return one.count == other.count && one.bytes == other.bytes;
 }
 
-// The same history in the windows of that moment: each window takes its lowest value. `coarse` needs
-// room for a step per window and one more. Returns how many it holds.
+// The same history in the windows of that moment: each window takes its lowest value. `coarse`
+// needs room for a step per window and one more. Returns how many it holds.
 inline size_t coarsen(std::span<const format::Step> steps, format::Tick now, format::Step* coarse) {
   size_t count = 0;
   format::Step level{};  // in force before the step that is looked at
@@ -40,7 +40,8 @@ inline size_t coarsen(std::span<const format::Step> steps, format::Tick now, for
     coarse[count++] = lowest;
     const bool next_window_is_empty =
         next == steps.size() || steps[next].tick >= end + format::window_width(end, now);
-    if (next_window_is_empty && (!has_same_floor(level, lowest) || level.acquired != lowest.acquired))
+    if (next_window_is_empty &&
+        (!has_same_floor(level, lowest) || level.acquired != lowest.acquired))
       coarse[count++] = {end, level.count, level.bytes, level.acquired};
   }
   return count;

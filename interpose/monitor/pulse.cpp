@@ -196,6 +196,16 @@ void append(Pulse pulse) {
   atomically(record.count).store(count + 1, kRelease);  // pairs with a reader in another process
 }
 
+// A loop may go on without any call that we see, and only these then tell it from a process that
+// waits.
+void read_effort() {
+  rusage usage{};
+  sys::call(SYS_getrusage, RUSAGE_SELF, &usage);
+  latest.cpu_seconds = static_cast<float>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+                       static_cast<float>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6F;
+  latest.waits = static_cast<float>(usage.ru_nvcsw);
+}
+
 void sample() {
   const Totals totals = process_totals();
   latest.tick = ledger::now();
@@ -214,6 +224,7 @@ void sample() {
   });
   latest.most_heap = std::max(static_cast<float>(ledger::take_recent_heap_peak()),
                               latest.held[index_of(Kind::heap)].bytes);
+  read_effort();
   count_pages();
   maybe_save_peak();
 }

@@ -50,7 +50,8 @@ void add_launch_failures(const Job& job, const LaunchOptions& launch, int status
                          Verdict& verdict) {
   const bool is_orderly = WIFEXITED(status) ? is_orderly_end(WEXITSTATUS(status), {})
                                             : is_orderly_end({}, WTERMSIG(status));
-  if (!is_orderly && verdict.cannot_judge.empty()) {
+  const auto tells_of_it = [](const std::string& why) { return why.starts_with("the command "); };
+  if (!is_orderly && std::ranges::none_of(verdict.cannot_judge, tells_of_it)) {
     verdict.cannot_judge.push_back(
         "the command failed: " +
         (WIFEXITED(status) ? "it exited " + std::to_string(WEXITSTATUS(status))

@@ -2,7 +2,7 @@
 // main.cpp fills in their options, so that only it compiles the option parser.
 #pragma once
 
-#include "report/analyze/verdicts/evidence.h"
+#include "report/analyze/findings/evidence.h"
 
 namespace leakline::cli {
 

@@ -106,8 +106,8 @@ class Observation {
     // The plugin judges each test by itself.
     const bool may_look = options_.keepers != "off" && !options_.pytest;
     if (may_look || (sentry_ != nullptr && sentry_->has_duties()))
-      lookout.start(may_look, [this] {
-        if (sentry_ != nullptr) sentry_->hurry();
+      lookout.start(may_look, [this](bool is_news) {
+        if (sentry_ != nullptr) sentry_->hurry(is_news);
       });
   }
 

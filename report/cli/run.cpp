@@ -29,9 +29,9 @@ int trace(const LaunchOptions& options, const AlertOptions& alerts,
   std::optional<Sentry> sentry(std::in_place, alerts, analysis);
   const auto print_report = [&](const Outcome& outcome) {
     const auto job = session.read(outcome.selection);
-    const Report report = session.analyze(*job);
+    Report report = session.analyze(*job);
     save_findings(*job, report);
-    sentry->publish_last(report);
+    sentry->conclude(report);
     if (!is_quiet()) render_text(report, session.style_for(STDERR_FILENO), std::cerr);
     // The observer runs no destructors, and would leave the hook running.
     sentry.reset();

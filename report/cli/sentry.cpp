@@ -43,9 +43,10 @@ void Sentry::start(Selection job) {
   if (has_duties()) thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
 }
 
-void Sentry::hurry() {
+void Sentry::hurry(bool is_news) {
   const std::scoped_lock lock(mutex_);
   is_hurried_ = true;
+  has_news_ |= is_news;
   wake_.notify_all();
 }
 
@@ -71,10 +72,10 @@ void Sentry::watch(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     std::unique_lock lock(mutex_);
     using Seconds = std::chrono::duration<double>;
-    wake_.wait_for(lock, stop, Seconds(shortest), [] { return false; });
+    wake_.wait_for(lock, stop, Seconds(shortest), [this] { return has_news_; });
     wake_.wait_for(lock, stop, Seconds(longest - shortest), [this] { return is_hurried_; });
     if (stop.stop_requested()) return;
-    is_hurried_ = false;
+    is_hurried_ = has_news_ = false;
     lock.unlock();
 
     const double cpu_before = Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID);
@@ -104,7 +105,11 @@ double Sentry::take_round() {
     return INFINITY;
   }
   if (!report->is_live) return INFINITY;
-  for (const Warnings::Due due : warnings_.update(*report)) attempt([&] { warn(*report, due); });
+  const Warnings::News news = warnings_.update(*report);
+  for (const Warnings::Due due : news.due) attempt([&] { warn(*report, due); });
+  for (const Withdrawal& each : news.withdrawn) {
+    if (!is_quiet()) std::cerr << "leakline: " + describe_withdrawal(each) + '\n';
+  }
   if (has_metrics_) attempt([&] { metrics_.publish(*report, warnings_.sure()); });
   return warnings_.next_decision().value_or(INFINITY) - report->seconds;
 }
@@ -123,7 +128,8 @@ void Sentry::warn(const Report& report, Warnings::Due due) {
   hook_->run(json.str());
 }
 
-void Sentry::publish_last(const Report& report) {
+void Sentry::conclude(Report& report) {
+  report.withdrawn = warnings_.settle(report);
   std::vector<size_t> all(report.findings.size());
   std::iota(all.begin(), all.end(), 0);
   if (has_metrics_) attempt([&] { metrics_.publish(report, all); });

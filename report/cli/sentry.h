@@ -21,11 +21,13 @@ class Sentry {
   void listen();
   // Throws std::system_error.
   void start(Selection job);
-  // For a process that seems to grow. Any thread may call it.
-  void hurry();
+  // For a process that seems to grow, and at a line that did not before if `is_news`. Any thread
+  // may call it.
+  void hurry(bool is_news);
   void stop() { thread_ = {}; }
-  // After stop(), with the report of the job's end.
-  void publish_last(const Report& report);
+  // After stop(), with the report of the job's end, to which it adds the warnings that did not
+  // hold.
+  void conclude(Report& report);
 
  private:
   void watch(const std::stop_token& stop);
@@ -46,6 +48,7 @@ class Sentry {
   std::mutex mutex_;
   std::condition_variable_any wake_;
   bool is_hurried_ = false;
+  bool has_news_ = false;
   std::jthread thread_;
 };
 

@@ -83,7 +83,7 @@ int watch(const std::string& target, const std::string& keepers, const AlertOpti
     watcher.start([&] { warn_of_deleted_trace(folder); });
     Lookout lookout(job, session.judging());
     sentry.start(job);
-    lookout.start(keepers != "off", [&] { sentry.hurry(); });
+    lookout.start(keepers != "off", [&](bool is_news) { sentry.hurry(is_news); });
     while (running && interrupts.pause()) {
       try {
         for (const WatchedLedger ledger(running->first);
@@ -96,8 +96,8 @@ int watch(const std::string& target, const std::string& keepers, const AlertOpti
     sentry.stop();
     watcher.finish(0, 0, 0);
   }
-  const Report report = session.analyze(*session.read(job));
-  sentry.publish_last(report);
+  Report report = session.analyze(*session.read(job));
+  sentry.conclude(report);
   write_output("", [&](std::ostream& out) {
     render_findings(report, session.style_for(STDOUT_FILENO), out);
   });

@@ -33,7 +33,7 @@ class Looker {
         watched_(watched),
         guide_(guide),
         options_(options),
-        lines_(rising_lines(job, process)),
+        lines_(rising_lines(job, process, options.since)),
         memory_(ledger_.identity.pid, options.open_memory) {
     memory_.on_fetch = options.on_fetch;
   }

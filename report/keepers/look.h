@@ -13,6 +13,7 @@ struct LookOptions {
   std::function<bool()> is_called_off;
   std::function<void(std::span<char>)> on_fetch;  // as in ProcessMemory
   bool is_hasty = false;                          // see WalkOptions
+  Tick since = 0;                                 // it follows the lines that have risen since then
   std::function<int(int pid)> open_memory = open_memory_of;
 };
 

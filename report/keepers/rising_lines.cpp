@@ -1,18 +1,19 @@
 #include "report/keepers/rising_lines.h"
 
 #include "report/analyze/job/process_state.h"
-#include "report/analyze/verdicts/pools.h"
+#include "report/analyze/measure/parameters.h"
+#include "report/analyze/timeline/pools.h"
 
 namespace leakline {
 namespace {
 
 // In bytes, of which a unit of a counted kind stands for many, as it does in the thresholds.
-double rise_of(const Cell& cell, const std::vector<Step>& steps, Tick now) {
+double rise_of(const Cell& cell, const std::vector<Step>& steps, Tick since, Tick now) {
   constexpr double kBytesInUnit = 64 << 10;
   constexpr size_t kFewestSteps = 2;
   if (cell.collections >= 2) return static_cast<double>(cell.largest_pile);
   if (steps.size() < kFewestSteps && cell.sampling_interval <= 1) return 0;
-  const Amount rise = floor_at(steps, now) - floor_at(steps, now / 2);
+  const Amount rise = floor_at(steps, now) - floor_at(steps, since);
   return static_cast<double>(rise.bytes) +
          (has_only_bytes(cell.kind) ? 0 : static_cast<double>(rise.count) * kBytesInUnit);
 }
@@ -25,26 +26,27 @@ double rise_of(const RisingLine& line) {
 
 }  // namespace
 
-std::vector<RisingLine> rising_lines(const Job& job, int process) {
+std::vector<RisingLine> rising_lines(const Job& job, int process, Tick since) {
   constexpr double kLeastRise = 128 << 10;
   constexpr size_t kMostLines = 48;
   const Tick now = job.states[process].end;
   std::vector<RisingLine> lines;
   std::set<Ref> in_pools;
-  for (const MappedPool& pool : pools_of(job, process)) {
+  for (const LibraryMappings& pool : pools_of(job, process)) {
     RisingLine line{.is_pool = true};
     for (const Cell* cell : pool.cells) {
-      line.cells[cell->ref] = std::max(rise_of(*cell, cell->pages, now), 0.0);
+      line.cells[cell->ref] = std::max(rise_of(*cell, cell->pages, since, now), 0.0);
       in_pools.insert(cell->ref);
     }
     if (pool.mapper.owner == Mapper::Owner::library &&
-        part_of({.path = pool.mapper.binary}) != Part::python && rise_of(line) >= kNotableBytes)
+        part_of({.path = pool.mapper.binary}) != Part::python &&
+        rise_of(line) >= kNotable * Thresholds{}.bytes)
       lines.push_back(std::move(line));
   }
   std::map<std::pair<Kind, LineKey>, RisingLine> by_line;
   for (const Cell& cell : job.ledger_of(process)->cells) {
     const std::vector<Step>& steps = cell.pool() == Pool::python ? cell.uncounted : cell.steps;
-    const double rise = rise_of(cell, steps, now);
+    const double rise = rise_of(cell, steps, since, now);
     if (rise <= 0 || cell.is_segment() || cell.has(format::kArena) || in_pools.contains(cell.ref) ||
         job.facts.is_loading_code(cell.stack) ||
         // The driver's own mapping of a buffer, or its block for a handle, has the same address.

@@ -13,7 +13,7 @@ struct RisingLine {
   bool is_pool = false;  // they are a library's mappings
 };
 
-std::vector<RisingLine> rising_lines(const Job& job, int process);
+std::vector<RisingLine> rising_lines(const Job& job, int process, Tick since);
 
 // A fair sample of what they hold. `earlier` is a listing from a moment before, which tells what
 // lasts.

@@ -39,6 +39,14 @@ struct Keeper {
     for (const std::string& step : path) text += '\n' + step.substr(0, step.rfind(".py:"));
     return text;
   }
+
+  // The same, but it tells apart the holders under two keys, which a path does not name.
+  [[nodiscard]] std::string identity_with_filler() const {
+    const std::string text = identity();
+    return grown_at && text.find("[…]") != std::string::npos
+               ? text + '\n' + grown_at->file + ':' + std::to_string(grown_at->line)
+               : text;
+  }
 };
 
 }  // namespace leakline

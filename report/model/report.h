@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "report/base/name_groups.h"
-#include "report/model/gpu_pools.h"
+#include "report/knowledge/gpu_pools.h"
 #include "report/model/keeper.h"
 
 namespace leakline {
@@ -144,15 +144,18 @@ struct Finding {
   // growing
   std::optional<double> bytes_per_second;
   std::optional<double> count_per_second;
-  std::optional<double> bytes_per_step;  // a step is one run of the line
+  std::optional<double> resident_bytes_per_second;  // with the holes that it pins
+  std::optional<double> bytes_per_step;             // a step is one run of the line
   std::optional<double> count_per_step;
   std::optional<double> seconds_to_limit;
-  std::string limit;         // what runs out, such as "/dev/shm full"
-  std::vector<Point> curve;  // the floor of the leading kind over time
-  double curve_per_second = 0;
+  std::string limit;           // what runs out, such as "/dev/shm full"
+  std::vector<Point> curve;    // the floor of the leading kind over time
   bool curve_in_bytes = true;  // else it is a count
   Amount grown;                // how far that floor rose
   std::vector<Pace> paces;     // of the leading kind
+  int64_t pinned_bytes = 0;  // free memory between its blocks, which the allocator cannot give back
+  double rising_for = 0;     // seconds, if it is still rising in a running process
+  std::vector<std::string> evidence;  // clauses
 
   Amount lost;
   Amount left_behind;
@@ -187,11 +190,14 @@ enum class Cause : uint8_t {
   library_cycle,
   runtime_heap,
   pool_held,
+  undecided,
+  released,
 };
 
-inline constexpr std::array<std::string_view, 10> kCauseNames = {
-    "allocator-held", "copy-on-write", "file-pages",    "unexplained",  "stopped-growing",
-    "filling",        "spike",         "library-cycle", "runtime-heap", "pool-held"};
+inline constexpr std::array<std::string_view, 12> kCauseNames = {
+    "allocator-held",  "copy-on-write", "file-pages", "unexplained",
+    "stopped-growing", "filling",       "spike",      "library-cycle",
+    "runtime-heap",    "pool-held",     "undecided",  "released"};
 constexpr std::string_view name_of(Cause cause) { return kCauseNames[static_cast<size_t>(cause)]; }
 
 // Growth that is no finding.
@@ -206,7 +212,16 @@ struct Explanation {
   std::string library;           // whose pool or cycle it is
   std::optional<Keeper> keeper;  // the holder that is filling, if it has a bound
   Amount when_full;
-  std::optional<int> device;  // of a pool
+  std::optional<int> device;   // of a pool
+  std::string_view ground;     // why a line's growth is no finding
+  std::string_view to_decide;  // empty unless it leaves the gate in doubt
+};
+
+// A warning that no finding stands behind any more.
+struct Withdrawal {
+  double warned_at = 0;  // in the job's seconds
+  std::optional<Frame> line;
+  std::string ground;
 };
 
 // What one line held, or gained.
@@ -321,7 +336,9 @@ struct Report {
   std::vector<Segment> segments;
   std::vector<Finding> findings;  // worst first
   std::vector<Explanation> explanations;
+  std::vector<Finding> undecided;  // the explanations of that cause, measured for a baseline
   std::vector<Suppressed> suppressed;
+  std::vector<Withdrawal> withdrawn;  // only the command that gave the warnings knows of these
 
   std::array<KindCurve, kKindCount> curves;
   // Only for the page.

@@ -60,10 +60,17 @@ std::string describe_step(const Finding& finding) {
   return '+' + counted(rounded(count), row_of(kind).one, row_of(kind).many) + " a step";
 }
 
+// Nothing unless the holes that it pins outweigh its own bytes.
+std::string describe_cost(const Finding& finding) {
+  if (finding.pinned_bytes <= finding.grown.bytes) return "";
+  const std::string rate = describe_rate({.bytes_per_second = finding.resident_bytes_per_second});
+  return rate.substr(0, rate.find(" of ")) + " with the holes that it pins";
+}
+
 std::string describe_reason(const Finding& finding, Reason reason) {
   switch (reason) {
     case Reason::growing:
-      return joined({describe_rate(finding), describe_step(finding)}, ", ");
+      return joined({describe_rate(finding), describe_step(finding), describe_cost(finding)}, ", ");
     case Reason::lost:
       return describe_amount(Kind::heap, finding.lost) + " that nothing points to";
     case Reason::left_behind:
@@ -143,7 +150,8 @@ std::string describe_limit(const Finding& finding) {
 }
 
 std::vector<std::string> finding_notes(const Report& report, const Finding& finding) {
-  std::vector<std::string> notes = {describe_growth(report, finding)};
+  std::vector<std::string> notes = {
+      joined({describe_growth(report, finding), joined(finding.evidence, "; ")}, ": ")};
   if (!finding.test.empty()) notes.push_back("in test " + abridged(finding.test, 300));
   if (!finding.example.empty())
     notes.push_back("in the example at " + abridged(finding.example, 300));

@@ -27,7 +27,7 @@ constexpr auto kCauseRows = std::to_array<CauseRow>({
     {"that no traced call accounts for",
      "Look for memory that was acquired early and touched late, or that a runtime manages itself."},
     {"kept by a loop that then ended or kept less",
-     "Data that was loaded, a cache, or a leak in one phase. Check that it was meant to stay."},
+     "Data that was loaded, or a cache. Check that it was meant to stay."},
     {"of memory that was acquired earlier is being filled",
      "It stops when the buffer is full. Check that all of it fits."},
     {"taken by one step, far more than by the others",
@@ -39,6 +39,9 @@ constexpr auto kCauseRows = std::to_array<CauseRow>({
      "profiler."},
     {"held by a library's pool, and not handed out",
      "The library keeps it for later. Look for its setting that releases unused memory."},
+    {"kept, and the run shows it to be neither a leak nor harmless", ""},
+    {"kept for a while, and then released by the program",
+     "It is part of the peak. Check that the peak fits."},
 });
 static_assert(kCauseRows.size() == kCauseNames.size());
 
@@ -97,7 +100,9 @@ std::string headline(const Report& report) {
     text = joined({text, counted(leaks, "leak", "leaks")}, "; ");
   } else if (!report.explanations.empty()) {
     text = joined({text, describe_growth_without_leak(report)}, "; ");
-    if (!report.post_mortem) text += ", but with no lasting leak,";
+    const bool is_in_doubt = !report.explanations.front().to_decide.empty();
+    if (!report.post_mortem)
+      text += is_in_doubt ? ", which may be a leak," : ", but with no lasting leak,";
   } else {
     text += text.empty() ? "no leaks found" : ",";
   }
@@ -142,7 +147,11 @@ std::string describe_rise(const Report& report) {
   }
   add(other_lines, parts.empty() ? "at many lines" : "at other lines");
   for (const auto& [binary, bytes] : memory.pools) add(bytes, "in " + describe_pool(binary));
-  add(memory.by_allocator, "free in the allocator");
+  const auto pinner = std::ranges::max_element(report.findings, {}, &Finding::pinned_bytes);
+  add(memory.by_allocator,
+      pinner != report.findings.end() && pinner->pinned_bytes > 0
+          ? "in holes that " + place_of_site(report, pinner->sites.front()) + " pins"
+          : "free in the allocator");
   add(memory.by_files, "of code and mapped files");
   add(memory.by_tracer, "in leakline's own records");
   if (rest <= -rise / 20) parts.push_back(format_bytes(-rest) + " less elsewhere");
@@ -186,12 +195,26 @@ std::string describe_explanation(const Explanation& explanation) {
           : format_bytes(explanation.bytes) + (explanation.kind != Kind::gpu ? ""
                                                : explanation.device ? on_device(explanation.device)
                                                                     : " of GPU memory");
-  if (explanation.keeper)
+  if (explanation.keeper && explanation.cause == Cause::filling)
     return amount + " so far, and about " +
            (explanation.count > 0 ? describe_amount(explanation.kind, explanation.when_full)
                                   : format_bytes(explanation.when_full.bytes)) +
            " when full";
   return amount + ' ' + std::string(kCauseRows[static_cast<size_t>(explanation.cause)].what);
+}
+
+std::string how_to_accept(const Report& report, const Explanation& explanation) {
+  const std::vector<FrameId>& stack = report.sites.at(explanation.site.value()).stack;
+  if (!explanation.blame && stack.empty())
+    return "If it is meant to stay, accept it with --baseline.";
+  const Frame& frame = report.frames.at(explanation.blame ? *explanation.blame : stack.front());
+  const std::string pattern =
+      frame.line > 0 && !frame.file.empty()
+          ? std::string(file_name(frame.file)) + ':' + std::to_string(frame.line)
+      : frame.function.empty() ? std::string(file_name(frame.module))
+                               : frame.function;
+  return "If it is meant to stay, use --baseline, or put this in a --suppressions file:  growing:" +
+         printable(pattern);
 }
 
 std::string_view advice_for(const Explanation& explanation) {

@@ -31,6 +31,8 @@ std::vector<MergedExplanation> merge_explanations(const Report& report);
 
 // "380 MiB read in from mapped files".
 std::string describe_explanation(const Explanation& explanation);
+// For growth that is undecided.
+std::string how_to_accept(const Report& report, const Explanation& explanation);
 std::string_view advice_for(const Explanation& explanation);
 
 }  // namespace leakline

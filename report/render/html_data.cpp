@@ -289,10 +289,12 @@ class PageData {
         explanation.blame ? ", at " + describe_frame(report_.frames.at(*explanation.blame))
         : explanation.library.empty() ? ""
                                       : ", in " + abridged(file_name(explanation.library), 60);
-    return {{"cause", name_of(explanation.cause)},
-            {"text", describe_explanation(explanation) + place},
-            {"process", describe_pids(report_, merged.processes)},
-            {"advice", advice_for(explanation)}};
+    return {
+        {"cause", name_of(explanation.cause)},
+        {"text", describe_explanation(explanation) + place},
+        {"process", describe_pids(report_, merged.processes)},
+        {"advice", explanation.cause == Cause::undecided ? how_to_accept(report_, explanation)
+                                                         : std::string(advice_for(explanation))}};
   }
 
   static PageJson item(const Folded& folded) { return describe_folded(folded); }

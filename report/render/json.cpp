@@ -250,19 +250,23 @@ class Writer {
   }
 
   void element(const Explanation& explanation) {
-    out_ << dump({{"process", explanation.process},
-                  {"cause", name_of(explanation.cause)},
-                  {"bytes", explanation.bytes},
-                  {"kind", explanation.site || explanation.device ? Json(name_of(explanation.kind))
-                                                                  : Json()},
-                  {"device", or_null(explanation.site ? report_.sites.at(*explanation.site).device
-                                                      : explanation.device)},
-                  {"count", explanation.count},
-                  {"site", or_null(explanation.site)},
-                  {"blame", blame(explanation.blame)},
-                  {"library", or_null(explanation.library)},
-                  {"keeper", json_of(explanation.keeper)},
-                  {"when_full", explanation.keeper ? json_of(explanation.when_full) : Json()}});
+    out_ << dump(
+        {{"process", explanation.process},
+         {"cause", name_of(explanation.cause)},
+         {"bytes", explanation.bytes},
+         {"kind",
+          explanation.site || explanation.device ? Json(name_of(explanation.kind)) : Json()},
+         {"device", or_null(explanation.site ? report_.sites.at(*explanation.site).device
+                                             : explanation.device)},
+         {"count", explanation.count},
+         {"site", or_null(explanation.site)},
+         {"blame", blame(explanation.blame)},
+         {"library", or_null(explanation.library)},
+         {"keeper", json_of(explanation.keeper)},
+         {"when_full", explanation.when_full.empty() ? Json() : json_of(explanation.when_full)},
+         {"evidence",
+          explanation.ground.empty() ? Json::array() : Json::array({explanation.ground})},
+         {"to_decide", or_null(std::string(explanation.to_decide))}});
   }
 
   void element(const Finding& finding) { out_ << dump(json_of_finding(finding)); }
@@ -273,12 +277,15 @@ class Writer {
             {"sites", finding.sites},
             {"blame", blame(finding.blame)},
             {"bytes_per_second", or_null(finding.bytes_per_second)},
+            {"resident_bytes_per_second", or_null(finding.resident_bytes_per_second)},
             {"count_per_second", or_null(finding.count_per_second)},
             {"bytes_per_step", or_null(finding.bytes_per_step)},
             {"count_per_step", or_null(finding.count_per_step)},
             {"seconds_to_limit", or_null(finding.seconds_to_limit)},
             {"limit", or_null(finding.limit)},
             {"grown", json_of(finding.grown)},
+            {"pinned_bytes", finding.pinned_bytes},
+            {"evidence", finding.evidence},
             {"lost", json_of(finding.lost)},
             {"left_behind", json_of(finding.left_behind)},
             {"removal", finding.removal},

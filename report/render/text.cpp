@@ -150,9 +150,15 @@ class Page {
   void explanations() {
     const std::vector<MergedExplanation> all = merge_explanations(report_);
     if (!all.empty()) heading("Growth that is no finding");
-    const size_t shown = at_most(all.size(), kExplanations);
+    const size_t shown = std::max<size_t>(
+        at_most(all.size(), kExplanations),
+        at_most(std::ranges::count_if(all,
+                                      [](const auto& each) { return !each.sum.to_decide.empty(); }),
+                kFindings));
     for (size_t i = 0; i < shown; ++i) writer_.explanation(all[i]);
     more(all.size() - shown, "in the JSON report");
+    if (!report_.withdrawn.empty()) out_ << '\n';
+    for (const Withdrawal& each : report_.withdrawn) out_ << describe_withdrawal(each) << '\n';
   }
 
   void totals() {
@@ -264,6 +270,12 @@ void render_findings(const Report& report, const TextStyle& style, std::ostream&
 void render_warning(const Report& report, size_t finding, const TextStyle& style,
                     std::ostream& out) {
   TextWriter(report, style, out).warning(finding);
+}
+
+std::string describe_withdrawal(const Withdrawal& withdrawal) {
+  return "the warning after " + format_duration(withdrawal.warned_at) +
+         (withdrawal.line ? " about " + describe_frame(*withdrawal.line) : "") +
+         " is withdrawn: " + withdrawal.ground;
 }
 
 void render_verdict(const Report& report, const Verdict& verdict, const TextStyle& style,

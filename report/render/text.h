@@ -25,6 +25,8 @@ void render_findings(const Report& report, const TextStyle& style, std::ostream&
 void render_warning(const Report& report, size_t finding, const TextStyle& style,
                     std::ostream& out);
 
+std::string describe_withdrawal(const Withdrawal& withdrawal);
+
 // The closing lines of `leakline check`, to follow render_text.
 void render_verdict(const Report& report, const Verdict& verdict, const TextStyle& style,
                     std::ostream& out);

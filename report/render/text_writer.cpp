@@ -221,7 +221,10 @@ void TextWriter::explanation(const MergedExplanation& merged) {
     line((report_.sites.at(*sum.site).during ? "acquired during " : "acquired at ") +
          quoted_site(*sum.site));
   if (sum.keeper) keeper(*sum.keeper);
-  line(paint(style_, Ink::dim, advice_for(sum)));
+  if (!sum.ground.empty() || !sum.to_decide.empty())
+    line(joined({std::string(sum.ground), std::string(sum.to_decide)}, "; "));
+  line(sum.cause == Cause::undecided ? how_to_accept(report_, sum)
+                                     : paint(style_, Ink::dim, advice_for(sum)));
 }
 
 void TextWriter::post_mortem(const PostMortem& end) {

@@ -64,6 +64,8 @@ struct Pulse : Reading {
   float most_heap = 0;      // since the pulse before
   float own_anonymous = 0;  // what leakline itself takes
   float own_ledger = 0;
+  float cpu_seconds = 0;
+  float waits = 0;
   std::array<float, kKindCount> counts{};
   std::array<float, kKindCount> bytes{};
 };
@@ -105,7 +107,8 @@ struct Cell {
   // The same for a cell that is in no total, whose `amount` and `steps` are empty.
   std::vector<Step> uncounted;
   double acquired = 0;  // units, in all its life; 0 in format 1
-  // When it acquired them, if the ledger has kShortIntervals. It is sparse where the floor is level.
+  // When it acquired them, if the ledger has kShortIntervals. It is sparse where the floor is
+  // level.
   std::vector<Progress> progress;
   // For mappings the pages that were resident, and for large heap blocks those that were not.
   std::vector<Step> pages;

@@ -281,8 +281,8 @@ class Parser {
           record.substr(std::min(sizeof history + i * step_bytes, record.size()), step_bytes)));
     }
     const Tick last = stored.interval_end - 1;
-    add_step({last & ~(ledger_.interval_width(last) - 1), stored.floor_count,
-              stored.floor_bytes, stored.acquired_before});
+    add_step({last & ~(ledger_.interval_width(last) - 1), stored.floor_count, stored.floor_bytes,
+              stored.acquired_before});
     const Amount amount = stored.local + stored.shared;
     add_step({stored.interval_end, static_cast<float>(amount.count),
               static_cast<float>(amount.bytes), static_cast<float>(stored.acquired)});

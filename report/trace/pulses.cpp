@@ -40,6 +40,8 @@ Pulse read_v2(std::string_view record, size_t index) {
   pulse.highest = plausible(fields.highest);
   pulse.most_heap = plausible(fields.most_heap);
   pulse.own_anonymous = plausible(fields.own_anonymous);
+  pulse.cpu_seconds = plausible(fields.cpu_seconds);
+  pulse.waits = plausible(fields.waits);
   pulse.own_ledger = plausible(fields.own_ledger);
   for (size_t kind = 0; kind < kKindCount; ++kind) {
     using Held = format::Pulse::Held;

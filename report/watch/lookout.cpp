@@ -4,9 +4,8 @@
 
 #include <condition_variable>
 
-#include "report/analyze/verdicts/findings.h"
+#include "report/analyze/findings/findings.h"
 #include "report/keepers/look.h"
-#include "report/trace/kernel.h"
 
 namespace leakline {
 namespace {
@@ -24,7 +23,7 @@ Lookout::Lookout(Selection job, Judging judging)
   job_.only = judging_.only;
 }
 
-void Lookout::start(bool may_look, std::function<void()> on_suspicion) {
+void Lookout::start(bool may_look, std::function<void(bool is_news)> on_suspicion) {
   may_look_ = may_look;
   on_suspicion_ = std::move(on_suspicion);
   thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
@@ -32,9 +31,8 @@ void Lookout::start(bool may_look, std::function<void()> on_suspicion) {
 
 void Lookout::watch(const std::stop_token& stop) {
   constexpr double kShortestPause = 0.1;
-  constexpr double kLongestPause = 10;
-  constexpr double kShortLife = 10;
-  constexpr double kYoungest = 1.5 * kShortestRun;
+  constexpr double kLongestPause = 1;
+  constexpr double kYoungest = 1.5 * kShortestPhase;
   const double started = now();
   std::mutex mutex;
   std::unique_lock lock(mutex);
@@ -44,16 +42,23 @@ void Lookout::watch(const std::stop_token& stop) {
     std::condition_variable_any().wait_for(lock, stop, pause, [] { return false; });
     find_candidates();
     for (auto& [path, candidate] : candidates_) {
-      if (!candidate.ledger || now() < candidate.next_check || stop.stop_requested()) continue;
+      if (!candidate.ledger || stop.stop_requested()) continue;
       const double age = age_of(*candidate.ledger);
-      // The growth of workers that come and go is no finding.
-      if (age < (is_in_succession(candidate) ? kShortLife : kYoungest)) continue;
-      const double cpu_before = Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID);
-      if (has_risen(candidate)) judge(path, candidate, false, stop);
-      // The checks get rarer with age, so that their cost has a bound however long the job runs.
-      const double cost = Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
-      candidate.next_check =
-          now() + std::max({2 * kShortestPause, age / 12, std::min(4 * cost, age / 4)});
+      const auto check = [&] {
+        const double cpu_before = Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID);
+        if (has_risen(candidate)) judge(path, candidate, false, stop);
+        const double cost = Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+        candidate.last_check = now();
+        candidate.next_check =
+            now() + std::max({2 * kShortestPause, age / 12, std::min(4 * cost, age / 4)});
+      };
+      // The checks that are sure to come get rarer with age, so that their cost has a bound. A
+      // quiet job saves up time for more, and so a late leak is seen as soon as an early one.
+      if (age >= kYoungest && now() >= candidate.next_check) {
+        check();
+      } else if (age >= kYoungest && now() >= candidate.last_check + 2 * kLongestPause) {
+        prompt_checks_.maybe(check);
+      }
     }
   }
 }
@@ -85,21 +90,14 @@ void Lookout::find_candidates() {
       if (const auto& ledger = candidate.ledger) {
         const Identity& self = ledger->identity();
         if (!ledger->is_running() || job_.job.value_or(self.job) != self.job ||
-            !shares_our_pids(self)) {
-          ended_workers_ += self.forked_from != 0 ? 1 : 0;
+            !shares_our_pids(self))
           candidate.ledger.reset();
-        }
       }
       present[path] = std::move(candidate);
     } catch (const Unreadable&) {  // NOLINT(bugprone-empty-catch): it is not ready yet, or is gone
     }
   }
   candidates_ = std::move(present);
-}
-
-bool Lookout::is_in_succession(const Candidate& candidate) const {
-  constexpr size_t kFewestEnded = 4;
-  return ended_workers_ >= kFewestEnded && candidate.ledger->identity().forked_from != 0;
 }
 
 // To judge a process takes a thousand times as long as this.
@@ -119,9 +117,8 @@ bool Lookout::has_risen(Candidate& candidate) const {
                          : pulse.counts[index_of(kind)] / static_cast<double>(std::max<int64_t>(
                                                               judging_.thresholds.count, 1)));
   }
-  // A worker in a succession has settled by its first check, and after a minute so has any process.
-  if (candidate.levels.empty() && is_in_succession(candidate)) candidate.levels = levels;
-  const double least = age_of(*candidate.ledger) > 60 || is_in_succession(candidate) ? 1 : 0.25;
+  // After a minute a process has settled.
+  const double least = age_of(*candidate.ledger) > 60 ? 1 : 0.25;
   candidate.levels.resize(levels.size());
   if (std::ranges::equal(levels, candidate.levels,
                          [&](double level, double before) { return level < before + least; })) {
@@ -157,15 +154,20 @@ void Lookout::judge(const fs::path& path, Candidate& candidate, bool is_asked_fo
                              age_of(*candidate.ledger) < kSettlingSeconds &&
                              std::ranges::any_of(job.ledger_of(process->id)->cells, has_children);
     std::vector<Effort*> open;
+    const auto grew_before = std::exchange(candidate.growing, {});
+    Tick since = job.states[process->id].end / 2;
     bool is_due = false;
     // Descriptors and segments are often out of a walk's reach, which would keep it going.
     bool is_hasty = !is_asked_for;
     for (const Evidence& evidence : find_leaks(job, judging_.thresholds).evidence) {
-      const bool is_excused = evidence.innocent_as || job.sites[evidence.sites.front()].excuse_for(
-                                                          evidence.reason) != nullptr;
+      const bool is_excused =
+          evidence.explained_by.value_or(Cause::undecided) != Cause::undecided ||
+          job.sites[evidence.sites.front()].excuse_for(evidence.reason) != nullptr;
       if (is_excused || is_settling || !evidence.test.empty() ||
           (evidence.reason != Reason::growing && evidence.reason != Reason::cycle))
         continue;
+      if (!evidence.explained_by) candidate.growing.emplace(evidence.kind, evidence.line);
+      if (evidence.growth) since = std::min(since, (evidence.from + evidence.to) / 2);
       Effort& effort = efforts_[{evidence.kind, evidence.line}];
       // A sampled line goes on to show stacks that the last look did not see, and so loses its
       // keeper. We know only of the looks at this process, and trust those at the others.
@@ -181,12 +183,14 @@ void Lookout::judge(const fs::path& path, Candidate& candidate, bool is_asked_fo
       is_hasty = is_hasty && effort.looks == 0 && evidence.kind != Kind::heap;
       open.push_back(&effort);
     }
-    if (!open.empty()) on_suspicion_();
+    if (!candidate.growing.empty())
+      on_suspicion_(!std::ranges::includes(grew_before, candidate.growing));
     if (!is_due || !may_look_) return;
     const double started = now();
     const Look look = take_look(job, process->id, *candidate.ledger,
                                 {.is_called_off = [&] { return stop.stop_requested(); },
                                  .is_hasty = is_hasty,
+                                 .since = since,
                                  .open_memory = judging_.open_memory});
     malloc_trim(0);  // we may share the job's memory limit
     for (Effort* effort : open) {

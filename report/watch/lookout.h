@@ -3,8 +3,9 @@
 
 #include <thread>
 
-#include "report/analyze/verdicts/evidence.h"
+#include "report/analyze/findings/evidence.h"
 #include "report/keepers/process_memory.h"
+#include "report/trace/kernel.h"
 #include "report/trace/watched_ledger.h"
 
 namespace leakline {
@@ -24,8 +25,9 @@ class Lookout {
   Lookout(Selection job, Judging judging);
 
   // Goes on watching on a thread of its own, until it is destroyed. On that thread it calls
-  // `on_suspicion` whenever it has judged a process to grow. Throws std::system_error.
-  void start(bool may_look, std::function<void()> on_suspicion);
+  // `on_suspicion` whenever it has judged a process to grow, and says whether a line is new. Throws
+  // std::system_error.
+  void start(bool may_look, std::function<void(bool is_news)> on_suspicion);
   // Looks at once at one process for each growing line. Returns how many processes are running.
   size_t look_now();
 
@@ -33,6 +35,8 @@ class Lookout {
   struct Candidate {
     std::unique_ptr<WatchedLedger> ledger;
     double next_check = 0;
+    double last_check = 0;
+    std::set<std::pair<Kind, LineKey>> growing;
     std::vector<double> levels;  // what it held when it was last judged
   };
   // What the looks at one line have cost and given, whichever process they were in.
@@ -44,7 +48,6 @@ class Lookout {
 
   void watch(const std::stop_token& stop);
   void find_candidates();
-  [[nodiscard]] bool is_in_succession(const Candidate& candidate) const;
   [[nodiscard]] bool has_risen(Candidate& candidate) const;
   void judge(const fs::path& path, Candidate& candidate, bool is_asked_for,
              const std::stop_token& stop);
@@ -53,9 +56,9 @@ class Lookout {
   Judging judging_;
   Binaries binaries_;
   std::map<fs::path, Candidate> candidates_;  // one with no ledger has ended, or is not ours
-  size_t ended_workers_ = 0;
+  Ration prompt_checks_{0.003, 2};
   bool may_look_ = true;
-  std::function<void()> on_suspicion_ = [] {};
+  std::function<void(bool is_news)> on_suspicion_ = [](bool /*is_news*/) {};
   std::map<std::pair<Kind, LineKey>, Effort> efforts_;
   std::jthread thread_;
 };

@@ -1,6 +1,6 @@
 #include "report/watch/sample.h"
 
-#include "report/analyze/verdicts/findings.h"
+#include "report/analyze/findings/findings.h"
 
 namespace leakline {
 namespace {

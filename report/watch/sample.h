@@ -1,7 +1,7 @@
 // What a running job holds at one moment, by line. Taking a sample only reads the job's ledgers.
 #pragma once
 
-#include "report/analyze/verdicts/evidence.h"
+#include "report/analyze/findings/evidence.h"
 
 namespace leakline {
 

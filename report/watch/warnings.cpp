@@ -3,33 +3,45 @@
 #include <algorithm>
 #include <cmath>
 
+#include "report/analyze/measure/parameters.h"
+
 namespace leakline {
 namespace {
 
-constexpr double kShortestTrial = 10;  // seconds
-constexpr double kLeastShareOfPace = 0.7;
 constexpr size_t kMostCases = 256;
 
-double trial_length(double began) { return std::max(kShortestTrial, began / 10); }
+std::string name_of(const Frame& frame) {
+  return frame.file + ':' + std::to_string(frame.line) + ':' + frame.function;
+}
 
-double level_of(const Finding& finding) {
-  return finding.curve.empty() ? 0 : finding.curve.back().value;
+std::string name_without_line(Kind kind, const std::string& library) {
+  return std::string(name_of(kind)) + ':' + library;
 }
 
 std::set<std::string> names_of(const Report& report, const Finding& finding) {
   std::set<std::string> names;
   const auto add = [&](const std::optional<FrameId>& id) {
-    if (!id) return;
-    const Frame& frame = report.frames.at(*id);
-    names.insert(frame.file + ':' + std::to_string(frame.line) + ':' + frame.function);
+    if (id) names.insert(name_of(report.frames.at(*id)));
   };
   add(finding.blame);
-  if (finding.keeper) names.insert(finding.keeper->identity());
+  if (finding.keeper) names.insert(finding.keeper->identity_with_filler());
   for (const int site : finding.sites) add(report.sites.at(site).blame);
-  if (names.empty())
-    names.insert(std::string(name_of(finding.kinds.front())) + ':' + finding.library);
+  if (names.empty()) names.insert(name_without_line(finding.kinds.front(), finding.library));
   return names;
 }
+
+// Empty if the report says nothing of those lines.
+std::string ground_in(const Report& report, const std::set<std::string>& names) {
+  for (const Explanation& each : report.explanations) {
+    if (!each.ground.empty() &&
+        names.contains(each.blame ? name_of(report.frames.at(*each.blame))
+                                  : name_without_line(each.kind, each.library)))
+      return std::string(each.ground);
+  }
+  return "";
+}
+
+constexpr std::string_view kNoLongerGrows = "what the line holds no longer rises for good";
 
 // Named shared memory piles up even if each of its makers has ended.
 bool can_go_on(const Report& report, const Finding& finding) {
@@ -41,67 +53,102 @@ bool can_go_on(const Report& report, const Finding& finding) {
 
 }  // namespace
 
-Warnings::Case& Warnings::case_of(const Report& report, const Finding& finding) {
+// Two findings of one report are two leaks, whatever names they share.
+Warnings::Case& Warnings::case_of(const Report& report, const Finding& finding,
+                                  const std::set<const Case*>& taken) {
   std::set<std::string> names = names_of(report, finding);
   auto found = std::ranges::find_if(cases_, [&](const Case& known) {
-    return std::ranges::any_of(names,
-                               [&](const std::string& name) { return known.names.contains(name); });
+    return !taken.contains(&known) && std::ranges::any_of(names, [&](const std::string& name) {
+      return known.names.contains(name);
+    });
   });
-  if (found == cases_.end()) {
-    if (cases_.size() == kMostCases)
-      cases_.erase(std::ranges::min_element(cases_, {}, &Case::last_seen));
-    found = cases_.insert(cases_.end(), {.since = {report.seconds, level_of(finding)},
-                                         .pace = finding.curve_per_second});
-  }
+  if (found == cases_.end()) found = cases_.insert(cases_.end(), {.since = report.seconds});
+  if (!found->is_open) found->since = report.seconds;
   found->names.merge(names);
   found->last_seen = report.seconds;
   return *found;
 }
 
-bool Warnings::has_stood_trial(const Report& report, const Finding& finding, Case& trial) {
-  constexpr double kShortestHurriedTrial = 1.5;
-  const double lasted = report.seconds - trial.since.seconds;
-  const double left = finding.seconds_to_limit.value_or(INFINITY);
-  // A job that would not outlive the trial is told while it can still save a checkpoint.
-  const bool is_over = lasted >= trial_length(trial.since.seconds) ||
-                       (lasted >= kShortestHurriedTrial && left < kShortestTrial);
-  if (is_over && level_of(finding) - trial.since.value >= kLeastShareOfPace * trial.pace * lasted)
-    return true;
-  if (is_over) {
-    trial.since = {report.seconds, level_of(finding)};
-    trial.pace = finding.curve_per_second;
-  }
-  const double due =
-      std::min(trial.since.seconds + trial_length(trial.since.seconds),
-               report.seconds + std::max(left - kShortestTrial, kShortestHurriedTrial));
-  next_decision_ = std::min(due, next_decision_.value_or(INFINITY));
-  return false;
+void Warnings::decide_by(double seconds) {
+  next_decision_ = std::min(seconds, next_decision_.value_or(INFINITY));
 }
 
-std::vector<Warnings::Due> Warnings::update(const Report& report) {
-  std::vector<Due> due;
+void Warnings::follow(const Report& report, size_t index, Case& its, News& news) {
+  const Finding& finding = report.findings[index];
+  const double left = finding.seconds_to_limit.value_or(INFINITY);
+  const bool is_new = !its.is_sure;
+  if (is_new) {
+    // Each false alarm doubles the wait for the next.
+    const double wait = std::ldexp(kWarnAfter, its.withdrawals) -
+                        std::max(finding.rising_for, report.seconds - its.since);
+    const double spare = finding.rising_for > 0 ? left - kCheckpointTime : INFINITY;
+    if (wait > 0 && spare > 0) return decide_by(report.seconds + std::min(wait, spare));
+    its.is_sure = true;
+    its.warning = {report.seconds,
+                   finding.blame ? std::optional(report.frames.at(*finding.blame)) : std::nullopt};
+  }
+  sure_.push_back(index);
+  if (!its.warned_seconds_left) its.warned_seconds_left = finding.seconds_to_limit;
+  const auto next_warning = [&] {
+    const double last = its.warned_seconds_left.value_or(0);
+    return finding.rising_for > 0 && last >= kWarnAfter ? left - last / 2 : INFINITY;
+  };
+  if (is_new || next_warning() <= 0) {
+    its.warned_seconds_left = finding.seconds_to_limit;
+    news.due.push_back({index, is_new});
+  }
+  // Growth that has levelled off shows as such after a share of its time.
+  const double age = std::max(finding.rising_for, report.seconds - its.since);
+  decide_by(report.seconds + std::min(next_warning(), std::max(kWarnAfter / 2, kLevelShare * age)));
+}
+
+Warnings::News Warnings::update(const Report& report) {
+  News news;
   sure_.clear();
   next_decision_.reset();
+  std::set<const Case*> taken;
   for (size_t index = 0; index < report.findings.size(); ++index) {
-    const Finding& finding = report.findings[index];
-    if (!can_go_on(report, finding)) continue;
-    Case& its = case_of(report, finding);
-    const bool is_new = !its.is_sure;
-    if (is_new && !has_stood_trial(report, finding, its)) continue;
-    its.is_sure = true;
-    sure_.push_back(index);
-    const std::optional<double> left = finding.seconds_to_limit;
-    if (!its.warned_seconds_left) its.warned_seconds_left = left;
-    if (is_new || (left && *left <= *its.warned_seconds_left / 2 &&
-                   *its.warned_seconds_left >= kShortestTrial)) {
-      its.warned_seconds_left = left;
-      due.push_back({index, is_new});
-    }
-    if (left && *its.warned_seconds_left >= kShortestTrial)
-      next_decision_ = std::min(report.seconds + *left - *its.warned_seconds_left / 2,
-                                next_decision_.value_or(INFINITY));
+    Case& its = case_of(report, report.findings[index], taken);
+    taken.insert(&its);
+    if (can_go_on(report, report.findings[index])) follow(report, index, its, news);
   }
-  return due;
+  for (Case& its : cases_) {
+    its.is_open = taken.contains(&its);
+    if (its.is_open || !its.is_sure) continue;
+    // Two findings become one once a look has seen that they share a keeper.
+    const bool was_merged = std::ranges::any_of(taken, [&](const Case* other) {
+      return std::ranges::find_first_of(other->names, its.names) != other->names.end();
+    });
+    const std::string ground = ground_in(report, its.names);
+    if (was_merged) {
+      its.warning.reset();
+    } else if (ground.empty() && report.seconds < its.last_seen + kWarnAfter) {
+      decide_by(its.last_seen + kWarnAfter);
+      continue;
+    } else {
+      its.warning->ground = ground.empty() ? kNoLongerGrows : ground;
+      news.withdrawn.push_back(*its.warning);
+      ++its.withdrawals;
+    }
+    its.is_sure = false;
+  }
+  while (cases_.size() > kMostCases)
+    cases_.erase(std::ranges::min_element(cases_, {}, &Case::last_seen));
+  return news;
+}
+
+std::vector<Withdrawal> Warnings::settle(const Report& report) {
+  std::set<std::string> found;
+  for (const Finding& finding : report.findings) found.merge(names_of(report, finding));
+  std::vector<Withdrawal> withdrawn;
+  for (Case& its : cases_) {
+    if (!its.warning || std::ranges::find_first_of(its.names, found) != its.names.end()) continue;
+    if (const std::string ground = ground_in(report, its.names); !ground.empty())
+      its.warning->ground = ground;
+    if (its.warning->ground.empty()) its.warning->ground = kNoLongerGrows;
+    withdrawn.push_back(*its.warning);
+  }
+  return withdrawn;
 }
 
 }  // namespace leakline

@@ -5,6 +5,7 @@ import json
 import re
 import socket
 import subprocess
+import time
 import urllib.request
 from pathlib import Path
 
@@ -84,6 +85,46 @@ def test_watch_follows_a_preloaded_job_and_outlives_a_hook_that_fails(tracer, py
 def test_a_cache_that_fills_gets_no_warning(tracer, python):
     result = tracer.run(python, PROGRAMS / "alerts/fills_a_cache.py").expect(0)
     assert "leakline: a leak" not in result.stderr
+
+
+def read_until(job, text):
+    while text not in (line := job.read_error_line()):
+        pass
+    return line
+
+
+@ci
+def test_each_leak_gets_a_warning(tracer, python):
+    program = PROGRAMS / "alerts/two_leaks.py"
+    job = tracer.start_under("run", python, program)
+    unwarned = {str(line_of(program, marker)) for marker in ("first", "second")}
+    while unwarned:
+        unwarned.discard(read_until(job, "acquired at").split()[2])
+    assert "withdrawn" not in job.finish().expect(0).stderr
+
+
+@ci
+def test_a_warning_of_a_cache_is_withdrawn(tracer, python):
+    program = PROGRAMS / "alerts/slow_cache.py"
+    job = tracer.start_under("run", python, program, options=["--metrics", "job.prom"])
+    read_until(job, "a leak in")
+    assert str(line_of(program, "entry")) in read_until(job, "is withdrawn")
+    file = tracer.folder / "job.prom"
+    wait_until(lambda: values_in(file.read_text())["leakline_findings"] == 0, "the metrics")
+    result = job.finish().expect(0)
+    assert "is withdrawn: it levelled off" in result.stderr, "the final report tells of it too"
+    tracer.cli("check", result.folder).expect(0)
+
+
+@pytest.mark.full
+def test_a_late_leak_is_warned_of_as_soon_as_an_early_one(tracer, python):
+    def delay_after(quiet_seconds):
+        job = tracer.start_under("run", python, PROGRAMS / "alerts/late_leak.py", quiet_seconds)
+        onset = job.process.stdout.readline() and time.monotonic()
+        read_until(job, "a leak in")
+        return time.monotonic() - onset
+
+    assert delay_after(300) <= delay_after(0) + 10
 
 
 @ci

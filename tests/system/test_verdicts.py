@@ -1,5 +1,7 @@
 """Which rises are findings, which are only explained, and how the gate can be told otherwise."""
 
+import re
+
 import pytest
 
 from harness import PROGRAMS, line_of, wait_until
@@ -60,10 +62,11 @@ def test_the_rate_is_the_same_since_a_snapshot(tracer, python):
     assert since["bytes_per_second"] == pytest.approx(whole["bytes_per_second"], rel=0.1)
 
 
-def test_growth_in_one_phase_is_explained(tracer, check):
-    result = check("first_phase_only").expect(0)
+def test_a_line_that_levels_off_is_explained(tracer, check):
+    result = check("fills_a_queue").expect(0)
     explanation = first_explanation(result, "step")
     assert explanation["cause"] == "stopped-growing"
+    assert explanation["evidence"] == ["it levelled off while its loop went on"]
     assert explanation["bytes"] == pytest.approx(150 * 256 * KIB, rel=0.1)
     assert "memory rose" in result.stderr.splitlines()[0]
 
@@ -72,6 +75,45 @@ def test_growth_in_one_phase_is_explained(tracer, check):
 
     tracer.cli("check", result.folder, "--fail-on", "growing,stopped-growing").expect(1)
     tracer.cli("check", result.folder, "--fail-on", "spike").expect(0)
+
+
+def test_growth_in_one_of_two_unknown_phases_is_undecided_until_it_is_settled(tracer, check):
+    result = check("first_phase_only").expect(3)
+    explanation = first_explanation(result, "step")
+    assert explanation["cause"] == "undecided" and explanation["to_decide"]
+    assert explanation["bytes"] == pytest.approx(150 * 256 * KIB, rel=0.1)
+    assert "may be a leak" in result.stderr.splitlines()[0]
+
+    rule = re.search(r"growing:\S+", result.stderr)[0]
+    (tracer.folder / "rules.supp").write_text(rule)
+    tracer.cli("check", result.folder, "--suppressions", "rules.supp").expect(0)
+    tracer.cli("check", result.folder, "--baseline", result.folder).expect(0)
+    tracer.cli("check", result.folder, "--fail-on", "lost").expect(0)
+    tracer.cli("check", result.folder, "--fail-on", "growing,undecided").expect(1)
+
+
+def test_much_growth_in_a_moment_does_not_pass(check):
+    result = check("in_a_moment")
+    assert result.status in (1, 3), result.stderr
+    assert STEP.matches((result.report.findings or result.report.explanations)[0]["blame"])
+
+
+def test_a_leak_in_each_generation_of_workers_is_one_finding(check):
+    (finding,) = check("leaky_workers").expect(1).report.findings
+    assert STEP.matches(finding["blame"]) and len(finding["processes"]) >= 3
+    assert finding["bytes_per_step"] == pytest.approx(MIB, rel=0.1)
+    assert finding["grown"]["bytes"] < 45 * MIB, "what one worker kept has ended with it"
+
+
+@pytest.mark.parametrize("how", ["check", "run"])
+def test_small_blocks_that_pin_holes_are_judged_by_what_they_cost(tracer, build, how):
+    report = getattr(tracer, how)(build("native/pins_holes.c")).report
+    (finding,) = report.findings
+    assert line_of("native/pins_holes.c", "node").matches(finding["blame"])
+    assert finding["grown"]["bytes"] < MIB
+    assert finding["pinned_bytes"] == pytest.approx(report.memory["peak"], rel=0.35)
+    assert finding["resident_bytes_per_second"] > 100 * finding["bytes_per_second"]
+    assert not report.explanations
 
 
 def test_a_spike_and_the_state_at_the_peak(tracer, check):

@@ -35,7 +35,8 @@ Steps coarsened(const Steps& steps, Tick now) {
 
 std::vector<Tick> edges_of_windows(Tick now) {
   std::vector<Tick> edges = {0};
-  while (edges.back() <= now) edges.push_back(edges.back() + format::window_width(edges.back(), now));
+  while (edges.back() <= now)
+    edges.push_back(edges.back() + format::window_width(edges.back(), now));
   return edges;
 }
 
@@ -108,7 +109,8 @@ TEST_CASE("thinned samples stay close together where they are recent", "[history
   const Tick now = samples.back().tick;
   CHECK(samples.front().tick == kGap);
   CHECK(now - samples.end()[-6].tick <= 6 * kGap);
-  for (size_t i = 1; i < samples.size(); ++i) CHECK(samples[i].tick - samples[i - 1].tick < now / 16);
+  for (size_t i = 1; i < samples.size(); ++i)
+    CHECK(samples[i].tick - samples[i - 1].tick < now / 16);
 }
 
 }  // namespace

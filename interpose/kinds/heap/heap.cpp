@@ -36,7 +36,6 @@ bool insert(Event& event, const void* address, Block block) {
 }
 
 uint64_t spend(int64_t cost_ns, format::Tick now) {
-  cost_ns /= zoom::factor(now);
   const int64_t earned =
       (int64_t{now} << format::kTickShift) / (sampling::kRunNsPerSpentNs * thrift);
   // Neither savings nor debts build up beyond the burst. A lost update costs one capture's worth.
@@ -65,6 +64,54 @@ void restart_countdown(uint64_t next_interval) {
   auto longest = atomically(ledger::at<ledger::Cell>(cell).interval_log2);
   longest.store(std::max<uint8_t>(longest.load(kRelaxed), std::bit_width(interval - 1)), kRelaxed);
   return {cell, bytes, weight};
+}
+
+// Keeps the cell's interval at the mean over the bytes that it holds, which gives their variance.
+// It is rounded at random to a power of two, so that many fine samples can outweigh an early coarse
+// one.
+void blend_interval(ledger::Cell& cell, double sample_interval) {
+  auto stored = atomically(cell.interval_log2);
+  const auto held = static_cast<double>(ledger::amount_of(cell).bytes);
+  const auto mean =
+      static_cast<uint64_t>((static_cast<double>(uint64_t{1} << stored.load(kRelaxed)) * held +
+                             sample_interval * sample_interval) /
+                            (held + sample_interval));
+  const auto part = static_cast<uint64_t>(sampling::uniform(random_state) *
+                                          static_cast<double>(std::bit_floor(mean)));
+  stored.store(static_cast<uint8_t>(std::bit_width((mean + part) | 1) - 1), kRelaxed);
+}
+
+// While zoomed the countdown stops at many blocks, and only some of those are captured. Large ones
+// keep the chance that they would have at the longest interval, and are not charged to the budget,
+// which is thus all for the small ones.
+[[gnu::noinline]] void record_zoomed(const void* address, size_t bytes, const CallSite& caller,
+                                     uint16_t flags) {
+  constexpr int64_t kNsForStop = 40;
+  const auto chance = [](uint64_t size, uint64_t gap) {
+    return sampling::chance_within(static_cast<double>(std::max<uint64_t>(size, 1)) /
+                                   static_cast<double>(gap));
+  };
+  const double by_bytes = chance(bytes, longest_interval);
+  const double wanted =
+      std::max(by_bytes, chance(std::min<uint64_t>(bytes, zoom::kSmallBlock), interval));
+  int64_t cost_ns = kNsForStop;
+  if (sampling::uniform(random_state) * chance(bytes, interval) <= wanted) {
+    Event event;
+    event.mark_in_malloc();
+    const bool is_weighted = bytes <= 8 * longest_interval;
+    const Block block = {
+        event.site(Kind::heap, caller, flags | (is_weighted ? format::kWeighted : 0)), bytes,
+        static_cast<uint64_t>(1 / wanted + sampling::uniform(random_state))};
+    if (is_weighted)
+      blend_interval(ledger::at<ledger::Cell>(block.cell),
+                     std::max(static_cast<double>(bytes) * (1 / wanted - 1), 1.0));
+    if (wanted > by_bytes)
+      cost_ns += event.capture_cost_ns() + sampling::cold_cost_ns(block.weight);
+    add(event, address, block);
+  }
+  // An interval of 0 would record every block, large or not.
+  restart_countdown(std::max(spend(cost_ns / zoom::kBudgetFactor, ledger::now()),
+                             std::min(zoom::kSmallBlock, longest_interval)));
 }
 
 // An allocator's own operator new or strdup may call malloc, and is recorded by its own hook.
@@ -96,10 +143,12 @@ void start_sampling() { mode = Mode::automatic; }
     return;
   }
   blocks::prefetch(address);
-  Event event;
-  event.mark_in_malloc();
   const uint16_t flags =
       this_thread.pool == Pool::none ? 0 : format::flags_of(this_thread.pool) | format::kUncounted;
+  if (interval != 0 && zoom::is_on() && mode.load(kRelaxed) == Mode::automatic) [[unlikely]]
+    return record_zoomed(address, bytes, caller, flags);
+  Event event;
+  event.mark_in_malloc();
   add(event, address, choose_site(event, bytes, caller, flags));
 }
 

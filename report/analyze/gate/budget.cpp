@@ -1,7 +1,7 @@
 #include "report/analyze/gate/budget.h"
 
 #include "report/analyze/job/process_state.h"
-#include "report/analyze/memory/moments.h"
+#include "report/analyze/timeline/moments.h"
 #include "report/base/units.h"
 #include "report/base/usage_error.h"
 #include "report/base/words.h"

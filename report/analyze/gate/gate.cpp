@@ -23,6 +23,26 @@ std::string excuse_by(const Policy& policy, const Finding& finding) {
   return excuse;
 }
 
+void add_doubts(const Report& report, const Policy& policy, const std::set<size_t>& regressions,
+                Verdict& verdict) {
+  int64_t lines = 0;
+  for (const size_t index : regressions) {
+    if (index >= report.findings.size() &&
+        excuse_by(policy, finding_or_undecided(report, index)).empty())
+      ++lines;
+  }
+  if (lines > 0)
+    verdict.cannot_judge.push_back("the growth of " + counted(lines, "line", "lines") +
+                                   " is undecided");
+  for (const Explanation& each : report.explanations) {
+    if (each.cause == Cause::unexplained && !each.to_decide.empty() &&
+        policy.reasons.contains(Reason::growing))
+      verdict.cannot_judge.push_back(
+          "memory kept rising, by " + format_bytes(each.bytes) +
+          " that no line accounts for; a --min-bytes of that size accepts it");
+  }
+}
+
 }  // namespace
 
 void Policy::fail_only_on(const std::vector<std::string>& names) {
@@ -92,6 +112,7 @@ Verdict judge(const Job& job, const Report& report, const Policy& policy,
     verdict.cannot_judge.emplace_back("pytest ended before its tests were judged");
   if (!report.complete)
     verdict.cannot_judge.push_back("the trace is incomplete: " + report.warnings.front());
+  add_doubts(report, policy, regressions, verdict);
   return verdict;
 }
 

@@ -70,11 +70,16 @@ class LineSum {
 
 }  // namespace
 
+const Finding& finding_or_undecided(const Report& report, size_t index) {
+  return index < report.findings.size() ? report.findings[index]
+                                        : report.undecided[index - report.findings.size()];
+}
+
 std::map<LeakPlace, std::map<LeakLine, MeasuredLine>> measure_lines(const Report& report) {
   SourceLines sources;
   std::map<std::pair<LeakPlace, LeakLine>, LineSum> sums;
-  for (size_t index = 0; index < report.findings.size(); ++index) {
-    const Finding& finding = report.findings[index];
+  for (size_t index = 0; index < report.findings.size() + report.undecided.size(); ++index) {
+    const Finding& finding = finding_or_undecided(report, index);
     // The kind that leads holds the line's others, as a segment does its descriptor and mapping.
     std::map<std::pair<LeakPlace, int>, Kind> leading_kinds;
     for (const Contribution& part : finding.contributions) {
@@ -97,8 +102,8 @@ std::map<LeakPlace, std::map<LeakLine, MeasuredLine>> measure_lines(const Report
 std::map<LeakPlace, MeasuredLine> measure_functions(const Report& report) {
   std::map<LeakPlace, MeasuredLine> functions;
   std::map<LeakPlace, std::set<uint64_t>> jobs;
-  for (size_t index = 0; index < report.findings.size(); ++index) {
-    const Finding& finding = report.findings[index];
+  for (size_t index = 0; index < report.findings.size() + report.undecided.size(); ++index) {
+    const Finding& finding = finding_or_undecided(report, index);
     for (const Reason reason : finding.reasons) {
       const bool in_bytes = reason == Reason::growing
                                 ? finding.curve_in_bytes || !finding.test.empty()

@@ -38,6 +38,9 @@ struct MeasuredLine {
   std::set<size_t> findings;
 };
 
+// A baseline settles undecided growth too, which is numbered after the findings.
+const Finding& finding_or_undecided(const Report& report, size_t index);
+
 std::map<LeakPlace, std::map<LeakLine, MeasuredLine>> measure_lines(const Report& report);
 
 // Version 1 of a baseline has one sum for the findings that a function leads.

@@ -97,6 +97,11 @@ class Job {
 
   // Where the user's code was, for a cell that has no frame of the user's itself; otherwise 0.
   [[nodiscard]] uint32_t stack_meanwhile(const Cell& cell) const;
+  // That one, or else the cell's own.
+  [[nodiscard]] uint32_t users_stack(const Cell& cell) const {
+    const uint32_t meanwhile = stack_meanwhile(cell);
+    return meanwhile != 0 ? meanwhile : cell.stack;
+  }
   // Innermost first. A library's thread goes on with the frames of the user's code meanwhile.
   std::vector<FrameId> frames_of(const MergedSite& site);
 

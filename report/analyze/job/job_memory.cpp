@@ -119,6 +119,15 @@ Reading JobMemory::reading_at(int process, Tick tick) const {
   return waited ? *after : after[-1];
 }
 
+double JobMemory::anonymous_at(int process, Tick tick) const {
+  const std::vector<Reading>& readings = readings_[process];
+  const auto after = std::ranges::upper_bound(readings, tick, {}, &Reading::tick);
+  if (after == readings.begin() || after == readings.end())
+    return reading_at(process, tick).anonymous;
+  return std::lerp(double{after[-1].anonymous}, double{after->anonymous},
+                   static_cast<double>(tick - after[-1].tick) / (after->tick - after[-1].tick));
+}
+
 Point JobMemory::find_peak_of(int process) const {
   const std::vector<Reading>& readings = readings_[process];
   if (readings.empty()) return {};

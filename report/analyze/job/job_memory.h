@@ -18,6 +18,8 @@ class JobMemory {
   }
   // Zeros for a process that was never measured.
   [[nodiscard]] Reading reading_at(int process, Tick tick) const;
+  // On a straight line between two readings.
+  [[nodiscard]] double anonymous_at(int process, Tick tick) const;
   // Its most resident memory, shared or not.
   [[nodiscard]] Point peak_of(int process) const { return peaks_[process]; }
 

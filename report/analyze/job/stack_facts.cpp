@@ -8,7 +8,8 @@ namespace leakline {
 namespace {
 
 bool loads_code(const Source& source, Part part) {
-  return part == Part::julia_compiler || source.path.starts_with("<frozen importlib") ||
+  return part == Part::julia_compiler ||
+
          (source.language == Language::jvm &&
           (source.function == "java.lang.ClassLoader.loadClass" ||
            source.function.starts_with("java.lang.invoke.MethodHandleNatives.link")));
@@ -18,6 +19,8 @@ bool loads_code(const Source& source, Part part) {
 
 StackFacts::StackFacts(const Stacks& stacks, Symbolizer& symbolizer)
     : stacks_(stacks), symbolizer_(symbolizer), facts_(1) {
+  for (const Source& source : stacks.sources())
+    known_.push_back(known_frame(source.path, source.function));
   facts_.reserve(stacks.nodes().size());
   for (uint32_t id = 1; id < stacks.nodes().size(); ++id) facts_.push_back(derive(id));
 }
@@ -31,7 +34,12 @@ StackFacts::Facts StackFacts::derive(uint32_t id) {
   // ctypes runs a library's constructors outside any import.
   const bool is_constructor = facts.has_python && part != Part::loader && part != Part::libc &&
                               symbolizer_.part(stacks_.nodes()[node.caller].source) == Part::loader;
-  facts.loading_code = facts.loading_code || is_constructor || loads_code(source, part);
+  const KnownFrame& known = known_[node.source];
+  facts.loading_code |=
+      is_constructor || known.sign == Sign::loads_code || loads_code(source, part);
+  facts.work = std::max(facts.work, known.work);
+  facts.inside_fit |= known.work == Work::fits;
+  facts.task_is_new |= known.sign == Sign::starts_task;
   if (part == Part::python && node.caller != 0) {
     const StackNode& caller = stacks_.nodes()[node.caller];
     const Source& outer = stacks_.sources()[stacks_.nodes()[caller.caller].source];
@@ -56,7 +64,10 @@ StackFacts::Facts StackFacts::derive(uint32_t id) {
       continue;
     }
     facts.own = *frame_id;
-    facts.loading_code = false;
+    facts.own_path = mix(facts.own_path, key_of(*frame_id));
+    if (std::exchange(facts.task_is_new, false))
+      facts.loop = mix(format::hash_text(frame.file), format::hash_text(frame.function));
+    facts.loading_code = facts.inside_fit = false;
     if (frame.language != Language::native) facts.own_managed = *frame_id;
   }
   return facts;
@@ -106,6 +117,14 @@ uint64_t StackFacts::site_key(uint32_t stack, Kind kind) const {
     stack = node.caller;
   }
   return key;
+}
+
+Sign StackFacts::sign_in(uint32_t stack, std::initializer_list<Sign> signs) const {
+  for (; stack != 0; stack = stacks_.nodes()[stack].caller) {
+    const Sign sign = known_[stacks_.nodes()[stack].source].sign;
+    if (std::ranges::count(signs, sign) != 0) return sign;
+  }
+  return Sign::none;
 }
 
 bool StackFacts::is_in_managed_library(uint32_t stack) const {

@@ -1,6 +1,7 @@
 // What the analysis needs to know of each stack. Only the user's own binaries are opened for this.
 #pragma once
 
+#include "report/knowledge/frames.h"
 #include "report/symbolize/symbolizer.h"
 
 namespace leakline {
@@ -36,8 +37,21 @@ class StackFacts {
   // Equal for stacks that differ only in the interpreter's own frames.
   [[nodiscard]] uint64_t program_key(uint32_t stack) const { return facts_[stack].folded; }
 
+  // Equal for stacks that have the same frames of the user's.
+  [[nodiscard]] uint64_t path_key(uint32_t stack) const { return facts_[stack].own_path; }
+  // Of the user's outermost function in the thread or task; 0 if there is none.
+  [[nodiscard]] uint64_t loop_key(uint32_t stack) const { return facts_[stack].loop; }
+  // The surest that any of its frames shows.
+  [[nodiscard]] Work work(uint32_t stack) const { return facts_[stack].work; }
+  // A library fits a model beneath the innermost line of the user's.
+  [[nodiscard]] bool is_inside_fit(uint32_t stack) const { return facts_[stack].inside_fit; }
+
+  // Of its frames that have one of those signs, the innermost's.
+  [[nodiscard]] Sign sign_in(uint32_t stack, std::initializer_list<Sign> signs) const;
+
   // An import, class loading or compilation, beneath any line of the user's.
   [[nodiscard]] bool is_loading_code(uint32_t stack) const { return facts_[stack].loading_code; }
+  [[nodiscard]] bool has_python(uint32_t stack) const { return facts_[stack].has_python; }
   // Machine code that CPython's JIT wrote has called the interpreter.
   [[nodiscard]] bool is_in_python_jit(uint32_t stack) const { return facts_[stack].in_python_jit; }
   // The innermost managed frame is a library's.
@@ -58,10 +72,15 @@ class StackFacts {
   // Each covers the node and all its callers.
   struct Facts {
     uint64_t folded = 0;
+    uint64_t own_path = 0;
+    uint64_t loop = 0;
     FrameId own = kNone;
     FrameId own_without_line = kNone;
     FrameId own_managed = kNone;
     uint32_t managed_node = 0;
+    Work work = Work::none;
+    bool inside_fit = false;
+    bool task_is_new = true;  // no frame of the user's has come since it started
     bool has_python = false;
     bool loading_code = false;
     bool in_python_jit = false;
@@ -73,6 +92,7 @@ class StackFacts {
 
   const Stacks& stacks_;
   Symbolizer& symbolizer_;
+  std::vector<KnownFrame> known_;  // by source
   std::vector<Facts> facts_;
   mutable std::vector<uint64_t> frame_keys_;
 };

@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "report/analyze/job/process_state.h"
-#include "report/analyze/memory/holdings.h"
-#include "report/analyze/memory/moments.h"
-#include "report/analyze/verdicts/pools.h"
+#include "report/analyze/timeline/holdings.h"
+#include "report/analyze/timeline/moments.h"
+#include "report/analyze/timeline/pools.h"
 
 namespace leakline {
 namespace {
@@ -15,7 +15,13 @@ constexpr size_t kPartsShown = 3;
 // Takes the difference between two moments.
 class Account {
  public:
-  explicit Account(const Job& job) : job_(job), lines_(job) {}
+  // The arenas of Python's small objects go to the line that the findings have for them.
+  Account(const Job& job, const Leaks& leaks) : job_(job), lines_(job) {
+    for (const Evidence& evidence : leaks.evidence) {
+      if (evidence.is_in_arenas && evidence.decision.outcome >= Outcome::undecided)
+        fills_arenas_.try_emplace(*evidence.processes.begin(), evidence.sites.front());
+    }
+  }
 
   void add_moment(double seconds, int sign) {
     std::optional<int> most_sharing;
@@ -62,13 +68,16 @@ class Account {
 
   void add_to_line(int process, const Cell& cell, int64_t bytes) {
     by_lines_ += bytes;
-    lines_.add(*job_.site_at(process, cell.ref), {0, bytes});
+    const auto filler =
+        cell.has(format::kArena) ? fills_arenas_.find(process) : fills_arenas_.end();
+    lines_.add(filler != fills_arenas_.end() ? filler->second : *job_.site_at(process, cell.ref),
+               {0, bytes});
   }
 
   void add_process(int process, Tick tick, int sign) {
     const Ledger& ledger = *job_.ledger_of(process);
     std::map<const Cell*, std::string> pool_of;
-    for (const MappedPool& pool : pools_of(job_, process)) {
+    for (const LibraryMappings& pool : pools_of(job_, process)) {
       for (const Cell* cell : pool.cells) pool_of[cell] = pool.mapper.binary;
     }
     const bool is_final = tick + 1 >= ledger.last_event && !ledger.has(format::kExited);
@@ -113,6 +122,7 @@ class Account {
 
   const Job& job_;
   LineTotals lines_;
+  std::map<int, SiteId> fills_arenas_;  // by process
   std::map<std::string, int64_t> pools_;
   int64_t by_lines_ = 0;
   int64_t by_allocator_ = 0;
@@ -136,7 +146,7 @@ std::vector<Point> memory_curve(const Job& job, Point peak) {
 
 }  // namespace
 
-Memory account_for_memory(const Job& job) {
+Memory account_for_memory(const Job& job, const Leaks& leaks) {
   Memory memory;
   const Point peak = job.memory.peak();
   memory.is_known = peak.value > 0;
@@ -154,7 +164,7 @@ Memory account_for_memory(const Job& job) {
   });
   memory.peak_seconds = peak.seconds;
   memory.curve = memory_curve(job, peak);
-  Account account(job);
+  Account account(job, leaks);
   account.add_moment(start, -1);
   account.add_moment(end, 1);
   account.settle(memory);

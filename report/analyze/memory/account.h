@@ -1,11 +1,11 @@
 // The job's memory at its start, its peak and its end, and where the rise went.
 #pragma once
 
-#include "report/analyze/job/job.h"
+#include "report/analyze/findings/findings.h"
 
 namespace leakline {
 
 // Its sites are SiteIds.
-Memory account_for_memory(const Job& job);
+Memory account_for_memory(const Job& job, const Leaks& leaks);
 
 }  // namespace leakline

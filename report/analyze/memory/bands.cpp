@@ -1,7 +1,7 @@
 #include "report/analyze/memory/bands.h"
 
 #include "report/analyze/job/process_state.h"
-#include "report/analyze/memory/holdings.h"
+#include "report/analyze/timeline/holdings.h"
 
 namespace leakline {
 namespace {

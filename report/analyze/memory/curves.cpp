@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "report/analyze/job/process_state.h"
-#include "report/analyze/memory/holdings.h"
+#include "report/analyze/timeline/holdings.h"
 
 namespace leakline {
 namespace {

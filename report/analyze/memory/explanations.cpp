@@ -1,71 +1,65 @@
 #include "report/analyze/memory/explanations.h"
 
 #include <cmath>
-#include <numeric>
 
-#include "report/analyze/memory/moments.h"
-#include "report/analyze/memory/resident.h"
 #include "report/analyze/memory/spike.h"
-#include "report/analyze/verdicts/attribution.h"
-#include "report/analyze/verdicts/envelope.h"
-#include "report/analyze/verdicts/pools.h"
+#include "report/analyze/timeline/holdings.h"
+#include "report/analyze/timeline/moments.h"
 
 namespace leakline {
 namespace {
 
-// How far a series rose, step by step, and stayed until the teardown. What a program acquires at
-// one stroke, such as a model, is not growth.
-double gradual_rise(const Series& series, size_t from, Tick width, Teardown teardown) {
-  constexpr size_t kFewestRises = 5;
-  const std::vector<double>& floors = series.floors;
-  if (series.seconds < kShortestRun || floors.empty()) return 0;
-  const auto late = floors.begin() + static_cast<ptrdiff_t>(std::min<size_t>(teardown.from / width,
-                                                                             floors.size() - 1));
-  const std::vector<double> envelope =
-      envelope_of({floors.begin(), std::max_element(late, floors.end()) + 1});
-  if (from >= envelope.size()) return 0;
-  const double rise = envelope.back() - envelope[from];
-  size_t rises = 0;
-  double largest = 0;
-  for (size_t index = from + 1; index < envelope.size(); ++index) {
-    rises += envelope[index] - envelope[index - 1] > rise / 200 ? 1 : 0;
-    largest = std::max(largest, envelope[index] - envelope[index - 1]);
+constexpr std::string_view kToDecideTheRest =
+    "a run under --mode exact --python-objects may find its line";
+
+// How far a series rose, step by step, and stayed until the teardown.
+int64_t kept_rise(const Life& life, const Series& series, Thresholds thresholds) {
+  double kept = 0;
+  for (const Growth& growth : measure_bytes(life, series, thresholds)) {
+    if (growth.size >= kNotable &&
+        growth.after_release.value_or(0) <= std::max(kShortestPhase, kSlightShare * growth.lasted))
+      kept += growth.rise.amount;
   }
-  return rises >= kFewestRises && largest <= 0.7 * rise && rise > 5 * series.noise ? rise : 0;
+  return std::llround(kept);
+}
+
+// Free memory may come at one stroke, and is worth a word if much of it stays.
+int64_t held_for_long(const Life& life, const Series& series, Thresholds thresholds) {
+  const auto from =
+      std::ranges::lower_bound(life.starts, life.teardown * 2 / 3) - life.starts.begin();
+  // The teardown may already show in the last two windows, and a pool may then return its pages.
+  const auto to = std::ranges::lower_bound(life.starts, life.teardown) - life.starts.begin() - 2;
+  if (from >= to || series.floors.empty()) return 0;
+  const double gained =
+      *std::min_element(series.floors.begin() + from, series.floors.begin() + to) -
+      series.floors.front();
+  const auto growth = lasting_growth(life, series, thresholds);
+  return std::llround(std::max(growth ? growth->rise.amount : 0,
+                               gained >= kLarge * Thresholds{}.bytes ? gained : 0));
 }
 
 class Explainer {
  public:
   Explainer(const Job& job, const Leaks& leaks, Thresholds thresholds)
-      : job_(job), leaks_(leaks), thresholds_(thresholds) {
-    for (const Evidence& evidence : leaks.evidence) {
-      for (const int process : evidence.processes)
-        accused_.emplace(process, evidence.judged_line.value_or(evidence.line));
-    }
-  }
+      : job_(job), leaks_(leaks), thresholds_({std::max(thresholds.bytes, Thresholds{}.bytes)}) {}
 
   std::vector<Explanation> explain() {
-    for (const Evidence& evidence : leaks_.evidence) add_innocent(evidence);
-    for (const Suspects& suspects : gather_suspects(job_)) {
-      for (const auto& [process, cells] : suspects.cells) add_line(suspects, process, cells);
-    }
-    for (int process = 0; process < std::ssize(job_.states); ++process) {
-      if (!job_.is_judged(process)) continue;
-      for (const MappedPool& pool : pools_of(job_, process)) add_pool(process, pool);
-      for (const auto& [device, card] : job_.ledger_of(process)->cards)
-        add_reserved(process, device, card);
-      if (const auto spike = find_spike(job_, process)) add(*spike);
-      for (const Explanation& explanation : explain_resident_growth(job_, process)) {
-        // A short-lived worker's free memory is mostly what it inherited, and ends with it.
-        if (explanation.cause == Cause::allocator_held && comes_and_goes(job_, process)) continue;
-        if (!is_part_of_a_leak(explanation)) add(explanation);
-      }
+    for (const Evidence& evidence : leaks_.evidence) add_line(evidence);
+    for (size_t index = 0; index < leaks_.timeline.recording.size(); ++index) {
+      const Life& life = leaks_.timeline.recording[index];
+      const ProcessTimeline& origin = leaks_.timeline.processes[index];
+      add_runtime_heaps(life, origin);
+      for (const auto& [device, card] : job_.ledger_of(origin.process)->cards)
+        add_reserved(life, origin, device, card);
+      if (const auto spike = find_spike(job_, origin.process)) add(*spike);
+      if (!origin.resident.whole.floors.empty()) add_resident(life, origin);
     }
     return std::move(found_);
   }
 
  private:
   void add(Explanation explanation, bool has_line = true) {
+    if (explanation.bytes <= 0 && explanation.count <= 0) return;
     if (explanation.site) {
       const MergedSite& site = job_.sites[*explanation.site];
       const bool is_cycle = explanation.cause == Cause::library_cycle;
@@ -75,198 +69,141 @@ class Explainer {
     found_.push_back(std::move(explanation));
   }
 
-  [[nodiscard]] double least_bytes(int process) const {
-    return std::max({kNotableBytes, static_cast<double>(thresholds_.bytes),
-                     job_.memory.peak_of(process).value / 50});
-  }
-
-  void add_innocent(const Evidence& evidence) {
-    if (!evidence.innocent_as) return;
-    const int process = *evidence.processes.begin();
-    if (evidence.reason == Reason::growing && evidence.in_bytes &&
-        static_cast<double>(evidence.amount.bytes) < least_bytes(process))
-      return;
-    add({process,
-         *evidence.innocent_as,
-         evidence.amount.bytes,
-         evidence.kind,
-         evidence.in_bytes ? 0 : evidence.amount.count,
-         static_cast<int>(evidence.sites.front()),
-         {},
-         evidence.library,
-         evidence.innocent_as == Cause::filling ? evidence.keeper : std::nullopt,
-         evidence.when_full},
+  // Growth that lasted long enough for a warning is always told of.
+  void add_line(const Evidence& evidence) {
+    if (!evidence.explained_by) return;
+    if (const auto& growth = evidence.growth;
+        growth && growth->lasted + growth->longest_wait() < kWarnAfter) {
+      if (evidence.explained_by == Cause::released ||
+          growth->size < (evidence.in_bytes ? kNotable : 2))
+        return;
+    }
+    add({.process = *evidence.processes.begin(),
+         .cause = *evidence.explained_by,
+         .bytes = evidence.amount.bytes,
+         .kind = evidence.kind,
+         .count = evidence.in_bytes ? 0 : evidence.amount.count,
+         .site = static_cast<int>(evidence.sites.front()),
+         .library = evidence.library,
+         .keeper = evidence.growth ? evidence.keeper : std::nullopt,
+         .when_full = evidence.when_full,
+         .ground = evidence.decision.ground,
+         .to_decide = evidence.explained_by == Cause::undecided ? evidence.decision.to_decide : ""},
         evidence.blamed_stack != 0U);
   }
 
-  // The site whose floor, or count of pages, got highest.
-  [[nodiscard]] int leading_site(int process, const std::vector<const Cell*>& cells,
-                                 std::vector<Step> Cell::*steps) const {
-    const Cell* leader = std::ranges::max(cells, {}, [&](const Cell* cell) {
-      const auto weight = weighed_in_bytes(cell->kind) ? &Step::bytes : &Step::count;
-      return (cell->*steps).empty() ? 0 : std::ranges::max(cell->*steps, {}, weight).*weight;
-    });
-    return static_cast<int>(*job_.site_at(process, leader->ref));
-  }
-
-  void add_line(const Suspects& suspects, int process, std::vector<const Cell*> cells) {
-    const bool in_bytes = weighed_in_bytes(suspects.kind);
-    const double least =
-        in_bytes ? least_bytes(process) : 2 * static_cast<double>(thresholds_.count);
-    const auto highest = [&](const Cell* cell) {
-      const auto weight = in_bytes ? &Step::bytes : &Step::count;
-      return cell->steps.empty() ? 0.0 : std::ranges::max(cell->steps, {}, weight).*weight;
-    };
-    if (accused_.contains({process, suspects.line}) ||
-        std::transform_reduce(cells.begin(), cells.end(), 0.0, std::plus(), highest) < least)
-      return;
-    if (suspects.kind == Kind::mmap) {
-      std::erase_if(cells, [&](const Cell* cell) {
-        return (cell->flags & (format::kReserved | format::kFileBacked)) != 0 ||
-               ((cell->flags & format::kArena) == 0 &&
-                job_.facts.mapper_of(cell->stack).owner != Mapper::Owner::user);
-      });
-    }
-    Floors floors(job_, process, life_to_explain(job_, process));
-    Floors pages = floors;
-    for (const Cell* cell : cells) {
-      floors.add(*cell);
-      pages.add_pages(*cell);
-    }
-    const auto rise_of = [&](const Series& series) {
-      return gradual_rise(series, 0, floors.width(), teardown_of(job_, process));
-    };
-    if (const double rise = rise_of(floors.series(in_bytes ? Measure::bytes : Measure::count));
-        rise >= least) {
-      const auto objects =
-          suspects.line == kArenas
-              ? lines_of_small_objects(job_, process, 0, teardown_of(job_, process).from)
-              : std::vector<std::map<SiteId, double>>();
-      return add({process, Cause::stopped_growing, in_bytes ? std::llround(rise) : 0,
-                  objects.empty() ? suspects.kind : Kind::heap, in_bytes ? 0 : std::llround(rise),
-                  objects.empty() ? leading_site(process, cells, &Cell::steps)
-                                  : static_cast<int>(by_weight(objects.front()).front())});
-    }
-    const Series touched = suspects.kind == Kind::heap ? touched_since_count(floors, pages)
-                                                       : pages.series(Measure::bytes);
-    if (const double rise = rise_of(touched); in_bytes && rise >= least)
-      add({process, Cause::filling, std::llround(rise), suspects.kind, 0,
-           leading_site(process, cells, &Cell::pages)});
-  }
-
-  // A heap's count is of untouched pages, and falls also when a block is freed.
-  static Series touched_since_count(const Floors& blocks, const Floors& untouched) {
-    const std::vector<double> sizes = blocks.series(Measure::bytes).floors;
-    const std::vector<double> counts = untouched.series(Measure::bytes).floors;
-    Series touched{std::vector<double>(sizes.size()), blocks.seconds()};
-    for (size_t index = 1; index < sizes.size(); ++index) {
-      const double freed = std::max(sizes[index - 1] - sizes[index], 0.0);
-      touched.floors[index] = std::min(
-          touched.floors[index - 1] + std::max(counts[index - 1] - counts[index] - freed, 0.0),
-          sizes[index]);
-    }
-    return touched;
-  }
-
   // Memory that PyTorch keeps taking from a card, while its tensors do not need more.
-  void add_reserved(int process, int device, const Card& card) {
-    Floors reserved(job_, process, life_to_explain(job_, process));
-    Floors live = reserved;
-    for (const Cell& cell : job_.ledger_of(process)->cells) {
+  void add_reserved(const Life& life, const ProcessTimeline& origin, int device, const Card& card) {
+    Floors reserved(origin.edges);
+    Floors live(origin.edges);
+    for (const Cell& cell : job_.ledger_of(origin.process)->cells) {
       if (cell.pool() != Pool::torch || cell.device() != device) continue;
-      reserved.add_uncounted(cell);
+      reserved.add(cell.uncounted);
       live.add(cell);
     }
-    const auto rise_of = [&](const Series& series) {
-      return gradual_rise(series, 0, live.width(), teardown_of(job_, process));
-    };
-    Series unused = reserved.series(Measure::bytes);
-    const Series tensors = live.series(Measure::bytes);
-    const double growth = rise_of(unused);
-    std::ranges::transform(unused.floors, tensors.floors, unused.floors.begin(), std::minus());
-    const double rise = std::min(rise_of(unused), growth);
-    if (rise >= std::max({kNotableBytes, static_cast<double>(thresholds_.bytes),
-                          static_cast<double>(card.reserved) / 4}))
-      add({.process = process,
+    Series unused = reserved.bytes();
+    const int64_t growth = kept_rise(life, unused, thresholds_);
+    std::ranges::transform(unused.floors, live.bytes().floors, unused.floors.begin(), std::minus());
+    const int64_t rise = std::min(kept_rise(life, unused, thresholds_), growth);
+    if (static_cast<double>(rise) >= kSlightShare * static_cast<double>(card.reserved))
+      add({.process = origin.process,
            .cause = Cause::pool_held,
-           .bytes = std::llround(rise),
+           .bytes = rise,
            .kind = Kind::gpu,
            .library = std::string(name_of(Pool::torch)),
            .device = device});
   }
 
-  void add_pool(int process, const MappedPool& pool) {
-    if (pool.mapper.owner == Mapper::Owner::driver) return;
-    const std::map<SiteId, double> sites = pool.sites(job_, process);
-    if (std::ranges::any_of(leaks_.evidence, [&](const Evidence& evidence) {
-          return evidence.processes.contains(process) &&
-                 (sites.contains(evidence.sites.front()) || evidence.library == pool.mapper.binary);
-        }))
-      return;
-    const Tick width = Floors(job_, process, life_to_explain(job_, process)).width();
-    const double rise =
-        gradual_rise(pool.resident(job_, process), end_of_start_up(job_, process) / width, width,
-                     teardown_of(job_, process));
-    if (rise < least_bytes(process)) return;
-    const bool is_runtime = pool.mapper.owner == Mapper::Owner::runtime;
-    add({process,
-         is_runtime ? Cause::runtime_heap : Cause::stopped_growing,
-         std::llround(rise),
-         Kind::mmap,
-         0,
-         static_cast<int>(by_weight(sites).front()),
-         {},
-         pool.mapper.binary},
-        false);
+  void add_runtime_heaps(const Life& life, const ProcessTimeline& origin) {
+    for (const LibraryMappings& pool : pools_of(job_, origin.process)) {
+      if (pool.mapper.owner != Mapper::Owner::runtime) continue;
+      add({.process = origin.process,
+           .cause = Cause::runtime_heap,
+           .bytes = kept_rise(life, pool.resident(origin.edges), thresholds_),
+           .kind = Kind::mmap,
+           .site = static_cast<int>(by_weight(pool.sites(job_, origin.process)).front()),
+           .library = pool.mapper.binary},
+          false);
+    }
+  }
+
+  void add_resident(const Life& life, const ProcessTimeline& origin) {
+    const int process = origin.process;
+    const ResidentParts& parts = origin.resident;
+    // It is measured too seldom for a rise, and a page once copied stays so.
+    const float copied =
+        pulse_at(*job_.ledger_of(process), job_.states[process].end + 1)->copied_on_write;
+    if (copied >= kLarge / 2 * Thresholds{}.bytes)
+      add({process, Cause::copy_on_write, std::llround(copied)});
+    const auto add_unless_part_of_a_leak = [&](const Explanation& explanation) {
+      if (!is_part_of_a_leak(explanation)) add(explanation);
+    };
+    // A short-lived worker's free memory is mostly what it inherited, and ends with it.
+    if (!life.is_worker || life.end >= kWarnAfter || life.end > job_.seconds / 2)
+      add_unless_part_of_a_leak({process, Cause::allocator_held,
+                                 held_for_long(life, parts.unused_by_allocator, thresholds_)});
+    for (const auto& [pool, unused] : parts.unused_by_pools)
+      add_unless_part_of_a_leak({.process = process,
+                                 .cause = Cause::pool_held,
+                                 .bytes = held_for_long(life, unused, thresholds_),
+                                 .library = std::string(name_of(pool))});
+    if (const auto growth = lasting_growth(life, parts.file_pages, thresholds_))
+      add({process, Cause::file_pages, std::llround(growth->rise.amount)});
+    // Block headers and sampling error grow with the heap, and a stale count of free memory adds
+    // nothing that the kernel sees.
+    const auto growth = lasting_growth(life, parts.unexplained, thresholds_);
+    if (growth && 2 * growth->rise.amount >= rise_over(life.heap, growth->rise) &&
+        2 * rise_over(parts.whole.floors, growth->rise) >= growth->rise.amount)
+      add_unless_part_of_a_leak({.process = process,
+                                 .cause = Cause::unexplained,
+                                 .bytes = std::llround(growth->rise.amount),
+                                 .to_decide = growth->size >= kLarge ? kToDecideTheRest : ""});
   }
 
   // Blocks that are kept pin the free ones between them, and have headers of their own.
   [[nodiscard]] bool is_part_of_a_leak(const Explanation& explanation) const {
-    const bool is_fragmentation =
-        explanation.cause == Cause::allocator_held || explanation.cause == Cause::pool_held;
-    if (!is_fragmentation && explanation.cause != Cause::unexplained) return false;
     const auto outweighs = [&](int64_t bytes) { return bytes >= explanation.bytes / 2; };
-    return std::ranges::any_of(
-               leaks_.evidence,
-               [&](const Evidence& evidence) {
-                 return evidence.processes.contains(explanation.process) &&
-                        evidence.kind != Kind::gpu &&
-                        ((is_fragmentation && evidence.kind == Kind::heap &&
-                          evidence.reason != Reason::lost && !evidence.innocent_as) ||
-                         outweighs(evidence.amount.bytes));
-               }) ||
+    const auto covers = [&](const Evidence& evidence) {
+      const bool pins_holes = explanation.cause != Cause::unexplained &&
+                              evidence.kind == Kind::heap && evidence.reason != Reason::lost &&
+                              !evidence.explained_by;
+      return evidence.processes.contains(explanation.process) && evidence.kind != Kind::gpu &&
+             (pins_holes ||
+              (evidence.explained_by != Cause::released && outweighs(evidence.amount.bytes)));
+    };
+    return std::ranges::any_of(leaks_.evidence, covers) ||
            std::ranges::any_of(found_, [&](const Explanation& other) {
              return other.process == explanation.process && other.site && other.kind != Kind::gpu &&
-                    outweighs(other.bytes);
+                    other.cause != Cause::released && outweighs(other.bytes);
            });
   }
 
   const Job& job_;
   const Leaks& leaks_;
   Thresholds thresholds_;
-  std::set<std::pair<int, LineKey>> accused_;
   std::vector<Explanation> found_;
 };
 
-// The last resort, as for workers that pile up, or many lines that each grow too little.
-std::optional<Explanation> explain_the_rest(const Job& job, const Memory& memory,
-                                            int64_t explained) {
-  constexpr size_t kIntervals = 64;
+// The last resort, as for workers that pile up, or many lines that each grow too little. The sum
+// over processes that share pages is too rough to put the gate in doubt.
+std::optional<Explanation> explain_the_rest(const Job& job, const Memory& memory, int64_t explained,
+                                            Thresholds thresholds) {
   const int64_t rise = memory.end - memory.start - memory.by_tracer;
-  const double least = std::max(4 * kNotableBytes, static_cast<double>(memory.start) / 5);
-  if (static_cast<double>(rise) < least || explained >= rise / 2 || job.selection.since)
+  if (job.selection.since ||
+      static_cast<double>(rise) < kSlightShare * static_cast<double>(memory.start) ||
+      explained >= rise / 2)
     return std::nullopt;
   const auto [start, end] = working_time_of(job);
-  Series series{{}, end - start};
-  for (size_t index = 1; index <= kIntervals; ++index) {
-    const double seconds = std::lerp(start, end, real(index) / kIntervals);
-    series.floors.push_back(job.memory.at(seconds, JobMemory::Tools::left_out));
-  }
-  const auto trend = find_growth(series, least);
+  const Life life = life_of_job(job, start, end);
+  Series series;
+  for (const double seconds : life.starts)
+    series.floors.push_back(job.memory.at(start + seconds, JobMemory::Tools::left_out));
+  const auto growth = lasting_growth(life, series, thresholds);
   explained += memory.by_tracer;
-  if (!trend || explained >= std::llround(trend->rise / 2)) return std::nullopt;
-  return Explanation{job.tree.commands.front(), Cause::unexplained,
-                     std::llround(trend->rise) - explained};
+  if (!growth || growth->size < kLarge || explained >= std::llround(growth->rise.amount / 2))
+    return std::nullopt;
+  return Explanation{.process = job.tree.commands.front(),
+                     .bytes = std::llround(growth->rise.amount) - explained};
 }
 
 }  // namespace
@@ -279,17 +216,21 @@ std::vector<Explanation> explain_growth(const Job& job, const Leaks& leaks, cons
     explained += explanation.kind == Kind::gpu ? 0 : explanation.bytes;
   for (const Evidence& evidence : leaks.evidence)
     explained += evidence.kind == Kind::gpu ? 0 : evidence.amount.bytes;
+  for (const Finding& finding : leaks.findings) explained += finding.pinned_bytes;
   for (const auto& [rule, amount] : leaks.suppressed) explained += amount.bytes;
-  if (const auto rest = explain_the_rest(job, report.memory, explained))
+  if (const auto rest = explain_the_rest(job, report.memory, explained, thresholds))
     explanations.push_back(*rest);
   // Growth that goes on matters more than as much that is over.
   std::map<Cause, int64_t> weights;
   for (const Explanation& each : explanations)
-    weights[each.cause] += each.cause == Cause::stopped_growing ? each.bytes / 2 : each.bytes;
+    weights[each.cause] += each.cause == Cause::stopped_growing || each.cause == Cause::released
+                               ? each.bytes / 2
+                               : each.bytes;
   std::ranges::stable_sort(explanations, std::greater(), [&](const Explanation& explanation) {
     const bool was_fatal = explanation.cause == Cause::spike && report.post_mortem &&
                            report.post_mortem->process == explanation.process;
-    return std::tuple(was_fatal, weights[explanation.cause], explanation.bytes);
+    return std::tuple(was_fatal, !explanation.to_decide.empty(), weights[explanation.cause],
+                      explanation.bytes);
   });
   return explanations;
 }

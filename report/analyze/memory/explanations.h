@@ -1,7 +1,7 @@
 // Growth that is no finding. A report is never silent while its job's memory climbs.
 #pragma once
 
-#include "report/analyze/verdicts/findings.h"
+#include "report/analyze/findings/findings.h"
 
 namespace leakline {
 

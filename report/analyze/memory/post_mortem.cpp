@@ -3,8 +3,8 @@
 #include <csignal>
 
 #include "report/analyze/job/process_state.h"
-#include "report/analyze/memory/holdings.h"
-#include "report/analyze/memory/moments.h"
+#include "report/analyze/timeline/holdings.h"
+#include "report/analyze/timeline/moments.h"
 
 namespace leakline {
 namespace {

@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "report/analyze/job/process_state.h"
-#include "report/analyze/memory/holdings.h"
-#include "report/analyze/memory/moments.h"
 #include "report/analyze/memory/post_mortem.h"
+#include "report/analyze/timeline/holdings.h"
+#include "report/analyze/timeline/moments.h"
 
 namespace leakline {
 namespace {

@@ -1,14 +1,14 @@
 #include "report/analyze/summary/analysis.h"
 
+#include "report/analyze/findings/gpu_pools.h"
+#include "report/analyze/findings/keepers.h"
 #include "report/analyze/job/process_state.h"
 #include "report/analyze/memory/account.h"
 #include "report/analyze/memory/bands.h"
 #include "report/analyze/memory/curves.h"
 #include "report/analyze/memory/explanations.h"
-#include "report/analyze/memory/moments.h"
 #include "report/analyze/memory/post_mortem.h"
-#include "report/analyze/verdicts/gpu_pools.h"
-#include "report/analyze/verdicts/keepers.h"
+#include "report/analyze/timeline/moments.h"
 #include "report/base/name_groups.h"
 
 namespace leakline {
@@ -17,8 +17,10 @@ namespace {
 // Wherever the report names a site.
 std::vector<int*> mentions_of_sites(Report& report) {
   std::vector<int*> mentions;
-  for (Finding& finding : report.findings) {
-    for (int& site : finding.sites) mentions.push_back(&site);
+  for (std::vector<Finding>* list : {&report.findings, &report.undecided}) {
+    for (Finding& finding : *list) {
+      for (int& site : finding.sites) mentions.push_back(&site);
+    }
   }
   for (Explanation& explanation : report.explanations) {
     if (explanation.site) mentions.push_back(&*explanation.site);
@@ -258,13 +260,14 @@ Report analyze(Job& job, Thresholds thresholds, size_t top, Detail detail) {
   }
   const Leaks leaks = find_leaks(job, thresholds);
   report.findings = leaks.findings;
-  report.memory = account_for_memory(job);
+  report.undecided = leaks.undecided;
+  report.memory = account_for_memory(job, leaks);
   report.post_mortem = examine_the_end(job);
   report.full_gpu = find_full_gpu(job, report.post_mortem);
   report.gpus = list_gpus(job);
   report.explanations = explain_growth(job, leaks, report, thresholds);
   // The pytest plugin judges by repeats, however short they are.
-  report.too_short = report.seconds < kShortestRun && job.trace.tests.cells.empty();
+  report.too_short = report.seconds < kShortestPhase && job.trace.tests.cells.empty();
   for (const auto& [rule, amount] : leaks.suppressed)
     report.suppressed.push_back({rule->text, rule->built_in, amount});
   std::ranges::sort(report.suppressed, {}, &Suppressed::rule);

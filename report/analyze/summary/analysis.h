@@ -1,7 +1,7 @@
 // From a job to its report.
 #pragma once
 
-#include "report/analyze/verdicts/evidence.h"
+#include "report/analyze/findings/evidence.h"
 
 namespace leakline {
 

@@ -91,6 +91,17 @@ def first_phase_only():
         kept.pop()
 
 
+def fills_a_queue():
+    for _ in range(300):
+        step()
+        del kept[:-150]
+
+
+def in_a_moment():
+    for _ in range(100):
+        step(0.001, MIB)
+
+
 def one_large_step():
     for number in range(200):
         batch = b"x" * (200 * MIB if number == 120 else MIB)  # @batch
@@ -154,6 +165,11 @@ def open_files():
 def short_workers():
     for _ in range(12):
         in_worker(open_files)
+
+
+def leaky_workers():
+    for _ in range(4):
+        in_worker(lambda: [step(0.01, MIB) for _ in range(40)])
 
 
 class Sample:

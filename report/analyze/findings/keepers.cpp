@@ -1,0 +1,208 @@
+#include "report/analyze/findings/keepers.h"
+
+#include <cmath>
+
+#include "report/model/limits.h"
+
+namespace leakline {
+namespace {
+
+struct Seen {
+  const Sighting* sighting;
+  int process;
+  std::set<SiteId> sites;
+};
+
+std::optional<int> process_of(const Job& job, const Look& look) {
+  for (const Process& process : job.tree.processes) {
+    const Ledger* ledger = job.ledger_of(process.id);
+    if (ledger != nullptr && ledger->identity.id == look.process && job.states[process.id].included)
+      return process.id;
+  }
+  return std::nullopt;
+}
+
+// A look at one worker serves all that have the same stacks.
+std::vector<Seen> all_seen(const Job& job) {
+  std::vector<Seen> all;
+  for (const Look& look : job.trace.looks) {
+    const auto process = process_of(job, look);
+    if (!process) continue;
+    for (const Sighting& sighting : look.sightings) {
+      Seen& seen = all.emplace_back(Seen{&sighting, *process, {}});
+      for (const Ref cell : sighting.cells) {
+        if (const auto site = job.site_at(*process, cell)) seen.sites.insert(*site);
+      }
+    }
+  }
+  return all;
+}
+
+bool is_about(const Seen& seen, const Evidence& evidence) {
+  double covered = 0;
+  double whole = 0;
+  for (const auto& [site, share] : evidence.shares) {
+    whole += share;
+    covered += seen.sites.contains(site) ? share : 0;
+  }
+  return seen.sites.contains(evidence.sites.front()) || covered > whole / 3;
+}
+
+std::optional<Keeper> keeper_in(const Job& job, const Seen& seen) {
+  std::optional<Keeper> keeper = seen.sighting->keeper;
+  const Ledger& ledger = *job.ledger_of(seen.process);
+  const size_t watch = seen.sighting->watch.value_or(SIZE_MAX);
+  const Cell* filler = watch < ledger.fillers.size() ? ledger.cell(ledger.fillers[watch]) : nullptr;
+  if (const auto line = filler != nullptr ? job.facts.blame(filler->stack) : std::nullopt;
+      line && keeper) {
+    keeper->grown_at = job.symbolizer.frames()[*line];
+    keeper->is_growth_observed = true;
+  }
+  if (keeper && keeper->grown_at) job.symbolizer.add_notebook(*keeper->grown_at);
+  return keeper;
+}
+
+// A later look knows better, unless it is less sure. Between two guesses, the longer path has had
+// more chances to follow a stale pointer.
+void take_in(const Job& job, const Seen& seen, Evidence& evidence) {
+  const Sighting& sighting = *seen.sighting;
+  if (!sighting.cycle.empty() && !evidence.keeper) evidence.cycle = sighting.cycle;
+  evidence.is_unreferenced =
+      !evidence.keeper && (evidence.is_unreferenced || sighting.is_unreferenced);
+  std::optional<Keeper> keeper = keeper_in(job, seen);
+  if (!keeper || evidence.reason != Reason::growing) return;
+  const std::optional<Keeper>& before = evidence.keeper;
+  const bool agrees = before && before->identity() == keeper->identity();
+  if (before && !agrees && !keeper->certain &&
+      (before->certain || (!keeper->length && keeper->path.size() > before->path.size())))
+    return;
+  if (agrees && !keeper->is_growth_observed && before->grown_at) {
+    keeper->grown_at = before->grown_at;
+    keeper->is_growth_observed = before->is_growth_observed;
+  }
+  // Two looks that see a container of one length only show that it is not what grows.
+  if (agrees)
+    keeper->certain = keeper->certain || before->certain ||
+                      (!keeper->bound && (!keeper->length || keeper->length > before->length));
+  evidence.hint = agrees && !sighting.hint ? evidence.hint : sighting.hint;
+  evidence.is_unreferenced = false;
+  evidence.cycle.clear();
+  evidence.when_full = {};
+  if (keeper->bound && keeper->length > 0) {
+    const double factor =
+        static_cast<double>(*keeper->bound) / static_cast<double>(*keeper->length);
+    const auto scaled = [&](int64_t amount) {
+      return std::llround(std::min(static_cast<double>(amount) * factor, 1e18));
+    };
+    evidence.when_full = {scaled(sighting.held.count), scaled(sighting.held.bytes)};
+  }
+  evidence.keeper = std::move(keeper);
+}
+
+// The samples of a line with many stacks come from new ones all the time, which no look has seen.
+// It goes with another leak if every look found that leak's keeper on this line, and no other.
+std::optional<Keeper> keeper_shared_with(const Job& job, const std::vector<Seen>& sightings,
+                                         const Evidence& evidence,
+                                         const std::vector<Evidence>& all) {
+  std::set<std::string> identities;
+  for (const Seen& seen : sightings) {
+    if (seen.sighting->keeper && !seen.sites.empty() &&
+        job.facts.line_key(job.sites[*seen.sites.begin()].stack) == evidence.line)
+      identities.insert(seen.sighting->keeper->identity());
+  }
+  const auto other = std::ranges::find_if(all, [&](const Evidence& each) {
+    return each.keeper && each.keeper->certain && !each.keeper->bound &&
+           identities == std::set{each.keeper->identity()};
+  });
+  if (other == all.end()) return std::nullopt;
+  Keeper keeper = *other->keeper;
+  keeper.certain = false;
+  return keeper;
+}
+
+// What all the bounded holders have yet to take, in the unit of that limit.
+double still_to_come(const std::vector<Evidence>& all, Limit limit) {
+  double sum = 0;
+  for (const Evidence& evidence : all) {
+    const Amount more = evidence.when_full - evidence.amount;
+    for (const auto [its_limit, per_unit] : row_of(evidence.kind).uses_up) {
+      if (its_limit == limit)
+        sum += per_unit *
+               std::max(static_cast<double>(row_of(limit).in_bytes ? more.bytes : more.count), 0.0);
+    }
+  }
+  return sum;
+}
+
+bool will_fit(const Job& job, const std::vector<Evidence>& all, const Evidence& evidence) {
+  const Ledger& ledger = *job.ledger_of(*evidence.processes.begin());
+  return std::ranges::all_of(row_of(evidence.kind).uses_up, [&](const auto& use) {
+    const int64_t room = ledger.room_for(use.limit, job.sites[evidence.sites.front()].device);
+    return room <= 0 || still_to_come(row_of(use.limit).is_shared ? all : std::vector{evidence},
+                                      use.limit) <= static_cast<double>(room);
+  });
+}
+
+// Little is lost if a guess at a small holder is wrong: a line that outgrows it is a finding again.
+Bound bound_of(const Job& job, const std::vector<Evidence>& all, const Evidence& evidence) {
+  const bool stays_small =
+      evidence.kind == Kind::heap && evidence.when_full.bytes > 0 &&
+      static_cast<double>(evidence.when_full.bytes) < kLarge * Thresholds{}.bytes;
+  if (!evidence.keeper || !evidence.keeper->bound || !(evidence.keeper->certain || stays_small))
+    return Bound::unknown;
+  return will_fit(job, all, evidence) ? Bound::fits : Bound::too_high;
+}
+
+std::optional<Hint> hint_in_stack(const Job& job, const Evidence& evidence) {
+  const Sign sign = job.facts.sign_in(job.sites[evidence.sites.front()].stack,
+                                      {Sign::receives_batch, Sign::compiles_for_jax});
+  if (sign == Sign::receives_batch) return Hint::dataloader_batches;
+  if (sign == Sign::compiles_for_jax) return Hint::jax_recompiles;
+  return std::nullopt;
+}
+
+}  // namespace
+
+void add_keepers(const Job& job, std::vector<Evidence>& all) {
+  const std::vector<Seen> sightings = all_seen(job);
+  for (Evidence& evidence : all) {
+    if (!evidence.test.empty() ||
+        (evidence.growth && evidence.decision.outcome < Outcome::undecided))
+      continue;
+    for (const Seen& seen : sightings) {
+      if (is_about(seen, evidence)) take_in(job, seen, evidence);
+    }
+    if (!evidence.hint && evidence.reason == Reason::growing)
+      evidence.hint = hint_in_stack(job, evidence);
+    // A line that has outgrown its holder's bound has some other keeper.
+    const auto measure = evidence.in_bytes ? &Amount::bytes : &Amount::count;
+    if (evidence.keeper && evidence.keeper->bound &&
+        evidence.amount.*measure * 2 / 3 > evidence.when_full.*measure) {
+      evidence.keeper.reset();
+      evidence.hint.reset();
+      evidence.when_full = {};
+    }
+  }
+  for (Evidence& evidence : all) {
+    if (!evidence.keeper && evidence.reason == Reason::growing && evidence.kind == Kind::heap &&
+        evidence.decision.outcome >= Outcome::undecided && !evidence.is_unreferenced)
+      evidence.keeper = keeper_shared_with(job, sightings, evidence, all);
+    evidence.bound = bound_of(job, all, evidence);
+  }
+}
+
+std::vector<std::string> obstacles_to_looks(const Job& job, const std::vector<Finding>& findings) {
+  std::set<std::string> lines;
+  for (const Look& look : job.trace.looks) {
+    const auto process = look.obstacle.empty() ? std::nullopt : process_of(job, look);
+    if (process && std::ranges::any_of(findings, [&](const Finding& finding) {
+          return !finding.keeper && finding.reasons.front() == Reason::growing &&
+                 std::ranges::count(finding.processes, *process) != 0;
+        }))
+      lines.insert("no keeper was found in pid " +
+                   std::to_string(job.tree.processes[*process].pid) + ", because " + look.obstacle);
+  }
+  return {lines.begin(), lines.end()};
+}
+
+}  // namespace leakline

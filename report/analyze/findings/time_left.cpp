@@ -1,0 +1,103 @@
+#include "report/analyze/findings/time_left.h"
+
+#include <cmath>
+
+#include "report/model/limits.h"
+
+namespace leakline {
+namespace {
+
+Rate rate_on_card(const Job& job, const Group& group, const Evidence& lead) {
+  Rate rate;
+  for (const Evidence* other : group) {
+    if (other->kind == Kind::gpu && other->processes == lead.processes &&
+        job.sites[other->sites.front()].device == job.sites[lead.sites.front()].device)
+      rate.bytes += other->bytes_per_second;
+  }
+  return rate;
+}
+
+// The kernel's count decides when the job dies, and it has the blocks' headers and whatever else
+// grows with them. But a slight part of that growth is not to be given the time of the whole.
+double memory_per_second(const Job& job, const Group& group, const Evidence& lead) {
+  std::map<int, double> by_process;
+  for (const Evidence* other : group) {
+    if (!other->growth || !ran_side_by_side(job, lead, *other, true)) continue;
+    double& most = by_process[*other->processes.begin()];
+    most = std::max(most, other->kind == Kind::shm ? 0 : other->growth->process_per_second);
+  }
+  double whole = 0;
+  for (const auto& [process, per_second] : by_process) whole += per_second;
+  const double own = rate_of(job, group, lead, true).resident;
+  return own >= kSlightShare * whole ? std::max(own, whole) : own;
+}
+
+double use_per_second(const Job& job, const Group& group, const Evidence& evidence, Limit limit) {
+  if (limit == Limit::memory || limit == Limit::memory_high)
+    return memory_per_second(job, group, evidence);
+  if (limit == Limit::address_space) {
+    Group own;
+    std::ranges::copy_if(group, std::back_inserter(own), [&](const Evidence* other) {
+      return other->processes == evidence.processes;
+    });
+    return std::max(evidence.bytes_per_second, memory_per_second(job, own, evidence));
+  }
+  const Rate rate = limit == Limit::gpu_memory ? rate_on_card(job, group, evidence)
+                    : row_of(limit).is_shared
+                        ? rate_of(job, group, evidence, true)
+                        : Rate{evidence.count_per_second, evidence.bytes_per_second};
+  return row_of(limit).in_bytes ? rate.bytes : rate.count;
+}
+
+}  // namespace
+
+bool ran_side_by_side(const Job& job, const Evidence& one, const Evidence& other,
+                      bool on_one_host) {
+  const Process& first = job.tree.processes[*one.processes.begin()];
+  const Process& second = job.tree.processes[*other.processes.begin()];
+  return &one == &other || (second.started < first.ended && first.started < second.ended &&
+                            (!on_one_host || first.host == second.host));
+}
+
+// Processes add up while they run side by side, but several may hold the same segments.
+Rate rate_of(const Job& job, const Group& group, const Evidence& lead, bool on_its_host) {
+  Rate rate;
+  for (const Evidence* other : group) {
+    if (other->reason != Reason::growing || other->kind != lead.kind ||
+        (other->kind == Kind::shm && !other->makes_segments && other != &lead))
+      continue;
+    if (!ran_side_by_side(job, lead, *other, on_its_host)) continue;
+    rate.count += other->count_per_second;
+    rate.bytes += other->bytes_per_second;
+    rate.resident += other->resident_per_second;
+  }
+  return rate;
+}
+
+std::optional<double> find_limit(const Job& job, const Group& group, const Evidence& evidence,
+                                 Finding& finding) {
+  std::optional<double> soonest;
+  const int process = *evidence.processes.begin();
+  const Ledger& ledger = *job.ledger_of(process);
+  const double age =
+      std::max(std::min(job.states[process].end, evidence.to) * format::kTickSeconds -
+                   ledger.room_tick * format::kTickSeconds,
+               0.0);
+  for (const auto [limit, per_unit] : row_of(evidence.kind).uses_up) {
+    if (limit == Limit::none) continue;
+    const LimitRow row = row_of(limit);
+    const double per_second = use_per_second(job, group, evidence, limit) * per_unit;
+    const auto left =
+        static_cast<double>(ledger.room_for(limit, job.sites[evidence.sites.front()].device));
+    if (left <= 0 || per_second <= 0) continue;
+    const double seconds =
+        std::max(left / per_second - (limit == Limit::gpu_memory ? 0 : age), 0.0);
+    soonest = std::min(seconds, soonest.value_or(INFINITY));
+    if (seconds >= finding.seconds_to_limit.value_or(INFINITY)) continue;
+    finding.seconds_to_limit = seconds;
+    finding.limit = row.reached;
+  }
+  return soonest;
+}
+
+}  // namespace leakline

@@ -1,0 +1,129 @@
+#include "report/analyze/measure/steps.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "report/analyze/measure/envelope.h"
+
+namespace leakline {
+namespace {
+
+// Stacks that ran equally often.
+struct Cohort {
+  double runs = 0;
+  int stacks = 0;
+  double rise = 0;
+};
+
+double runs_over(const StackRuns& stack, const Rise& window) {
+  return stack.acquired[window.last] - stack.acquired[window.first];
+}
+
+// Whether the stack kept the same share of what it acquired all through the window.
+bool keeps_a_steady_share(const StackRuns& stack, const Rise& window) {
+  constexpr double kFewestRuns = 4;
+  constexpr double kSlack = 0.08;
+  const double rise = rise_over(stack.held.floors, window);
+  const double runs = runs_over(stack, window);
+  if (rise <= 0 || runs < kFewestRuns) return false;
+  const Levels envelope = envelope_of(std::span(stack.held.floors).first(window.last + 1));
+  for (size_t at = window.first; at < window.last; ++at) {
+    const double kept = (envelope[at] - envelope[window.first]) / rise;
+    if (std::abs(kept - (stack.acquired[at] - stack.acquired[window.first]) / runs) >
+        kSlack + 1 / runs)
+      return false;
+  }
+  return true;
+}
+
+// One stack may take over from another, as when an interpreter specialises its code. This is how
+// often the stack would have run, had it served the whole window.
+double runs_for_whole(const StackRuns& stack, const Levels& whole, const Rise& window) {
+  Rise active = window;
+  const auto& acquired = stack.acquired;
+  while (active.first < window.last && acquired[active.first + 1] == acquired[window.first])
+    ++active.first;
+  while (active.last > active.first && acquired[active.last - 1] == acquired[window.last])
+    --active.last;
+  const double share = rise_over(whole, active) / rise_over(whole, window);
+  return runs_over(stack, window) / (share > 0 && share < 0.95 ? share : 1);
+}
+
+std::vector<Cohort> cohorts_of(const LineRuns& line, const Rise& window) {
+  std::vector<Cohort> singles;
+  double steady_rise = 0;
+  for (const StackRuns& stack : line.rising) {
+    const double rise = rise_over(stack.held.floors, window);
+    // A list that holds what is kept grows at its own, much slower, clock.
+    if (stack.held.noise > rise / 8 || rise < window.amount / 500 ||
+        !keeps_a_steady_share(stack, window))
+      continue;
+    singles.push_back({runs_for_whole(stack, line.whole, window), 1, rise});
+    steady_rise += rise;
+  }
+  if (steady_rise < window.amount / 2) return {};
+  std::vector<Cohort> cohorts;
+  for (const Cohort& slowest : singles) {
+    Cohort& cohort = cohorts.emplace_back(Cohort{slowest.runs});
+    for (const Cohort& single : singles) {
+      if (single.runs < cohort.runs || single.runs > 1.05 * cohort.runs) continue;
+      ++cohort.stacks;
+      cohort.rise += single.rise;
+    }
+  }
+  return cohorts;
+}
+
+// A model's layers share their stacks, so each of those runs several times in a step. The stacks
+// before and after the layers run once.
+double runs_of_the_slowest(const std::vector<Cohort>& cohorts) {
+  // One or two stacks may be a container's own growth, so then the bulk of the rise decides.
+  const auto support = [](const Cohort& cohort) {
+    return std::pair(std::max(cohort.stacks, 2), cohort.rise);
+  };
+  double runs = std::ranges::max(cohorts, {}, support).runs;
+  for (const Cohort& cohort : cohorts) {
+    if (cohort.stacks >= 3) runs = std::min(runs, cohort.runs);
+  }
+  return runs;
+}
+
+// If only the layers keep anything, the line's temporaries tell how many layers a step has.
+double layers_in_step(const LineRuns& line, double acquired) {
+  constexpr int kMostLayers = 8;
+  for (int layers = kMostLayers; layers > 1; --layers) {
+    const auto ran_once_for_all = [&](double other) {
+      return std::abs(other * layers - acquired) <= acquired / 200;
+    };
+    if (std::ranges::count_if(line.acquired_by_others, ran_once_for_all) >= 3) return layers;
+  }
+  return 1;
+}
+
+}  // namespace
+
+std::optional<double> count_steps(const LineRuns& line, const Rise& window) {
+  const std::vector<Cohort> cohorts = cohorts_of(line, window);
+  if (cohorts.empty()) return std::nullopt;
+  const double runs = runs_of_the_slowest(cohorts);
+  const double share_kept =
+      rise_over(line.largest.held.floors, window) / runs_over(line.largest, window);
+  const double kept = share_kept * runs_for_whole(line.largest, line.whole, window);
+  if (!(kept >= 1)) return runs;
+  if (runs < 1.6 * kept) {
+    const bool is_of_largest = runs > 0.95 * runs_over(line.largest, window);
+    return runs / (is_of_largest ? layers_in_step(line, line.acquired_by_largest) : 1);
+  }
+  // A library's thread has one stack for all the work that it is given.
+  if (line.is_on_library_thread) return std::nullopt;
+  // Keeping the last layer's output in every step looks like keeping one in a few steps, unless
+  // another stack of the line ran just as often as one was kept.
+  const double expected = line.acquired_by_largest * share_kept;
+  const bool has_witness = std::ranges::any_of(line.acquired_by_others, [&](double acquired) {
+    return std::abs(acquired - expected) <= 0.12 * expected;
+  });
+  if (has_witness) return kept;
+  return line.may_hide_a_loop ? std::nullopt : std::optional(runs);
+}
+
+}  // namespace leakline

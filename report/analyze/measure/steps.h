@@ -1,0 +1,28 @@
+// How often a line ran while it grew, which turns its rise into an amount for each step.
+#pragma once
+
+#include "report/analyze/measure/rises.h"
+
+namespace leakline {
+
+struct StackRuns {
+  Series held;
+  Levels acquired;
+};
+
+// The stacks of one line in one process.
+struct LineRuns {
+  Levels whole;  // in the measure of the rise, as are the next
+  std::vector<StackRuns> rising;
+  StackRuns largest;  // the count of the one that rose most
+  bool is_on_library_thread = false;
+  bool may_hide_a_loop = false;  // of a library's, whose other stacks the sampling has missed
+  // In units, over the process's whole life.
+  double acquired_by_largest = 0;
+  std::vector<double> acquired_by_others;
+};
+
+// Nothing if the stacks do not tell.
+std::optional<double> count_steps(const LineRuns& line, const Rise& rise);
+
+}  // namespace leakline
