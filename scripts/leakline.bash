@@ -31,7 +31,13 @@ _leakline_kinds() {
 # _leakline_value SUBCOMMAND OPTION: fails if the option takes no value.
 _leakline_value() {
   case $2 in
-    --format) _leakline_offer -W "text json html pprof folded" ;;
+    --format)
+      if [[ $1 == diff ]]; then
+        _leakline_offer -W "text json markdown"
+      else
+        _leakline_offer -W "text json html pprof folded"
+      fi
+      ;;
     --mode) _leakline_offer -W "auto exact sampled" ;;
     --keepers) _leakline_offer -W "on off" ;;
     --kind) _leakline_offer -W "$(_leakline_kinds)" ;;
@@ -42,7 +48,7 @@ _leakline_value() {
       _leakline_offer -W "$(_leakline_kinds)" -S =
       [[ $2 == --limit ]] || _leakline_offer -W memory -S =
       ;;
-    -o | --output) if [[ $1 == report ]]; then _leakline_paths -f; else _leakline_paths -d; fi ;;
+    -o | --output) if [[ $1 == report || $1 == diff ]]; then _leakline_paths -f; else _leakline_paths -d; fi ;;
     --sysroot | --debug-dir | --baseline) _leakline_paths -d ;;
     --suppressions | --junit | --metrics | --own | --not-own) _leakline_paths -f ;;
     --on-leak) _leakline_offer -c ;;
@@ -62,13 +68,14 @@ _leakline() {
   local gate="--pytest --junit --baseline --limit --peak-limit --fail-on --horizon"
   COMPREPLY=()
   if ((COMP_CWORD == 1)); then
-    _leakline_offer -W "run report snapshot check top why watch --help --version --library"
+    _leakline_offer -W "run report snapshot check diff top why watch --help --version --library"
     return 0
   fi
   case $subcommand in
     run) options="$launch $alerts $analysis $symbols --" ;;
     report) options="--format --output --at --since --kind $analysis $symbols" ;;
     check) options="$launch $gate $analysis $symbols --" ;;
+    diff) options="--format --output $analysis $symbols" ;;
     top) options="--interval --only $symbols" ;;
     why) options="$analysis $symbols" ;;
     watch) options="--keepers $alerts $analysis $symbols" ;;

@@ -55,6 +55,14 @@ struct CheckOptions {
   std::optional<std::string> horizon;
 };
 
+struct DiffOptions {
+  std::string before;
+  std::string after;
+  std::string format = "text";
+  std::string output;
+};
+
+int diff(const DiffOptions& options, AnalysisOptions analysis);
 int run(const LaunchOptions& launch, const AlertOptions& alerts, const AnalysisOptions& analysis);
 int report(const ReportOptions& options, const AnalysisOptions& analysis);
 int snapshot(const std::string& target);

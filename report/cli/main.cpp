@@ -178,8 +178,20 @@ void add_check_options(CLI::App& app, CheckOptions& options, LaunchOptions& laun
       ->type_name("TIME");
   app.footer(
       "With `-- CMD...` it runs CMD and judges that.\n"
-      "Exit status: 0 clean, 1 a leak, 2 wrong usage, 3 the command failed or was not wholly "
-      "traced.");
+      "Exit status: 0 clean, 1 a leak, 2 wrong usage, 3 growth is undecided, or the command "
+      "failed or was not wholly traced.");
+}
+
+void add_diff_options(CLI::App& app, DiffOptions& options) {
+  app.add_option("OLD", options.before, "The trace from before the change")
+      ->required()
+      ->type_name("");
+  app.add_option("NEW", options.after, "The trace from after it")->required()->type_name("");
+  app.add_option("--format", options.format, "The output's format [text]")
+      ->check(CLI::IsMember({"text", "json", "markdown"}))
+      ->type_name("");
+  app.add_option("-o,--output", options.output, "Write to FILE rather than stdout")
+      ->type_name("FILE");
 }
 
 int dispatch(std::vector<std::string> arguments) {
@@ -188,6 +200,7 @@ int dispatch(std::vector<std::string> arguments) {
   AlertOptions alerts;
   ReportOptions report_options;
   CheckOptions check_options;
+  DiffOptions diff_options;
   std::string target;
   double interval = 1;
 
@@ -216,6 +229,9 @@ int dispatch(std::vector<std::string> arguments) {
   auto* check_app = app.add_subcommand("check", "Fail if a command or a trace leaks");
   add_check_options(*check_app, check_options, launch);
   add_analysis_options(*check_app, analysis);
+  auto* diff_app = app.add_subcommand("diff", "Show what got worse or better between two traces");
+  add_diff_options(*diff_app, diff_options);
+  add_analysis_options(*diff_app, analysis);
   auto* top_app =
       app.add_subcommand("top", "Show a running job's totals and rates in the terminal");
   top_app->add_option("--interval", interval, "Seconds between updates [1]")
@@ -266,6 +282,7 @@ int dispatch(std::vector<std::string> arguments) {
   if (*report_app) return report(report_options, analysis);
   if (*snapshot_app) return snapshot(target);
   if (*check_app) return check(check_options, launch, analysis);
+  if (*diff_app) return diff(diff_options, analysis);
   if (*why_app) return why(target, analysis);
   if (*watch_app) return watch(target, launch.keepers, alerts, analysis);
   if (*top_app) return top(target, interval, analysis);

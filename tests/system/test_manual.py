@@ -7,7 +7,7 @@ import pytest
 
 from harness import KINDS, LEAKLINE, ROOT
 
-SUBCOMMANDS = ["run", "report", "snapshot", "check", "top", "why", "watch"]
+SUBCOMMANDS = ["run", "report", "snapshot", "check", "diff", "top", "why", "watch"]
 COMPLETE = """
 source "$0"
 COMP_WORDS=(leakline "$@") COMP_CWORD=$#

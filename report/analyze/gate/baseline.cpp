@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::string_view kSuffix = ".findings";
 constexpr int kVersion = 2;
-constexpr double kAllowance = 1.25;
+constexpr double kAllowance = Baseline::kAllowance;
 
 // Against what that many jobs had at most, taking the largest again where there were fewer.
 bool has_no_larger_sum(const LeakSize& now, std::vector<LeakSize> sizes) {
@@ -43,9 +43,8 @@ bool is_no_worse(const LeakSize& now, const std::vector<LeakSize>& sizes) {
 }
 
 // Gives each line of a function at most one of its earlier lines, surest pairs first.
-template <class Earlier>
-std::map<LeakLine, LeakLine> pair_up(const std::map<LeakLine, MeasuredLine>& now,
-                                     const Earlier& earlier) {
+template <class Now, class Earlier>
+std::map<LeakLine, LeakLine> pair_up(const Now& now, const Earlier& earlier) {
   std::multimap<int, std::pair<LeakLine, LeakLine>> by_doubt;
   for (const auto& [line, measured] : now) {
     for (const auto& [old, sizes] : earlier) {
@@ -60,6 +59,45 @@ std::map<LeakLine, LeakLine> pair_up(const std::map<LeakLine, MeasuredLine>& now
     if (!pairs.contains(pair.first) && taken.insert(pair.second).second) pairs.insert(pair);
   }
   return pairs;
+}
+
+// The files of one folder are those of its ranks.
+LeakSize together(const std::vector<LeakSize>& sizes) {
+  LeakSize all = {.jobs = 0};
+  for (const LeakSize& size : sizes)
+    all = {all.sum + size.sum, all.jobs + size.jobs, std::max(all.per_step, size.per_step),
+           std::max(all.per_second, size.per_second),
+           std::max(all.per_resource, size.per_resource)};
+  return all;
+}
+
+using LinesOfPlace = std::map<LeakLine, std::vector<LeakSize>>;
+
+void add_changes(const LeakPlace& place, LinesOfPlace old, const LinesOfPlace& now,
+                 std::vector<LeakChange>& changes) {
+  const auto side = [](const auto& entry) {
+    const LeakSize size = together(entry.second);
+    return LeakOfLine{entry.first.number, size.sum, size.per_step, size.per_second};
+  };
+  const LeakChange here = {Change::added, place.function, place.file, place.reason, place.unit};
+  std::map<LeakLine, LeakLine> pairs = pair_up(now, old);
+  // A fix that fails has often changed the very line.
+  if (old.size() == 1 && now.size() == 1) pairs = {{now.begin()->first, old.begin()->first}};
+  for (const auto& line : now) {
+    LeakChange& change = changes.emplace_back(here);
+    change.after = side(line);
+    if (!pairs.contains(line.first)) continue;
+    const auto earlier = old.find(pairs[line.first]);
+    change.before = side(*earlier);
+    change.change = !is_no_worse(together(line.second), earlier->second)   ? Change::worse
+                    : !is_no_worse(together(earlier->second), line.second) ? Change::better
+                                                                           : Change::same;
+    old.erase(earlier);
+  }
+  for (const auto& line : old) {
+    changes.emplace_back(here).change = Change::gone;
+    changes.back().before = side(line);
+  }
 }
 
 }  // namespace
@@ -167,6 +205,21 @@ std::set<size_t> Baseline::regressions(const Report& report) const {
   const std::set<size_t> by_line = regressions_by_line(report);
   std::erase_if(regressed, [&](size_t finding) { return !by_line.contains(finding); });
   return regressed;
+}
+
+size_t Baseline::count_lines() const {
+  size_t count = 0;
+  for (const auto& [place, lines] : lines_) count += lines.size();
+  return count;
+}
+
+std::vector<LeakChange> Baseline::changes_to(const Baseline& later) const {
+  std::map<LeakPlace, std::pair<LinesOfPlace, LinesOfPlace>> places;
+  for (const auto& [place, lines] : lines_) places[place].first = lines;
+  for (const auto& [place, lines] : later.lines_) places[place].second = lines;
+  std::vector<LeakChange> changes;
+  for (const auto& [place, both] : places) add_changes(place, both.first, both.second, changes);
+  return changes;
 }
 
 }  // namespace leakline

@@ -4,11 +4,15 @@
 
 #include "report/analyze/gate/line_sizes.h"
 #include "report/base/files.h"
+#include "report/model/difference.h"
 
 namespace leakline {
 
 class Baseline {
  public:
+  // A leak is worse once it is this many times as large.
+  static constexpr double kAllowance = 1.25;
+
   Baseline() = default;
   explicit Baseline(const Report& report);
 
@@ -19,6 +23,10 @@ class Baseline {
 
   // The indexes of the findings that have a line which is new, or worse by more than a quarter.
   [[nodiscard]] std::set<size_t> regressions(const Report& report) const;
+
+  // A file of version 1 has none.
+  [[nodiscard]] size_t count_lines() const;
+  [[nodiscard]] std::vector<LeakChange> changes_to(const Baseline& later) const;
 
  private:
   using Sizes = std::vector<LeakSize>;  // one for each file that was saved
