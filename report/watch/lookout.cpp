@@ -41,12 +41,13 @@ void Lookout::watch(const std::stop_token& stop) {
         std::clamp((now() - started) / 64, kShortestPause, kLongestPause));
     std::condition_variable_any().wait_for(lock, stop, pause, [] { return false; });
     find_candidates();
-    for (auto& [path, candidate] : candidates_) {
+    for (auto& entry : candidates_) {
+      Candidate& candidate = entry.second;
       if (!candidate.ledger || stop.stop_requested()) continue;
       const double age = age_of(*candidate.ledger);
       const auto check = [&] {
         const double cpu_before = Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID);
-        if (has_risen(candidate)) judge(path, candidate, false, stop);
+        if (has_risen(candidate)) judge(entry.first, candidate, false, stop);
         const double cost = Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
         candidate.last_check = now();
         candidate.next_check =

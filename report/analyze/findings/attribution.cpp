@@ -166,11 +166,11 @@ std::vector<Evidence> attribute(const Job& job, Evidence evidence) {
   if (!evidence.library.empty()) {
     attribute_to_mappers(job, evidence);
   } else if (evidence.line == kArenas || job.sites[evidence.sites.front()].during != 0) {
-    std::vector<Shares> lines = by_line(job, evidence.shares);
-    std::ranges::stable_partition(lines, [&](const Shares& line) {
+    const std::vector<Shares> lines = by_line(job, evidence.shares);
+    const auto caller = std::ranges::find_if(lines, [&](const Shares& line) {
       return job.facts.sign_in(leading_stack(job, line), {Sign::calls_back}) == Sign::none;
     });
-    move_blame(job, lines.front(), evidence);
+    move_blame(job, caller != lines.end() ? *caller : lines.front(), evidence);
   }
   return {evidence};
 }
