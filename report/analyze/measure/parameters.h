@@ -1,4 +1,4 @@
-// Every number that the verdict on growth depends on. docs/detector.md says how they are used, and
+// The main numbers of the verdict on growth. docs/detector.md says how they are used, and
 // scripts/calibrate shows what a change to one of them does.
 #pragma once
 
