@@ -132,10 +132,20 @@ class LineExaminer {
     return rising;
   }
 
-  [[nodiscard]] std::optional<double> steps(SiteId largest) const {
+  // What the steps have kept. The units that set the loop up are left out, as they are of the
+  // finding's amount, or they would pass for steps that some other stack has served.
+  [[nodiscard]] Levels kept_by_steps(const Evidence& evidence) const {
+    if (evidence.in_bytes) return floors();
+    std::vector<const Cell*> cells;
+    for (const auto& [site, share] : evidence.shares)
+      std::ranges::copy(by_site_.at(site), std::back_inserter(cells));
+    return floors_of(origin_.edges, cells).count().floors;
+  }
+
+  [[nodiscard]] std::optional<double> steps(SiteId largest, const Levels& whole) const {
     const Cell& example = *by_site_.at(largest).front();
     const Floors of_largest = floors_of(origin_.edges, by_site_.at(largest));
-    LineRuns runs{.whole = floors(),
+    LineRuns runs{.whole = whole,
                   .largest = {of_largest.count(), of_largest.acquired()},
                   .is_on_library_thread = !job_.facts.blame(example.stack)};
     for (const auto& [site, cells] : by_site_) {
@@ -174,7 +184,7 @@ class LineExaminer {
     // An arena serves many steps.
     if (!evidence.approximate && growth_.measure != Measure::resident &&
         evidence.decision.outcome >= Outcome::undecided) {
-      if (const auto runs = steps(largest))
+      if (const auto runs = steps(largest, kept_by_steps(evidence)))
         evidence.steps =
             *runs * (evidence.in_bytes ? rise_.amount / rise_over(floors(), rise_) : 1);
     }

@@ -1,6 +1,7 @@
 """Ways in which memory rises, one for each function. The argument names the function."""
 
 import gc
+import itertools
 import multiprocessing
 import os
 import signal
@@ -103,9 +104,15 @@ def in_a_moment():
 
 
 def one_large_step():
-    for number in range(200):
-        batch = b"x" * (200 * MIB if number == 120 else MIB)  # @batch
+    longest, started = 0, time.monotonic()
+    for number in itertools.count():
+        before = time.monotonic()
+        batch = b"x" * (200 * MIB if number == 200 else MIB)  # @batch
         time.sleep(0.2 if len(batch) > MIB else 0.01)
+        longest = max(longest, time.monotonic() - before)
+        # However long a busy machine takes over the large step, it stays a small part of the run.
+        if number > 250 and time.monotonic() - started > 8 * longest:
+            break
 
 
 def until_refused():
