@@ -18,7 +18,7 @@ add_custom_command(
   VERBATIM)
 
 add_library(leakline_report STATIC embedded.cpp)
-add_folders(leakline_report ${whole_folder} base model trace symbolize keepers watch render)
+add_folders(leakline_report ${whole_folder} base model trace symbolize keepers survey watch render)
 # The analysis changes most often, so its units are small enough to rebuild in seconds.
 add_folders(leakline_report 5
   analyze/job analyze/timeline analyze/measure analyze/decide analyze/findings

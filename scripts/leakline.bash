@@ -34,6 +34,8 @@ _leakline_value() {
     --format)
       if [[ $1 == diff ]]; then
         _leakline_offer -W "text json markdown"
+      elif [[ $1 == why ]]; then
+        _leakline_offer -W "text json"
       else
         _leakline_offer -W "text json html pprof folded"
       fi
@@ -52,7 +54,7 @@ _leakline_value() {
     --sysroot | --debug-dir | --baseline) _leakline_paths -d ;;
     --suppressions | --junit | --metrics | --own | --not-own) _leakline_paths -f ;;
     --on-leak) _leakline_offer -c ;;
-    --only | --listen | --top | --horizon | --since | --min-bytes | --min-count | --interval) ;;
+    --only | --listen | --top | --horizon | --since | --min-bytes | --min-count | --interval | --for) ;;
     *) return 1 ;;
   esac
   return 0
@@ -77,7 +79,7 @@ _leakline() {
     check) options="$launch $gate $analysis $symbols --" ;;
     diff) options="--format --output $analysis $symbols" ;;
     top) options="--interval --only $symbols" ;;
-    why) options="$analysis $symbols" ;;
+    why) options="--for --format $analysis $symbols" ;;
     watch) options="--keepers $alerts $analysis $symbols" ;;
     snapshot) options="" ;;
     *) return 0 ;;

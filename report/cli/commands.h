@@ -62,12 +62,17 @@ struct DiffOptions {
   std::string output;
 };
 
+struct WhyOptions {
+  double seconds = 30;
+  std::string format = "text";
+};
+
 int diff(const DiffOptions& options, AnalysisOptions analysis);
 int run(const LaunchOptions& launch, const AlertOptions& alerts, const AnalysisOptions& analysis);
 int report(const ReportOptions& options, const AnalysisOptions& analysis);
 int snapshot(const std::string& target);
 int check(const CheckOptions& options, LaunchOptions launch, const AnalysisOptions& analysis);
-int why(const std::string& target, const AnalysisOptions& analysis);
+int why(const std::string& target, const WhyOptions& options, const AnalysisOptions& analysis);
 int watch(const std::string& target, const std::string& keepers, const AlertOptions& alerts,
           const AnalysisOptions& analysis);
 int top(const std::string& target, double interval, const AnalysisOptions& analysis);

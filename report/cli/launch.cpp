@@ -44,13 +44,13 @@ void allow_interrupts_after_a_second() {
 }
 
 // Several ranks on one node may have been given one port, and that must not stop their job.
-void post(Sentry& sentry, const Selection& job) {
+void post(Sentry& sentry, const Selection& job, Lookout& lookout) {
   try {
     sentry.listen();
   } catch (const std::runtime_error& why) {
     log_warning(why.what());
   }
-  sentry.start(job);
+  sentry.start(job, lookout);
 }
 
 Identity identify(uint64_t job) {
@@ -102,13 +102,13 @@ class Observation {
  private:
   void start(Watcher& watcher, Lookout& lookout) {
     watcher.start([this] { warn_of_deleted_trace(folder()); });
-    if (sentry_ != nullptr) post(*sentry_, job_);
     // The plugin judges each test by itself.
     const bool may_look = options_.keepers != "off" && !options_.pytest;
     if (may_look || (sentry_ != nullptr && sentry_->has_duties()))
       lookout.start(may_look, [this](bool is_news) {
         if (sentry_ != nullptr) sentry_->hurry(is_news);
       });
+    if (sentry_ != nullptr) post(*sentry_, job_, lookout);
   }
 
   void list_if_untraced(int status) const {

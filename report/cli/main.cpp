@@ -194,6 +194,24 @@ void add_diff_options(CLI::App& app, DiffOptions& options) {
       ->type_name("FILE");
 }
 
+void add_why_options(CLI::App& app, WhyOptions& options) {
+  const auto store_window = [&options](const std::string& text) {
+    constexpr double kLongest = 7 * 86400;
+    const bool has_unit = text.find_first_not_of("0123456789.") != std::string::npos;
+    const auto seconds = parse_duration(has_unit ? text : text + 's');
+    if (!seconds || *seconds < 0.1 || *seconds > kLongest)
+      throw CLI::ValidationError("--for",
+                                 text + " is not a time from 0.1s to 7d, such as 30s or 5m");
+    options.seconds = *seconds;
+  };
+  app.add_option_function<std::string>("--for", store_window,
+                                       "How long to compare, if the process is not traced [30s]")
+      ->type_name("TIME");
+  app.add_option("--format", options.format, "The output's format [text]")
+      ->check(CLI::IsMember({"text", "json"}))
+      ->type_name("");
+}
+
 int dispatch(std::vector<std::string> arguments) {
   AnalysisOptions analysis;
   LaunchOptions launch;
@@ -201,6 +219,7 @@ int dispatch(std::vector<std::string> arguments) {
   ReportOptions report_options;
   CheckOptions check_options;
   DiffOptions diff_options;
+  WhyOptions why_options;
   std::string target;
   double interval = 1;
 
@@ -239,14 +258,19 @@ int dispatch(std::vector<std::string> arguments) {
       ->type_name("S");
   add_only_option(*top_app, analysis);
   add_symbol_options(*top_app, analysis);
-  auto* why_app = app.add_subcommand("why", "Look now for what keeps each growing line of a job");
+  auto* why_app = app.add_subcommand(
+      "why", "Say what grows in a running job, traced or not, and what keeps it");
+  why_app->add_option("TARGET", target, "The pid of any process of yours, or a trace folder")
+      ->required()
+      ->type_name("");
+  add_why_options(*why_app, why_options);
   add_analysis_options(*why_app, analysis);
   auto* watch_app =
       app.add_subcommand("watch", "Warn of the leaks of a job that runs under the bare preload");
   add_keepers_option(*watch_app, launch.keepers);
   add_alert_options(*watch_app, alerts);
   add_analysis_options(*watch_app, analysis);
-  for (auto* watcher : {snapshot_app, top_app, why_app, watch_app}) {
+  for (auto* watcher : {snapshot_app, top_app, watch_app}) {
     watcher->add_option("TARGET", target, "A trace folder, or the pid of a traced process")
         ->required()
         ->type_name("");
@@ -283,7 +307,7 @@ int dispatch(std::vector<std::string> arguments) {
   if (*snapshot_app) return snapshot(target);
   if (*check_app) return check(check_options, launch, analysis);
   if (*diff_app) return diff(diff_options, analysis);
-  if (*why_app) return why(target, analysis);
+  if (*why_app) return why(target, why_options, analysis);
   if (*watch_app) return watch(target, launch.keepers, alerts, analysis);
   if (*top_app) return top(target, interval, analysis);
   if (!*run_app) {

@@ -38,7 +38,8 @@ void Sentry::listen() {
   if (!address_.empty()) metrics_.listen(address_);
 }
 
-void Sentry::start(Selection job) {
+void Sentry::start(Selection job, Lookout& lookout) {
+  lookout_ = &lookout;
   job_ = std::move(job);
   if (has_duties()) thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
 }
@@ -79,7 +80,7 @@ void Sentry::watch(const std::stop_token& stop) {
     lock.unlock();
 
     const double cpu_before = Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID);
-    const double due = take_round();
+    const double due = take_round(stop);
     malloc_trim(0);
     const double cost = Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
     const double age = Ration::seconds_on(CLOCK_MONOTONIC) - started;
@@ -91,7 +92,7 @@ void Sentry::watch(const std::stop_token& stop) {
   }
 }
 
-double Sentry::take_round() {
+std::optional<Report> Sentry::current_report() {
   std::optional<Report> report;
   try {
     const std::unique_ptr<Job> job = session_.read(job_);
@@ -102,9 +103,26 @@ double Sentry::take_round() {
       report = session_.analyze(*job, 1);
   } catch (const std::runtime_error&) {
     // There is no ledger yet, or else the report at the end tells what is wrong with the trace.
-    return INFINITY;
+    return std::nullopt;
   }
-  if (!report->is_live) return INFINITY;
+  return report->is_live ? std::move(report) : std::nullopt;
+}
+
+double Sentry::take_round(const std::stop_token& stop) {
+  std::optional<Report> report = current_report();
+  if (!report) return INFINITY;
+  std::set<int> lacking_a_keeper;
+  for (const Warnings::Due due : Warnings(warnings_).update(*report).due) {
+    const Finding& finding = report->findings[due.finding];
+    if (!due.is_new || finding.keeper) continue;
+    for (const int process : finding.processes)
+      lacking_a_keeper.insert(report->processes.at(process).pid);
+  }
+  if (!lacking_a_keeper.empty()) {
+    lookout_->look_again_at(lacking_a_keeper, stop);
+    // The job may have ended meanwhile, and the warning is due all the same.
+    if (auto later = current_report()) report = std::move(later);
+  }
   const Warnings::News news = warnings_.update(*report);
   for (const Warnings::Due due : news.due) attempt([&] { warn(*report, due); });
   for (const Withdrawal& each : news.withdrawn) {

@@ -19,8 +19,9 @@ class Sentry {
   [[nodiscard]] bool has_duties() const;
   // Throws std::runtime_error.
   void listen();
-  // Throws std::system_error.
-  void start(Selection job);
+  // Throws std::system_error. Before it warns of a leak with no keeper, it asks `lookout` for a
+  // look.
+  void start(Selection job, Lookout& lookout);
   // For a process that seems to grow, and at a line that did not before if `is_news`. Any thread
   // may call it.
   void hurry(bool is_news);
@@ -32,7 +33,8 @@ class Sentry {
  private:
   void watch(const std::stop_token& stop);
   // Returns the seconds until the next round is of use.
-  double take_round();
+  double take_round(const std::stop_token& stop);
+  std::optional<Report> current_report();
   void warn(const Report& report, Warnings::Due due);
   template <class Task>
   void attempt(Task task);
@@ -41,6 +43,7 @@ class Sentry {
   bool has_metrics_;
   Session session_;
   Selection job_;
+  Lookout* lookout_ = nullptr;
   Warnings warnings_;
   Metrics metrics_;
   std::optional<LeakHook> hook_;

@@ -24,6 +24,10 @@ bool is_capable_terminal(int fd) { return isatty(fd) != 0 && variable("TERM") !=
 
 }  // namespace
 
+void show_progress_line(std::string_view text) {
+  if (is_capable_terminal(STDERR_FILENO)) std::cerr << kClearLine << text << std::flush;
+}
+
 Session::Session(const AnalysisOptions& options, bool show)
     : options_(options),
       ownership_rules_(rules_for(options.own, options.not_own)),
@@ -38,10 +42,9 @@ Session::Session(const AnalysisOptions& options, bool show)
 void Session::show_progress(std::string_view binary) {
   constexpr int64_t kPatienceNs = 1'000'000'000;
   ++binaries_read_;
-  if (clock_ns(CLOCK_MONOTONIC) - started_ns_ < kPatienceNs || !is_capable_terminal(STDERR_FILENO))
-    return;
-  std::cerr << kClearLine << "leakline: reading symbols, file " << binaries_read_ << ": "
-            << abridged(fs::path(binary).filename().string(), 40) << std::flush;
+  if (clock_ns(CLOCK_MONOTONIC) - started_ns_ < kPatienceNs) return;
+  show_progress_line("leakline: reading symbols, file " + std::to_string(binaries_read_) + ": " +
+                     abridged(fs::path(binary).filename().string(), 40));
   progress_shown_ = true;
 }
 
@@ -57,7 +60,7 @@ Report Session::analyze(Job& job, size_t default_top, Detail detail) {
   Report report =
       leakline::analyze(job, options_.thresholds, options_.top.value_or(default_top), detail);
   advise_on_removal(report);
-  if (std::exchange(progress_shown_, false)) std::cerr << kClearLine << std::flush;
+  if (std::exchange(progress_shown_, false)) show_progress_line("");
   return report;
 }
 
@@ -105,11 +108,19 @@ void warn_of_deleted_trace(const fs::path& folder) {
                 "and its report will be incomplete");
 }
 
-fs::path resolve_target(const std::string& target) {
+std::optional<int> pid_in(const std::string& target) {
   const auto pid = format::parse_number(target);
-  return pid && *pid < INT32_MAX && !fs::is_directory(target)
-             ? folder_of_process(static_cast<int>(*pid))
-             : fs::path(target);
+  std::error_code error;
+  if (!pid || *pid >= INT32_MAX || fs::is_directory(target, error)) return std::nullopt;
+  return static_cast<int>(*pid);
+}
+
+fs::path resolve_target(const std::string& target) {
+  const auto pid = pid_in(target);
+  if (!pid) return target;
+  if (const auto folder = folder_of_process(*pid)) return *folder;
+  throw UsageError("process " + target + " is not traced, or is not yours; `leakline why " +
+                   target + "` needs no trace");
 }
 
 }  // namespace leakline::cli

@@ -47,6 +47,11 @@ void write_output(const std::string& path, const std::function<void(std::ostream
 
 void warn_of_deleted_trace(const fs::path& folder);
 
+// Replaces the last such line, if stderr is a terminal.
+void show_progress_line(std::string_view text);
+
+// Nothing if the target is a folder.
+std::optional<int> pid_in(const std::string& target);
 // A trace folder, or the pid of a traced process.
 fs::path resolve_target(const std::string& target);
 

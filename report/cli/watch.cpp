@@ -82,8 +82,8 @@ int watch(const std::string& target, const std::string& keepers, const AlertOpti
     Watcher watcher(folder, running->second.job);
     watcher.start([&] { warn_of_deleted_trace(folder); });
     Lookout lookout(job, session.judging());
-    sentry.start(job);
     lookout.start(keepers != "off", [&](bool is_news) { sentry.hurry(is_news); });
+    sentry.start(job, lookout);
     while (running && interrupts.pause()) {
       try {
         for (const WatchedLedger ledger(running->first);

@@ -7,19 +7,31 @@
 
 namespace leakline {
 
-std::optional<Frame> find_filler_in_source(const Keeper& keeper,
-                                           const std::vector<std::string>& files) {
+std::set<std::string> users_sources(const Walk& walk) {
+  std::set<std::string> files;
+  for (const auto& [node, scope] : walk.scopes) {
+    if (scope.is_users && walk.graph.nodes[node].is_managed()) files.insert(scope.file);
+  }
+  return files;
+}
+
+std::optional<Frame> find_filler_in_source(const Keeper& keeper, const std::set<std::string>& files,
+                                           const std::string& root) {
   constexpr size_t kLargestFile = 1 << 20;
   constexpr size_t kLongestLine = 400;
-  const std::string& step = keeper.path.back();
-  const std::string name = step.substr(step.starts_with('.') ? 1 : 0);
-  if (!std::regex_match(name, std::regex(R"(\w+)"))) return std::nullopt;
+  std::smatch step;
+  const bool is_atexit = keeper.path.front() == "module atexit";
+  if (!is_atexit &&
+      !std::regex_match(keeper.path.back(), step, std::regex(R"-((?:\.|\[")?(\w+)(?:"\])?)-")))
+    return std::nullopt;
+  const std::string name = is_atexit ? "atexit" : step.str(1);
   // PyTorch's register_forward_hook fills _forward_hooks, and so on.
   const bool is_hooks = std::regex_match(name, std::regex("_(for|back)ward_(pre_)?hooks"));
   const std::string word = is_hooks ? "register" + name.substr(0, name.size() - 1) : name;
   const std::regex fills(
       R"(^[^#]*\b)" + word +
-      (is_hooks
+      (is_atexit ? R"(\.register\()"
+       : is_hooks
            ? R"(\()"
            : R"((\.(append|appendleft|extend|insert|add|update|setdefault)\(|\[.*\] *=[^=]| *\+=))"));
   const std::regex starts_function(R"(^( *)(?:async )?def (\w+))");
@@ -27,7 +39,7 @@ std::optional<Frame> find_filler_in_source(const Keeper& keeper,
   for (const std::string& file : files) {
     std::istringstream lines;
     try {
-      lines.str(read_regular_file(file, kLargestFile));
+      lines.str(read_regular_file(root + file, kLargestFile));
     } catch (const Unreadable&) {
       continue;
     }
@@ -48,7 +60,8 @@ std::optional<Frame> find_filler_in_source(const Keeper& keeper,
                          .file = file,
                          .line = number,
                          .language = Language::python,
-                         .own = true});
+                         .own = true,
+                         .source = root.empty() ? "" : line});
     }
   }
   return found.size() == 1 ? std::optional(found.front()) : std::nullopt;

@@ -7,6 +7,14 @@
 
 namespace leakline {
 
+NameId Names::intern(const std::string& name) {
+  constexpr size_t kMostNames = 1 << 18;
+  if (const auto known = ids_.find(name); known != ids_.end()) return known->second;
+  if (names_.size() >= kMostNames) return 0;
+  const NameId id = names_.size();
+  return ids_[names_.emplace_back(name)] = id;
+}
+
 size_t Graph::slot_of(Address address) const {
   for (size_t at = hash_of(address);; ++at) {
     const size_t slot = at & (index_.size() - 1);
@@ -27,22 +35,14 @@ NodeId Graph::add(const Node& node) {
   return id = nodes.size() - 1;
 }
 
-NameId Graph::intern(const std::string& name) {
-  constexpr size_t kMostNames = 1 << 18;
-  if (names_.size() >= kMostNames && !name_ids_.contains(name)) return 0;
-  const auto [entry, added] = name_ids_.try_emplace(name, names_.size());
-  if (added) names_.push_back(name);
-  return entry->second;
-}
-
-Routes Graph::routes(NodeId barred) const {
+Routes Graph::routes(const std::set<NodeId>& barred) const {
   Routes routes{std::vector(nodes.size(), kNowhere), std::vector(nodes.size(), kNowhere)};
   Frontier frontier;
   for (NodeId id = 0; id < nodes.size(); ++id) {
     if (nodes[id].is_root()) frontier.push(id, routes.cost[id] = nodes[id].root_cost);
   }
   while (const auto id = frontier.pop()) {
-    if (routes.cost[*id] != frontier.cost() || *id == barred) continue;
+    if (routes.cost[*id] != frontier.cost() || barred.contains(*id)) continue;
     const Node& node = nodes[*id];
     for (EdgeId edge = node.first_edge; edge < node.first_edge + node.edge_count; ++edge) {
       const NodeId to = edges[edge].to;
@@ -53,6 +53,7 @@ Routes Graph::routes(NodeId barred) const {
       frontier.push(to, routes.cost[to] = total);
     }
   }
+  for (const NodeId id : barred) routes.cost[id] = kNowhere;
   return routes;
 }
 

@@ -4,6 +4,7 @@
 
 #include <deque>
 #include <optional>
+#include <set>
 #include <unordered_map>
 
 #include "report/keepers/process_memory.h"
@@ -16,14 +17,14 @@ using NameId = uint32_t;  // 0 is the empty name
 inline constexpr uint32_t kNowhere = UINT32_MAX;
 
 enum class Sort : uint8_t {
-  frame,    // of a running Python function
-  globals,  // of a Python module
+  frame,    // of a running function
+  globals,  // of a module
   object,
-  container,  // a list, dict, set or deque
+  container,  // such as a list or a dict
   block,
   data,   // a binary's variables
   stack,  // a thread's
-  handle  // a descriptor or a mapping, which is not read
+  handle  // what is not read: a descriptor, a mapping, or an array's numbers
 };
 
 struct Node {
@@ -33,10 +34,13 @@ struct Node {
   EdgeId first_edge = 0;
   uint32_t edge_count = 0;
   Sort sort = Sort::block;
+  uint8_t reader = 0;
   uint8_t root_cost = UINT8_MAX;
+  bool is_leaf = false;
   bool is_expanded = false;
 
-  [[nodiscard]] bool is_python() const { return sort <= Sort::container; }
+  // Whether a runtime knows its layout.
+  [[nodiscard]] bool is_managed() const { return sort <= Sort::container; }
   [[nodiscard]] bool is_root() const { return root_cost != UINT8_MAX; }
 };
 
@@ -44,19 +48,23 @@ enum class Way : uint8_t {
   variable,   // with a name
   attribute,  // likewise
   item,
-  value,  // of a dict
+  value,  // of a dict, with its key if that is a name in the program
   key,
   field,       // with an offset
   whole_base,  // from a small view to the array that it is part of
   unnamed,     // a step that the user's code does not show
 };
 
+constexpr bool is_to_an_item(Way way) {
+  return way == Way::item || way == Way::value || way == Way::key;
+}
+
 // The surer an edge, the less it costs.
 namespace cost {
 inline constexpr unsigned kTyped = 1;
 inline constexpr unsigned kScanned = 2;
 inline constexpr unsigned kInterior = 4;
-inline constexpr unsigned kIntoPython = 12;
+inline constexpr unsigned kIntoRuntime = 12;
 inline constexpr unsigned kBounded = 24;  // so that any holder without a bound comes first
 inline constexpr unsigned kUsersRoot = 0;
 inline constexpr unsigned kLibrarysRoot = 8;
@@ -72,9 +80,9 @@ struct Link {
 struct Edge {
   NodeId from;
   NodeId to;
-  uint32_t label : 24;
-  Way way : 3;
-  uint32_t cost : 5;
+  uint32_t label;
+  Way way;
+  uint8_t cost;
 };
 
 // The cheapest way from any root to each node.
@@ -83,20 +91,32 @@ struct Routes {
   std::vector<EdgeId> last_edge;
 };
 
+// The names of types, variables and roots, which all the walks of one process share.
+class Names {
+ public:
+  NameId intern(const std::string& name);
+  const std::string& operator[](NameId id) const { return names_[id]; }
+
+ private:
+  std::deque<std::string> names_ = {""};
+  std::unordered_map<std::string_view, NameId> ids_ = {{"", 0}};
+};
+
 class Graph {
  public:
+  explicit Graph(const Names& names) : names_(names) {}
+
   std::deque<Node> nodes;
   std::deque<Edge> edges;  // those of one node lie together
 
   [[nodiscard]] NodeId find(Address address) const;
   NodeId add(const Node& node);
 
-  NameId intern(const std::string& name);
   [[nodiscard]] const std::string& name(NameId id) const { return names_[id]; }
   [[nodiscard]] const std::string& type_of(NodeId node) const { return name(nodes[node].type); }
 
-  // None of them goes on from `barred`.
-  [[nodiscard]] Routes routes(NodeId barred = kNowhere) const;
+  // None of them leads to or through a node that is barred.
+  [[nodiscard]] Routes routes(const std::set<NodeId>& barred = {}) const;
   // In order of the node that they lead to.
   [[nodiscard]] std::vector<EdgeId> edges_into() const;
   [[nodiscard]] std::span<const EdgeId> sources_of(NodeId node,
@@ -111,8 +131,7 @@ class Graph {
   [[nodiscard]] size_t slot_of(Address address) const;
 
   std::vector<NodeId> index_ = std::vector<NodeId>(1 << 12, kNowhere);
-  std::vector<std::string> names_ = {""};
-  std::unordered_map<std::string, NameId> name_ids_ = {{"", 0}};
+  const Names& names_;
 };
 
 // Nodes in order of cost. A node may be pushed again at a lower one.

@@ -6,8 +6,11 @@
 namespace leakline {
 namespace {
 
+// Of a line's targets: for one of several holders, for all of them together, and for a certain one.
+constexpr double kLeastShare = 0.2;
 constexpr double kProbableShare = 0.4;
 constexpr double kCertainShare = 0.85;
+constexpr uint32_t kFewestChildren = 3;
 
 class Chooser {
  public:
@@ -24,19 +27,24 @@ class Chooser {
       whole_ = std::min(whole_, 2 * tree.weight);
   }
 
-  std::optional<Holder> choose(const std::function<bool(NodeId)>& has_grown) const {
-    const size_t end = end_of_python();
+  std::optional<Holder> choose() const {
+    const size_t end = end_of_managed();
     std::optional<Holder> widest;
     for (size_t index = 0; index < end; ++index) {
       if (node_at(index).sort != Sort::container && node_at(index).sort != Sort::globals) continue;
-      const bool is_wide = branch_at(index).children >= 3;
-      if (share_at(index) < kProbableShare || !(is_wide || holds_its_buffer(index))) continue;
-      if (has_grown(tree_.trunk[index]))
-        return Holder{index, share_at(index), true,
-                      !is_full(index) && !is_bounded_and_shared(index)};
-      if (node_at(index).sort == Sort::container &&
+      if (walk_.is_weak(tree_.trunk[index])) continue;
+      Holder holder = holder_at(index);
+      const bool is_wide = branch_at(index).children >= kFewestChildren || holds_its_buffer(index);
+      if (holder.share < kLeastShare || (!is_wide && holder.alike.size() < kFewestChildren))
+        continue;
+      if (walk_.reader_of(node_at(index)).has_grown(node_at(index))) {
+        holder.has_grown = true;
+        holder.is_certain = !is_full(index) && !is_bounded_and_shared(holder);
+        return holder;
+      }
+      if (node_at(index).sort == Sort::container && is_wide && holder.share >= kProbableShare &&
           (!widest || branch_at(index).children > branch_at(widest->index).children))
-        widest = Holder{index, share_at(index)};
+        widest = std::move(holder);
     }
     if (!widest) return end == 0 ? native_holder() : last_object(end);
     // A container that is full, or that something grows inside of, is not what leaks.
@@ -44,7 +52,7 @@ class Chooser {
     widest->is_certain =
         widest->share >= kCertainShare && branch_at(widest->index).children >= 8 &&
         4 * branch_at(widest->index + 1).weight <= branch_at(widest->index).weight &&
-        is_only_way(widest->index);
+        is_only_way(*widest);
     return widest;
   }
 
@@ -57,11 +65,36 @@ class Chooser {
     return graph_.edges[branch_at(index).edge];
   }
 
-  // Lists in a dict of lists have no names of their own, and count as one.
-  [[nodiscard]] double share_at(size_t index) const {
-    while (index > 0 && (edge_to(index).way == Way::item || edge_to(index).way == Way::value))
-      --index;
-    return branch_at(index).weight / whole_;
+  // Whether the same steps lead to both, from one object or from two runs of one function.
+  [[nodiscard]] bool are_alike(NodeId one, NodeId other) const {
+    constexpr int kMostSteps = 32;
+    for (int step = 0; one != other; ++step) {
+      const Scope* scope = walk_.scope_of(one);
+      const Scope* its = walk_.scope_of(other);
+      if (scope != nullptr && its != nullptr && !scope->function.empty())
+        return scope->function == its->function && scope->file == its->file;
+      const EdgeId first = tree_.branches.at(one).edge;
+      const EdgeId second = tree_.branches.at(other).edge;
+      if (first == kNowhere || second == kNowhere || step == kMostSteps) return false;
+      const Edge& edge = graph_.edges[first];
+      if (edge.way != graph_.edges[second].way ||
+          (edge.way != Way::value && edge.label != graph_.edges[second].label))
+        return false;
+      one = edge.from;
+      other = graph_.edges[second].from;
+    }
+    return true;
+  }
+
+  [[nodiscard]] Holder holder_at(size_t index) const {
+    Holder holder{.index = index};
+    for (const auto& [node, branch] : tree_.branches) {
+      if (graph_.nodes[node].type != node_at(index).type || !are_alike(node, tree_.trunk[index]))
+        continue;
+      holder.alike.insert(node);
+      holder.share += branch.weight / whole_;
+    }
+    return holder;
   }
 
   [[nodiscard]] bool holds_its_buffer(size_t index) const {
@@ -75,27 +108,27 @@ class Chooser {
   [[nodiscard]] bool is_full(size_t index) const {
     return bound_at(index) != 0 && node_at(index).size >= bound_at(index);
   }
-  [[nodiscard]] bool is_bounded_and_shared(size_t index) const {
-    return bound_at(index) != 0 && (walk_.is_cut_short || !is_only_way(index));
+  [[nodiscard]] bool is_bounded_and_shared(const Holder& holder) const {
+    return bound_at(holder.index) != 0 && (walk_.is_cut_short || !is_only_way(holder));
   }
 
-  [[nodiscard]] bool is_only_way(size_t index) const {
-    const Routes without = graph_.routes(tree_.trunk[index]);
+  [[nodiscard]] bool is_only_way(const Holder& holder) const {
+    const Routes without = graph_.routes(holder.alike);
     double elsewhere = 0;
     for (const Target& target : targets_) {
       if (target.node != kNowhere && without.cost[target.node] != kNowhere)
-        elsewhere += target.weight;
+        elsewhere += target.weight * target.stands_for;
     }
     return elsewhere < 0.3 * whole_;
   }
 
-  // Just after the trunk's last Python object, or after the head of a chain of them.
-  [[nodiscard]] size_t end_of_python() const {
+  // Just after the trunk's last object of a runtime, or after the head of a chain of them.
+  [[nodiscard]] size_t end_of_managed() const {
     constexpr size_t kShortestChain = 6;
     std::map<std::pair<NameId, uint32_t>, std::vector<size_t>> links;
     size_t end = 0;
     for (size_t index = 0; index < tree_.trunk.size(); ++index) {
-      if (!node_at(index).is_python()) continue;
+      if (!node_at(index).is_managed()) continue;
       end = index + 1;
       if (index == 0 || node_at(index - 1).sort != Sort::object ||
           edge_to(index).way == Way::unnamed)
@@ -113,10 +146,16 @@ class Chooser {
                          edge_to(index).way == Way::unnamed))
       --index;
     if (branch_at(index).weight < 0.6 * whole_) return std::nullopt;
-    if (!node_at(0).is_python() && (index == 0 || !node_at(index).is_python()))
+    if (!node_at(0).is_managed() && (index == 0 || !node_at(index).is_managed()))
       return native_holder();
     if (index == 0) return std::nullopt;
-    return Holder{index, branch_at(index).weight / whole_};
+    // An object through which several containers are reached, such as an event loop, is only on the
+    // way to them.
+    for (size_t below = index; below < end; ++below) {
+      if (node_at(below).sort == Sort::container && branch_at(below).children >= kFewestChildren)
+        return std::nullopt;
+    }
+    return holder_at(index);
   }
 
   // The variable is the step after the root. DWARF may name some more.
@@ -134,8 +173,10 @@ class Chooser {
     }
     const bool is_users = node_at(0).root_cost < cost::kLibrarysRoot;
     if (weight < 0.6 * whole_ && !(is_users && branch_at(0).children >= 8)) return std::nullopt;
-    return Holder{1, weight / whole_, false,
-                  is_users && weight >= kCertainShare * whole_ && targets_.size() >= 8};
+    return Holder{
+        .index = 1,
+        .share = std::max(weight / whole_, kProbableShare),
+        .is_certain = is_users && weight >= kCertainShare * whole_ && targets_.size() >= 8};
   }
 
   const Walk& walk_;
@@ -147,10 +188,40 @@ class Chooser {
 
 }  // namespace
 
-std::optional<Holder> choose_holder(const Walk& walk, const Tree& tree,
-                                    std::span<const Target> targets,
-                                    const std::function<bool(NodeId)>& has_grown) {
-  return tree.trunk.empty() ? std::nullopt : Chooser(walk, tree, targets).choose(has_grown);
+std::vector<Holder> choose_holders(const Walk& walk, const Routes& routes,
+                                   const std::vector<EdgeId>& into,
+                                   std::span<const Target> targets) {
+  constexpr size_t kMostHolders = 4;
+  std::vector<Holder> holders;
+  std::set<NodeId> barred;
+  std::optional<Routes> around;
+  while (holders.size() < kMostHolders) {
+    Tree tree = grow_tree(walk.graph, around ? *around : routes, into, targets);
+    std::optional<Holder> holder =
+        tree.trunk.empty() ? std::nullopt : Chooser(walk, tree, targets).choose();
+    if (!holder) break;
+    holder->tree = std::move(tree);
+    // Stale pointers give other ways to nearly anything, but they lead through no container.
+    const bool is_container = walk.graph.nodes[holder->node()].sort == Sort::container;
+    if (!is_container && !holders.empty()) break;
+    barred.insert(holder->alike.begin(), holder->alike.end());
+    holders.push_back(std::move(*holder));
+    if (!is_container) break;
+    around = walk.graph.routes(barred);
+  }
+  // Beside one that grows, a container that does not is a copy, and one with a bound lets go.
+  const auto drop_if_others_remain = [&](const auto& is_innocent) {
+    if (!std::ranges::all_of(holders, is_innocent)) std::erase_if(holders, is_innocent);
+  };
+  drop_if_others_remain([](const Holder& each) { return !each.has_grown; });
+  drop_if_others_remain([&](const Holder& each) {
+    const auto facts = walk.containers.find(each.node());
+    return facts != walk.containers.end() && facts->second.bound != 0;
+  });
+  double share = 0;
+  for (const Holder& holder : holders) share += holder.share;
+  if (share < kProbableShare) holders.clear();
+  return holders;
 }
 
 }  // namespace leakline

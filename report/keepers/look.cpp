@@ -3,8 +3,11 @@
 #include <thread>
 
 #include "report/keepers/filler.h"
+#include "report/keepers/hints.h"
 #include "report/keepers/naming.h"
-#include "report/keepers/notebook.h"
+#include "report/keepers/native/reader.h"
+#include "report/keepers/python/notebook.h"
+#include "report/keepers/python/reader.h"
 #include "report/keepers/rising_lines.h"
 #include "report/trace/kernel.h"
 
@@ -41,18 +44,24 @@ class Looker {
   void look(size_t budget, Look& look) {
     most_blocks_ = budget / 8 / sizeof(RecordedBlock);
     std::vector<Target> targets = list_targets();
-    NativeBlocks native(memory_, guide_, heap_);
     const auto is_own_file = [&](const std::string& path) {
       return job_.symbolizer.is_own_python_file(path);
     };
-    Walk walk(memory_, guide_, native, std::move(targets),
-              {.bytes = budget * 3 / 4,
-               .is_own_file = is_own_file,
-               .is_called_off = options_.is_called_off,
-               .is_hasty = options_.is_hasty});
-    look.notebook = read_notebook(memory_, walk.python, job_.trace.stacks);
+    Names names;
+    PythonReader python(memory_, guide_, names, is_own_file);
+    NativeReader native(memory_, guide_, names, heap_, is_own_file);
+    const auto is_called_off = [&] {
+      return !memory_.is_alive() || (options_.is_called_off && options_.is_called_off());
+    };
+    Walk walk(
+        {&python, &native}, names, std::move(targets),
+        {.bytes = budget * 3 / 4, .is_called_off = is_called_off, .is_hasty = options_.is_hasty});
+    look.notebook = read_notebook(memory_, python.python, job_.trace.stacks);
     const auto started = std::chrono::steady_clock::now();
+    walk.add_lasting_roots();
+    walk.add_frames();
     walk.run();
+    walk.saw_everything = walk.saw_everything && memory_.is_alive();
     if (walk.saw_everything) walk.add_garbage();
     if (walk.is_cut_short) look.obstacle = "the look reached its budget of time or memory";
     const Routes routes = walk.graph.routes();
@@ -67,8 +76,7 @@ class Looker {
     for (size_t line = 0; line < lines_.size(); ++line) {
       Sighting sighting{.held = lines_[line].held};
       for (const auto& [cell, rise] : lines_[line].cells) sighting.cells.push_back(cell);
-      const Tree tree = grow_tree(walk.graph, routes, into_, by_line[line]);
-      add_keeper(walk, tree, by_line[line], sighting);
+      add_keeper(walk, routes, by_line[line], sighting);
       if (!sighting.keeper && walk.saw_everything && !walk.is_cut_short && !lines_[line].is_pool)
         explain_unreached(walk, routes, by_line[line], sighting);
       look.sightings.push_back(std::move(sighting));
@@ -95,29 +103,31 @@ class Looker {
     return targets;
   }
 
-  void add_keeper(Walk& walk, const Tree& tree, std::span<const Target> targets,
+  void add_keeper(const Walk& walk, const Routes& routes, std::span<const Target> targets,
                   Sighting& sighting) {
-    const auto holder = choose_holder(walk, tree, targets, [&](NodeId id) {
-      const Node& node = walk.graph.nodes[id];
-      const PythonType* type = walk.python.type_of(node.address);
-      return type != nullptr &&
-             (node.sort == Sort::globals || type->name == walk.graph.type_of(id)) &&
-             walk.python.length_of(node.address, type->family) > node.size;
-    });
-    if (!holder) return;
-    const NodeId id = tree.trunk[holder->index];
-    const auto [known, is_new] =
-        named_.try_emplace(std::pair(id, holder->index < 2 ? tree.branches.at(id).edge : 0));
-    if (is_new) {
-      known->second.keeper = name_keeper(walk, into_, tree, *holder);
-      if (known->second.keeper && known->second.keeper->length)
-        find_filler(walk, id, known->second);
+    for (const Holder& holder : choose_holders(walk, routes, into_, targets)) {
+      const Sighting& named = name_once(walk, holder);
+      if (!named.keeper) continue;
+      if (!sighting.keeper) {
+        sighting.watch = named.watch;
+        sighting.hint = hint_of(walk.graph, holder);
+      }
+      Keeper& keeper = sighting.keeper ? sighting.keeper->others.emplace_back(*named.keeper)
+                                       : sighting.keeper.emplace(*named.keeper);
+      keeper.certain = holder.is_certain;
     }
-    sighting.keeper = known->second.keeper;
-    sighting.watch = known->second.watch;
-    if (!sighting.keeper) return;
-    sighting.keeper->certain = holder->is_certain;
-    sighting.hint = hint_of(walk.graph, tree, *holder);
+  }
+
+  // The lines that share a holder get one name for it, whichever way led there.
+  const Sighting& name_once(const Walk& walk, const Holder& holder) {
+    const NodeId first = holder.alike.empty() ? holder.node() : *holder.alike.begin();
+    const auto [known, is_new] = named_.try_emplace(
+        std::pair(first, holder.index < 2 ? holder.tree.branches.at(holder.node()).edge : 0));
+    Sighting& named = known->second;
+    if (!is_new) return named;
+    named.keeper = name_keeper(walk, into_, holder);
+    if (named.keeper && named.keeper->length) find_filler(walk, holder.node(), named);
+    return named;
   }
 
   const std::vector<RecordedBlock>& blocks_afterwards() {
@@ -125,31 +135,48 @@ class Looker {
     return *afterwards_;
   }
 
-  [[nodiscard]] const Cell* cell_of(const std::vector<RecordedBlock>& blocks, Address begin) const {
-    const auto block = std::ranges::lower_bound(blocks, begin, {}, &RecordedBlock::begin);
-    return block != blocks.end() && block->begin == begin ? ledger_.cell(block->cell) : nullptr;
+  // An address is soon reused, so a listing tells of a buffer only if the container had that buffer
+  // both before and after it. Null if the block is not recorded.
+  const Cell* cell_of_buffer(const Walk& walk, NodeId id) {
+    constexpr int kMostListings = 4;
+    const Node& node = walk.graph.nodes[id];
+    const auto buffer = [&] {
+      return walk.reader_of(node).container(node).value_or(Container{}).buffer;
+    };
+    const auto then = walk.containers.find(id);
+    Address before = then == walk.containers.end() ? 0 : then->second.buffer;
+    if (const Address now = buffer(); now != before && ++listings_ <= kMostListings) {
+      before = now;
+      afterwards_.reset();
+    }
+    const std::vector<RecordedBlock>& blocks = blocks_afterwards();
+    memory_.forget(node.address, kPageBytes);
+    const auto block = std::ranges::lower_bound(blocks, before, {}, &RecordedBlock::begin);
+    return block != blocks.end() && block->begin == before && buffer() == before
+               ? ledger_.cell(block->cell)
+               : nullptr;
   }
 
   // The line that fills a container is the one that last replaced its buffer.
-  void find_filler(Walk& walk, NodeId id, Sighting& sighting) {
+  void find_filler(const Walk& walk, NodeId id, Sighting& sighting) {
     Keeper& keeper = *sighting.keeper;
-    const Address container = walk.graph.nodes[id].address;
-    const Address slot = walk.python.buffer_slot(container, walk.python.family_of(container));
-    const Cell* cell = cell_of(heap_, walk.containers[id].buffer);
-    if (cell == nullptr) cell = cell_of(blocks_afterwards(), memory_.read(slot));
-    // A sample of the small objects may have been handed on from one object to another.
-    if (const auto line = cell != nullptr && cell->pool() != Pool::python
+    const Node& node = walk.graph.nodes[id];
+    const Container now = walk.reader_of(node).container(node).value_or(Container{});
+    const Cell* cell = cell_of_buffer(walk, id);
+    // A sample of the small objects may have been handed on from one object to another, and a table
+    // that an import made may have had room ever since.
+    if (const auto line = cell != nullptr && cell->pool() != Pool::python &&
+                                  !job_.facts.is_loading_code(cell->stack)
                               ? job_.facts.blame(cell->stack)
                               : std::nullopt) {
       keeper.grown_at = job_.symbolizer.frames()[*line];
       keeper.is_growth_observed = true;
       return;
     }
-    const Address type_slot = container + walk.python.layout.object_type;
-    sighting.watch = watched_.watch_growth({type_slot, memory_.read(type_slot), slot});
-    std::set<std::string> files;
-    for (const auto& [root, file] : walk.files) files.insert(file);
-    keeper.grown_at = find_filler_in_source(keeper, {files.begin(), files.end()});
+    if (now.type_slot != 0)
+      sighting.watch =
+          watched_.watch_growth({now.type_slot, memory_.read(now.type_slot), now.buffer_slot});
+    keeper.grown_at = find_filler_in_source(keeper, users_sources(walk));
   }
 
   // What was released during the walk had every right to be out of reach.
@@ -188,6 +215,7 @@ class Looker {
   ProcessMemory memory_;
   size_t most_blocks_ = 0;
   std::vector<RecordedBlock> heap_;
+  int listings_ = 0;
   std::vector<EdgeId> into_;
   std::optional<std::vector<RecordedBlock>> afterwards_;
   std::map<std::pair<NodeId, EdgeId>, Sighting> named_;

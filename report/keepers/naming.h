@@ -8,12 +8,9 @@ namespace leakline {
 
 // Without Keeper::grown_at. Nothing if the path has no name that a user could search for.
 std::optional<Keeper> name_keeper(const Walk& walk, const std::vector<EdgeId>& into,
-                                  const Tree& tree, const Holder& holder);
+                                  const Holder& holder);
 
-// What the shape of the trunk makes certain.
-std::optional<Hint> hint_of(const Graph& graph, const Tree& tree, const Holder& holder);
-
-// The nearest cycle of Python's garbage that leads to `node`: a type, and the steps back to it.
+// The nearest cycle of garbage that leads to `node`: a type, and the steps back to it.
 // Empty if there is none.
 std::vector<std::string> name_cycle(const Graph& graph, const std::vector<EdgeId>& into,
                                     NodeId node);

@@ -16,6 +16,11 @@ int open_memory_of(int pid) {
 ProcessMemory::ProcessMemory(int pid, const std::function<int(int pid)>& open_memory)
     : pid_(pid), page_map_(pid), file_(open_memory(pid)) {
   if (file_.get() < 0) throw Unreadable(std::strerror(errno));
+  release();
+}
+
+void ProcessMemory::release() {
+  pages_.reset();
   pages_ = std::make_unique_for_overwrite<std::array<Page, kCachedPages>>();
   refresh();
 }
@@ -24,7 +29,9 @@ void ProcessMemory::refresh() {
   cached_.assign(kCachedPages, UINT64_MAX);
   resident_.clear();
   regions_.clear();
+  shared_.clear();
   for (Region& region : read_mappings(pid_)) {
+    if (region.is_shared) shared_[region.end] = region.begin;
     if (!region.is_readable || region.is_shared || region.name.starts_with("/dev/") ||
         region.name.starts_with("/memfd:") || region.name.starts_with("anon_inode:") ||
         region.name.starts_with("[v"))
@@ -50,6 +57,11 @@ void ProcessMemory::forget(Address address, size_t bytes) {
 const Region* ProcessMemory::region_of(Address address) const {
   const auto after = std::ranges::upper_bound(regions_, address, {}, &Region::begin);
   return after != regions_.begin() && address < after[-1].end ? &after[-1] : nullptr;
+}
+
+bool ProcessMemory::is_shared(Address address) const {
+  const auto found = shared_.upper_bound(address);
+  return found != shared_.end() && found->second <= address;
 }
 
 // Without a process the file ends at once, and otherwise page 0 gives an error.
@@ -86,7 +98,6 @@ void ProcessMemory::fetch_from_file(const Region& region, Address address,
 }
 
 void ProcessMemory::fetch(Address address, std::span<char> into, bool is_text) {
-  std::ranges::fill(into, 0);
   std::span<char> left = into;
   while (const Region* region = left.empty() ? nullptr : region_of(address)) {
     const size_t most = std::min(left.size(), region->end - address);
@@ -96,14 +107,25 @@ void ProcessMemory::fetch(Address address, std::span<char> into, bool is_text) {
     bytes = std::min(bytes, most);
     const bool is_header = region->offset + address - region->begin < kPage;
     if (is_there) {
-      if (pread(file_.get(), left.data(), bytes, static_cast<off_t>(address)) <= 0) break;
-    } else if (region->name.starts_with('/') && (is_text || is_header)) {
-      fetch_from_file(*region, address, left.first(bytes));
+      const ssize_t got = pread(file_.get(), left.data(), bytes, static_cast<off_t>(address));
+      if (got <= 0) break;
+      bytes = got;
+    } else {
+      std::ranges::fill(left.first(bytes), 0);
+      if (region->name.starts_with('/') && (is_text || is_header))
+        fetch_from_file(*region, address, left.first(bytes));
     }
     address += bytes;
     left = left.subspan(bytes);
   }
+  std::ranges::fill(left, 0);
   if (on_fetch) on_fetch(into);
+}
+
+bool ProcessMemory::has_changed(Address address) {
+  Address now = 0;
+  fetch(address, {reinterpret_cast<char*>(&now), sizeof now});
+  return now != read(address);
 }
 
 void ProcessMemory::read_into(Address address, std::span<char> into) {
@@ -117,6 +139,12 @@ void ProcessMemory::read_into(Address address, std::span<char> into) {
     address += bytes;
     into = into.subspan(bytes);
   }
+}
+
+Address ProcessMemory::read_constant(Address address) {
+  Address word = 0;
+  fetch(address, {reinterpret_cast<char*>(&word), sizeof word}, true);
+  return word;
 }
 
 std::string ProcessMemory::read_text(Address address, size_t most) {

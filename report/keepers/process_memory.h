@@ -5,6 +5,7 @@
 #include <bitset>
 #include <cstring>
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -37,6 +38,7 @@ class ProcessMemory {
     const Region* region = region_of(address);
     return region != nullptr && region->is_writable;
   }
+  [[nodiscard]] bool is_shared(Address address) const;
   [[nodiscard]] int pid() const { return pid_; }
   // Whether the program is still there. It is not after exec.
   [[nodiscard]] bool is_alive() const;
@@ -57,11 +59,17 @@ class ProcessMemory {
     fetch(address, {reinterpret_cast<char*>(items.data()), count * sizeof(Item)});
     return items;
   }
+  // A word that is as in its binary's file.
+  Address read_constant(Address address);
   // Up to its NUL. Empty if it is longer than `most`.
   std::string read_text(Address address, size_t most);
 
+  // Whether that word is no longer what reads show.
+  bool has_changed(Address address);
   // From now on reads show the process as it is by now.
   void refresh();
+  // The same, and it gives the memory of its cache back.
+  void release();
   // Likewise, for these bytes alone.
   void forget(Address address, size_t bytes);
 
@@ -85,6 +93,7 @@ class ProcessMemory {
   std::unordered_map<Address, std::bitset<kPagesInRun>> resident_;  // by run
   Descriptor file_;
   std::vector<Region> regions_;
+  std::map<Address, Address> shared_;  // the beginning of each shared mapping, by its end
   std::vector<Address> cached_;
   std::unique_ptr<std::array<Page, kCachedPages>> pages_;
 };

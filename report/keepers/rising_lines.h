@@ -2,6 +2,7 @@
 #pragma once
 
 #include "report/analyze/job/job.h"
+#include "report/keepers/recorded_blocks.h"
 #include "report/keepers/targets.h"
 
 namespace leakline {

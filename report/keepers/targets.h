@@ -1,8 +1,8 @@
 // The resources whose keepers a walk is to find.
 #pragma once
 
+#include "interpose/format/terms.h"
 #include "report/keepers/graph.h"
-#include "report/keepers/recorded_blocks.h"
 
 namespace leakline {
 
@@ -24,6 +24,7 @@ struct Target {
   format::Ref cell = 0;
   double weight = 1;
   NodeId node = kNowhere;
+  double stands_for = 1;  // more if it was found in a sample of a container
 };
 
 }  // namespace leakline

@@ -74,9 +74,10 @@ class Vote {
       // In an array of pointers the offset says nothing.
       constexpr uint32_t kLargestStruct = 1024;
       const bool is_array =
-          edge.way == Way::field && !source.is_python() && source.size > kLargestStruct;
-      const auto [entry, added] =
-          choices.try_emplace({source.type, source.sort, edge.way, is_array ? 0 : edge.label}, id);
+          edge.way == Way::field && !source.is_managed() && source.size > kLargestStruct;
+      const auto [entry, added] = choices.try_emplace(
+          {source.type, source.sort, edge.way, is_array || edge.way == Way::value ? 0 : edge.label},
+          id);
       if (cost_by(id) < cost_by(entry->second)) entry->second = id;
     }
     return choices;
@@ -125,7 +126,7 @@ Tree tree_of(const Graph& graph, const Routes& routes, const Steps& steps,
   for (const Target* target : targets) {
     NodeId node = target->node;
     bool is_new = !tree.branches.contains(node);
-    tree.branches[node].weight += target->weight;
+    tree.branches[node].weight += target->weight * target->stands_for;
     while (is_new && !graph.nodes[node].is_root()) {
       const auto step = steps.find(node);
       const EdgeId edge = tree.branches[node].edge =

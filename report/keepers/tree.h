@@ -18,6 +18,11 @@ struct Tree {
   std::vector<NodeId> trunk;  // from the heaviest root to a target, always by the heaviest child
 };
 
+// The one that leads to that node of the trunk.
+inline const Edge& edge_on_trunk(const Graph& graph, const Tree& tree, size_t index) {
+  return graph.edges[tree.branches.at(tree.trunk[index]).edge];
+}
+
 // Stale pointers make short cuts to some targets, but a true path has the same shape for nearly
 // all. So the targets vote on each step, backwards. `into` has the edges into every node.
 Tree grow_tree(const Graph& graph, const Routes& routes, const std::vector<EdgeId>& into,

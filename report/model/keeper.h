@@ -16,11 +16,12 @@ enum class Hint : uint8_t {
   traceback,
   cache_keyed_on_self,
   jax_recompiles,
+  exit_callback,
 };
 
-inline constexpr std::array<std::string_view, 8> kHintNames = {
-    "autograd-graph", "view-pins-base", "dataloader-batches",  "forward-hook",
-    "open-figure",    "traceback",      "cache-keyed-on-self", "jax-recompiles"};
+inline constexpr std::array<std::string_view, 9> kHintNames = {
+    "autograd-graph", "view-pins-base",      "dataloader-batches", "forward-hook", "open-figure",
+    "traceback",      "cache-keyed-on-self", "jax-recompiles",     "exit-callback"};
 constexpr std::string_view name_of(Hint hint) { return kHintNames[static_cast<size_t>(hint)]; }
 
 struct Keeper {
@@ -32,6 +33,8 @@ struct Keeper {
   bool certain = false;
   std::optional<Frame> grown_at;
   bool is_growth_observed = false;  // or else `grown_at` is a guess from the source
+  int64_t copies = 1;          // that hold a part each, as one variable does in several threads
+  std::vector<Keeper> others;  // that hold the same things, or the rest of them
 
   // Equal for two sights of one holder, though its function has moved on to another line.
   [[nodiscard]] std::string identity() const {

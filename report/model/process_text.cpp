@@ -29,14 +29,6 @@ std::string name_of_signal(int signal) {
   return found == kNames.end() ? "signal " + std::to_string(signal) : found->second;
 }
 
-std::string describe_command(const std::vector<std::string>& command) {
-  std::vector<std::string> words;
-  words.reserve(command.size());
-  for (const std::string& word : command)
-    words.emplace_back(word.starts_with('/') ? file_name(word) : word);
-  return abridged(joined(words, " "), 50);
-}
-
 }  // namespace
 
 std::vector<std::string> without_values(const std::vector<std::string>& command) {
@@ -47,6 +39,14 @@ std::vector<std::string> without_values(const std::vector<std::string>& command)
     words.emplace_back(kept).append(is_cut ? format::kHiddenValue : "");
   }
   return words;
+}
+
+std::string describe_command(const std::vector<std::string>& command) {
+  std::vector<std::string> words;
+  words.reserve(command.size());
+  for (const std::string& word : command)
+    words.emplace_back(word.starts_with('/') ? file_name(word) : word);
+  return abridged(joined(words, " "), 50);
 }
 
 std::string describe_process(const Report& report, int id) {

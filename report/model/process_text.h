@@ -5,6 +5,8 @@
 
 namespace leakline {
 
+// "python train.py --lr ***", cut short if it is long.
+std::string describe_command(const std::vector<std::string>& command);
 // "pid 4121 on node1, rank 0 (python train.py)". The host shows only if the job has several.
 std::string describe_process(const Report& report, int id);
 // "pids 4121 4130 4131", cut short if there are many.

@@ -35,12 +35,17 @@ std::string on_device(std::optional<int> device);
 // "/job_*_data_*_0", with the next largest groups if there are any.
 std::string describe_names(const Site& site);
 
+// "+2 MiB/s (+52 heap blocks/s)", from amounts for each second. `units` replaces the kind's own.
+std::string describe_pace(Kind kind, double count, double bytes, std::string_view units = "");
 // "GROWING, LEFT BEHIND".
 std::string describe_reasons(const Finding& finding);
 // "+2 descriptors/s, +1 descriptor a step", or what else measures the finding's first reason.
 std::string describe_measure(const Finding& finding);
 // "/dev/shm full in about 41 min", or nothing.
-std::string describe_limit(const Finding& finding);
+std::string describe_limit(std::optional<double> seconds_left, const std::string& limit);
+inline std::string describe_limit(const Finding& finding) {
+  return describe_limit(finding.seconds_to_limit, finding.limit);
+}
 // The rest of what is known about a finding, and what to do about it: a line each.
 std::vector<std::string> finding_notes(const Report& report, const Finding& finding);
 

@@ -18,32 +18,9 @@ Kind kind_of(const Finding& finding) {
   return finding.kinds.empty() ? Kind::heap : finding.kinds.front();
 }
 
-// A slow leak reads better by the minute, the hour or the day.
 std::string describe_rate(const Finding& finding) {
-  constexpr std::array<std::pair<double, std::string_view>, 4> kPeriods = {
-      {{1, "/s"}, {60, "/min"}, {3600, "/h"}, {86400, "/day"}}};
-  const Kind kind = kind_of(finding);
-  const double count = finding.count_per_second.value_or(0);
-  const double bytes = finding.bytes_per_second.value_or(0);
-  const bool bytes_lead = bytes > 0 && (has_only_bytes(kind) || is_cuda_memory(kind) || count <= 0);
-  const double rate = bytes_lead ? bytes / 100 : count;
-  const auto [seconds, period] = *std::find_if(kPeriods.begin(), kPeriods.end() - 1,
-                                               [&](auto each) { return rate * each.first >= 1; });
-
-  std::string in_bytes;
-  if (bytes * seconds >= 1) in_bytes = '+' + format_bytes(rounded(bytes * seconds)).append(period);
-  std::string in_units;
-  if (const int64_t tenths = rounded(count * seconds * 10); tenths > 0) {
-    const bool whole = tenths >= 100 || tenths % 10 == 0;
-    in_units = '+' + format_count(whole ? (tenths + 5) / 10 : tenths / 10);
-    if (!whole) in_units += '.' + std::to_string(tenths % 10);
-    in_units.append(" ").append(row_of(kind).in_full).append(period);
-  }
-  if (in_units.empty()) {
-    return in_bytes.empty() ? in_bytes : in_bytes.append(" of ").append(name_of(kind));
-  }
-  if (in_bytes.empty()) return in_units;
-  return bytes_lead ? in_bytes + " (" + in_units + ')' : in_units + " (" + in_bytes + ')';
+  return describe_pace(kind_of(finding), finding.count_per_second.value_or(0),
+                       finding.bytes_per_second.value_or(0));
 }
 
 // "+480 KiB a step", or nothing.
@@ -121,6 +98,31 @@ std::string describe_growth(const Report& report, const Finding& finding) {
 
 }  // namespace
 
+// A slow leak reads better by the minute, the hour or the day.
+std::string describe_pace(Kind kind, double count, double bytes, std::string_view units) {
+  constexpr std::array<std::pair<double, std::string_view>, 4> kPeriods = {
+      {{1, "/s"}, {60, "/min"}, {3600, "/h"}, {86400, "/day"}}};
+  const bool bytes_lead = bytes > 0 && (has_only_bytes(kind) || is_cuda_memory(kind) || count <= 0);
+  const double rate = bytes_lead ? bytes / 100 : count;
+  const auto [seconds, period] = *std::find_if(kPeriods.begin(), kPeriods.end() - 1,
+                                               [&](auto each) { return rate * each.first >= 1; });
+
+  std::string in_bytes;
+  if (bytes * seconds >= 1) in_bytes = '+' + format_bytes(rounded(bytes * seconds)).append(period);
+  std::string in_units;
+  if (const int64_t tenths = rounded(count * seconds * 10); tenths > 0) {
+    const bool whole = tenths >= 100 || tenths % 10 == 0;
+    in_units = '+' + format_count(whole ? (tenths + 5) / 10 : tenths / 10);
+    if (!whole) in_units += '.' + std::to_string(tenths % 10);
+    in_units.append(" ").append(units.empty() ? row_of(kind).in_full : units).append(period);
+  }
+  if (in_units.empty()) {
+    return in_bytes.empty() ? in_bytes : in_bytes.append(" of ").append(name_of(kind));
+  }
+  if (in_bytes.empty()) return in_units;
+  return bytes_lead ? in_bytes + " (" + in_units + ')' : in_units + " (" + in_bytes + ')';
+}
+
 std::string describe_reasons(const Finding& finding) {
   std::string text;
   for (const Reason reason : finding.reasons) {
@@ -135,11 +137,11 @@ std::string describe_measure(const Finding& finding) {
   return finding.reasons.empty() ? "" : describe_reason(finding, finding.reasons.front());
 }
 
-std::string describe_limit(const Finding& finding) {
-  const double seconds = finding.seconds_to_limit.value_or(-1);
+std::string describe_limit(std::optional<double> seconds_left, const std::string& limit) {
+  const double seconds = seconds_left.value_or(-1);
   // A limit that is years away is no news.
   if (std::isnan(seconds) || seconds < 0 || seconds > 365 * 86400) return {};
-  const std::string what = finding.limit.empty() ? "limit reached" : printable(finding.limit);
+  const std::string what = limit.empty() ? "limit reached" : printable(limit);
   if (seconds < 1) return what + " now";
   const auto about = [&](double unit, const char* name) {
     return what + " in about " + format_count(rounded(seconds / unit)) + name;

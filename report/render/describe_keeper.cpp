@@ -29,7 +29,7 @@ std::string name_of_holder(const Keeper& keeper) {
   return keeper.path.size() == 1 ? "globals()" : spelled_out(std::span(keeper.path).subspan(1));
 }
 
-std::string describe_keeper(const Keeper& keeper) {
+std::string describe_holder(const Keeper& keeper) {
   std::string type = abridged(keeper.type.substr(keeper.type.rfind('.') + 1), 60);
   if (!type.empty())
     type.insert(
@@ -37,8 +37,14 @@ std::string describe_keeper(const Keeper& keeper) {
   // The length is that of the moment of the look.
   if (keeper.length) type += " of " + format_count(*keeper.length);
   if (keeper.bound) type += " that stops at " + format_count(*keeper.bound);
-  return (keeper.certain ? "kept by " : "probably kept by ") +
-         joined({name_of_holder(keeper), type, describe_root(keeper.path.front())}, ", ");
+  if (keeper.copies > 1) type += " and " + format_count(keeper.copies - 1) + " more like it";
+  return joined({name_of_holder(keeper), type, describe_root(keeper.path.front())}, ", ");
+}
+
+std::string describe_keeper(const Keeper& keeper) {
+  std::string text = (keeper.certain ? "kept by " : "probably kept by ") + describe_holder(keeper);
+  for (const Keeper& other : keeper.others) text += "; and by " + describe_holder(other);
+  return text;
 }
 
 std::string_view filled_at(const Keeper& keeper) {
@@ -56,7 +62,9 @@ std::string_view advice_for(Hint hint) {
        "The method's cache has self in its keys, and keeps every instance. Use cached_property, or "
        "a cache in the instance.",
        "JAX compiles again and again. Pad inputs to a few shapes, and call jit once, outside the "
-       "loop."});
+       "loop.",
+       "atexit keeps each callback, and what it is bound to, until the exit. Call "
+       "atexit.unregister when the work is done."});
   static_assert(kAdvice.size() == kHintNames.size());
   return kAdvice[static_cast<size_t>(hint)];
 }

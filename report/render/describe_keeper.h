@@ -7,7 +7,9 @@ namespace leakline {
 
 // "meter.history", or "handler → cache" where Python has no way to write a step.
 std::string name_of_holder(const Keeper& keeper);
-// "kept by history, a list of 350, local to main() at train.py:19".
+// "history, a list of 350, local to main() at train.py:19".
+std::string describe_holder(const Keeper& keeper);
+// The same after "kept by", with the other holders.
 std::string describe_keeper(const Keeper& keeper);
 // The words that go before its `grown_at`.
 std::string_view filled_at(const Keeper& keeper);

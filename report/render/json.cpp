@@ -62,13 +62,17 @@ Json json_of(const Frame& frame) {
 
 Json json_of(const std::optional<Keeper>& keeper) {
   if (!keeper) return {};
+  Json others = Json::array();
+  for (const Keeper& other : keeper->others) others.push_back(json_of(other));
   return {{"path", keeper->path},
           {"type", or_null(keeper->type)},
           {"length", or_null(keeper->length)},
           {"max_length", or_null(keeper->bound)},
           {"certain", keeper->certain},
           {"grown_at", keeper->grown_at ? json_of(*keeper->grown_at) : Json()},
-          {"grown_at_certain", keeper->is_growth_observed}};
+          {"grown_at_certain", keeper->is_growth_observed},
+          {"copies", keeper->copies},
+          {"others", others}};
 }
 
 Json json_of(const Process& process) {
@@ -314,6 +318,54 @@ class Writer {
 }  // namespace
 
 void render_json(const Report& report, std::ostream& out) { Writer(report, out).write(); }
+
+void render_json(const Survey& survey, std::ostream& out) {
+  Json growth = Json::array();
+  for (const Increase& each : survey.growth) {
+    Json names = Json::array();
+    for (const NameGroup& group : each.names)
+      names.push_back({{"pattern", group.pattern}, {"count", group.count}});
+    growth.push_back({{"kind", name_of(each.kind)},
+                      {"pids", each.pids},
+                      {"count_per_second", each.count_per_second},
+                      {"bytes_per_second", each.bytes_per_second},
+                      {"held", survey.is_traced ? Json() : json_of(each.held)},
+                      {"steady", each.is_steady},
+                      {"rising_for", each.rising_for},
+                      {"seconds_to_limit", or_null(each.seconds_to_limit)},
+                      {"limit", or_null(each.limit)},
+                      {"keeper", json_of(each.keeper)},
+                      {"hint", each.hint ? Json(name_of(*each.hint)) : Json()},
+                      {"names", names},
+                      {"notes", each.notes}});
+  }
+  Json largest = Json::array();
+  for (const LargeHolder& each : survey.largest)
+    largest.push_back({{"pid", each.pid},
+                       {"kind", name_of(each.kind)},
+                       {"bytes", each.bytes},
+                       {"keeper", json_of(each.keeper)}});
+  Json lines = Json::array();
+  for (const BusyLine& each : survey.lines)
+    lines.push_back({{"pid", each.pid}, {"share", each.share}, {"frame", json_of(each.frame)}});
+  Json processes = Json::array();
+  for (const SurveyedProcess& each : survey.processes)
+    processes.push_back({{"pid", each.pid},
+                         {"command", each.command},
+                         {"resident_bytes", each.resident_bytes},
+                         {"ended", each.has_ended}});
+  out << dump({{"schema", kSchema},
+               {"traced", survey.is_traced},
+               {"seconds", survey.seconds},
+               {"resident_bytes_per_second", survey.resident_bytes_per_second},
+               {"explained_bytes_per_second", survey.explained_bytes_per_second},
+               {"growth", growth},
+               {"largest", largest},
+               {"lines", lines},
+               {"processes", processes},
+               {"warnings", survey.warnings}})
+      << '\n';
+}
 
 void render_finding_json(const Report& report, size_t finding, const std::string& message,
                          std::ostream& out) {

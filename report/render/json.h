@@ -3,11 +3,13 @@
 
 #include <ostream>
 
-#include "report/model/report.h"
+#include "report/model/survey.h"
 
 namespace leakline {
 
 void render_json(const Report& report, std::ostream& out);
+
+void render_json(const Survey& survey, std::ostream& out);
 
 // One finding on one line, with what a reader who lacks the report needs: its pids, the trace's
 // folder, and a `message` for people.

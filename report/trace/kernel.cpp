@@ -5,7 +5,12 @@
 namespace leakline {
 namespace {
 
-// Empty if it cannot be read.
+float bytes_of_field(const std::string& text, std::string_view label) {
+  return static_cast<float>(field_of(text, label).value_or(0)) * 1024;
+}
+
+}  // namespace
+
 std::string kernel_file(const fs::path& path) {
   try {
     return read_regular_file(path, 1 << 16);
@@ -20,14 +25,8 @@ std::optional<int64_t> field_of(const std::string& text, std::string_view label)
   return std::strtoll(text.c_str() + at + label.size(), nullptr, 10);
 }
 
-float bytes_of_field(const std::string& text, std::string_view label) {
-  return static_cast<float>(field_of(text, label).value_or(0)) * 1024;
-}
-
-}  // namespace
-
 std::optional<KernelStatus> read_kernel_status(int pid) {
-  const std::string status = kernel_file("/proc/" + std::to_string(pid) + "/status");
+  const std::string status = kernel_file(proc_folder(pid) / "status");
   if (!field_of(status, "\nVmRSS:")) return std::nullopt;
   // gVisor gives only the sum.
   return KernelStatus{{.anonymous = bytes_of_field(

@@ -5,6 +5,13 @@
 
 namespace leakline {
 
+// A file of /proc or /sys. Empty if it cannot be read.
+std::string kernel_file(const fs::path& path);
+// The number that follows `label`.
+std::optional<int64_t> field_of(const std::string& text, std::string_view label);
+
+inline fs::path proc_folder(int pid) { return "/proc/" + std::to_string(pid); }
+
 struct KernelStatus {
   Reading memory;  // with no tick and no discount
   int64_t threads = 0;

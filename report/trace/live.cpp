@@ -162,13 +162,13 @@ std::optional<fs::path> mapped_ledger(int pid) {
   return std::nullopt;
 }
 
-fs::path folder_of_process(int pid) {
+std::optional<fs::path> folder_of_process(int pid) {
   const std::string name = std::to_string(pid);
   if (!fs::exists("/proc/" + name)) throw UsageError("there is no process or folder " + name);
   auto ledger = mapped_ledger(pid);
   std::ifstream children("/proc/" + name + "/task/" + name + "/children");
   for (int child = 0; !ledger && children >> child;) ledger = mapped_ledger(child);
-  if (!ledger) throw UsageError("process " + name + " is not traced, or is not yours");
+  if (!ledger) return std::nullopt;
   const std::string folder = read_ledger_header(*ledger).folder;
   return folder.empty() ? ledger->parent_path() : fs::path(folder);
 }

@@ -32,7 +32,8 @@ bool is_alive(const Identity& knower, int pid);
 // The ledger that a process has mapped, unless it has none or the file was deleted.
 std::optional<fs::path> mapped_ledger(int pid);
 
-// The trace folder of a process, or of the job that it runs. Throws UsageError.
-fs::path folder_of_process(int pid);
+// The trace folder of a process, or of the job that it runs. Nothing if it is not traced, or is not
+// ours. Throws UsageError if there is no such process.
+std::optional<fs::path> folder_of_process(int pid);
 
 }  // namespace leakline

@@ -23,6 +23,8 @@ std::optional<Value> load_if_set(const json& from, const char* name) {
 
 json stored_keeper(const Keeper& keeper) {
   json stored = {{"path", keeper.path}, {"type", keeper.type}, {"certain", keeper.certain}};
+  stored["copies"] = keeper.copies;
+  for (const Keeper& other : keeper.others) stored["others"].push_back(stored_keeper(other));
   store_if_set(stored, "length", keeper.length);
   store_if_set(stored, "bound", keeper.bound);
   if (const auto& frame = keeper.grown_at) {
@@ -38,6 +40,7 @@ Keeper loaded_keeper(const json& stored) {
   Keeper keeper{stored.at("path"), stored.at("type"), load_if_set<int64_t>(stored, "length"),
                 load_if_set<int64_t>(stored, "bound"), stored.at("certain")};
   if (keeper.path.empty()) throw Unreadable("a keeper has no path");
+  keeper.copies = stored.value("copies", int64_t{1});
   if (const auto frame = stored.find("grown_at"); frame != stored.end()) {
     keeper.grown_at = Frame{.function = frame->at("function"),
                             .file = frame->at("file"),
@@ -67,7 +70,12 @@ Sighting loaded_sighting(const json& stored) {
                     .watch = load_if_set<size_t>(stored, "watch"),
                     .cycle = stored.at("cycle"),
                     .is_unreferenced = stored.at("unreferenced")};
-  if (stored.contains("keeper")) sighting.keeper = loaded_keeper(stored.at("keeper"));
+  if (const auto keeper = stored.find("keeper"); keeper != stored.end()) {
+    sighting.keeper = loaded_keeper(*keeper);
+    for (size_t index = 0; keeper->contains("others") && index < keeper->at("others").size();
+         ++index)
+      sighting.keeper->others.push_back(loaded_keeper(keeper->at("others").at(index)));
+  }
   if (const auto* hint = std::ranges::find(kHintNames, stored.value("hint", ""));
       hint != kHintNames.end())
     sighting.hint = static_cast<Hint>(hint - kHintNames.begin());

@@ -24,6 +24,7 @@ Lookout::Lookout(Selection job, Judging judging)
 }
 
 void Lookout::start(bool may_look, std::function<void(bool is_news)> on_suspicion) {
+  const std::scoped_lock judging(judging_mutex_);
   may_look_ = may_look;
   on_suspicion_ = std::move(on_suspicion);
   thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
@@ -40,6 +41,7 @@ void Lookout::watch(const std::stop_token& stop) {
     const std::chrono::duration<double> pause(
         std::clamp((now() - started) / 64, kShortestPause, kLongestPause));
     std::condition_variable_any().wait_for(lock, stop, pause, [] { return false; });
+    const std::scoped_lock judging(judging_mutex_);
     find_candidates();
     for (auto& entry : candidates_) {
       Candidate& candidate = entry.second;
@@ -47,7 +49,7 @@ void Lookout::watch(const std::stop_token& stop) {
       const double age = age_of(*candidate.ledger);
       const auto check = [&] {
         const double cpu_before = Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID);
-        if (has_risen(candidate)) judge(entry.first, candidate, false, stop);
+        if (has_risen(candidate)) judge(entry.first, candidate, Occasion::routine, stop);
         const double cost = Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
         candidate.last_check = now();
         candidate.next_check =
@@ -70,9 +72,20 @@ size_t Lookout::look_now() {
   for (auto& [path, candidate] : candidates_) {
     if (!candidate.ledger) continue;
     ++running;
-    judge(path, candidate, true, {});
+    judge(path, candidate, Occasion::question, {});
   }
   return running;
+}
+
+void Lookout::look_again_at(const std::set<int>& pids, const std::stop_token& stop) {
+  const std::scoped_lock judging(judging_mutex_);
+  if (!may_look_) return;
+  find_candidates();
+  // One look serves all the workers that have the same stacks.
+  const auto first = std::ranges::find_if(candidates_, [&](const auto& entry) {
+    return entry.second.ledger && pids.contains(entry.second.ledger->identity().pid);
+  });
+  if (first != candidates_.end()) judge(first->first, first->second, Occasion::warning, stop);
 }
 
 void Lookout::find_candidates() {
@@ -133,9 +146,10 @@ bool Lookout::has_risen(Candidate& candidate) const {
   return true;
 }
 
-void Lookout::judge(const fs::path& path, Candidate& candidate, bool is_asked_for,
+void Lookout::judge(const fs::path& path, Candidate& candidate, Occasion occasion,
                     const std::stop_token& stop) {
   constexpr int kMostLooks = 8;
+  const bool is_asked_for = occasion != Occasion::routine;
   try {
     Selection selection = job_;
     selection.only_ledger = path;
@@ -178,9 +192,12 @@ void Lookout::judge(const fs::path& path, Candidate& candidate, bool is_asked_fo
       } else if (effort.settled_in == process->pid) {
         effort.settled_in.reset();
       }
-      is_due = is_due || (is_asked_for ? effort.looks == 0
-                                       : !effort.settled_in && effort.looks < kMostLooks &&
-                                             now() >= effort.next_look);
+      is_due = is_due ||
+               (occasion == Occasion::warning
+                    ? !evidence.keeper && evidence.cycle.empty() && !evidence.is_unreferenced
+                : occasion == Occasion::question
+                    ? effort.looks == 0
+                    : !effort.settled_in && effort.looks < kMostLooks && now() >= effort.next_look);
       is_hasty = is_hasty && effort.looks == 0 && evidence.kind != Kind::heap;
       open.push_back(&effort);
     }
@@ -188,11 +205,11 @@ void Lookout::judge(const fs::path& path, Candidate& candidate, bool is_asked_fo
       on_suspicion_(!std::ranges::includes(grew_before, candidate.growing));
     if (!is_due || !may_look_) return;
     const double started = now();
-    const Look look = take_look(job, process->id, *candidate.ledger,
-                                {.is_called_off = [&] { return stop.stop_requested(); },
-                                 .is_hasty = is_hasty,
-                                 .since = since,
-                                 .open_memory = judging_.open_memory});
+    Look look = take_look(job, process->id, *candidate.ledger,
+                          {.is_called_off = [&] { return stop.stop_requested(); },
+                           .is_hasty = is_hasty,
+                           .since = since,
+                           .open_memory = judging_.open_memory});
     malloc_trim(0);  // we may share the job's memory limit
     for (Effort* effort : open) {
       if (effort->next_look > now()) continue;
@@ -200,11 +217,16 @@ void Lookout::judge(const fs::path& path, Candidate& candidate, bool is_asked_fo
       ++effort->looks;
     }
     // A process that ended meanwhile has shown us its teardown, which is no obstacle worth a line.
-    if (look.obstacle.empty() || candidate.ledger->is_running())
-      save_look(job_.folders.front(), candidate.ledger->identity().job, look);
+    // But a keeper that was found by then stands, and a worker that lives for one epoch often ends
+    // so.
+    if (!candidate.ledger->is_running() && !std::exchange(look.obstacle, "").empty()) {
+      std::erase_if(look.sightings, [](const Sighting& each) { return !each.keeper; });
+      if (look.sightings.empty()) return;
+    }
+    save_look(job_.folders.front(), candidate.ledger->identity().job, look);
   } catch (const std::exception&) {
     // The report at the end tells of whatever is wrong with the trace.
-    if (is_asked_for) throw;
+    if (occasion == Occasion::question) throw;
   }
 }
 

@@ -1,6 +1,7 @@
 // Decides when to look for keepers, and in which process. A job that does not grow gets no look.
 #pragma once
 
+#include <mutex>
 #include <thread>
 
 #include "report/analyze/findings/evidence.h"
@@ -30,6 +31,9 @@ class Lookout {
   void start(bool may_look, std::function<void(bool is_news)> on_suspicion);
   // Looks at once at one process for each growing line. Returns how many processes are running.
   size_t look_now();
+  // The same for those processes and for the lines that still lack a keeper, if start() has allowed
+  // looks. Any thread may call it.
+  void look_again_at(const std::set<int>& pids, const std::stop_token& stop);
 
  private:
   struct Candidate {
@@ -46,10 +50,12 @@ class Lookout {
     std::optional<int> settled_in;  // the pid
   };
 
+  enum class Occasion : uint8_t { routine, question, warning };
+
   void watch(const std::stop_token& stop);
   void find_candidates();
   [[nodiscard]] bool has_risen(Candidate& candidate) const;
-  void judge(const fs::path& path, Candidate& candidate, bool is_asked_for,
+  void judge(const fs::path& path, Candidate& candidate, Occasion occasion,
              const std::stop_token& stop);
 
   Selection job_;
@@ -60,6 +66,7 @@ class Lookout {
   bool may_look_ = true;
   std::function<void(bool is_news)> on_suspicion_ = [](bool /*is_news*/) {};
   std::map<std::pair<Kind, LineKey>, Effort> efforts_;
+  std::mutex judging_mutex_;  // for all of the above, once the thread runs
   std::jthread thread_;
 };
 

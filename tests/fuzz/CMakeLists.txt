@@ -2,7 +2,7 @@
 # Only these targets need clang.
 set(sanitizers -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
 set(sources ${CMAKE_CURRENT_SOURCE_DIR}/reader_fuzz.cpp ${CMAKE_CURRENT_SOURCE_DIR}/walker_fuzz.cpp)
-foreach(folder base model trace symbolize analyze keepers render)
+foreach(folder base model trace symbolize analyze keepers survey render)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/report/${folder}/*.cpp)
   list(TRANSFORM files REPLACE "(.+)" "#include \"\\1\"\n")
   string(JOIN "" text ${files})

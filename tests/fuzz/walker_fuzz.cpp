@@ -1,11 +1,13 @@
 // Looks at a running process again and again, and damages what each look reads from it. It prints
-// how many keepers each look has found. The first sees the truth.
-// usage: walker_fuzz DIR LOOKS
+// how many keepers each look has found. The first sees the truth. Given a pid it takes
+// surveys instead, and counts their certain keepers.
+// usage: walker_fuzz DIR|PID LOOKS
 #include <cstring>
 #include <iostream>
 #include <random>
 
 #include "report/keepers/look.h"
+#include "report/survey/survey.h"
 
 namespace leakline {
 namespace {
@@ -46,7 +48,18 @@ class Damage {
 
 int main(int count, char** arguments) try {
   using namespace leakline;
-  if (count != 3) throw std::invalid_argument("usage: walker_fuzz DIR LOOKS");
+  if (count != 3) throw std::invalid_argument("usage: walker_fuzz DIR|PID LOOKS");
+  if (!fs::is_directory(arguments[1])) {
+    const auto never_wait = [](double /*seconds*/, std::optional<double> /*age*/) { return true; };
+    for (int seed = 0; seed < std::stoi(arguments[2]); ++seed) {
+      const Survey survey =
+          take_survey(std::stoi(arguments[1]), {.wait = never_wait, .on_fetch = Damage(seed)});
+      std::cout << std::ranges::count_if(survey.growth, [](const Increase& each) {
+        return each.keeper && each.keeper->certain;
+      }) << '\n';
+    }
+    return 0;
+  }
   const Selection selection = {{arguments[1]}};
   const Suppressions suppressions;
   Binaries binaries;

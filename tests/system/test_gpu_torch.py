@@ -131,3 +131,24 @@ def test_a_private_pool_is_no_room_for_a_leak(train):
     (finding,) = result.report.findings
     room = finding["seconds_to_limit"] * finding["bytes_per_second"]
     assert room == pytest.approx((3072 - 1536 - 1000) * MIB, abs=40 * MIB)
+
+
+def test_why_weighs_the_gpu_tensors_of_a_job_that_is_not_traced(
+    tracer, mock_runtime, stand_in_driver
+):
+    source = """if 1:
+        import time, torch
+        outputs = []
+        while True:
+            outputs.append(torch.empty(1 << 20, dtype=torch.uint8, device="cuda"))
+            print(flush=True)
+            time.sleep(0.05)"""
+    env = {"LD_PRELOAD": mock_runtime, "LD_LIBRARY_PATH": stand_in_driver.parent}
+    job = tracer.start(environment("jobs", "python"), "-c", source, env=env)
+    job.read_line()
+    answer = tracer.cli("why", job.pid, "--for", 5, "--format", "json").expect(0).stdout
+    increase = json.loads(answer)["growth"][0]
+    assert (increase["kind"], increase["keeper"]["path"][-1]) == ("gpu", "outputs")
+    assert increase["bytes_per_second"] / increase["count_per_second"] == pytest.approx(
+        MIB, rel=0.02
+    )

@@ -17,6 +17,7 @@ import json
 import linecache
 import os
 import tempfile
+import time
 
 import pytest
 
@@ -40,12 +41,11 @@ HINTS = {
     "kept_exception.py": "traceback",
     "lightning_outputs.py": "dataloader-batches",
     "mpl_figures.py": "open-figure",
+    "sweep_atexit.py": "exit-callback",
     "total_loss.py": "autograd-graph",
 }
 
-# A look does not yet reach what atexit holds, or name an attribute that a class keeps in a dict.
-# With no keeper to join them, two lines are two findings; these are the counts.
-WITHOUT_THEIR_KEEPER = {"sweep_atexit.py": 2, "serve.py": 1}
+SLOW_TO_START = {"compile_train.py"}
 
 # These take the longest.
 ONLY_IN_FULL = {
@@ -120,9 +120,9 @@ def assert_keeper_as_expected(report, job):
     expected = EXPECTED[job]
     if is_undecided(report, job):
         return
-    count = WITHOUT_THEIR_KEEPER.get(job, expected.get("findings", int(leaks(job))))
+    count = expected.get("findings", int(leaks(job)))
     assert len(report.findings) == count, report
-    if "keeper" not in expected or job in WITHOUT_THEIR_KEEPER:
+    if "keeper" not in expected:
         return
     keeper = report.findings[0]["keeper"]
     if expected["keeper"] is None:
@@ -175,3 +175,16 @@ def test_auto_mode(tracer, command, env, job, how):
     # Only the search for lost blocks, which is exact mode's, makes one finding of that job's two.
     if how == "run" and job != "closure_cycle.cpp":
         assert_keeper_as_expected(report, job)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("job", [job for job in EXPECTED if "grown_at" in EXPECTED[job]])
+def test_why_without_a_trace(tracer, command, env, job):
+    running = tracer.start(*command, "leaky", env=env)
+    time.sleep(1)
+    # Some of these load data or compile for long before they leak, and most end before this does.
+    answer = tracer.cli(
+        "why", running.pid, "--for", 40 if job in SLOW_TO_START else 6, "--format", "json"
+    )
+    keeper = json.loads(answer.expect(0).stdout)["growth"][0]["keeper"]
+    assert keeper and EXPECTED[job]["keeper"] in " ".join(keeper["path"]), answer.stdout

@@ -1,6 +1,7 @@
 """A finding says what keeps its resources, and which line fills that."""
 
 import signal
+from unittest.mock import ANY
 
 import pytest
 
@@ -33,6 +34,8 @@ HOLDERS = {
     "thread_local": (["local", ".kept"], "list"),
     "nested": (["groups", "[…]"], "list"),
     "cache": (["Registry", ".features", "(its cache)"], "dict"),
+    "getattr": (["state", "._state", '["seen"]'], "list"),
+    "atexit": (["module atexit", "(atexit's callbacks)"], ANY),
     "chain": (["newest"], "Link"),
     "traceback": (["errors"], "list"),
 }
@@ -101,6 +104,7 @@ def test_every_holder_on_every_python(tracer, version):
     assert {mark: hint for mark, hint in hints.items() if hint} == {
         "cache": "cache-keyed-on-self",
         "traceback": "traceback",
+        "atexit": "exit-callback",
     }
     # The keys of a dict are the job's data.
     assert not [
@@ -248,3 +252,52 @@ def test_a_filling_line_that_was_not_observed_is_only_probable(tracer, python):
     assert keeper["grown_at_certain"] == (not is_guess)
     assert ("probably filled at" in result.stderr) == is_guess
     assert ("probably filled at" in tracer.text(job.folder, "--format", "html")) == is_guess
+
+
+@pytest.mark.parametrize(
+    ("scenario", "name", "copies"),
+    [
+        ("threads", "results", 12),
+        ("tasks", "received", 12),
+        ("after_forks", "history", 1),
+        ("big_heap", ".history", 1),
+    ],
+)
+def test_jobs_of_real_sizes(tracer, python, scenario, name, copies):
+    job = tracer.start_under("run", python, KEEPERS / "crowds.py", scenario)
+    report = job.report_once(have_keepers("crowds.py", [scenario]))
+    job.kill()
+    keeper = keeper_at(report, "crowds.py", scenario)
+    assert (keeper["path"][-1], keeper["others"]) == (name, [])
+    assert copies / 2 <= keeper["copies"] <= copies
+
+
+def test_two_holders_are_both_named(tracer, python):
+    job = tracer.start_under("check", python, KEEPERS / "crowds.py", "two_holders")
+    job.report_once(
+        lambda report: (keeper_at(report, "crowds.py", "two_holders") or {}).get("others")
+    )
+    result = job.finish().expect(1)
+    keeper = keeper_at(result.report, "crowds.py", "two_holders")
+    assert {each["path"][-1] for each in [keeper, *keeper["others"]]} == {"order", "by_step"}
+    assert "; and by " in result.stderr
+
+
+def test_lines_that_share_a_keeper_have_the_time_left_of_their_sum(tracer, python):
+    command = ["prlimit", f"--as={8 << 30}", python, KEEPERS / "crowds.py", "two_lines"]
+    job = tracer.start_under("run", *command)
+    job.report_once(
+        lambda report: report.seconds > 4 and [bool(f["keeper"]) for f in report.findings] == [True]
+    )
+    (finding,) = job.finish().expect(0).report.findings
+    assert finding["bytes_per_second"] / finding["count_per_second"] == pytest.approx(
+        100_000, rel=0.2
+    )
+    assert finding["seconds_to_limit"] < 1.05 * (8 << 30) / finding["bytes_per_second"]
+
+
+def test_a_warning_that_cannot_wait_has_its_keeper(tracer, python):
+    command = ["prlimit", f"--as={600 << 20}", python, KEEPERS / "crowds.py", "fast"]
+    job = tracer.start_under("run", *command)
+    assert "a leak in" in job.read_error_line()
+    assert "kept by kept" in job.read_error_line()

@@ -17,6 +17,10 @@ TROUBLES = KEEPERS / "troubles.py"
 HAS_KEEPER = have_keepers("troubles.py", ["leaks"])
 
 
+def anonymous_kib(pid):
+    return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+
+
 @pytest.fixture
 def as_nobody(tracer, python):
     """as_nobody(scenario) runs a copy of the command and the program, not as root."""
@@ -123,9 +127,9 @@ def test_the_budget_on_25_million_objects(tracer, build, python):
     tracer.untraced(measure, "figures", LEAKLINE, "why", job.folder).expect(0)
     job.kill()
     _, _, peak_bytes = (tracer.folder / "figures").read_text().split()
-    assert int(peak_bytes) < 256 << 20
+    assert int(peak_bytes) < 200e6
     looks = [json.loads(path.read_text()) for path in job.folder.glob("*.keepers")]
-    assert looks and all("budget" in look["obstacle"] for look in looks)
+    assert any("keeper" in sighting for look in looks for sighting in look["sightings"])
 
 
 @pytest.mark.parametrize("version", [pytest.param("3.9", marks=pytest.mark.full), "3.14"])
@@ -138,3 +142,13 @@ def test_damaged_memory(tracer, fuzzers, scale, version):
     counts = tracer.untraced(*fuzzer, timeout=20 * looks).expect(0).stdout.split()
     assert len(counts) == looks and int(counts[0]) >= 10
     assert job.kill().report.complete
+
+
+def test_damaged_memory_in_a_survey(tracer, fuzzers, python, scale):
+    job = tracer.start(python, KEEPERS / "holders.py")
+    wait_until(lambda: anonymous_kib(job.pid) > 30_000, "the holders to fill")
+    job.signal(signal.SIGSTOP)
+    surveys = scale(4, 200)
+    fuzzer = [*with_fixed_addresses(), fuzzers / "walker_fuzz", job.pid, surveys]
+    counts = tracer.untraced(*fuzzer, timeout=45 * surveys).expect(0).stdout.split()
+    assert counts == ["0"] * surveys, "nothing grows in a job that is stopped"

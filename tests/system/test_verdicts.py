@@ -44,6 +44,12 @@ def test_a_step_is_one_run_of_the_users_line(tracer, python, scenario, kib):
     assert finding["bytes_per_step"] == pytest.approx(kib * KIB, rel=0.05)
 
 
+def test_what_sets_a_loop_up_is_no_step(tracer, python):
+    job = [python, PROGRAMS / SOURCE, "set_up_with_descriptors"]
+    result = tracer.start_under("check", *job, options=["--not-own", "layers.py"]).finish()
+    assert result.expect(1).report.findings[0]["count_per_step"] == pytest.approx(1, rel=0.05)
+
+
 def test_small_parts_wait_in_the_librarys_cycle_too(tracer, python):
     job = [python, PROGRAMS / SOURCE, "library_cycle_of_small_parts"]
     result = tracer.start_under("check", *job, options=["--not-own", "layers.py"]).finish()

@@ -16,12 +16,12 @@ struct ChainWithShortCut {
 
   explicit ChainWithShortCut(NodeId stale_link) {
     add({.sort = Sort::globals, .root_cost = 0}, {kHolder, kBystander}, Way::variable);
-    add({.type = graph.intern("Tensor"), .sort = Sort::object}, {kHead}, Way::field);
-    add({.type = graph.intern("Parameter"), .sort = Sort::object}, {kHead + stale_link},
+    add({.type = names.intern("Tensor"), .sort = Sort::object}, {kHead}, Way::field);
+    add({.type = names.intern("Parameter"), .sort = Sort::object}, {kHead + stale_link},
         Way::field);
     for (NodeId link = kHead; link + 1 < kHead + kLinks; ++link)
-      add({.type = graph.intern("Link")}, {link + 1}, Way::field);
-    add({.type = graph.intern("Link")}, {}, Way::field);
+      add({.type = names.intern("Link")}, {link + 1}, Way::field);
+    add({.type = names.intern("Link")}, {}, Way::field);
   }
 
   void add(Node node, const std::vector<NodeId>& children, Way way) {
@@ -33,7 +33,8 @@ struct ChainWithShortCut {
       graph.edges.push_back(Edge{id, child, 0, way, cost::kScanned});
   }
 
-  Graph graph;
+  Names names;
+  Graph graph{names};
 };
 
 TEST_CASE("a stale pointer into a chain does not take the place of its holder", "[keepers]") {

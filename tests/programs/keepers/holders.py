@@ -1,5 +1,6 @@
 """One leak for each sort of holder. The comment on a line names the holder that gets its block."""
 
+import atexit
 import collections
 import functools
 import queue
@@ -27,6 +28,17 @@ class Registry:
     @functools.lru_cache(maxsize=None)  # noqa: B019, UP033
     def features(self):
         return bytearray(SIZE)  # @cache
+
+
+class State:
+    def __init__(self):
+        super().__setattr__("_state", {})
+
+    def __setattr__(self, name, value):
+        self._state[name] = value
+
+    def __getattr__(self, name):
+        return self._state[name]
 
 
 class Link:
@@ -59,6 +71,8 @@ def main():
     items, table, unique, line, waiting = [], {}, set(), collections.deque(), queue.Queue()
     meter, slotted, record, generator, errors = Meter(), Slotted(), make_recorder(), collector(), []
     groups, newest, slotted.rows, local.kept = collections.defaultdict(list), None, [], []
+    state = State()
+    state.seen = []
     next(generator)
     for step in steps():
         block = bytearray(SIZE)  # @list
@@ -74,10 +88,12 @@ def main():
         Registry.entries[step] = bytearray(SIZE)  # @class
         everything.append({"data": bytearray(SIZE)})  # @module
         record(bytearray(SIZE))  # @closure
+        state.seen.append(bytearray(SIZE))  # @getattr
         remember(bytearray(SIZE))  # @default
         generator.send(bytearray(SIZE))  # @generator
         local.kept.append(bytearray(SIZE))  # @thread_local
         groups[step % 3].append(bytearray(SIZE))  # @nested
+        atexit.register(len, bytearray(SIZE))  # @atexit
         Registry().features()
         newest = Link(newest)
         try:

@@ -1,5 +1,8 @@
 """Stands for a framework, whose layers all allocate on one stack."""
 
+import os
+import time
+
 KIB = 1 << 10
 
 
@@ -34,3 +37,13 @@ class Figure:
 
     def render(self):
         self.pixels = layer()
+
+
+def batches_of_descriptors():
+    """Takes fourteen descriptors to set itself up, as a DataLoader does its locks."""
+    time.sleep(0.5)
+    locks = [os.dup(0) for _ in range(14)]
+    for _ in range(100):
+        yield os.open(os.devnull, os.O_RDONLY)
+    for lock in locks:
+        os.close(lock)

@@ -115,6 +115,12 @@ def one_large_step():
             break
 
 
+def set_up_with_descriptors():
+    for descriptor in layers.batches_of_descriptors():
+        kept.append(descriptor)
+        time.sleep(0.025)
+
+
 def until_refused():
     while True:
         step(0.005, MIB)

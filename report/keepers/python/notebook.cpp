@@ -1,4 +1,4 @@
-#include "report/keepers/notebook.h"
+#include "report/keepers/python/notebook.h"
 
 namespace leakline {
 
@@ -8,7 +8,7 @@ std::map<std::string, NotebookCell> read_notebook(ProcessMemory& memory, PythonO
   const Address modules = python.modules();
   const auto global = [&](const char* module, const char* name) {
     const Address object = python.entry(modules, module);
-    return object == 0 ? 0 : python.entry(memory.read(object + python.header), name);
+    return object == 0 ? 0 : python.entry(python.parts_of_module(object).first, name);
   };
   const auto item = [&](Address sequence, uint64_t index) {
     Address found = 0;

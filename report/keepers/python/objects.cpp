@@ -1,4 +1,4 @@
-#include "report/keepers/python_objects.h"
+#include "report/keepers/python/objects.h"
 
 #include <algorithm>
 #include <set>
@@ -15,21 +15,28 @@ constexpr size_t kTypeFlags = 168;
 constexpr size_t kTypeWeakList = 208;
 constexpr size_t kTypeMembers = 240;
 constexpr size_t kTypeBase = 256;
+constexpr size_t kTypeDict = 264;
 constexpr size_t kTypeDictOffset = 288;
 
 constexpr uint64_t kHasInlineValues = 1 << 2;
 constexpr uint64_t kHasManagedDict = 1 << 4;
 constexpr uint64_t kIsHeapType = 1 << 9;
+constexpr uint64_t kIsCollected = 1 << 14;
 constexpr uint64_t kIsString = 1 << 28;
 constexpr uint64_t kIsMetaclass = 1U << 31;
 
 constexpr uint64_t kLongestContainer = uint64_t{1} << 31;
+constexpr uint64_t kInDequeBlock = 64;  // items, between the links to its neighbours
 
 Family family_named(std::string_view name) {
   static const std::map<std::string_view, Family> kFamilies = {
       {"str", Family::leaf},
       {"bytes", Family::leaf},
       {"float", Family::leaf},
+      {"complex", Family::leaf},
+      {"numpy.number", Family::leaf},
+      {"numpy.bool", Family::leaf},
+      {"numpy.bool_", Family::leaf},
       {"code", Family::leaf},
       {"NoneType", Family::leaf},
       {"module", Family::leaf},
@@ -52,6 +59,7 @@ Family family_named(std::string_view name) {
       {"frozenset", Family::set},
       {"collections.deque", Family::deque},
       {"type", Family::type},
+      {"cell", Family::cell},
       {"function", Family::function},
       {"frame", Family::frame},
       {"generator", Family::generator},
@@ -59,6 +67,7 @@ Family family_named(std::string_view name) {
       {"async_generator", Family::generator},
       {"functools._lru_cache_wrapper", Family::cache},
       {"numpy.ndarray", Family::array},
+      {"bytearray", Family::byte_array},
       {"_io.FileIO", Family::file},
       {"_socket.socket", Family::file},
       {"select.epoll", Family::file},
@@ -70,10 +79,11 @@ Family family_named(std::string_view name) {
 
 }  // namespace
 
-PythonObjects::PythonObjects(ProcessMemory& memory, const format::Guide& guide)
+PythonObjects::PythonObjects(ProcessMemory& memory, const format::Guide& guide, Names& names)
     : layout(guide.python),
       header(layout.free_threaded ? 32 : 16),
       memory_(memory),
+      names_(names),
       interpreter_(guide.interpreter),
       code_type_(guide.code_type),
       type_type_(memory.read(code_type_ + layout.object_type)) {}
@@ -135,7 +145,20 @@ std::optional<PythonType> PythonObjects::read_type(Address type) {
     read.family = family_named(name);
     read.family_size = std::clamp(memory_.read(in_type(base, kTypeSize)), header, read.size);
   }
+  read.name_id = names_.intern(read.name);
   return read;
+}
+
+bool PythonObjects::has_getattr(Address object) {
+  constexpr int kDeepestBase = 32;
+  Address type = memory_.read(object + layout.object_type);
+  const auto [known, is_new] = has_getattr_.try_emplace(type);
+  bool& has = known->second;
+  for (int depth = 0; is_new && !has && depth < kDeepestBase &&
+                      (memory_.read(in_type(type, kTypeFlags)) & kIsHeapType) != 0;
+       ++depth, type = memory_.read(in_type(type, kTypeBase)))
+    has = entry(memory_.read(in_type(type, kTypeDict)), "__getattr__") != 0;
+  return has;
 }
 
 const PythonType* PythonObjects::type_of(Address object) {
@@ -158,6 +181,13 @@ const PythonType* PythonObjects::type_of(Address object) {
   return is_dead ? nullptr : &known->second;
 }
 
+// A free-threaded build counts those of the object's own thread apart from the others.
+uint64_t PythonObjects::references_to(Address object) {
+  if (!layout.free_threaded) return memory_.read<uint32_t>(object);
+  return memory_.read<uint32_t>(object + 12) +
+         std::max<int64_t>(memory_.read<int64_t>(object + 16) >> 2, 0);
+}
+
 std::string PythonObjects::text_of(Address string, size_t most) {
   const PythonType* type = type_of(string);
   const uint64_t length = memory_.read(string + layout.string_length);
@@ -177,6 +207,10 @@ std::string PythonObjects::text_of(Address string, size_t most) {
   return fs::path(letters).string();
 }
 
+bool PythonObjects::is_interned(Address string) {
+  return (memory_.read<uint8_t>(string + layout.string_state) & 3) != 0;
+}
+
 std::optional<uint64_t> PythonObjects::value_of(Address integer) {
   if (family_of(integer) != Family::integer) return std::nullopt;
   const uint64_t tag = memory_.read(integer + header);
@@ -187,7 +221,7 @@ std::optional<uint64_t> PythonObjects::value_of(Address integer) {
 }
 
 uint64_t PythonObjects::length_of(Address container, Family family) {
-  const uint64_t length = memory_.read(container + header + (family == Family::set ? kWord : 0));
+  const uint64_t length = memory_.read(length_slot(container, family));
   return length > kLongestContainer ? 0 : length;
 }
 
@@ -195,60 +229,82 @@ Address PythonObjects::buffer_slot(Address container, Family family) const {
   return container + header + (family == Family::list ? 1 : family == Family::set ? 3 : 2) * kWord;
 }
 
-void PythonObjects::for_each_item(Address container, const PythonType& type,
-                                  const VisitItem& visit) {
-  const auto visit_array = [&](Address first, uint64_t count, size_t stride) {
-    for (uint64_t index = 0; index < count; ++index) {
-      if (!visit(memory_.read(first + index * stride))) return false;
-    }
-    return true;
-  };
-  uint64_t length = length_of(container, type.family);
-  const Address buffer = memory_.read(buffer_slot(container, type.family));
-  if (type.family == Family::tuple) visit_array(container + type.family_size, length, kWord);
-  if (type.family == Family::list) visit_array(buffer, length, kWord);
-  if (type.family == Family::set)
-    visit_array(buffer,
-                std::min(memory_.read(container + header + 2 * kWord), kLongestContainer) + 1,
-                2 * kWord);
-  if (type.family != Family::deque) return;
-  constexpr uint64_t kInBlock = 64;  // between the links to its neighbours
-  uint64_t first = memory_.read(container + header + 3 * kWord);
-  for (Address block = memory_.read(container + header + kWord);
-       length != 0 && block != 0 && first < kInBlock; first = 0) {
-    const uint64_t count = std::min(length, kInBlock - first);
-    if (!visit_array(block + (1 + first) * kWord, count, kWord)) return;
-    length -= count;
-    block = memory_.read(block + (1 + kInBlock) * kWord);
-  }
+uint64_t PythonObjects::slots_of(Address container, Family family) {
+  if (family == Family::dict) return entries_of(memory_.read(buffer_slot(container, family)));
+  return family == Family::set
+             ? std::min(memory_.read(container + header + 2 * kWord), kLongestContainer) + 1
+             : length_of(container, family);
 }
 
-void PythonObjects::for_each_in_keys(Address keys, Address values, uint64_t most,
+// Each block starts with a link to the one before.
+void PythonObjects::for_each_block(Address deque, const VisitItem& visit) {
+  uint64_t left = length_of(deque, Family::deque) / kInDequeBlock + 2;
+  for (Address block = memory_.read(buffer_slot(deque, Family::deque));
+       block != 0 && left-- != 0 && visit(block);)
+    block = memory_.read(block);
+}
+
+void PythonObjects::for_each_item(Address container, const PythonType& type, const VisitItem& visit,
+                                  Stretch which) {
+  const uint64_t slots = slots_of(container, type.family);
+  which.end = std::min(which.end, slots);
+  if (which.begin >= which.end) return;
+  if (type.family != Family::deque) {
+    const Address first = type.family == Family::tuple
+                              ? container + type.family_size
+                              : memory_.read(buffer_slot(container, type.family));
+    const size_t step = type.family == Family::set ? 2 * kWord : kWord;
+    for (uint64_t index = which.begin;
+         index < which.end && visit(memory_.read(first + index * step));)
+      index += which.stride;
+    return;
+  }
+  // A deque can only be read block by block, so its newest items stand in for a sample.
+  which.begin = which.end - (which.end - which.begin + which.stride - 1) / which.stride;
+  uint64_t index = slots;
+  uint64_t in_block = std::min(memory_.read(container + header + 4 * kWord) + 1, kInDequeBlock);
+  for_each_block(container, [&](Address block) {
+    for (; in_block != 0; --in_block) {
+      if (index == which.begin ||
+          (--index < which.end && !visit(memory_.read(block + in_block * kWord))))
+        return false;
+    }
+    in_block = kInDequeBlock;
+    return true;
+  });
+}
+
+uint64_t PythonObjects::entries_of(Address keys) {
+  return std::min(memory_.read(keys + (layout.minor <= 10 ? 32 : 24)), kLongestContainer);
+}
+
+void PythonObjects::for_each_in_keys(Address keys, Address values, Stretch which,
                                      const VisitEntry& visit) {
   const bool is_old = layout.minor <= 10;
   const uint64_t slots =
       is_old ? memory_.read(keys + 8) : uint64_t{1} << memory_.read<uint8_t>(keys + 8) % 64;
-  const uint64_t count = memory_.read(keys + (is_old ? 32 : 24));
+  const uint64_t count = entries_of(keys);
   if (slots > kLongestContainer || count > slots) return;
   const Address entries = keys + (is_old ? 40 : 32) +
                           slots * (slots <= 0xff     ? 1
                                    : slots <= 0xffff ? 2
                                                      : 4);
   const size_t hash_bytes = is_old || memory_.read<uint8_t>(keys + 10) == 0 ? kWord : 0;
-  for (uint64_t index = 0; index < std::min(count, most); ++index) {
+  for (uint64_t index = which.begin; index < std::min(count, which.end); index += which.stride) {
     const Address key = entries + index * (hash_bytes + 2 * kWord) + hash_bytes;
     const Address value = memory_.read(values != 0 ? values + index * kWord : key + kWord);
     if (!visit(value == 0 ? 0 : memory_.read(key), value)) return;
   }
 }
 
-void PythonObjects::for_each_entry(Address dict, const VisitEntry& visit) {
-  const Address values = memory_.read(dict + header + 3 * kWord);
+void PythonObjects::for_each_entry(Address dict, const VisitEntry& visit, Stretch which) {
+  Address values = memory_.read(dict + header + 3 * kWord);
   // From 3.13 the values start with their capacity.
-  const bool has_capacity = values != 0 && layout.minor >= 13;
-  for_each_in_keys(memory_.read(buffer_slot(dict, Family::dict)),
-                   values + (has_capacity ? kWord : 0),
-                   has_capacity ? memory_.read<uint8_t>(values) : UINT64_MAX, visit);
+  if (values != 0 && layout.minor >= 13) {
+    which.end = std::min<uint64_t>(which.end, memory_.read<uint8_t>(values));
+    values += kWord;
+  }
+  for_each_in_keys(memory_.read(buffer_slot(dict, Family::dict)), values, which, visit);
 }
 
 std::array<Address, 3> PythonObjects::for_each_attribute(Address object, const PythonType& type,
@@ -265,13 +321,14 @@ std::array<Address, 3> PythonObjects::for_each_attribute(Address object, const P
                            : layout.minor == 12 && dict % 2 == 1 ? dict + 1
                                                                  : 0;
     if (values != 0) {
-      for_each_in_keys(type.shared_keys, values, UINT64_MAX, visit);
+      for_each_in_keys(type.shared_keys, values, {}, visit);
       return {0, 0, values};
     }
     const Address inlined = object + type.size;
     if (layout.minor >= 13 && (type.flags & kHasInlineValues) != 0 &&
         memory_.read<uint8_t>(inlined + 3) != 0) {
-      for_each_in_keys(type.shared_keys, inlined + kWord, memory_.read<uint8_t>(inlined), visit);
+      for_each_in_keys(type.shared_keys, inlined + kWord, {0, memory_.read<uint8_t>(inlined)},
+                       visit);
       return {dict};
     }
   }
@@ -303,6 +360,82 @@ Address PythonObjects::attribute(Address object, std::string_view name) {
     });
   }
   return found;
+}
+
+uint64_t PythonObjects::bytes_of(Address object, const PythonType& type) {
+  constexpr uint64_t kGrain = 16;
+  uint64_t bytes = type.size + ((type.flags & kIsCollected) != 0 && !layout.free_threaded ? 16 : 0);
+  if ((type.flags & kIsString) != 0) {
+    bytes = layout.ascii_size + length_of(object, Family::tuple) + 1;
+  } else if (type.family == Family::integer) {
+    bytes += type.item_size;
+  } else if (type.family != Family::generator && type.family != Family::frame) {
+    bytes += type.item_size * length_of(object, Family::tuple);
+  }
+  return (bytes + kGrain - 1) / kGrain * kGrain;
+}
+
+uint64_t PythonObjects::bound_of_deque(Address deque) {
+  return std::max<int64_t>(memory_.read<int64_t>(deque + header + 6 * kWord), 0);
+}
+
+// They follow a list's head and a few other fields.
+std::pair<Address, uint64_t> PythonObjects::contents_of_cache(Address cache) {
+  return {memory_.read(cache + header + 7 * kWord),
+          std::max<int64_t>(memory_.read<int64_t>(cache + header + 10 * kWord), 0)};
+}
+
+uint32_t PythonObjects::descriptor_of(Address object, Family family) {
+  return memory_.read<uint32_t>(object + header +
+                                (family != Family::mapping ? 0
+                                 : layout.minor == 8       ? 36
+                                                           : 40));
+}
+
+PythonObjects::FunctionParts PythonObjects::parts_of_function(Address function) {
+  const Address code = function + header + (layout.minor <= 9 ? 0 : 4 * kWord);
+  const Address defaults = code + (layout.minor <= 9 ? 2 : 1) * kWord;
+  return {memory_.read(code), memory_.read(defaults), memory_.read(defaults + kWord),
+          memory_.read(defaults + 2 * kWord)};
+}
+
+PythonObjects::ArrayParts PythonObjects::parts_of_array(Address array) {
+  struct Fields {
+    Address data;
+    uint32_t rank;
+    Address shape, strides, base, element_type;
+  };
+  constexpr uint32_t kMostAxes = 64;
+  const auto fields = memory_.read<Fields>(array + header);
+  double elements = 1;
+  double bytes = kWord;
+  for (uint32_t axis = 0; axis < std::min(fields.rank, kMostAxes); ++axis) {
+    const auto length = static_cast<double>(memory_.read(fields.shape + axis * kWord));
+    elements *= length;
+    bytes = std::max(
+        bytes, length * static_cast<double>(memory_.read<int64_t>(fields.strides + axis * kWord)));
+  }
+  // A dtype has its class, and then a letter for objects or for records.
+  const char sort = memory_.read<char>(fields.element_type + header + kWord);
+  return {{fields.data, bytes < kLargestData && elements > 0 ? static_cast<uint64_t>(bytes) : 0},
+          fields.base,
+          elements,
+          sort == 'O' || sort == 'V'};
+}
+
+// It has its length, its capacity and then its bytes.
+Extent PythonObjects::data_of_byte_array(Address array) {
+  const auto [length, capacity, bytes] = memory_.read<std::array<uint64_t, 3>>(array + header);
+  return {bytes, capacity < kLargestData ? capacity : 0};
+}
+
+// A module has its globals, its definition and its state. The definition has the state's size,
+// after an object's header, three other fields and two texts.
+std::pair<Address, Extent> PythonObjects::parts_of_module(Address module) {
+  constexpr uint64_t kLargestState = 1 << 14;
+  const auto [globals, definition, state] = memory_.read<std::array<Address, 3>>(module + header);
+  const uint64_t bytes = state == 0 ? 0 : memory_.read(definition + header + 5 * kWord);
+  return {globals, {state, bytes <= kLargestState ? bytes : 0}};
 }
 
 // Its fields move from one patch release to the next, so we know them by what they point to.

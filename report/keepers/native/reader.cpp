@@ -1,4 +1,4 @@
-#include "report/keepers/native_blocks.h"
+#include "report/keepers/native/reader.h"
 
 #include <cxxabi.h>
 #include <elf.h>
@@ -9,11 +9,21 @@
 #include <utility>
 
 #include "report/base/words.h"
+#include "report/knowledge/buffers.h"
+#include "report/symbolize/ownership.h"
 
 namespace leakline {
+namespace {
+
+// No block has an odd address, so a root that goes by one cannot clash with a block.
+Object root_of(Extent extent, Sort sort) {
+  return {.address = extent.begin + 1, .size = static_cast<uint32_t>(extent.bytes), .sort = sort};
+}
+
+}  // namespace
 
 // A pool of pymalloc's starts with its class of sizes, and the offset of its last block.
-std::optional<Extent> NativeBlocks::pymalloc_block_at(Address pointer) {
+std::optional<Extent> NativeReader::pymalloc_block_at(Address pointer) {
   constexpr size_t kPoolHeader = 48;
   const uint32_t pool_bytes = guide_.python.minor <= 9 ? 4 << 10 : 16 << 10;
   if (guide_.interpreter == 0) return std::nullopt;
@@ -25,7 +35,7 @@ std::optional<Extent> NativeBlocks::pymalloc_block_at(Address pointer) {
 }
 
 // glibc keeps a chunk's size before it, and marks it as in use in the size of the next.
-std::optional<Extent> NativeBlocks::chunk_at(Address pointer) {
+std::optional<Extent> NativeReader::chunk_at(Address pointer) {
   constexpr uint64_t kPreviousInUse = 1;
   constexpr uint64_t kMapped = 2;
   constexpr uint64_t kLargest = uint64_t{1} << 36;
@@ -43,7 +53,7 @@ std::optional<Extent> NativeBlocks::chunk_at(Address pointer) {
   return Extent{pointer, size - kWord};
 }
 
-std::optional<Extent> NativeBlocks::block_at(Address pointer) {
+std::optional<Extent> NativeReader::block_at(Address pointer) {
   const auto after = std::ranges::upper_bound(recorded_, pointer, {}, &RecordedBlock::begin);
   if (after != recorded_.begin() && pointer - after[-1].begin < after[-1].bytes)
     return Extent{after[-1].begin, after[-1].bytes};
@@ -62,13 +72,20 @@ std::optional<Extent> NativeBlocks::block_at(Address pointer) {
                                     : std::optional(Extent{pointer, after->begin - pointer});
 }
 
-const std::string& NativeBlocks::class_of(Address block) {
+std::optional<Object> NativeReader::object_at(Address pointer) {
+  const auto block = block_at(pointer);
+  if (!block) return std::nullopt;
+  return Object{block->begin, class_of(block->begin),
+                static_cast<uint32_t>(std::min<uint64_t>(block->bytes, UINT32_MAX))};
+}
+
+NameId NativeReader::class_of(Address block) {
   constexpr size_t kMostClasses = 1 << 15;
   const Address table = memory_.read(block);
   const Region* region = memory_.region_of(table);
   if (region == nullptr || !region->name.starts_with('/') || table % kWord != 0 ||
       classes_.size() >= kMostClasses)
-    return classes_[0];
+    return 0;
   const auto [entry, added] = classes_.try_emplace(table);
   if (!added || memory_.read(table - 2 * kWord) != 0) return entry->second;
   std::string name = memory_.read_text(memory_.read(memory_.read(table - kWord) + kWord), 300);
@@ -76,10 +93,10 @@ const std::string& NativeBlocks::class_of(Address block) {
   const std::unique_ptr<char, decltype(&free)> text(
       name.size() < 2 ? nullptr : abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr),
       free);
-  return entry->second = text ? text.get() : "";
+  return entry->second = names_.intern(text ? text.get() : "");
 }
 
-bool NativeBlocks::may_hold_pointers(Extent block) {
+bool NativeReader::may_hold_pointers(Extent block) {
   constexpr uint64_t kReadWhole = 16 << 10;
   if (block.bytes <= kReadWhole) return true;
   return std::ranges::any_of(
@@ -90,11 +107,12 @@ bool NativeBlocks::may_hold_pointers(Extent block) {
 }
 
 // The list of mappings would not do, since a binary's zeroed variables merge with their neighbours.
-void NativeBlocks::add_variables(const Region& image, std::vector<NativeRoot>& roots) {
+void NativeReader::add_variables(const Region& image, Edges& out) {
   constexpr uint64_t kLargestPiece = 8 << 20;
   constexpr uint64_t kLargestSegment = 256 << 20;
   const auto header = memory_.read<Elf64_Ehdr>(image.begin);
   if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) return;
+  const bool is_users = is_own_file_(image.name);
   const Address base = header.e_type == ET_DYN ? image.begin : 0;
   for (const Elf64_Phdr& segment : memory_.read_array<Elf64_Phdr>(
            image.begin + header.e_phoff, std::min<size_t>(header.e_phnum, 64))) {
@@ -108,13 +126,17 @@ void NativeBlocks::add_variables(const Region& image, std::vector<NativeRoot>& r
       begin = part->end;
     for (; begin < end && end - begin <= kLargestSegment + kWord;
          begin += std::min(end - begin, kLargestPiece))
-      roots.push_back({{begin, std::min(end - begin, kLargestPiece)}, image.name, base});
+      out.add_root(root_of({begin, std::min(end - begin, kLargestPiece)}, Sort::data),
+                   is_users ? cost::kScanned : cost::kNativeRoot,
+                   {.file = image.name, .offset = begin - base, .is_users = is_users});
   }
 }
 
 // The kernel tells the stack pointer of a thread that waits. Below it lie only stale pointers.
-void NativeBlocks::add_stacks(std::vector<NativeRoot>& roots) {
+void NativeReader::add_frames(Edges& out) {
   constexpr uint64_t kDeepest = 256 << 10;
+  // An interpreter's own frames tell more, and its stacks are full of pointers that keep nothing.
+  if (guide_.interpreter != 0) return;
   std::error_code error;
   for (fs::directory_iterator task("/proc/" + std::to_string(memory_.pid()) + "/task", error);
        !error && task != fs::directory_iterator(); task.increment(error)) {
@@ -130,23 +152,60 @@ void NativeBlocks::add_stacks(std::vector<NativeRoot>& roots) {
     const Address begin = memory_.region_of(pointer) == region
                               ? pointer / kWord * kWord
                               : std::max(region->begin, region->end - kDeepest);
-    roots.push_back({{begin, std::min(region->end - begin, kDeepest)}, "", id});
+    out.add_root(root_of({begin, std::min(region->end - begin, kDeepest)}, Sort::stack),
+                 cost::kNativeRoot + 1, {});
   }
 }
 
-std::vector<NativeRoot> NativeBlocks::roots() {
-  std::vector<NativeRoot> found;
+void NativeReader::add_roots(Edges& out) {
   for (const Region& region : memory_.regions()) {
-    // The allocator's and our own tables point to everything.
+    // The allocator's, the interpreter's and our own tables point to everything, and keep nothing.
     const std::string_view name = file_name(region.name);
     if (region.offset == 0 && region.name.starts_with('/') &&
+        part_of({.path = region.name}) != Part::python &&
         std::ranges::none_of(std::array{"libleakline.", "libc.so", "libc-2.", "libpthread", "ld-",
                                         "libjemalloc", "libtcmalloc", "libmimalloc"},
                              [&](const char* start) { return name.starts_with(start); }))
-      add_variables(region, found);
+      add_variables(region, out);
   }
-  add_stacks(found);
-  return found;
+}
+
+bool NativeReader::add_data_of(const Node& block, Edges& out) {
+  const auto* row = std::ranges::find(kBufferClasses, names_[block.type], &BufferClass::name);
+  if (row == kBufferClasses.end()) return false;
+  const Extent data = {memory_.read(block.address + row->data),
+                       memory_.read(block.address + row->bytes)};
+  const bool is_on_card =
+      row->device != 0 && memory_.read<uint8_t>(block.address + row->device) != 0;
+  if (data.bytes < kLargestData)
+    out.add_data(data, is_on_card                      ? Kind::gpu
+                       : memory_.is_shared(data.begin) ? Kind::shm
+                                                       : Kind::heap);
+  return true;
+}
+
+void NativeReader::scan(Extent extent, uint64_t from, Edges& out) {
+  for (uint64_t offset = from; offset + kWord <= extent.bytes && out.goes_on(); offset += kWord)
+    out.add_pointer(memory_.read(extent.begin + offset),
+                    {Way::field, static_cast<uint32_t>(offset), cost::kScanned});
+}
+
+void NativeReader::add_edges(const Node& from, Edges& out) {
+  const Extent extent = {from.address - (from.sort == Sort::block ? 0 : 1), from.size};
+  const bool is_buffer = from.type != 0 && add_data_of(from, out);
+  // With no trace there are no targets either, which would vote the stale pointers down.
+  if (guide_.version == 0 && is_buffer) return;
+  if (guide_.version == 0 && names_[from.type] == kTensorClass)
+    return scan({extent.begin, kBytesOfTensorsPointers}, 0, out);
+  if (from.sort != Sort::data) {
+    if (from.sort == Sort::stack || may_hold_pointers(extent)) scan(extent, 0, out);
+    return;
+  }
+  // CUDA's libraries have hundreds of megabytes of variables, nearly all untouched.
+  for (uint64_t begin = 0, end = 0; begin < extent.bytes && out.goes_on(); begin = end) {
+    end = std::min(begin + kPageBytes - (extent.begin + begin) % kPageBytes, extent.bytes);
+    if (memory_.may_be_written(extent.begin + begin)) scan({extent.begin, end}, begin, out);
+  }
 }
 
 }  // namespace leakline

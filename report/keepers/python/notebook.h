@@ -1,7 +1,7 @@
 // A notebook's cells run under made-up file names. Only the kernel knows their numbers and text.
 #pragma once
 
-#include "report/keepers/python_objects.h"
+#include "report/keepers/python/objects.h"
 #include "report/trace/looks.h"
 #include "report/trace/stacks.h"
 

@@ -1,0 +1,470 @@
+#include "report/keepers/python/reader.h"
+
+#include <algorithm>
+#include <climits>
+#include <utility>
+
+namespace leakline {
+namespace {
+
+// Any other text may be the program's data, which no trace holds.
+bool is_identifier(std::string_view text) {
+  return !text.empty() && std::ranges::all_of(text, [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '_' || letter >= 0x80;
+  });
+}
+
+bool is_container(Family family) {
+  return family == Family::list || family == Family::dict || family == Family::set ||
+         family == Family::deque;
+}
+
+// No object has an odd address, so these roots cannot clash with one. Before 3.11 a frame is also
+// an object, which gets a node of its own.
+constexpr Address kRootTag = 1;
+constexpr Address kExitCallbacksTag = 3;
+
+}  // namespace
+
+PythonReader::PythonReader(ProcessMemory& memory, const format::Guide& guide, Names& names,
+                           std::function<bool(const std::string& path)> is_own_file)
+    : python(memory, guide, names),
+      memory_(memory),
+      guide_(guide),
+      names_(names),
+      frames_(memory, python),
+      exit_callbacks_(memory, python),
+      is_own_file_(std::move(is_own_file)) {}
+
+bool PythonReader::is_own(const std::string& file) {
+  const auto [entry, is_new] = own_files_.try_emplace(file);
+  if (is_new) entry->second = is_own_file_(file);
+  return entry->second;
+}
+
+// The empty name unless it is an identifier.
+NameId PythonReader::name_of(Address string) {
+  const auto [entry, is_new] = identifiers_.try_emplace(string);
+  if (const std::string text = is_new ? python.text_of(string) : ""; is_identifier(text))
+    entry->second = names_.intern(text);
+  return entry->second;
+}
+
+void PythonReader::add_globals(Address dict, Edges& out) {
+  if (python.family_of(dict) != Family::dict) return;
+  const std::string name = python.text_of(python.entry(dict, "__name__"), 200);
+  const std::string file = python.text_of(python.entry(dict, "__file__"), PATH_MAX);
+  const bool is_users = file.empty() ? name == "__main__" : is_own(file);
+  out.add_root({dict, names_.intern(name),
+                static_cast<uint32_t>(python.length_of(dict, Family::dict)), Sort::globals},
+               is_users ? cost::kUsersRoot + (name == "__main__" ? 0 : 1) : cost::kLibrarysRoot,
+               {.name = "module " + name, .file = file, .is_users = is_users});
+}
+
+// A struct of C code's, some of whose fields are references.
+void PythonReader::add_state(Extent state, const std::string& name, Edges& out) {
+  out.add_root({state.begin + kRootTag, names_.intern(name), static_cast<uint32_t>(state.bytes),
+                Sort::stack},
+               cost::kLibrarysRoot, {.name = name});
+}
+
+void PythonReader::add_exit_callbacks(Extent state, Edges& out) {
+  if (exit_callbacks_.find_in(state))
+    out.add_root({state.begin + kExitCallbacksTag, names_.intern("atexit"), 0, Sort::stack},
+                 cost::kLibrarysRoot, {.name = "module atexit", .leads_to_few = true});
+}
+
+void PythonReader::add_roots(Edges& out) {
+  identifiers_.clear();
+  const Address modules = python.modules();
+  if (modules == 0) return;
+  python.for_each_entry(modules, [&](Address name, Address module) {
+    const PythonType* type = python.type_of(module);
+    if (type == nullptr) return out.goes_on();
+    const auto [globals, state] = python.parts_of_module(module);
+    add_globals(globals, out);
+    if (type->name != "module" || state.bytes == 0) return out.goes_on();
+    const std::string text = python.text_of(name, 200);
+    text == "atexit" ? add_exit_callbacks(state, out)
+                     : add_state(state, "the C state of module " + text, out);
+    return out.goes_on();
+  });
+  // From 3.10 the interpreter has them. In 3.12 they follow its allocator's tables.
+  const int minor = python.layout.minor;
+  if (minor >= 10)
+    add_exit_callbacks({guide_.interpreter, minor == 12  ? 300U << 10
+                                            : minor < 12 ? 4U << 10
+                                                         : 16U << 10},
+                       out);
+}
+
+void PythonReader::add_frames(Edges& out) {
+  constexpr unsigned kDeepest = 5;
+  // What the last walk learnt of these addresses may no longer hold.
+  bounds_.clear();
+  attribute_stores_.clear();
+  weak_.clear();
+  std::unordered_set<Address> globals;
+  for (const Address state : python.thread_states()) {
+    std::vector<std::pair<Address, Scope>> running;
+    for (const Address frame : frames_.of_thread(state)) {
+      const Address code = frames_.code_of(frame);
+      if (code == 0 || !out.goes_on()) continue;
+      Scope& scope = running.emplace_back(frame, frames_.scope_of(frame, code)).second;
+      scope.is_users = is_own(scope.file);
+      scope.is_import = scope.file.starts_with("<frozen importlib");
+    }
+    const auto innermost = std::find_if(running.rbegin(), running.rend(),
+                                        [](const auto& each) { return each.second.is_users; });
+    if (innermost != running.rend()) innermost->second.is_innermost = true;
+    // A module of the user's may do all the job's work as it is imported.
+    for (auto outer = innermost; outer != running.rend(); ++outer) outer->second.is_import = false;
+    // Of equal paths the first wins, and a caller's variable outlives its callee's.
+    unsigned library_depth = 0;
+    for (const auto& [frame, scope] : running) {
+      out.add_root({.address = frame + kRootTag, .sort = Sort::frame},
+                   scope.is_users ? cost::kUsersRoot
+                                  : cost::kLibrarysRoot + std::min(library_depth++, kDeepest),
+                   scope);
+      if (const Address dict = frames_.globals_of(frame); globals.insert(dict).second)
+        add_globals(dict, out);
+    }
+    // Among its first fields are its context variables, and the exception that it handles.
+    constexpr size_t kFieldBytes = 256;
+    add_state({state, kFieldBytes}, "a thread's state", out);
+  }
+}
+
+std::optional<Object> PythonReader::object_at(Address pointer) {
+  if (exit_callbacks_.is_table(pointer))
+    return Object{pointer, names_.intern("table"),
+                  static_cast<uint32_t>(exit_callbacks_.table().length), Sort::container};
+  const PythonType* type = memory_.is_writable(pointer) ? python.type_of(pointer) : nullptr;
+  if (type == nullptr) return std::nullopt;
+  if (is_container(type->family))
+    return Object{pointer, type->name_id,
+                  static_cast<uint32_t>(python.length_of(pointer, type->family)), Sort::container};
+  // A class goes by its own name.
+  const NameId name =
+      type->family != Family::type
+          ? type->name_id
+          : names_.intern("class " +
+                          memory_.read_text(memory_.read(pointer + python.layout.type_name), 200));
+  return Object{pointer, name, 0, Sort::object,
+                type->family == Family::leaf || type->family == Family::integer};
+}
+
+// An object may follow the cycle collector's links, and those its dict and its weak references.
+std::optional<Address> PythonReader::object_in(Extent block) {
+  for (const size_t before : {0, 16, 32}) {
+    if (before + 16 <= block.bytes && python.type_of(block.begin + before) != nullptr)
+      return block.begin + before;
+  }
+  return std::nullopt;
+}
+
+uint64_t PythonReader::bytes_of(const Node& node) {
+  const PythonType* type = python.type_of(node.address);
+  return type == nullptr ? 0 : python.bytes_of(node.address, *type);
+}
+
+uint64_t PythonReader::bound_of(Address container, Family family) {
+  const auto known = bounds_.find(container);
+  return known != bounds_.end() && known->second != 0 ? known->second
+         : family == Family::deque                    ? python.bound_of_deque(container)
+                                                      : 0;
+}
+
+std::optional<Container> PythonReader::container(const Node& node) {
+  if (exit_callbacks_.is_table(node.address)) return exit_callbacks_.table();
+  const PythonType* type = python.type_of(node.address);
+  if (type == nullptr || !is_container(type->family) ||
+      (node.sort != Sort::globals && type->name_id != node.type))
+    return std::nullopt;
+  const Address slot = python.buffer_slot(node.address, type->family);
+  return Container{.length = python.length_of(node.address, type->family),
+                   .slots = python.slots_of(node.address, type->family),
+                   .bound = bound_of(node.address, type->family),
+                   .is_weak = weak_.contains(node.address),
+                   .buffer = memory_.read(slot),
+                   .buffer_slot = slot,
+                   .type_slot = node.address + python.layout.object_type};
+}
+
+bool PythonReader::has_grown(const Node& node) {
+  const Address length = python.length_slot(node.address, python.family_of(node.address));
+  if (memory_.has_changed(length)) memory_.forget(node.address, length + kWord - node.address);
+  const auto now = container(node);
+  return now && now->length > node.size;
+}
+
+// Each of the collector's lists is a ring of links, which lie just before their objects.
+void PythonReader::add_garbage(Edges& out) {
+  constexpr Address kFlags = 3;
+  constexpr size_t kSearched = 10 << 10;
+  for (Address head = guide_.collector_owner;
+       head != 0 && head < guide_.collector_owner + kSearched && !python.layout.free_threaded;
+       head += kWord) {
+    Address previous = head;
+    for (Address link = memory_.read(head) & ~kFlags; link != head && out.goes_on();
+         link = memory_.read(link) & ~kFlags) {
+      if ((memory_.read(link + kWord) & ~kFlags) != std::exchange(previous, link) ||
+          python.type_of(link + 2 * kWord) == nullptr)
+        break;
+      out.wants(link + 2 * kWord);
+    }
+  }
+}
+
+void PythonReader::add_edges(const Node& from, Edges& out) {
+  if (from.sort == Sort::frame) return expand_frame(from.address - kRootTag, true, out);
+  if (from.sort == Sort::stack) return expand_state(from, out);
+  if (from.sort == Sort::globals) {
+    return python.for_each_entry(from.address, [&](Address name, Address value) {
+      link_named(name, value, Way::variable, out);
+      return out.goes_on();
+    });
+  }
+  if (!exit_callbacks_.is_table(from.address)) return expand_object(from.address, out);
+  exit_callbacks_.for_each_part(out.choose_items(exit_callbacks_.table().slots), [&](Address part) {
+    out.add_object(part, {Way::item});
+    return out.goes_on();
+  });
+}
+
+// ctypes gives addresses as ints, and a thread's id is one.
+void PythonReader::link(Address object, Link how, Edges& out) {
+  if (out.add_object(object, how)) return;
+  if (const auto value = python.value_of(object)) out.add_number(*value, how);
+}
+
+void PythonReader::link_named(Address name, Address value, Way way, Edges& out) {
+  const bool is_integer = python.family_of(value) == Family::integer;
+  if (!is_integer && !out.wants(value)) return;
+  const NameId label = name_of(name);
+  const Link how = {label == 0 ? Way::value : way, label};
+  link(value, how, out);
+  // Any small number could be a descriptor, so only its name can tell.
+  const std::string& text = names_[label];
+  if (is_integer &&
+      (text == "fd" || text.ends_with("_fd") || text.ends_with("fileno") || text == "_handle"))
+    out.add_descriptor(python.value_of(value).value_or(UINT32_MAX), how);
+}
+
+void PythonReader::expand_state(const Node& state, Edges& out) {
+  if (state.address % kWord == kExitCallbacksTag) {
+    out.add_object(exit_callbacks_.holder(),
+                   {Way::variable, names_.intern("(atexit's callbacks)")});
+    return;
+  }
+  for (uint32_t offset = 0; offset + kWord <= state.size && out.goes_on(); offset += kWord)
+    out.add_pointer(memory_.read(state.address - kRootTag + offset),
+                    {Way::field, offset, cost::kScanned});
+}
+
+void PythonReader::expand_container(Address object, const PythonType& type, Edges& out) {
+  constexpr uint64_t kFewestThatMove = 4;
+  constexpr size_t kMostBytesPerItem = 64;
+  // A container that grows may have moved to a new buffer since we read its page.
+  if (type.family != Family::tuple && python.length_of(object, type.family) >= kFewestThatMove &&
+      memory_.has_changed(python.length_slot(object, type.family))) {
+    memory_.forget(object, type.family_size);
+    memory_.forget(memory_.read(python.buffer_slot(object, type.family)),
+                   kMostBytesPerItem * python.length_of(object, type.family));
+  }
+  const Stretch chosen = out.choose_items(python.slots_of(object, type.family));
+  if (type.family == Family::deque) {
+    uint64_t left = (chosen.end - std::min(chosen.begin, chosen.end)) / chosen.stride / 64 + 1;
+    python.for_each_block(object, [&](Address block) {
+      out.add_storage(block);
+      return --left != 0 && out.goes_on();
+    });
+  } else if (type.family != Family::tuple) {
+    out.add_storage(memory_.read(python.buffer_slot(object, type.family)));
+  }
+  const unsigned price = bound_of(object, type.family) != 0 ? cost::kBounded : cost::kTyped;
+  if (type.family != Family::dict) {
+    return python.for_each_item(
+        object, type,
+        [&](Address item) {
+          link(item, {Way::item, 0, price}, out);
+          return out.goes_on();
+        },
+        chosen);
+  }
+  const bool has_names = attribute_stores_.contains(object);
+  python.for_each_entry(
+      object,
+      [&](Address key, Address value) {
+        link(value, {Way::value, has_names && python.is_interned(key) ? name_of(key) : 0, price},
+             out);
+        link(key, {Way::key, 0, price}, out);
+        return out.goes_on();
+      },
+      chosen);
+}
+
+void PythonReader::expand_attributes(Address object, const PythonType& type, Edges& out) {
+  const std::array<Address, 3> storage =
+      python.for_each_attribute(object, type, [&](Address name, Address value) {
+        link_named(name, value, Way::attribute, out);
+        // A class with __getattr__ keeps further attributes in a private dict, as Starlette's State
+        // and PyTorch's Module do.
+        if (python.family_of(value) == Family::dict && type.family != Family::type &&
+            names_[name_of(name)].starts_with('_') && python.has_getattr(object))
+          attribute_stores_.insert(value);
+        return out.goes_on();
+      });
+  for (const Address buffer : storage) out.add_storage(buffer);
+  if (type.name == "WeakSet" || type.name == "WeakValueDictionary")
+    weak_.insert(python.attribute(object, "data"));
+  if (!type.name.ends_with("Queue")) return;
+  for (const auto& [items, bound] :
+       {std::pair("queue", "maxsize"), std::pair("_queue", "_maxsize")})
+    bounds_[python.attribute(object, items)] =
+        python.value_of(python.attribute(object, bound)).value_or(0);
+}
+
+void PythonReader::expand_fields(Address object, const PythonType& type, size_t from, Edges& out) {
+  for (size_t offset = from; offset + kWord <= type.size && out.goes_on(); offset += kWord) {
+    if (std::cmp_equal(offset, type.dict_offset) || std::cmp_equal(offset, type.weak_list_offset))
+      continue;
+    const Address word = memory_.read(object + offset);
+    const auto member = type.members.find(offset);
+    if (member == type.members.end()) {
+      out.add_pointer(word, {Way::field, static_cast<uint32_t>(offset), cost::kScanned});
+    } else {
+      // The code does not spell out the step from a generator to its variables.
+      link(word,
+           {Way::attribute, member->second.ends_with("_frame") && type.family == Family::generator
+                                ? 0
+                                : names_.intern(member->second)},
+           out);
+    }
+  }
+}
+
+void PythonReader::expand_function(Address function, Edges& out) {
+  const PythonObjects::FunctionParts parts = python.parts_of_function(function);
+  if (parts.defaults != 0)
+    out.add_object(parts.defaults, {Way::attribute, names_.intern("__defaults__")});
+  if (parts.keyword_defaults != 0)
+    out.add_object(parts.keyword_defaults, {Way::attribute, names_.intern("__kwdefaults__")});
+  const PythonType* type = python.type_of(parts.closure);
+  if (type == nullptr || type->family != Family::tuple) return;
+  const std::vector<Address> names = frames_.variables_of(parts.code, true);
+  size_t index = names.size() - python.length_of(parts.closure, Family::tuple);
+  python.for_each_item(parts.closure, *type, [&](Address cell) {
+    if (index < names.size()) link_named(names[index], cell, Way::variable, out);
+    return ++index < names.size();
+  });
+}
+
+void PythonReader::expand_frame(Address frame, bool is_running, Edges& out) {
+  // What a line is still building, as a comprehension does, has no name yet.
+  constexpr size_t kTemporaries = 4;
+  const Address code = frames_.code_of(frame);
+  if (code == 0) return;
+  if (!is_running && is_own(frames_.file_of(code))) {
+    Scope scope = frames_.scope_of(frame, code);
+    scope.is_users = true;
+    out.set_scope(std::move(scope));
+  }
+  const std::vector<Address> names = frames_.variables_of(code, false);
+  for (size_t index = 0; index < names.size() + (is_running ? kTemporaries : 0); ++index) {
+    const Address value = frames_.variable_of(frame, index);
+    index < names.size()
+        ? link_named(names[index], value, Way::variable, out)
+        : link(value, {Way::variable, names_.intern("(a temporary)"), cost::kIntoRuntime}, out);
+  }
+}
+
+// One of its fields is a dict, with a dict of attributes for each thread.
+void PythonReader::expand_thread_local(Address object, const PythonType& type, Edges& out) {
+  for (size_t offset = python.header; offset < type.family_size; offset += kWord) {
+    const Address field = memory_.read(object + offset);
+    if (python.family_of(field) != Family::dict) continue;
+    python.for_each_entry(field, [&](Address /*thread*/, Address attributes) {
+      if (python.family_of(attributes) != Family::dict) return out.goes_on();
+      python.for_each_entry(attributes, [&](Address name, Address value) {
+        link_named(name, value, Way::attribute, out);
+        return out.goes_on();
+      });
+      return out.goes_on();
+    });
+  }
+}
+
+void PythonReader::expand_array(Address array, Edges& out) {
+  const PythonObjects::ArrayParts parts = python.parts_of_array(array);
+  if (parts.base == 0) {
+    return parts.may_hold_objects ? out.add_pointer(parts.data.begin, {Way::unnamed})
+                                  : out.add_data(parts.data, Kind::heap);
+  }
+  const bool is_small_part = python.family_of(parts.base) == Family::array &&
+                             4 * parts.elements <= python.parts_of_array(parts.base).elements;
+  out.add_object(parts.base, {is_small_part ? Way::whole_base : Way::unnamed});
+}
+
+void PythonReader::expand_object(Address object, Edges& out) {
+  const PythonType* type = python.type_of(object);
+  // PyTorch's weak reference to a tensor's storage holds the address as an int.
+  if (type == nullptr || type->name.ends_with("StorageWeakRef")) return;
+  const Address first_field = object + python.header;
+  size_t unread = type->family_size;
+  switch (type->family) {
+    case Family::leaf:
+    case Family::integer:
+      return;
+    case Family::cell:
+      return link(memory_.read(first_field), {Way::attribute, 0, cost::kScanned}, out);
+    case Family::generator:
+      return python.layout.minor <= 10
+                 ? expand_fields(object, *type, python.header, out)
+                 : expand_frame(frames_.of_generator(object, *type), false, out);
+    case Family::frame: {
+      const auto [frame, caller] = frames_.of_frame_object(object);
+      out.add_object(caller, {Way::attribute, names_.intern("f_back"), cost::kInterior});
+      return expand_frame(frame, false, out);
+    }
+    case Family::function:
+      expand_function(object, out);
+      break;
+    case Family::cache: {
+      const auto [dict, bound] = python.contents_of_cache(object);
+      bounds_[dict] = bound;
+      out.add_object(dict, {Way::variable, names_.intern("(its cache)")});
+      break;
+    }
+    case Family::array:
+      expand_array(object, out);
+      break;
+    case Family::byte_array:
+      out.add_data(python.data_of_byte_array(object), Kind::heap);
+      break;
+    case Family::thread_local_data:
+      expand_thread_local(object, *type, out);
+      break;
+    case Family::mapping:
+      out.add_pointer(memory_.read(first_field), {Way::unnamed});
+      [[fallthrough]];
+    case Family::file:
+      out.add_descriptor(python.descriptor_of(object, type->family), {Way::unnamed});
+      break;
+    case Family::type:
+      unread = type->size;
+      break;
+    case Family::other:
+      break;
+    default:
+      expand_container(object, *type, out);
+  }
+  expand_attributes(object, *type, out);
+  if (type->family != Family::tuple) expand_fields(object, *type, unread, out);
+  if (type->family != Family::other || type->item_size != kWord) return;
+  for (uint64_t index = 0; index < std::min<uint64_t>(python.length_of(object, Family::tuple), 64);
+       ++index)
+    link(memory_.read(object + type->size + index * kWord), {Way::unnamed, 0, cost::kScanned}, out);
+}
+
+}  // namespace leakline
