@@ -205,8 +205,9 @@ std::vector<Holder> choose_holders(const Walk& walk, const Routes& routes,
     const bool is_container = walk.graph.nodes[holder->node()].sort == Sort::container;
     if (!is_container && !holders.empty()) break;
     barred.insert(holder->alike.begin(), holder->alike.end());
+    // A native library's table of what it has handed out may stand beside the container.
+    if (holder->alike.empty()) barred.insert(holder->tree.trunk.front());
     holders.push_back(std::move(*holder));
-    if (!is_container) break;
     around = walk.graph.routes(barred);
   }
   // Beside one that grows, a container that does not is a copy, and one with a bound lets go.

@@ -60,6 +60,7 @@ class Looker {
     const auto started = std::chrono::steady_clock::now();
     walk.add_lasting_roots();
     walk.add_frames();
+    walk.add_binaries();
     walk.run();
     walk.saw_everything = walk.saw_everything && memory_.is_alive();
     if (walk.saw_everything) walk.add_garbage();

@@ -33,10 +33,10 @@ Walk::Walk(Readers readers, Names& names, std::vector<Target> wanted, WalkOption
 }
 
 void Walk::add_lasting_roots() {
-  // Any word of a binary's variables may be a stale pointer, which only targets can vote down.
-  const size_t count = listed_ == 0 ? native() : readers_.size();
-  for (reader_ = 0; reader_ < count; ++reader_) readers_[reader_]->add_roots(*this);
+  for (reader_ = 0; reader_ < native(); ++reader_) readers_[reader_]->add_roots(*this);
 }
+
+void Walk::add_binaries() { readers_[reader_ = native()]->add_roots(*this); }
 
 void Walk::add_frames() {
   for (reader_ = 0; reader_ < readers_.size(); ++reader_) readers_[reader_]->add_frames(*this);

@@ -50,8 +50,13 @@ class Scale {
     steps_taken = std::max(older->steps(), added->steps());
     was_cut_short = added->steps() > most_steps_ || older->turn_reached() < kTurnOfMostData;
     Contents item;
+    // Some slots of a set or a dict are empty.
+    const uint64_t used = std::ranges::count_if(added->graph.edges, [](const Edge& edge) {
+      return edge.from == 0 && (edge.way == Way::item || edge.way == Way::value);
+    });
+    if (used == 0) return item;
     item.add(contents_of(*added, std::not_fn(is_shared)),
-             slots_per_item / static_cast<double>(slots));
+             1 / static_cast<double>(std::min(used, slots)));
     item.amounts[index_of(Kind::heap)] += kWord;
     item.may_cost_more |= older->is_cut_short || added->is_cut_short;
     return item;
