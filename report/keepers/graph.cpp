@@ -48,7 +48,13 @@ Routes Graph::routes(const std::set<NodeId>& barred) const {
       const NodeId to = edges[edge].to;
       const uint32_t total = frontier.cost() + edges[edge].cost;
       // A path that starts at a root reads better than one through it.
-      if (total >= routes.cost[to] || nodes[to].is_root()) continue;
+      if (total > routes.cost[to] || nodes[to].is_root()) continue;
+      if (total == routes.cost[to]) {
+        // Of equal ways, one that a runtime knows is surer than a scanned word.
+        if (node.is_managed() && !nodes[edges[routes.last_edge[to]].from].is_managed())
+          routes.last_edge[to] = edge;
+        continue;
+      }
       routes.last_edge[to] = edge;
       frontier.push(to, routes.cost[to] = total);
     }

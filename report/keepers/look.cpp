@@ -59,8 +59,10 @@ class Looker {
     look.notebook = read_notebook(memory_, python.python, job_.trace.stacks);
     const auto started = std::chrono::steady_clock::now();
     walk.add_lasting_roots();
-    walk.add_frames();
     walk.add_binaries();
+    // To list those takes many of the job's steps, each of which may replace a variable's value.
+    memory_.refresh();
+    walk.add_frames();
     walk.run();
     walk.saw_everything = walk.saw_everything && memory_.is_alive();
     if (walk.saw_everything) walk.add_garbage();

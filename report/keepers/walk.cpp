@@ -261,7 +261,10 @@ void Walk::link(NodeId to, Link how) {
   if (before.turn == kNowhere) return;
   // A chain of C++ objects may be far longer than any other path to a target, so it is followed at
   // once.
-  const bool is_chain = listed_ != 0 && source.sort == Sort::block && node.sort == Sort::block &&
+  // But that takes long, and the job keeps replacing the heads of chains, so those are read first.
+  constexpr uint32_t kTurnOfChains = 16;
+  const bool is_chain = listed_ != 0 && before.turn >= kTurnOfChains &&
+                        source.sort == Sort::block && node.sort == Sort::block &&
                         (source.type != 0 || node.type != 0);
   const uint32_t turn = before.turn + (is_chain ? 0 : how.cost);
   if (turn >= trails[to].turn || node.is_root()) return;
@@ -421,8 +424,9 @@ bool Walk::has_found_enough() const {
   constexpr uint32_t kMargin = 6;
   // The binaries' variables take longest, and say least.
   const uint32_t reached = without_head_start(frontier_.cost());
-  const uint32_t last_find =
-      turn_of_last_find_ < kTurnOfLibraries ? turn_of_last_find_ : turn_of_last_find_ - kHeadStart;
+  const uint32_t last_find = turn_of_last_find_ < kTurnOfLibraries
+                                 ? std::min(turn_of_last_find_, cost::kLibrarysRoot - 1)
+                                 : turn_of_last_find_ - kHeadStart;
   return reached >= last_find + (reached < cost::kNativeRoot ? kMargin : 1) &&
          (reached >= 2 * cost::kLibrarysRoot || !has_pool()) && has_found_most();
 }

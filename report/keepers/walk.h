@@ -51,7 +51,6 @@ class Walk final : public Edges {
   // With no targets it goes on until it has seen all that its samples lead to.
   Walk(Readers readers, Names& names, std::vector<Target> wanted, WalkOptions options);
 
-  // Of equal paths, that from the root which was added first wins.
   void add_lasting_roots();
   void add_frames();
   // Any word of their variables may be a stale pointer, which only targets can vote down.

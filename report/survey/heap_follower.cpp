@@ -73,7 +73,10 @@ bool HeapFollower::read(double seconds, Depth depth, double rise_per_second, siz
                                  : kSecondsOfLaterCensus,
                   most_bytes);
     const double cost = seconds_taken_by([&] {
-      if (is_whole) census.walk.add_lasting_roots();
+      if (is_whole) {
+        census.walk.add_lasting_roots();
+        memory_->refresh();
+      }
       for (const auto& [node, scope] : is_whole ? decltype(users_globals_)() : users_globals_)
         census.walk.start_at(node, node.root_cost, scope);
       census.walk.add_frames();

@@ -73,6 +73,9 @@ void take_in(const Job& job, const Seen& seen, Evidence& evidence) {
   if (!keeper || evidence.reason != Reason::growing) return;
   const std::optional<Keeper>& before = evidence.keeper;
   const bool agrees = before && before->identity() == keeper->identity();
+  // One of two holders is all that is left once the other has let go, as in the job's teardown.
+  if (before && std::ranges::count(before->others, keeper->identity(), &Keeper::identity) != 0)
+    return;
   if (before && !agrees && !keeper->certain &&
       (before->certain || (!keeper->length && keeper->path.size() > before->path.size())))
     return;
