@@ -229,7 +229,7 @@ def test_another_program_gets_the_kernels_part(tracer, survey):
     ("mistake", "names", "hint"),
     [
         ("outputs", ["outputs"], None),
-        ("total", ["total"], "autograd-graph"),
+        full_case("total", ["total"], "autograd-graph"),
         full_case("stacked", ["stacked"], None),
         full_case("none", [], None),
     ],

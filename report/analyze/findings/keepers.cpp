@@ -64,7 +64,7 @@ std::optional<Keeper> keeper_in(const Job& job, const Seen& seen) {
 
 // A later look knows better, unless it is less sure. Between two guesses, the longer path has had
 // more chances to follow a stale pointer.
-void take_in(const Job& job, const Seen& seen, Evidence& evidence) {
+void take_in(const Job& job, const Seen& seen, Evidence& evidence, bool& is_repeated) {
   const Sighting& sighting = *seen.sighting;
   if (!sighting.cycle.empty() && !evidence.keeper) evidence.cycle = sighting.cycle;
   evidence.is_unreferenced =
@@ -73,8 +73,12 @@ void take_in(const Job& job, const Seen& seen, Evidence& evidence) {
   if (!keeper || evidence.reason != Reason::growing) return;
   const std::optional<Keeper>& before = evidence.keeper;
   const bool agrees = before && before->identity() == keeper->identity();
-  // One of two holders is all that is left once the other has let go, as in the job's teardown.
-  if (before && std::ranges::count(before->others, keeper->identity(), &Keeper::identity) != 0)
+  // Two looks that agree outweigh one that has only put the holders in another order, or has lost
+  // one of them in the job's teardown.
+  const auto names = [](const Keeper& one, const Keeper& other) {
+    return std::ranges::count(one.others, other.identity(), &Keeper::identity) != 0;
+  };
+  if (before && !agrees && is_repeated && (names(*before, *keeper) || names(*keeper, *before)))
     return;
   if (before && !agrees && !keeper->certain &&
       (before->certain || (!keeper->length && keeper->path.size() > before->path.size())))
@@ -88,6 +92,7 @@ void take_in(const Job& job, const Seen& seen, Evidence& evidence) {
     keeper->certain = keeper->certain || before->certain ||
                       (!keeper->bound && (!keeper->length || keeper->length > before->length));
   evidence.hint = agrees && !sighting.hint ? evidence.hint : sighting.hint;
+  is_repeated = agrees;
   evidence.is_unreferenced = false;
   evidence.cycle.clear();
   evidence.when_full = {};
@@ -172,8 +177,9 @@ void add_keepers(const Job& job, std::vector<Evidence>& all) {
     if (!evidence.test.empty() ||
         (evidence.growth && evidence.decision.outcome < Outcome::undecided))
       continue;
+    bool is_repeated = false;
     for (const Seen& seen : sightings) {
-      if (is_about(seen, evidence)) take_in(job, seen, evidence);
+      if (is_about(seen, evidence)) take_in(job, seen, evidence, is_repeated);
     }
     if (!evidence.hint && evidence.reason == Reason::growing)
       evidence.hint = hint_in_stack(job, evidence);

@@ -265,9 +265,11 @@ void PythonReader::expand_state(const Node& state, Edges& out) {
 void PythonReader::expand_container(Address object, const PythonType& type, Edges& out) {
   constexpr uint64_t kFewestThatMove = 4;
   constexpr size_t kMostBytesPerItem = 64;
-  // A container that grows may have moved to a new buffer since we read its page.
+  // A container that grows may have moved to a new buffer since we read its page, or to one that
+  // was another's when we read that. A census has no time to read them all again, and repeats
+  // itself anyway.
   if (type.family != Family::tuple && python.length_of(object, type.family) >= kFewestThatMove &&
-      memory_.has_changed(python.length_slot(object, type.family))) {
+      (guide_.version != 0 || memory_.has_changed(python.length_slot(object, type.family)))) {
     memory_.forget(object, type.family_size);
     memory_.forget(memory_.read(python.buffer_slot(object, type.family)),
                    kMostBytesPerItem * python.length_of(object, type.family));
