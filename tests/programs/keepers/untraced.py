@@ -169,10 +169,14 @@ def refuses():
 
 def restless(ending, steps_left):
     """Builds and drops containers, and only `kept` grows. Then it exits, or starts again."""
-    kept, tables = [], {key: {} for key in range(7)}
+
+    def table(step):
+        return {key: [bytes(500) for _ in range(step * key % 50)] for key in range(20)}
+
+    kept, tables = [], {key: table(key + 7) for key in range(7)}
     for step in steps(0.001):
         kept.append(block())
-        tables[step % 7] = {key: [bytes(500) for _ in range(step * key % 50)] for key in range(20)}
+        tables[step % 7] = table(step)
         if step == int(steps_left) and ending == "exec":
             os.execv(sys.executable, [sys.executable, *sys.argv])
         if step == int(steps_left):
