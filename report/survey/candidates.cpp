@@ -32,6 +32,8 @@ class ProcessJudge {
 
   std::vector<Candidate> judge() {
     for (const Grower& grower : process_.growers) {
+      // In a moment any data structure that is being built looks like a leak.
+      if (trend_of(grower.amounts).seconds < kShortestLoop) continue;
       if (!grower.is_released || process_.has_ended) holders_.push_back(measure(grower));
     }
     std::ranges::sort(holders_, std::greater(), &Candidate::cost_per_second);
