@@ -37,7 +37,7 @@ _leakline_value() {
       elif [[ $1 == why ]]; then
         _leakline_offer -W "text json"
       else
-        _leakline_offer -W "text json html pprof folded"
+        _leakline_offer -W "text json html markdown pprof folded"
       fi
       ;;
     --mode) _leakline_offer -W "auto exact sampled" ;;

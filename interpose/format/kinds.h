@@ -71,10 +71,10 @@ struct KindRow {
   ROW(stream, .one = "stream", .many = "streams", .in_full = "streams", \
       .weight = Weight::count_only, .precedence = 40) \
   ROW(thread, .one = "thread", .many = "threads", .in_full = "threads", \
-      .weight = Weight::count_only, .precedence = 10, .has_reusable_sites = false, \
+      .weight = Weight::count_only, .precedence = 20, .has_reusable_sites = false, \
       .uses_up = {{{Limit::mappings, 2}, {Limit::tasks}}}) \
   ROW(child, .one = "child process", .many = "child processes", .in_full = "child processes", \
-      .weight = Weight::count_only, .precedence = 20, .has_reusable_sites = false, \
+      .weight = Weight::count_only, .precedence = 10, .has_reusable_sites = false, \
       .uses_up = {{{Limit::tasks}}}) \
   ROW(gpu, .one = "buffer", .many = "buffers", .in_full = "GPU buffers", \
       .weight = Weight::bytes_first, .precedence = 52, .has_device = true, \

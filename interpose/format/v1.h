@@ -61,8 +61,8 @@ static_assert(offsetof(Cell, at_peak) == 64 && offsetof(Cell, stack) == 8 &&
               offsetof(Cell, floor_bytes) == 52 && offsetof(Cell, interval_end) == 56 &&
               offsetof(Cell, history) == 60);
 static_assert(sizeof(History) == 16 && offsetof(History, count) == 8);
-static_assert(offsetof(Step, acquired) == kStepBytes && offsetof(Step, count) == 4 &&
-              offsetof(Step, bytes) == 8);
+static_assert(offsetof(FloorChange, acquired) == kStepBytes && offsetof(FloorChange, count) == 4 &&
+              offsetof(FloorChange, bytes) == 8);
 static_assert(sizeof(Note) == 64 && offsetof(Note, cell) == 8 && offsetof(Note, cause) == 12 &&
               offsetof(Note, lost_bytes) == 16 && offsetof(Note, lost_count) == 24 &&
               offsetof(Note, collections) == 28 && offsetof(Note, collected_bytes) == 32 &&

@@ -192,7 +192,7 @@ using Pages = Cell;
 
 // From `tick` until the next step, a cell never held less than this. A step that leaves the floor
 // as it was tells when the cell was acquiring.
-struct Step {
+struct FloorChange {
   Tick tick;
   float count;
   float bytes;
@@ -432,7 +432,8 @@ struct Roster {
 static_assert(sizeof(Header) == 5 * kLine && offsetof(Header, in_snapshot) == 276);
 static_assert(sizeof(Pulses) == 24 && offsetof(Pulse, held) == 52 && sizeof(LostShare) == 32);
 static_assert(offsetof(Header, more_room) == 280 && offsetof(Header, oom_kills_before) == 308);
-static_assert(offsetof(Cell, at_peak) == kLine && sizeof(Step) == 16 && sizeof(Reading) == 24);
+static_assert(offsetof(Cell, at_peak) == kLine && sizeof(FloorChange) == 16 &&
+              sizeof(Reading) == 24);
 static_assert(sizeof(Cell) == 2 * kLine);
 static_assert(offsetof(Peaks, most) == 32 && offsetof(Watch, readings) == 24);
 static_assert(sizeof(WholeJobMark) == 32 && sizeof(Token) == 32 && sizeof(Tally) == 768);

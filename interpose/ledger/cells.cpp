@@ -112,15 +112,15 @@ format::Note* note_for(Ref cell) {
   const Tick ended = cell.interval_end;
   if (now >= ended) {
     const Amount level = amount_of(cell);
-    const format::Step idle = {ended, static_cast<float>(level.count),
-                               static_cast<float>(level.bytes),
-                               static_cast<float>(atomically(cell.acquired).load(kRelaxed))};
-    add_step(cell,
-             {format::interval_start(ended - 1), cell.floor_count, cell.floor_bytes,
-              cell.acquired_before},
-             idle.acquired != cell.acquired_before, now);
+    const format::FloorChange idle = {ended, static_cast<float>(level.count),
+                                      static_cast<float>(level.bytes),
+                                      static_cast<float>(atomically(cell.acquired).load(kRelaxed))};
+    add_floor_change(cell,
+                     {format::interval_start(ended - 1), cell.floor_count, cell.floor_bytes,
+                      cell.acquired_before},
+                     idle.acquired != cell.acquired_before, now);
     cell.acquired_before = idle.acquired;
-    if (ended < format::interval_start(now)) add_step(cell, idle, false, now);
+    if (ended < format::interval_start(now)) add_floor_change(cell, idle, false, now);
     atomically(cell.interval_end).store(interval_end(now), kRelaxed);
     atomically(cell.floor_count).store(idle.count, kRelaxed);
     atomically(cell.floor_bytes).store(idle.bytes, kRelaxed);

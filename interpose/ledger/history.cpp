@@ -6,31 +6,31 @@
 namespace leakline::ledger {
 namespace {
 
+using format::FloorChange;
 using format::History;
-using format::Step;
 
 constexpr std::array<uint16_t, 4> kSizesInLines = {1, 4, 12, 34};
 
 constexpr size_t capacity(size_t lines) {
-  return (lines * format::kLine - sizeof(History)) / sizeof(Step);
+  return (lines * format::kLine - sizeof(History)) / sizeof(FloorChange);
 }
 static_assert(capacity(kSizesInLines.back()) > format::kMostWindows + 2);
 
-std::span<Step> steps_of(History& history) {
-  return {format::tail_of<Step>(&history), history.count};
+std::span<FloorChange> changes_of(History& history) {
+  return {format::tail_of<FloorChange>(&history), history.count};
 }
 
-std::span<Step> steps_of(const format::Cell& cell) {
-  return cell.history == 0 ? std::span<Step>() : steps_of(at<History>(cell.history));
+std::span<FloorChange> changes_of(const format::Cell& cell) {
+  return cell.history == 0 ? std::span<FloorChange>() : changes_of(at<History>(cell.history));
 }
 
-// A kill half-way leaves new steps followed by old ones, all of them true floors.
+// A kill half-way leaves new changes followed by old ones, all of them true floors.
 void coarsen_in_place(History& history, Tick now) {
   sys::on_side_stack([&] {
-    std::array<Step, capacity(kSizesInLines.back())> coarse;
-    const size_t count = coarsen(steps_of(history), now, coarse.data());
+    std::array<FloorChange, capacity(kSizesInLines.back())> coarse;
+    const size_t count = coarsen(changes_of(history), now, coarse.data());
     if (count >= history.count) return;
-    std::copy_n(coarse.begin(), count, steps_of(history).begin());
+    std::copy_n(coarse.begin(), count, changes_of(history).begin());
     atomically(history.count).store(count, kRelease);
   });
 }
@@ -41,16 +41,16 @@ void move_to_larger(format::Cell& cell) {
   const Ref ref = larger == kSizesInLines.end() ? 0 : claim(*larger * format::kLine);
   if (ref == 0) return;
   if (cell.history != 0) {
-    const std::span<Step> steps = steps_of(at<History>(cell.history));
-    at<History>(ref).count = steps.size();
-    std::ranges::copy(steps, steps_of(at<History>(ref)).begin());
+    const std::span<FloorChange> changes = changes_of(at<History>(cell.history));
+    at<History>(ref).count = changes.size();
+    std::ranges::copy(changes, changes_of(at<History>(ref)).begin());
   }
-  at<History>(ref).step_bytes = sizeof(Step);
+  at<History>(ref).step_bytes = sizeof(FloorChange);
   commit(ref, format::Type::history);
   atomically(cell.history).store(ref, kRelease);  // pairs with a reader in another process
 }
 
-// Null if there is no room for another step.
+// Null if there is no room for another change.
 History* with_room(format::Cell& cell, Tick now) {
   if (cell.history == 0) move_to_larger(cell);
   if (cell.history == 0) return nullptr;
@@ -63,33 +63,35 @@ History* with_room(format::Cell& cell, Tick now) {
   return history->count < capacity(history->head.lines) ? history : nullptr;
 }
 
-// A last step that only tells of acquisitions is moved on, until their count has grown by this
-// factor. So there are few such steps, and the last tells when the cell last acquired.
-bool can_move_last(std::span<const Step> steps) {
+// A last change that only tells of acquisitions is moved on, until their count has grown by this
+// factor. So there are few such changes, and the last tells when the cell last acquired.
+bool can_move_last(std::span<const FloorChange> changes) {
   constexpr float kFactor = 1.4F;
-  if (steps.size() < 2) return false;
-  const Step before = steps.end()[-2];
-  return has_same_floor(steps.back(), before) && steps.back().acquired > before.acquired &&
-         steps.back().acquired < kFactor * before.acquired;
+  if (changes.size() < 2) return false;
+  const FloorChange before = changes.end()[-2];
+  return has_same_floor(changes.back(), before) && changes.back().acquired > before.acquired &&
+         changes.back().acquired < kFactor * before.acquired;
 }
 
-// Only a pause that is longer than all before it gets a step at its end, which keeps those few too.
-bool ends_long_pause(std::span<const Step> steps, Tick tick) {
-  return steps.empty() || uint64_t{tick} + steps.front().tick > uint64_t{2} * steps.back().tick;
+// Only a pause that is longer than all before it gets a change at its end, which keeps those few
+// too.
+bool ends_long_pause(std::span<const FloorChange> changes, Tick tick) {
+  return changes.empty() ||
+         uint64_t{tick} + changes.front().tick > uint64_t{2} * changes.back().tick;
 }
 
 }  // namespace
 
-Step floor_at(const format::Cell& cell, Tick tick) {
+FloorChange floor_at(const format::Cell& cell, Tick tick) {
   if (tick >= cell.interval_end) {
     const Amount level = cell.local + cell.shared;
     return {tick, static_cast<float>(level.count), static_cast<float>(level.bytes)};
   }
   if (tick >= format::interval_start(cell.interval_end - 1))
     return {tick, cell.floor_count, cell.floor_bytes};
-  const auto steps = steps_of(cell);
-  const auto after = std::ranges::upper_bound(steps, tick, {}, &Step::tick);
-  return after == steps.begin() ? Step{} : *std::prev(after);
+  const auto changes = changes_of(cell);
+  const auto after = std::ranges::upper_bound(changes, tick, {}, &FloorChange::tick);
+  return after == changes.begin() ? FloorChange{} : *std::prev(after);
 }
 
 bool had_a_floor(const format::Cell& cell, Tick now) {
@@ -99,35 +101,35 @@ bool had_a_floor(const format::Cell& cell, Tick now) {
   const auto covers_an_interval = [&](Tick until) {
     return held_since != kEmpty && round_up(held_since, width) + width <= until;
   };
-  for (const Step step : steps_of(cell)) {
-    if (covers_an_interval(step.tick)) return true;
-    held_since = step.count == 0 ? kEmpty : std::min(held_since, step.tick);
+  for (const FloorChange change : changes_of(cell)) {
+    if (covers_an_interval(change.tick)) return true;
+    held_since = change.count == 0 ? kEmpty : std::min(held_since, change.tick);
   }
   return covers_an_interval(format::interval_start(cell.interval_end - 1));
 }
 
-void add_step(format::Cell& cell, Step step, bool starts_acquiring, Tick now) {
-  const auto last_step = [&]() -> Step* {
-    const auto steps = steps_of(cell);
-    return steps.empty() ? nullptr : &steps.back();
+void add_floor_change(format::Cell& cell, FloorChange change, bool starts_acquiring, Tick now) {
+  const auto last_change = [&]() -> FloorChange* {
+    const auto changes = changes_of(cell);
+    return changes.empty() ? nullptr : &changes.back();
   };
-  const Step previous = last_step() == nullptr ? Step{} : *last_step();
-  if (step.acquired == previous.acquired) {
-    if (has_same_floor(step, previous) &&
-        !(starts_acquiring && ends_long_pause(steps_of(cell), step.tick)))
+  const FloorChange previous = last_change() == nullptr ? FloorChange{} : *last_change();
+  if (change.acquired == previous.acquired) {
+    if (has_same_floor(change, previous) &&
+        !(starts_acquiring && ends_long_pause(changes_of(cell), change.tick)))
       return;
-  } else if (can_move_last(steps_of(cell)) && previous.tick <= step.tick) {
-    steps_of(cell).back() = step;
+  } else if (can_move_last(changes_of(cell)) && previous.tick <= change.tick) {
+    changes_of(cell).back() = change;
     return;
   }
   History* history = with_room(cell, now);
   if (history == nullptr) return;
-  // Coarsening can move the last step past this one, whose level then holds from there.
-  if (Step* last = last_step(); last != nullptr && last->tick >= step.tick) {
-    *last = {last->tick, step.count, step.bytes, step.acquired};
+  // Coarsening can move the last change past this one, whose level then holds from there.
+  if (FloorChange* last = last_change(); last != nullptr && last->tick >= change.tick) {
+    *last = {last->tick, change.count, change.bytes, change.acquired};
     return;
   }
-  format::tail_of<Step>(history)[history->count] = step;
+  format::tail_of<FloorChange>(history)[history->count] = change;
   atomically(history->count).store(history->count + 1, kRelease);
 }
 

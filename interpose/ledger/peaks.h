@@ -6,7 +6,7 @@
 
 namespace leakline::ledger {
 
-// Called once, on an empty ledger. It also makes the room in which a watcher writes.
+// Called once, on an empty ledger. It also makes the room in which the sampler of /proc writes.
 void make_peaks();
 
 void raise_peak(Kind kind, Amount total, Tick now);

@@ -13,7 +13,7 @@ using format::Role;
 using format::Type;
 
 // These are a quarter of what the report's default thresholds take for a finding.
-constexpr float kNotableBytes = 256 << 10;
+constexpr float kLeastRiseToKeepLedger = 256 << 10;
 constexpr float kNotableCount = 4;
 // This much matters however short the life was.
 constexpr float kManyBytes = 4 << 20;
@@ -46,7 +46,7 @@ class Survey {
                                                              (header.runtimes != 0 || has_trend);
     const bool has_grown =
         risen_bytes_ >= kManyBytes ||
-        (has_trend && (risen_bytes_ >= kNotableBytes || risen_count_ >= kNotableCount));
+        (has_trend && (risen_bytes_ >= kLeastRiseToKeepLedger || risen_count_ >= kNotableCount));
     return header.troubles != 0 || header.in_snapshot != 0 || is_needed_ ||
            ((loss_counts || has_grown) && !tools::is_one());
   }
@@ -57,22 +57,22 @@ class Survey {
   }
 
  private:
-  [[nodiscard]] format::Step rise_of(const ledger::Cell& cell) const {
-    const format::Step early = ledger::floor_at(cell, end_ * 2 / 5);
-    const format::Step late =
+  [[nodiscard]] format::FloorChange rise_of(const ledger::Cell& cell) const {
+    const format::FloorChange early = ledger::floor_at(cell, end_ * 2 / 5);
+    const format::FloorChange late =
         ledger::floor_at(cell, std::max(format::interval_start(end_), 1U) - 1);
     return {.count = late.count - early.count, .bytes = late.bytes - early.bytes};
   }
   void add(const ledger::Cell& cell) {
     // Whoever holds a segment refers to its maker's cell.
     if ((cell.head.flags & format::kCreates) != 0) is_needed_ = true;
-    const format::Step rise = rise_of(cell);
+    const format::FloorChange rise = rise_of(cell);
     if ((cell.head.flags & format::kReserved) == 0) risen_bytes_ += std::max(rise.bytes, 0.0F);
     if (!has_only_bytes(ledger::kind_of(cell))) risen_count_ += std::max(rise.count, 0.0F);
   }
   void add(const format::Note& note) {
     lost_ += note.lost_count;
-    if (note.collections >= 2 && note.largest_pile >= kNotableBytes) is_needed_ = true;
+    if (note.collections >= 2 && note.largest_pile >= kLeastRiseToKeepLedger) is_needed_ = true;
   }
   void add(const format::Module& module) {
     has_own_code_ = has_own_code_ || tools::is_own_binary(format::tail_of<char>(&module));

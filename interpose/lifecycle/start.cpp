@@ -22,8 +22,8 @@
 #include "interpose/loader/linking.h"
 #include "interpose/monitor/pulse.h"
 #include "interpose/monitor/snapshot_signal.h"
+#include "interpose/record/budget_divisor.h"
 #include "interpose/record/lifecycle_calls.h"
-#include "interpose/record/thrift.h"
 #include "interpose/stack/libunwind.h"
 #include "interpose/sys/console.h"
 #include "interpose/sys/files.h"
@@ -187,7 +187,8 @@ bool start_child() {
   children::vfork_launch = 0;
   locks_are_sound = false;
   format::Header* parent = std::exchange(own_header, nullptr);
-  if (parent != nullptr && (parent->traits & format::kSampled) != 0) thrift = kWorkersThrift;
+  if (parent != nullptr && (parent->traits & format::kSampled) != 0)
+    budget_divisor = kWorkersBudgetDivisor;
   sys::release_parent_regions(parent);
   identify_process();
   int error = ENOMEM;

@@ -14,13 +14,12 @@
 #include "interpose/ledger/peaks.h"
 #include "interpose/loader/linking.h"
 #include "interpose/monitor/forked_pages.h"
+#include "interpose/monitor/kernel_readings.h"
 #include "interpose/monitor/limits.h"
 #include "interpose/pools/small_objects.h"
+#include "interpose/record/budget_divisor.h"
 #include "interpose/record/lifecycle_calls.h"
-#include "interpose/record/thrift.h"
 #include "interpose/sys/files.h"
-#include "interpose/sys/memory.h"
-#include "interpose/sys/residency.h"
 #include "interpose/sys/side_stack.h"
 
 namespace leakline {
@@ -45,7 +44,7 @@ class TimeBudget {
     const int64_t cpu_before = sys::now_ns(CLOCK_THREAD_CPUTIME_ID);
     const int64_t elsewhere = chore();
     const int64_t cost = sys::now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before + elsewhere;
-    paid_until_.store(paid_until + cost * kRunNsPerChoreNs * thrift, kRelaxed);
+    paid_until_.store(paid_until + cost * kRunNsPerChoreNs * budget_divisor, kRelaxed);
     return true;
   }
 
@@ -70,10 +69,6 @@ LEAKLINE_PER_PROCESS std::atomic<int64_t> heap_at_caught_peak = 0;
 LEAKLINE_PER_PROCESS uint32_t sample_count = 0;
 LEAKLINE_PER_PROCESS Tick pages_walked_at = 0;
 LEAKLINE_PER_PROCESS long faults_when_pages_walked = 0;
-
-float bytes_after(std::string_view text, std::string_view label) {
-  return static_cast<float>(sys::number_after(text, label).value_or(0)) * 1024;
-}
 
 // This takes the allocator's locks, so it runs only inside malloc, where the program takes them
 // too, with signals open, and only when resident memory has moved.
@@ -111,32 +106,6 @@ int64_t measure_copy_on_write(bool is_last) {
   sys::with_private_descriptors(
       [] { measure_forked_pages(latest, std::max(latest.anonymous - anonymous_at_fork, 0.0F)); });
   return cost_of_measuring_ns(latest);
-}
-
-// gVisor gives only the sum, which then stands for anonymous memory.
-void read_resident() {
-  bool has_parts = false;
-  float sum = 0;
-  sys::for_each_line("/proc/thread-self/status", [&](std::string_view line) {
-    has_parts = has_parts || line.starts_with("RssAnon:");
-    if (line.starts_with("VmRSS:")) sum = bytes_after(line, ":");
-    if (line.starts_with("RssAnon:")) latest.anonymous = bytes_after(line, ":");
-    if (line.starts_with("VmHWM:")) latest.highest = bytes_after(line, ":");
-    if (line.starts_with("RssFile:")) latest.file = bytes_after(line, ":");
-    if (line.starts_with("RssShmem:")) latest.shared = bytes_after(line, ":");
-  });
-  if (has_parts || sum == 0) return;
-  latest.anonymous = sum;
-  ledger::add_trait(format::kOnlyTotalMemory);
-}
-
-float own_resident_bytes() {
-  size_t bytes = 0;
-  for (const sys::Region& region : sys::own_regions()) {
-    const uintptr_t begin = region.begin.load(kAcquire);
-    if (begin >= arch::kPage) bytes += sys::resident_bytes({begin, begin + region.bytes});
-  }
-  return static_cast<float>(bytes);
 }
 
 void count_pages() {
@@ -196,16 +165,6 @@ void append(Pulse pulse) {
   atomically(record.count).store(count + 1, kRelease);  // pairs with a reader in another process
 }
 
-// A loop may go on without any call that we see, and only these then tell it from a process that
-// waits.
-void read_effort() {
-  rusage usage{};
-  sys::call(SYS_getrusage, RUSAGE_SELF, &usage);
-  latest.cpu_seconds = static_cast<float>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
-                       static_cast<float>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6F;
-  latest.waits = static_cast<float>(usage.ru_nvcsw);
-}
-
 void sample() {
   const Totals totals = process_totals();
   latest.tick = ledger::now();
@@ -218,13 +177,13 @@ void sample() {
         static_cast<float>(mappings::allocator_bytes() - totals[index_of(Kind::heap)].bytes);
   }
   sys::with_private_descriptors([&] {
-    read_resident();
+    read_resident(latest);
     growth_watches::follow();
     if (sample_count++ % 16 == 0 && ledger::header().teardown == 0) record_limits(totals);
   });
   latest.most_heap = std::max(static_cast<float>(ledger::take_recent_heap_peak()),
                               latest.held[index_of(Kind::heap)].bytes);
-  read_effort();
+  read_effort(latest);
   count_pages();
   maybe_save_peak();
 }
@@ -233,7 +192,7 @@ void sample() {
 
 void schedule_first_pulse() {
   if (ledger::header().identity.forked_from != 0) {
-    sys::with_private_descriptors([] { read_resident(); });
+    sys::with_private_descriptors([] { read_resident(latest); });
     latest.inherited = anonymous_at_fork = latest.anonymous;
   }
   next_pulse.store(kShortestGap, kRelaxed);

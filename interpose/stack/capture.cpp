@@ -25,15 +25,15 @@ struct NativeStack {
 };
 
 NativeStack identify_native_stack(Capture& capture, const arch::CallSite& start) {
-  Walker& walker = capture.thread.native;
+  Unwinder& unwinder = capture.thread.native;
   if (StackPredictor::Stack* predicted = capture.predictor.predict(start)) {
-    walker.skip_walk();
+    unwinder.skip_walk();
     capture.native_depth = predicted->depth;
     return {predicted->hash, predicted->site};
   }
-  const uint64_t hash = walker.walk(start);
-  capture.native_depth = walker.frames().size();
-  capture.predictor.learn(walker);
+  const uint64_t hash = unwinder.walk(start);
+  capture.native_depth = unwinder.frames().size();
+  capture.predictor.learn(unwinder);
   return {hash, capture.last_site};
 }
 
@@ -50,11 +50,11 @@ Ref cached_cell(uint64_t hash, LastSite& last) {
                                            Languages runtimes, SiteKey key, Ref during,
                                            format::Tick now) {
   if (capture.tree.maybe_sweep(now)) capture.last_stack.forget();
-  Walker& walker = capture.thread.native;
-  if (walker.frames().empty() && !capture.thread.folds_import) walker.walk(start);
+  Unwinder& unwinder = capture.thread.native;
+  if (unwinder.frames().empty() && !capture.thread.folds_import) unwinder.walk(start);
   complete_managed_frames(capture.thread, runtimes);
   if (runtimes == 0 && during != 0) {
-    ran_the_program = std::ranges::any_of(walker.frames(), [](const NativeFrame& frame) {
+    ran_the_program = std::ranges::any_of(unwinder.frames(), [](const NativeFrame& frame) {
       return loader::landmarks.program.contains(frame.pc);
     });
     if (ran_the_program) during = 0;

@@ -45,7 +45,7 @@ bool starts_at(const Stack& stack, const arch::CallSite& start) {
   return stack.sp == start.sp && stack.pc == start.pc;
 }
 
-// The walker's hash is of the return addresses alone.
+// The unwinder's hash is of the return addresses alone.
 uint64_t key_of(const NativeFrame& start) { return start.hash + start.sp; }
 
 }  // namespace
@@ -122,9 +122,9 @@ Stack* StackPredictor::predict(const arch::CallSite& start) {
 }
 
 // 0 if the stack is too tall for the places, or the store was full.
-StackPredictor::Id StackPredictor::add(const Walker& walker) {
-  const auto words = walker.words();
-  const NativeFrame& start = walker.frames().back();
+StackPredictor::Id StackPredictor::add(const Unwinder& unwinder) {
+  const auto words = unwinder.words();
+  const NativeFrame& start = unwinder.frames().back();
   const size_t places = round_up(words.size(), kPlacesPerUnit);
   const size_t units = (sizeof(Stack) + places * sizeof(Place)) / kUnit;
   const uint32_t id = std::max<uint32_t>(used_units_, sizeof(Stack) / kUnit);
@@ -145,14 +145,14 @@ StackPredictor::Id StackPredictor::add(const Walker& walker) {
   stack.sp = start.sp;
   stack.hash = start.hash;
   stack.places = places;
-  stack.depth = walker.frames().size();
+  stack.depth = unwinder.frames().size();
   stack.needs_fp = start.needs_fp;
   stack.fingerprint = fingerprint_of(stack, start.fp);
   used_units_ = id + units;
   return id;
 }
 
-void StackPredictor::learn(const Walker& walker) {
+void StackPredictor::learn(const Unwinder& unwinder) {
   if (!uses(Accelerator::predictor)) return;
   const Id previous = std::exchange(last_, 0);
   if (wasted_checks_ > kMostWastedChecks) rested_walks_ = wasted_checks_ = 0;
@@ -160,17 +160,17 @@ void StackPredictor::learn(const Walker& walker) {
     ++rested_walks_;
     return;
   }
-  if (walker.words().empty()) return;
+  if (unwinder.words().empty()) return;
   if (store_ == nullptr && stores.fetch_add(1, kRelaxed) < kMostStores)
     store_ = sys::allocate<Store>();
   if (store_ == nullptr) return forget_thread();
-  const NativeFrame& start = walker.frames().back();
+  const NativeFrame& start = unwinder.frames().back();
   Id& id = id_for(key_of(start));
   if (at(id).hash != start.hash || at(id).sp != start.sp) {
     // Many stacks are never seen again, so one is kept only at its second sighting.
     const auto mark = static_cast<uint8_t>(start.hash >> 56);
     if (std::exchange(store_->sightings[&id - store_->ids_by_key.data()], mark) != mark) return;
-    id = add(walker);
+    id = add(unwinder);
     if (id == 0) return;
   }
   Latest& latest = latest_from(start.pc, start.sp);

@@ -1,10 +1,10 @@
 // Recognises a native stack without unwinding it. A loop meets its stacks in the same order each
 // time, so the guesses are the two stacks that followed the last one, and then the latest with the
-// same start. A guess is right if the walker's StackWords for it are all in place.
+// same start. A guess is right if the unwinder's StackWords for it are all in place.
 // Lock-free; may run in a signal handler.
 #pragma once
 
-#include "interpose/stack/walker.h"
+#include "interpose/stack/unwinder.h"
 
 namespace leakline::stack {
 
@@ -23,7 +23,7 @@ class StackPredictor {
     uintptr_t pc;
     uintptr_t sp;
     uint64_t fingerprint;  // of the words' values
-    uint64_t hash;         // the walker's
+    uint64_t hash;         // the unwinder's
     LastSite site;         // for the caller's own use
     std::array<Id, 2> next;
     uint16_t places;
@@ -34,7 +34,7 @@ class StackPredictor {
 
   // Null if the stack has to be walked. Then call learn().
   Stack* predict(const arch::CallSite& start);
-  void learn(const Walker& walker);
+  void learn(const Unwinder& unwinder);
 
   void forget_thread();
 
@@ -52,7 +52,7 @@ class StackPredictor {
   [[nodiscard]] Latest& latest_from(uintptr_t pc, uintptr_t sp) const;
   Id check(Id guess, const arch::CallSite& start);
   Stack* predict_by_start(const arch::CallSite& start);
-  Id add(const Walker& walker);
+  Id add(const Unwinder& unwinder);
   Stack* follow(Id id);
   Stack* link_and_follow(Id previous, Id id);
 

@@ -16,7 +16,7 @@ struct RecentRows {
 
 Rule rule_for(uintptr_t pc, RecentRows& recent);
 
-// A JVM's frames cannot be walked by frame pointer, so its own walker takes over there.
+// A JVM's frames cannot be walked by frame pointer, so its own unwinder takes over there.
 void stop_walks_at_generated_code();
 
 // Call after dlclose has unmapped `object`, since other code may come to lie there.

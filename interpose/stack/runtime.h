@@ -5,7 +5,7 @@
 #include <link.h>
 
 #include "interpose/stack/muted.h"
-#include "interpose/stack/walker.h"
+#include "interpose/stack/unwinder.h"
 
 namespace leakline::stack {
 
@@ -27,7 +27,7 @@ struct ManagedFrame {
 // A runtime's view of one thread at one event, and the place for the frames that it finds there.
 // Valid when zeroed.
 struct RuntimeFrames {
-  Walker native;  // has no frames if the stack was predicted
+  Unwinder native;  // has no frames if the stack was predicted
   uintptr_t caller_pc;
   // The caller allows, and the runtime's collect() decides, that the stack is cut off at the import
   // of an installed package.

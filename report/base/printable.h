@@ -12,7 +12,7 @@ namespace leakline {
 // nothing.
 std::string printable(std::string_view text);
 
-// printable(text), cut to `most` characters by an ellipsis in the middle.
+// printable(text), cut to `most` columns by an ellipsis in the middle.
 std::string abridged(std::string_view text, size_t most);
 
 }  // namespace leakline

@@ -1,11 +1,11 @@
 #include "report/base/units.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <charconv>
 #include <cmath>
-#include <cstdio>
 #include <map>
 
 namespace leakline {
@@ -30,15 +30,8 @@ std::string_view take_digits(std::string_view& text) {
   return digits;
 }
 
-std::string fixed(double value, int decimals) {
-  std::array<char, 32> text{};
-  (void)std::snprintf(text.data(), text.size(), "%.*f", decimals, value);
-  return text.data();
-}
-
 std::string in_two_units(int64_t value, int64_t per, char large, char small) {
-  return std::to_string(value / per) + large + (value % per < 10 ? "0" : "") +
-         std::to_string(value % per) + small;
+  return fmt::format("{}{}{:02}{}", value / per, large, value % per, small);
 }
 
 }  // namespace
@@ -91,7 +84,7 @@ std::string format_bytes(int64_t bytes) {
   double value = static_cast<double>(bytes) / 1024;
   size_t power = 0;
   for (; std::abs(value) >= 1023.5; ++power) value /= 1024;
-  std::string text = fixed(value, std::abs(value) < 100 ? 1 : 0);
+  std::string text = fmt::format("{:.{}f}", value, std::abs(value) < 100 ? 1 : 0);
   if (text.ends_with(".0")) text.resize(text.size() - 2);
   return text + ' ' + kPrefixes[power] + "iB";
 }
@@ -106,8 +99,8 @@ std::string format_count(int64_t count) {
 std::string format_duration(double seconds) {
   if (std::isnan(seconds)) return "?";
   seconds = std::clamp(seconds, 0.0, 1e15);
-  if (seconds < 0.9995) return fixed(seconds * 1000, 0) + "ms";
-  if (seconds < 9.95) return fixed(seconds, 1) + "s";
+  if (seconds < 0.9995) return fmt::format("{:.0f}ms", seconds * 1000);
+  if (seconds < 9.95) return fmt::format("{:.1f}s", seconds);
   const int64_t whole = std::llround(seconds);
   if (whole < 60) return std::to_string(whole) + "s";
   if (whole < 3600) return in_two_units(whole, 60, 'm', 's');

@@ -47,18 +47,18 @@ std::unique_ptr<Job> read_once_ended(Session& session, const Selection& selectio
 
 // What only the launcher can know.
 void add_launch_failures(const Job& job, const LaunchOptions& launch, int status,
-                         Verdict& verdict) {
+                         GateResult& gate) {
   const bool is_orderly = WIFEXITED(status) ? is_orderly_end(WEXITSTATUS(status), {})
                                             : is_orderly_end({}, WTERMSIG(status));
   const auto tells_of_it = [](const std::string& why) { return why.starts_with("the command "); };
-  if (!is_orderly && std::ranges::none_of(verdict.cannot_judge, tells_of_it)) {
-    verdict.cannot_judge.push_back(
-        "the command failed: " +
-        (WIFEXITED(status) ? "it exited " + std::to_string(WEXITSTATUS(status))
-                           : "signal " + std::to_string(WTERMSIG(status)) + " ended it"));
+  if (!is_orderly && std::ranges::none_of(gate.cannot_judge, tells_of_it)) {
+    gate.cannot_judge.push_back("the command failed: " +
+                                (WIFEXITED(status)
+                                     ? "it exited " + std::to_string(WEXITSTATUS(status))
+                                     : "signal " + std::to_string(WTERMSIG(status)) + " ended it"));
   }
   if (launch.pytest && job.trace.tests.cells.empty())
-    verdict.cannot_judge.emplace_back("the command ran no test under the pytest plugin");
+    gate.cannot_judge.emplace_back("the command ran no test under the pytest plugin");
 }
 
 }  // namespace
@@ -82,21 +82,20 @@ int check(const CheckOptions& options, LaunchOptions launch, const AnalysisOptio
 
   std::ostream& out = launches ? std::cerr : std::cout;
   const TextStyle style = session.style_for(launches ? STDERR_FILENO : STDOUT_FILENO);
-  const auto announce = [&](const Report& report, const Verdict& verdict) {
-    render_verdict(report, verdict, style, out);
+  const auto announce = [&](const Report& report, const GateResult& gate) {
+    render_check(report, gate, style, out);
     if (!options.junit.empty())
-      write_output(options.junit, [&](std::ostream& file) { render_junit(report, verdict, file); });
-    return verdict.exit_code();
+      write_output(options.junit, [&](std::ostream& file) { render_junit(report, gate, file); });
+    return gate.exit_code();
   };
   const auto conclude = [&](const Outcome& outcome) {
     const auto job =
         launches ? read_once_ended(session, outcome.selection) : session.read(outcome.selection);
     const Report report = session.analyze(*job);
     save_findings(*job, report);
-    Verdict verdict = judge(*job, report, policy, baseline);
-    add_launch_failures(*job, launch, outcome.status, verdict);
-    render_text(report, style, out);
-    return announce(report, verdict);
+    GateResult gate = judge(*job, report, policy, baseline);
+    add_launch_failures(*job, launch, outcome.status, gate);
+    return announce(report, gate);
   };
   if (!launches) return conclude({{options.folders}});
   std::string obstacle = "there is no report";

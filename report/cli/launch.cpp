@@ -14,7 +14,7 @@
 #include "report/cli/signalled_snapshots.h"
 #include "report/cli/supervisor.h"
 #include "report/trace/writers.h"
-#include "report/watch/watcher.h"
+#include "report/watch/proc_sampler.h"
 
 namespace leakline::cli {
 namespace {
@@ -44,13 +44,13 @@ void allow_interrupts_after_a_second() {
 }
 
 // Several ranks on one node may have been given one port, and that must not stop their job.
-void post(Sentry& sentry, const Selection& job, Lookout& lookout) {
+void post(Alerter& alerter, const Selection& job, LookScheduler& looks) {
   try {
-    sentry.listen();
+    alerter.listen();
   } catch (const std::runtime_error& why) {
     log_warning(why.what());
   }
-  sentry.start(job, lookout);
+  alerter.start(job, looks);
 }
 
 Identity identify(uint64_t job) {
@@ -70,10 +70,10 @@ Identity identify(uint64_t job) {
 // All of this but the constructor runs in an observer's process.
 class Observation {
  public:
-  Observation(const LaunchOptions& options, Session& session, Sentry* sentry)
+  Observation(const LaunchOptions& options, Session& session, Alerter* alerter)
       : options_(options),
         session_(session),
-        sentry_(sentry),
+        alerter_(alerter),
         job_{{make_trace_folder(options.folder)}, random_id()},
         identity_(identify(*job_.job)) {}
 
@@ -85,14 +85,14 @@ class Observation {
     identity_.pid = command;
     Judging judging = session_.judging();
     judging.open_memory = [&](int pid) { return link.open_memory(pid); };
-    Watcher watcher(folder(), job());
-    std::optional<Lookout> lookout(std::in_place, job_, std::move(judging));
-    if (watches) start(watcher, *lookout);
+    ProcSampler sampler(folder(), job());
+    std::optional<LookScheduler> looks(std::in_place, job_, std::move(judging));
+    if (watches) start(sampler, *looks);
     SignalledSnapshots snapshots(job_, session_);
     const JobEnd end = link.await_end([&] { snapshots.request(); });
-    if (sentry_ != nullptr) sentry_->stop();
-    watcher.finish(command, end.status, end.highest_bytes);
-    lookout.reset();
+    if (alerter_ != nullptr) alerter_->stop();
+    sampler.finish(command, end.status, end.highest_bytes);
+    looks.reset();
     // Helpers such as Python's resource tracker clean up just after the command has ended.
     wait_for_stragglers(job_, std::chrono::milliseconds(2500));
     list_if_untraced(end.status);
@@ -100,15 +100,15 @@ class Observation {
   }
 
  private:
-  void start(Watcher& watcher, Lookout& lookout) {
-    watcher.start([this] { warn_of_deleted_trace(folder()); });
+  void start(ProcSampler& sampler, LookScheduler& looks) {
+    sampler.start([this] { warn_of_deleted_trace(folder()); });
     // The plugin judges each test by itself.
     const bool may_look = options_.keepers != "off" && !options_.pytest;
-    if (may_look || (sentry_ != nullptr && sentry_->has_duties()))
-      lookout.start(may_look, [this](bool is_news) {
-        if (sentry_ != nullptr) sentry_->hurry(is_news);
+    if (may_look || (alerter_ != nullptr && alerter_->has_duties()))
+      looks.start(may_look, [this](bool is_news) {
+        if (alerter_ != nullptr) alerter_->hurry(is_news);
       });
-    if (sentry_ != nullptr) post(*sentry_, job_, lookout);
+    if (alerter_ != nullptr) post(*alerter_, job_, looks);
   }
 
   void list_if_untraced(int status) const {
@@ -122,7 +122,7 @@ class Observation {
 
   const LaunchOptions& options_;
   Session& session_;
-  Sentry* sentry_;
+  Alerter* alerter_;
   Selection job_;
   Identity identity_;
 };
@@ -135,9 +135,9 @@ void tell_what_is_lost(const Observer& observer, const char* lost) noexcept try 
 
 }  // namespace
 
-Ending launch(const LaunchOptions& options, Session& session, Sentry* sentry,
+Ending launch(const LaunchOptions& options, Session& session, Alerter* alerter,
               const std::function<int(const Outcome&)>& conclude) {
-  Observation observation(options, session, sentry);
+  Observation observation(options, session, alerter);
   const int snapshot_signal =
       format::parse_signal(variable(format::kSignalVariable)).value_or(SIGUSR1);
   pid_t command = 0;

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <functional>
 
-#include "report/cli/sentry.h"
+#include "report/cli/alerter.h"
 
 namespace leakline::cli {
 
@@ -18,9 +18,9 @@ struct Ending {
   std::optional<int> result;  // of `conclude`; nothing if that failed, which the user has been told
 };
 
-// The sentry, which may be null, and `conclude` work in the observer's process. Once the command
+// The alerter, which may be null, and `conclude` work in the observer's process. Once the command
 // has started this throws nothing. Before that it may throw CannotStart or another std::exception.
-Ending launch(const LaunchOptions& options, Session& session, Sentry* sentry,
+Ending launch(const LaunchOptions& options, Session& session, Alerter* alerter,
               const std::function<int(const Outcome&)>& conclude);
 
 // Waits at most that long for the processes that outlive the command, and gathers their ledgers.

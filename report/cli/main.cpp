@@ -69,7 +69,8 @@ void add_analysis_options(CLI::App& app, AnalysisOptions& options) {
   app.add_flag("--arguments", options.arguments,
                "Keep and show the values on command lines, which may be secrets");
   add_number(app, "--top", options.top, "List N sites besides those of findings; 0 for all");
-  app.add_flag("-v,--verbose", options.verbose, "Print whole stacks");
+  app.add_flag("-v,--verbose", options.verbose,
+               "Add the totals, other sites, processes and whole stacks");
   app.add_option("--suppressions", options.suppression_files, "Excuse what the rules in FILE match")
       ->allow_extra_args(false)
       ->type_name("FILE");
@@ -121,7 +122,7 @@ void add_alert_options(CLI::App& app, AlertOptions& options) {
 void add_report_options(CLI::App& app, ReportOptions& options) {
   app.add_option("DIR", options.selection.folders, "Trace folders")->required()->type_name("");
   app.add_option("--format", options.format, "The output's format [text]")
-      ->check(CLI::IsMember({"text", "json", "html", "pprof", "folded"}))
+      ->check(CLI::IsMember({"text", "json", "html", "markdown", "pprof", "folded"}))
       ->type_name("");
   app.add_option("-o,--output", options.output, "Write to FILE rather than stdout")
       ->type_name("FILE");
@@ -270,8 +271,8 @@ int dispatch(std::vector<std::string> arguments) {
   add_keepers_option(*watch_app, launch.keepers);
   add_alert_options(*watch_app, alerts);
   add_analysis_options(*watch_app, analysis);
-  for (auto* watcher : {snapshot_app, top_app, watch_app}) {
-    watcher->add_option("TARGET", target, "A trace folder, or the pid of a traced process")
+  for (auto* sampler : {snapshot_app, top_app, watch_app}) {
+    sampler->add_option("TARGET", target, "A trace folder, or the pid of a traced process")
         ->required()
         ->type_name("");
   }

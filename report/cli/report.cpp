@@ -5,6 +5,7 @@
 #include "report/render/folded.h"
 #include "report/render/html.h"
 #include "report/render/json.h"
+#include "report/render/markdown.h"
 #include "report/render/pprof.h"
 
 namespace leakline::cli {
@@ -22,7 +23,8 @@ int report(const ReportOptions& options, const AnalysisOptions& analysis) {
   }
   Session session(analysis);
   const auto job = session.read(selection);
-  const bool is_list = options.format == "text" || options.format == "json";
+  const bool is_list =
+      options.format == "text" || options.format == "json" || options.format == "markdown";
   const Report result =
       is_list
           ? session.analyze(*job)
@@ -34,6 +36,7 @@ int report(const ReportOptions& options, const AnalysisOptions& analysis) {
       render_text(result, session.style_for(to_stdout ? STDOUT_FILENO : -1), out);
     if (options.format == "json") render_json(result, out);
     if (options.format == "html") render_html(result, out, analysis.paths.sysroot);
+    if (options.format == "markdown") render_markdown(result, analysis.paths.sysroot, out);
     if (options.format == "pprof") render_pprof(result, out);
     if (options.format == "folded") render_folded(result, out, options.kind);
   });

@@ -26,18 +26,18 @@ int pass_on(int status) {
 int trace(const LaunchOptions& options, const AlertOptions& alerts,
           const AnalysisOptions& analysis) {
   Session session(analysis);
-  std::optional<Sentry> sentry(std::in_place, alerts, analysis);
+  std::optional<Alerter> alerter(std::in_place, alerts, analysis);
   const auto print_report = [&](const Outcome& outcome) {
     const auto job = session.read(outcome.selection);
     Report report = session.analyze(*job);
     save_findings(*job, report);
-    sentry->conclude(report);
+    alerter->conclude(report);
     if (!is_quiet()) render_text(report, session.style_for(STDERR_FILENO), std::cerr);
     // The observer runs no destructors, and would leave the hook running.
-    sentry.reset();
+    alerter.reset();
     return 0;
   };
-  return launch(options, session, &*sentry, print_report).status;
+  return launch(options, session, &*alerter, print_report).status;
 }
 
 }  // namespace

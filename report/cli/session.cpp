@@ -74,6 +74,7 @@ TextStyle Session::style_for(int fd) const {
   style.colour = is_capable_terminal(fd) && variable("NO_COLOR").empty();
   style.verbose = options_.verbose;
   style.sysroot = options_.paths.sysroot;
+  style.lists_sites = options_.top.has_value();
   if (options_.top) style.top = static_cast<int>(std::min<size_t>(*options_.top, INT32_MAX));
   return style;
 }
@@ -82,10 +83,10 @@ void save_findings(const Job& job, const Report& report) {
   const bool is_running =
       std::ranges::count(report.processes, State::running, &Process::state) != 0;
   const bool has_names = job.symbolizer.warnings().empty();
-  if (is_running || !has_names || job.trace.images.empty() || job.selection.folders.size() != 1)
-    return;
-  Baseline(report).save(job.selection.folders.front(),
-                        job.trace.images.front().ledger.identity.job);
+  if (job.trace.images.empty() || job.selection.folders.size() != 1) return;
+  const uint64_t id = job.trace.images.front().ledger.identity.job;
+  save_packages(job.selection.folders.front(), id, job.packages.known());
+  if (!is_running && has_names) Baseline(report).save(job.selection.folders.front(), id);
 }
 
 void write_output(const std::string& path, const std::function<void(std::ostream&)>& write) {

@@ -6,7 +6,7 @@
 #include "report/analyze/summary/analysis.h"
 #include "report/cli/commands.h"
 #include "report/render/text.h"
-#include "report/watch/lookout.h"
+#include "report/watch/look_scheduler.h"
 
 namespace leakline::cli {
 

@@ -21,8 +21,8 @@ namespace {
 // How far apart the signals may arrive that one sender sends to each of the job's processes.
 constexpr std::chrono::milliseconds kSpread(100);
 
-constexpr auto kInGroup = static_cast<size_t>(Witness::Group::ours);
-constexpr auto kOutside = static_cast<size_t>(Witness::Group::its_own);
+constexpr auto kInGroup = static_cast<size_t>(SignalProbe::Group::ours);
+constexpr auto kOutside = static_cast<size_t>(SignalProbe::Group::its_own);
 
 bool is_stop(int number) { return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU; }
 
@@ -43,7 +43,7 @@ int execute(const std::vector<std::string>& command) {
 }
 
 // A stopped process can neither notice that its job was continued nor pass on the SIGSTOP that
-// stopped it, so a witness does both.
+// stopped it, so a probe does both.
 void keep_in_step(pid_t supervisor, pid_t job, const std::atomic<bool>& stopped_for_job) {
   if (!is_stopped(supervisor) || is_stopped(job)) return;
   if (stopped_for_job) {
@@ -95,7 +95,7 @@ void Supervisor::start(const std::vector<std::string>& command,
     close(ends[0]);
     // SIGKILL is the one signal that we cannot pass on.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    // A signal that came before the witnesses are there would reach the command twice.
+    // A signal that came before the probes are there would reach the command twice.
     if (getppid() != self || read(ends[1], &error, sizeof error) <= 0) _exit(126);
     restore_signals();
     error = execute(command);
@@ -104,9 +104,9 @@ void Supervisor::start(const std::vector<std::string>& command,
   error = errno;
   close(ends[1]);
   if (job_ < 0) throw cannot_watch(error);
-  witnesses_[kInGroup].emplace(Witness::Group::ours, signals_, command);
-  witnesses_[kOutside].emplace(Witness::Group::its_own, signals_, command,
-                               [this, self] { keep_in_step(self, job_, *stopped_for_job_); });
+  probes_[kInGroup].emplace(SignalProbe::Group::ours, signals_, command);
+  probes_[kOutside].emplace(SignalProbe::Group::its_own, signals_, command,
+                            [this, self] { keep_in_step(self, job_, *stopped_for_job_); });
   if (write(channel.get(), &error, sizeof error) <= 0 ||
       read(channel.get(), &error, sizeof error) <= 0)
     return;
@@ -128,8 +128,8 @@ int Supervisor::wait(int snapshot_signal, Observer& observer,
     stop_like_the_job();
 
     std::array<pollfd, 4> sources = {{{received_->get(), POLLIN, 0},
-                                      {witnesses_[kInGroup]->descriptor(), POLLIN, 0},
-                                      {witnesses_[kOutside]->descriptor(), POLLIN, 0},
+                                      {probes_[kInGroup]->descriptor(), POLLIN, 0},
+                                      {probes_[kOutside]->descriptor(), POLLIN, 0},
                                       {observer.descriptor(), POLLIN, 0}}};
     const auto left = held_.empty() ? std::chrono::seconds(60) : held_.front().due - Clock::now();
     poll(sources.data(), sources.size(),
@@ -140,11 +140,11 @@ int Supervisor::wait(int snapshot_signal, Observer& observer,
 }
 
 void Supervisor::take_signals(int snapshot_signal, const Observer& observer) {
-  // Before the witnesses' reports, so that one report covers all that the kernel merged into it.
+  // Before the probes' reports, so that one report covers all that the kernel merged into it.
   for (signalfd_siginfo info{}; read(received_->get(), &info, sizeof info) > 0;) {
     const auto sender = static_cast<pid_t>(info.ssi_pid);
     // SIGPIPE from our own writes names us as its sender.
-    if (info.ssi_signo == SIGCHLD || sender == getpid() || sender == witnesses_[kOutside]->pid())
+    if (info.ssi_signo == SIGCHLD || sender == getpid() || sender == probes_[kOutside]->pid())
       continue;
     hold(info);
     if (std::cmp_equal(info.ssi_signo, snapshot_signal) &&
@@ -152,7 +152,7 @@ void Supervisor::take_signals(int snapshot_signal, const Observer& observer) {
       observer.request_snapshot();
   }
   const Clock::time_point now = Clock::now();
-  hear_witnesses(!held_.empty() && held_.front().due <= now);
+  read_probes(!held_.empty() && held_.front().due <= now);
   for (; !held_.empty() && held_.front().due <= now; held_.pop_front())
     pass_on(held_.front(), snapshot_signal);
 }
@@ -162,9 +162,9 @@ void Supervisor::hold(const signalfd_siginfo& info) {
   Held held = {
       {static_cast<int>(info.ssi_signo), static_cast<pid_t>(info.ssi_pid)}, {}, now + kSpread};
   if (info.ssi_code == SI_QUEUE) held.value = std::bit_cast<sigval>(info.ssi_ptr);
-  for (size_t witness = 0; witness < early_.size(); ++witness) {
-    std::erase_if(early_[witness], [&](const auto& entry) { return entry.second < now; });
-    held.witnessed[witness] = early_[witness].erase(held.what) != 0;
+  for (size_t probe = 0; probe < early_.size(); ++probe) {
+    std::erase_if(early_[probe], [&](const auto& entry) { return entry.second < now; });
+    held.probed[probe] = early_[probe].erase(held.what) != 0;
   }
   // As in the kernel, a stop and a continue cancel whichever of them is still pending.
   std::erase_if(held_, [&](const Held& other) {
@@ -174,14 +174,14 @@ void Supervisor::hold(const signalfd_siginfo& info) {
   held_.push_back(held);
 }
 
-void Supervisor::hear_witnesses(bool up_to_now) {
-  for (size_t witness = 0; witness < witnesses_.size(); ++witness) {
-    for (const Sighting seen : witnesses_[witness]->sightings(up_to_now)) {
+void Supervisor::read_probes(bool up_to_now) {
+  for (size_t probe = 0; probe < probes_.size(); ++probe) {
+    for (const ProbedSignal seen : probes_[probe]->sightings(up_to_now)) {
       bool is_early = true;
       for (Held& held : held_) {
-        if (held.what == seen && !std::exchange(held.witnessed[witness], true)) is_early = false;
+        if (held.what == seen && !std::exchange(held.probed[probe], true)) is_early = false;
       }
-      if (is_early) early_[witness][seen] = Clock::now() + kSpread;
+      if (is_early) early_[probe][seen] = Clock::now() + kSpread;
     }
   }
 }
@@ -189,7 +189,7 @@ void Supervisor::hear_witnesses(bool up_to_now) {
 void Supervisor::pass_on(const Held& held, int snapshot_signal) const {
   const int number = held.what.signal;
   const pid_t group = getpgid(job_);
-  if (held.witnessed[kOutside] || (held.witnessed[kInGroup] && group == getpgrp())) return;
+  if (held.probed[kOutside] || (held.probed[kInGroup] && group == getpgrp())) return;
   if (number == snapshot_signal) {
     if (listens_for(job_, number))
       sigqueue(job_, number, {.sival_int = format::kForwardedSignalValue});
@@ -197,7 +197,7 @@ void Supervisor::pass_on(const Held& held, int snapshot_signal) const {
     sigqueue(job_, number, *held.value);
   } else {
     // Without us, the group that the job has made for itself would be the one that was signalled.
-    kill(held.witnessed[kInGroup] && group == job_ ? -job_ : job_, number);
+    kill(held.probed[kInGroup] && group == job_ ? -job_ : job_, number);
   }
 }
 

@@ -11,7 +11,7 @@
 #include <memory>
 
 #include "report/cli/observer.h"
-#include "report/cli/witness.h"
+#include "report/cli/signal_probe.h"
 
 namespace leakline::cli {
 
@@ -46,16 +46,16 @@ class Supervisor {
 
   // A signal that we hold back until we know whether the job has got it too.
   struct Held {
-    Sighting what;
+    ProbedSignal what;
     std::optional<sigval> value;
     Clock::time_point due;
-    std::array<bool, 2> witnessed{};
+    std::array<bool, 2> probed{};
   };
 
   void start(const std::vector<std::string>& command, const std::function<void()>& restore_signals);
   void take_signals(int snapshot_signal, const Observer& observer);
   void hold(const signalfd_siginfo& info);
-  void hear_witnesses(bool up_to_now);
+  void read_probes(bool up_to_now);
   void pass_on(const Held& held, int snapshot_signal) const;
   void reap(Observer& observer);
   void stop_like_the_job();
@@ -64,10 +64,10 @@ class Supervisor {
   std::optional<Descriptor> received_;
   pid_t job_ = 0;
   std::optional<int> status_;
-  std::shared_ptr<std::atomic<bool>> stopped_for_job_;  // shared with a witness
-  std::array<std::optional<Witness>, 2> witnesses_;     // by Witness::Group
+  std::shared_ptr<std::atomic<bool>> stopped_for_job_;  // shared with a probe
+  std::array<std::optional<SignalProbe>, 2> probes_;    // by SignalProbe::Group
   // Until when each sighting that came before our own signal still counts.
-  std::array<std::map<Sighting, Clock::time_point>, 2> early_;
+  std::array<std::map<ProbedSignal, Clock::time_point>, 2> early_;
   std::deque<Held> held_;
 };
 

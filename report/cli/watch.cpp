@@ -2,8 +2,8 @@
 
 #include <csignal>
 
-#include "report/cli/sentry.h"
-#include "report/watch/watcher.h"
+#include "report/cli/alerter.h"
+#include "report/watch/proc_sampler.h"
 
 namespace leakline::cli {
 namespace {
@@ -66,9 +66,9 @@ int watch(const std::string& target, const std::string& keepers, const AlertOpti
           const AnalysisOptions& analysis) {
   constexpr int kPausesForStart = 12;
   Session session(analysis);
-  Sentry sentry(alerts, analysis);
+  Alerter alerter(alerts, analysis);
   Interrupts interrupts;
-  sentry.listen();
+  alerter.listen();
   auto running =
       await_running([&] { return resolve_target(target); }, {}, kPausesForStart, interrupts);
   if (!running) {
@@ -79,11 +79,11 @@ int watch(const std::string& target, const std::string& keepers, const AlertOpti
   const fs::path folder = fs::absolute(running->first.parent_path());
   const Selection job = {{folder}, running->second.job};
   {
-    Watcher watcher(folder, running->second.job);
-    watcher.start([&] { warn_of_deleted_trace(folder); });
-    Lookout lookout(job, session.judging());
-    lookout.start(keepers != "off", [&](bool is_news) { sentry.hurry(is_news); });
-    sentry.start(job, lookout);
+    ProcSampler sampler(folder, running->second.job);
+    sampler.start([&] { warn_of_deleted_trace(folder); });
+    LookScheduler looks(job, session.judging());
+    looks.start(keepers != "off", [&](bool is_news) { alerter.hurry(is_news); });
+    alerter.start(job, looks);
     while (running && interrupts.pause()) {
       try {
         for (const WatchedLedger ledger(running->first);
@@ -93,11 +93,11 @@ int watch(const std::string& target, const std::string& keepers, const AlertOpti
       }
       running = await_running([&] { return fs::path(folder); }, job.job, 2, interrupts);
     }
-    sentry.stop();
-    watcher.finish(0, 0, 0);
+    alerter.stop();
+    sampler.finish(0, 0, 0);
   }
   Report report = session.analyze(*session.read(job));
-  sentry.conclude(report);
+  alerter.conclude(report);
   write_output("", [&](std::ostream& out) {
     render_findings(report, session.style_for(STDOUT_FILENO), out);
   });

@@ -97,7 +97,7 @@ int look_at_traced(const Selection& selection, const WhyOptions& options, Sessio
   const auto lacks_filler = [](const Finding& finding) {
     return finding.keeper && finding.keeper->length && !finding.keeper->is_growth_observed;
   };
-  if (Lookout(selection, session.judging()).look_now() == 0) {
+  if (LookScheduler(selection, session.judging()).look_now() == 0) {
     const Report report = current_report();
     log_warning(
         "no process of the job is running on this machine, so this is only what the trace holds");
@@ -106,7 +106,7 @@ int look_at_traced(const Selection& selection, const WhyOptions& options, Sessio
   }
   Report report = current_report();
   if (std::ranges::any_of(report.findings, is_unsure)) {
-    Lookout(selection, session.judging()).look_now();
+    LookScheduler(selection, session.judging()).look_now();
     report = current_report();
   }
   // A container tells which line fills it when it next needs a larger buffer.

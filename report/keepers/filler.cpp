@@ -7,7 +7,7 @@
 
 namespace leakline {
 
-std::set<std::string> users_sources(const Walk& walk) {
+std::set<std::string> users_sources(const HeapWalk& walk) {
   std::set<std::string> files;
   for (const auto& [node, scope] : walk.scopes) {
     if (scope.is_users && walk.graph.nodes[node].is_managed()) files.insert(scope.file);

@@ -3,13 +3,13 @@
 
 #include <set>
 
-#include "report/keepers/walk.h"
+#include "report/keepers/heap_walk.h"
 #include "report/model/keeper.h"
 
 namespace leakline {
 
 // The user's source files that the walk has met.
-std::set<std::string> users_sources(const Walk& walk);
+std::set<std::string> users_sources(const HeapWalk& walk);
 
 // The one line in those files that adds to a container of that name. Nothing if there are several.
 // With a `root`, under which the files are read, the frame also has the text of its line.

@@ -16,7 +16,7 @@ using EdgeId = uint32_t;
 using NameId = uint32_t;  // 0 is the empty name
 inline constexpr uint32_t kNowhere = UINT32_MAX;
 
-enum class Sort : uint8_t {
+enum class NodeKind : uint8_t {
   frame,    // of a running function
   globals,  // of a module
   object,
@@ -33,18 +33,18 @@ struct Node {
   uint32_t size = 0;  // a container's length, or a block's bytes
   EdgeId first_edge = 0;
   uint32_t edge_count = 0;
-  Sort sort = Sort::block;
+  NodeKind kind = NodeKind::block;
   uint8_t reader = 0;
   uint8_t root_cost = UINT8_MAX;
   bool is_leaf = false;
   bool is_expanded = false;
 
   // Whether a runtime knows its layout.
-  [[nodiscard]] bool is_managed() const { return sort <= Sort::container; }
+  [[nodiscard]] bool is_managed() const { return kind <= NodeKind::container; }
   [[nodiscard]] bool is_root() const { return root_cost != UINT8_MAX; }
 };
 
-enum class Way : uint8_t {
+enum class EdgeKind : uint8_t {
   variable,   // with a name
   attribute,  // likewise
   item,
@@ -55,8 +55,8 @@ enum class Way : uint8_t {
   unnamed,     // a step that the user's code does not show
 };
 
-constexpr bool is_to_an_item(Way way) {
-  return way == Way::item || way == Way::value || way == Way::key;
+constexpr bool is_to_an_item(EdgeKind kind) {
+  return kind == EdgeKind::item || kind == EdgeKind::value || kind == EdgeKind::key;
 }
 
 // The surer an edge, the less it costs.
@@ -65,6 +65,7 @@ inline constexpr unsigned kTyped = 1;
 inline constexpr unsigned kScanned = 2;
 inline constexpr unsigned kInterior = 4;
 inline constexpr unsigned kIntoRuntime = 12;
+inline constexpr unsigned kInsideObject = 13;
 inline constexpr unsigned kBounded = 24;  // so that any holder without a bound comes first
 inline constexpr unsigned kUsersRoot = 0;
 inline constexpr unsigned kLibrarysRoot = 8;
@@ -72,7 +73,7 @@ inline constexpr unsigned kNativeRoot = 16;
 }  // namespace cost
 
 struct Link {
-  Way way;
+  EdgeKind kind;
   uint32_t label = 0;
   unsigned cost = cost::kTyped;
 };
@@ -81,7 +82,7 @@ struct Edge {
   NodeId from;
   NodeId to;
   uint32_t label;
-  Way way;
+  EdgeKind kind;
   uint8_t cost;
 };
 

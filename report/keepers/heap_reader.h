@@ -11,7 +11,7 @@ struct Object {
   Address address = 0;
   NameId type = 0;    // of a root, what it is called
   uint32_t size = 0;  // a container's length, or a block's bytes
-  Sort sort = Sort::block;
+  NodeKind kind = NodeKind::block;
   bool is_leaf = false;  // it refers to nothing, as a string or a number does
 };
 

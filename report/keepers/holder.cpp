@@ -14,7 +14,7 @@ constexpr uint32_t kFewestChildren = 3;
 
 class Chooser {
  public:
-  Chooser(const Walk& walk, const Tree& tree, std::span<const Target> targets)
+  Chooser(const HeapWalk& walk, const Tree& tree, std::span<const Target> targets)
       : walk_(walk),
         graph_(walk.graph),
         tree_(tree),
@@ -31,7 +31,8 @@ class Chooser {
     const size_t end = end_of_managed();
     std::optional<Holder> widest;
     for (size_t index = 0; index < end; ++index) {
-      if (node_at(index).sort != Sort::container && node_at(index).sort != Sort::globals) continue;
+      if (node_at(index).kind != NodeKind::container && node_at(index).kind != NodeKind::globals)
+        continue;
       if (walk_.is_weak(tree_.trunk[index])) continue;
       Holder holder = holder_at(index);
       const bool is_wide = branch_at(index).children >= kFewestChildren || holds_its_buffer(index);
@@ -42,7 +43,7 @@ class Chooser {
         holder.is_certain = !is_full(index) && !is_bounded_and_shared(holder);
         return holder;
       }
-      if (node_at(index).sort == Sort::container && is_wide && holder.share >= kProbableShare &&
+      if (node_at(index).kind == NodeKind::container && is_wide && holder.share >= kProbableShare &&
           (!widest || branch_at(index).children > branch_at(widest->index).children))
         widest = std::move(holder);
     }
@@ -77,8 +78,8 @@ class Chooser {
       const EdgeId second = tree_.branches.at(other).edge;
       if (first == kNowhere || second == kNowhere || step == kMostSteps) return false;
       const Edge& edge = graph_.edges[first];
-      if (edge.way != graph_.edges[second].way ||
-          (edge.way != Way::value && edge.label != graph_.edges[second].label))
+      if (edge.kind != graph_.edges[second].kind ||
+          (edge.kind != EdgeKind::value && edge.label != graph_.edges[second].label))
         return false;
       one = edge.from;
       other = graph_.edges[second].from;
@@ -98,7 +99,7 @@ class Chooser {
   }
 
   [[nodiscard]] bool holds_its_buffer(size_t index) const {
-    return index + 2 == tree_.trunk.size() && edge_to(index + 1).way == Way::unnamed;
+    return index + 2 == tree_.trunk.size() && edge_to(index + 1).kind == EdgeKind::unnamed;
   }
 
   [[nodiscard]] uint64_t bound_at(size_t index) const {
@@ -130,8 +131,8 @@ class Chooser {
     for (size_t index = 0; index < tree_.trunk.size(); ++index) {
       if (!node_at(index).is_managed()) continue;
       end = index + 1;
-      if (index == 0 || node_at(index - 1).sort != Sort::object ||
-          edge_to(index).way == Way::unnamed)
+      if (index == 0 || node_at(index - 1).kind != NodeKind::object ||
+          edge_to(index).kind == EdgeKind::unnamed)
         continue;
       std::vector<size_t>& places = links[{node_at(index - 1).type, edge_to(index).label}];
       places.push_back(index);
@@ -143,7 +144,7 @@ class Chooser {
   [[nodiscard]] std::optional<Holder> last_object(size_t end) const {
     size_t index = end - 1;
     while (index > 0 && (branch_at(index).weight < kCertainShare * tree_.weight ||
-                         edge_to(index).way == Way::unnamed))
+                         edge_to(index).kind == EdgeKind::unnamed))
       --index;
     if (branch_at(index).weight < 0.6 * whole_) return std::nullopt;
     if (!node_at(0).is_managed() && (index == 0 || !node_at(index).is_managed()))
@@ -152,7 +153,8 @@ class Chooser {
     // An object through which several containers are reached, such as an event loop, is only on the
     // way to them.
     for (size_t below = index; below < end; ++below) {
-      if (node_at(below).sort == Sort::container && branch_at(below).children >= kFewestChildren)
+      if (node_at(below).kind == NodeKind::container &&
+          branch_at(below).children >= kFewestChildren)
         return std::nullopt;
     }
     return holder_at(index);
@@ -160,7 +162,7 @@ class Chooser {
 
   // The variable is the step after the root. DWARF may name some more.
   [[nodiscard]] std::optional<Holder> native_holder() const {
-    if (tree_.trunk.size() < 2 || node_at(0).sort != Sort::data ||
+    if (tree_.trunk.size() < 2 || node_at(0).kind != NodeKind::data ||
         branch_at(0).weight < 0.6 * whole_)
       return std::nullopt;
     // A container has several pointers to its parts, side by side.
@@ -179,7 +181,7 @@ class Chooser {
         .is_certain = is_users && weight >= kCertainShare * whole_ && targets_.size() >= 8};
   }
 
-  const Walk& walk_;
+  const HeapWalk& walk_;
   const Graph& graph_;
   const Tree& tree_;
   std::span<const Target> targets_;
@@ -188,7 +190,7 @@ class Chooser {
 
 }  // namespace
 
-std::vector<Holder> choose_holders(const Walk& walk, const Routes& routes,
+std::vector<Holder> choose_holders(const HeapWalk& walk, const Routes& routes,
                                    const std::vector<EdgeId>& into,
                                    std::span<const Target> targets) {
   constexpr size_t kMostHolders = 4;
@@ -202,7 +204,7 @@ std::vector<Holder> choose_holders(const Walk& walk, const Routes& routes,
     if (!holder) break;
     holder->tree = std::move(tree);
     // Stale pointers give other ways to nearly anything, but they lead through no container.
-    const bool is_container = walk.graph.nodes[holder->node()].sort == Sort::container;
+    const bool is_container = walk.graph.nodes[holder->node()].kind == NodeKind::container;
     if (!is_container && !holders.empty()) break;
     barred.insert(holder->alike.begin(), holder->alike.end());
     // A native library's table of what it has handed out may stand beside the container.

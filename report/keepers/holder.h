@@ -1,8 +1,8 @@
 // Chooses, on the ways to a line's targets, the objects that the user has to change.
 #pragma once
 
+#include "report/keepers/heap_walk.h"
 #include "report/keepers/tree.h"
-#include "report/keepers/walk.h"
 
 namespace leakline {
 
@@ -21,7 +21,7 @@ struct Holder {
 
 // The likeliest first. There are several if they hold the same targets, or each a part of them, and
 // none unless the evidence rules out the others.
-std::vector<Holder> choose_holders(const Walk& walk, const Routes& routes,
+std::vector<Holder> choose_holders(const HeapWalk& walk, const Routes& routes,
                                    const std::vector<EdgeId>& into,
                                    std::span<const Target> targets);
 

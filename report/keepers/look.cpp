@@ -4,17 +4,23 @@
 
 #include "report/keepers/filler.h"
 #include "report/keepers/hints.h"
+#include "report/keepers/library_state.h"
 #include "report/keepers/naming.h"
 #include "report/keepers/native/reader.h"
 #include "report/keepers/python/notebook.h"
 #include "report/keepers/python/reader.h"
+#include "report/keepers/python/recipients.h"
 #include "report/keepers/rising_lines.h"
+#include "report/keepers/unreached.h"
 #include "report/trace/kernel.h"
 
 namespace leakline {
 namespace {
 
 using namespace std::chrono_literals;
+
+// To show that nothing points to an object takes a walk of everything, which is 6 s for PyTorch.
+constexpr double kThoroughCpuSeconds = 12;
 
 // We may share a cgroup with a job that is running out of memory.
 size_t memory_budget(const Ledger& ledger) {
@@ -53,9 +59,12 @@ class Looker {
     const auto is_called_off = [&] {
       return !memory_.is_alive() || (options_.is_called_off && options_.is_called_off());
     };
-    Walk walk(
+    HeapWalk walk(
         {&python, &native}, names, std::move(targets),
-        {.bytes = budget * 3 / 4, .is_called_off = is_called_off, .is_hasty = options_.is_hasty});
+        {.cpu_seconds = options_.is_thorough ? kThoroughCpuSeconds : WalkOptions{}.cpu_seconds,
+         .bytes = budget * 3 / 4,
+         .is_called_off = is_called_off,
+         .is_hasty = options_.is_hasty});
     look.notebook = read_notebook(memory_, python.python, job_.trace.stacks);
     const auto started = std::chrono::steady_clock::now();
     walk.add_lasting_roots();
@@ -76,14 +85,17 @@ class Looker {
     // A leak's container gets longer meanwhile.
     std::this_thread::sleep_until(started + 250ms);
     memory_.refresh();
+    PythonDefinitions& definitions = definitions_.emplace(memory_, python.python, is_own_file);
+    look.python = definitions.version();
+    look.collected_types = files_of_collected_types(walk, routes, definitions);
     for (size_t line = 0; line < lines_.size(); ++line) {
       Sighting sighting{.held = lines_[line].held};
       for (const auto& [cell, rise] : lines_[line].cells) sighting.cells.push_back(cell);
       add_keeper(walk, routes, by_line[line], sighting);
-      if (!sighting.keeper && walk.saw_everything && !walk.is_cut_short && !lines_[line].is_pool)
-        explain_unreached(walk, routes, by_line[line], sighting);
       look.sightings.push_back(std::move(sighting));
     }
+    if (walk.saw_everything && !walk.is_cut_short)
+      explain_unreached(walk, routes, python, by_line, look);
   }
 
  private:
@@ -106,15 +118,20 @@ class Looker {
     return targets;
   }
 
-  void add_keeper(const Walk& walk, const Routes& routes, std::span<const Target> targets,
+  void add_keeper(const HeapWalk& walk, const Routes& routes, std::span<const Target> targets,
                   Sighting& sighting) {
     for (const Holder& holder : choose_holders(walk, routes, into_, targets)) {
       const Sighting& named = name_once(walk, holder);
       if (!named.keeper) continue;
+      const std::string state = file_of_library_state(walk, holder, *definitions_);
       if (!sighting.keeper) {
         sighting.watch = named.watch;
+        sighting.filler = named.filler;
         sighting.hint = hint_of(walk.graph, holder);
+        sighting.library_state = state;
+        if (!state.empty()) sighting.type = type_of_items(walk, holder, *definitions_);
       }
+      if (state.empty()) sighting.library_state.clear();
       Keeper& keeper = sighting.keeper ? sighting.keeper->others.emplace_back(*named.keeper)
                                        : sighting.keeper.emplace(*named.keeper);
       keeper.certain = holder.is_certain;
@@ -122,7 +139,7 @@ class Looker {
   }
 
   // The lines that share a holder get one name for it, whichever way led there.
-  const Sighting& name_once(const Walk& walk, const Holder& holder) {
+  const Sighting& name_once(const HeapWalk& walk, const Holder& holder) {
     const NodeId first = holder.alike.empty() ? holder.node() : *holder.alike.begin();
     const auto [known, is_new] = named_.try_emplace(
         std::pair(first, holder.index < 2 ? holder.tree.branches.at(holder.node()).edge : 0));
@@ -140,7 +157,7 @@ class Looker {
 
   // An address is soon reused, so a listing tells of a buffer only if the container had that buffer
   // both before and after it. Null if the block is not recorded.
-  const Cell* cell_of_buffer(const Walk& walk, NodeId id) {
+  const Cell* cell_of_buffer(const HeapWalk& walk, NodeId id) {
     constexpr int kMostListings = 4;
     const Node& node = walk.graph.nodes[id];
     const auto buffer = [&] {
@@ -161,7 +178,7 @@ class Looker {
   }
 
   // The line that fills a container is the one that last replaced its buffer.
-  void find_filler(const Walk& walk, NodeId id, Sighting& sighting) {
+  void find_filler(const HeapWalk& walk, NodeId id, Sighting& sighting) {
     Keeper& keeper = *sighting.keeper;
     const Node& node = walk.graph.nodes[id];
     const Container now = walk.reader_of(node).container(node).value_or(Container{});
@@ -174,6 +191,7 @@ class Looker {
                               : std::nullopt) {
       keeper.grown_at = job_.symbolizer.frames()[*line];
       keeper.is_growth_observed = true;
+      sighting.filler = cell->ref;
       return;
     }
     if (now.type_slot != 0)
@@ -182,31 +200,53 @@ class Looker {
     keeper.grown_at = find_filler_in_source(keeper, users_sources(walk));
   }
 
-  // What was released during the walk had every right to be out of reach.
-  void explain_unreached(const Walk& walk, const Routes& routes, std::span<const Target> targets,
-                         Sighting& sighting) {
-    constexpr size_t kFewestTargets = 8;
-    double whole = 0;
-    double unseen = 0;
-    double garbage = 0;
-    const Target* example = nullptr;
-    for (const Target& target : targets) {
-      const bool is_garbage = target.node != kNowhere && routes.cost[target.node] == kNowhere;
-      const bool lasts =
-          target.form == Target::Form::block &&
-          std::ranges::binary_search(blocks_afterwards(), target.begin, {}, &RecordedBlock::begin);
-      whole += target.weight;
-      unseen += target.node == kNowhere && lasts ? target.weight : 0;
-      garbage += is_garbage ? target.weight : 0;
-      if (is_garbage && (example == nullptr || target.weight > example->weight)) example = &target;
-    }
-    if (example != nullptr && garbage >= whole / 2)
-      sighting.cycle = name_cycle(walk.graph, into_, example->node);
+  void explain_unreached(const HeapWalk& walk, const Routes& routes, PythonReader& python,
+                         const std::vector<std::vector<Target>>& by_line, Look& look) {
     // The JVM's and Julia's objects are not walked, and nor is the stack of a thread that is
     // running.
-    sighting.is_unreferenced =
-        unseen >= 0.9 * whole && targets.size() >= kFewestTargets && guide_.interpreter != 0 &&
-        ledger_.runtimes == 1U << static_cast<int>(Language::python) && memory_.is_alive();
+    const bool is_only_python =
+        guide_.interpreter != 0 && ledger_.runtimes == 1U << static_cast<int>(Language::python);
+    const auto lasts = [&](const Target& target) {
+      return is_only_python && (target.form == Target::Form::block
+                                    ? std::ranges::binary_search(blocks_afterwards(), target.begin,
+                                                                 {}, &RecordedBlock::begin)
+                                    : ledger_.cell(target.cell)->kind == Kind::fd);
+    };
+    UnreachedTargets unreached(walk, routes, into_, memory_, python, *definitions_);
+    std::map<size_t, std::set<Address>> types;
+    for (size_t line = 0; line < lines_.size(); ++line) {
+      Sighting& sighting = look.sightings[line];
+      if (sighting.keeper || lines_[line].is_pool) continue;
+      Sighting explained = sighting;
+      std::set<Address> found = unreached.explain(by_line[line], lasts, explained);
+      if (!memory_.is_alive()) return;
+      sighting = std::move(explained);
+      if (!found.empty()) types[line] = std::move(found);
+    }
+    if (types.empty()) return;
+    RecipientFinder finder(memory_, python.python, *definitions_);
+    for (const auto& entry : types) {
+      const auto may_be_leaked = [&](Address object) {
+        const NodeId node = walk.graph.find(object);
+        return entry.second.contains(definitions_->type_of(object)) &&
+               (node == kNowhere || routes.cost[node] == kNowhere);
+      };
+      finder.find(users_frames_of(lines_[entry.first]), may_be_leaked, look.sightings[entry.first]);
+    }
+  }
+
+  // Of the stack that rose most, innermost first.
+  [[nodiscard]] std::vector<Frame> users_frames_of(const RisingLine& line) const {
+    const Ref cell =
+        std::ranges::max_element(line.cells, {}, &std::pair<const Ref, double>::second)->first;
+    std::vector<Frame> frames;
+    std::optional<FrameId> last;
+    for (uint32_t stack = ledger_.cell(cell)->stack; stack != 0;
+         stack = job_.trace.stacks.nodes()[stack].caller) {
+      const std::optional<FrameId> own = job_.facts.blame(stack);
+      if (own && own != std::exchange(last, own)) frames.push_back(job_.symbolizer.frames()[*own]);
+    }
+    return frames;
   }
 
   const Job& job_;
@@ -216,6 +256,7 @@ class Looker {
   const LookOptions& options_;
   std::vector<RisingLine> lines_;
   ProcessMemory memory_;
+  std::optional<PythonDefinitions> definitions_;  // only during look()
   size_t most_blocks_ = 0;
   std::vector<RecordedBlock> heap_;
   int listings_ = 0;

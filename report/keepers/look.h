@@ -12,6 +12,7 @@ namespace leakline {
 struct LookOptions {
   std::function<bool()> is_called_off;
   std::function<void(std::span<char>)> on_fetch;  // as in ProcessMemory
+  bool is_thorough = false;                       // it may take several times as long
   bool is_hasty = false;                          // see WalkOptions
   Tick since = 0;                                 // it follows the lines that have risen since then
   std::function<int(int pid)> open_memory = open_memory_of;

@@ -13,25 +13,25 @@ std::string name_of_step(const Graph& graph, const Edge& edge) {
   const Node& from = graph.nodes[edge.from];
   const Node& to = graph.nodes[edge.to];
   const std::string& type = graph.type_of(edge.to);
-  switch (edge.way) {
-    case Way::variable:
+  switch (edge.kind) {
+    case EdgeKind::variable:
       return graph.name(edge.label);
-    case Way::attribute:
+    case EdgeKind::attribute:
       return edge.label == 0 ? "" : '.' + graph.name(edge.label);
-    case Way::item:
-    case Way::value:
+    case EdgeKind::item:
+    case EdgeKind::value:
       return edge.label == 0 ? "[…]" : "[\"" + graph.name(edge.label) + "\"]";
-    case Way::key:
+    case EdgeKind::key:
       return "(a key)";
-    case Way::field:
-      if (type.empty() || (from.is_managed() && to.sort == Sort::container)) return "";
+    case EdgeKind::field:
+      if (type.empty() || (from.is_managed() && to.kind == NodeKind::container)) return "";
       return '(' + type.substr(0, type.find('<')) + ')';
     default:
       return "";
   }
 }
 
-std::optional<Keeper> name_variable(const Walk& walk, const Tree& tree, size_t end) {
+std::optional<Keeper> name_variable(const HeapWalk& walk, const Tree& tree, size_t end) {
   const Scope& root = *walk.scope_of(tree.trunk[0]);
   const uint64_t place = root.offset + edge_on_trunk(walk.graph, tree, 1).label;
   // Only as far as one path leads to nearly all the targets. The last step may lead to half, since
@@ -52,7 +52,7 @@ std::optional<Keeper> name_variable(const Walk& walk, const Tree& tree, size_t e
 
 // The path's start, and the index of the step that follows it. A way round through a library's
 // insides is left out where a coroutine of the user's, or a module's own global, is nearer.
-std::pair<std::vector<std::string>, size_t> start_of_path(const Walk& walk,
+std::pair<std::vector<std::string>, size_t> start_of_path(const HeapWalk& walk,
                                                           const std::vector<EdgeId>& into,
                                                           const Tree& tree, size_t end) {
   constexpr size_t kLongestWayRound = 4;
@@ -67,23 +67,42 @@ std::pair<std::vector<std::string>, size_t> start_of_path(const Walk& walk,
       const Edge& edge = graph.edges[id];
       const Scope* suspended =
           graph.nodes[edge.from].is_root() ? nullptr : walk.scope_of(edge.from);
-      if (edge.way == Way::variable && suspended != nullptr)
+      if (edge.kind == EdgeKind::variable && suspended != nullptr)
         return {{suspended->name, graph.name(edge.label)}, index + 1};
     }
   }
   for (size_t index = end; index > kLongestWayRound; --index) {
     for (const EdgeId id : graph.sources_of(tree.trunk[index], into)) {
       const Edge& edge = graph.edges[id];
-      if (edge.way == Way::variable && graph.nodes[edge.from].sort == Sort::globals)
+      if (edge.kind == EdgeKind::variable && graph.nodes[edge.from].kind == NodeKind::globals)
         return {{walk.scope_of(edge.from)->name, graph.name(edge.label)}, index + 1};
     }
   }
   return {{walk.scope_of(tree.trunk[0])->name}, 1};
 }
 
+// Goes backwards, breadth first. For each node it gives the edge that leads towards `start`.
+std::pair<std::vector<EdgeId>, std::unordered_map<NodeId, EdgeId>> ancestors_of(
+    const Graph& graph, const std::vector<EdgeId>& into, NodeId start) {
+  constexpr size_t kMostNodes = 2000;
+  std::vector<EdgeId> order;
+  std::unordered_map<NodeId, EdgeId> onwards;
+  for (size_t done = 0; done <= order.size() && order.size() < kMostNodes; ++done) {
+    for (const EdgeId edge :
+         graph.sources_of(done == 0 ? start : graph.edges[order[done - 1]].from, into)) {
+      if (onwards.try_emplace(graph.edges[edge].from, edge).second) order.push_back(edge);
+    }
+  }
+  return {order, onwards};
+}
+
 }  // namespace
 
-std::optional<Keeper> name_keeper(const Walk& walk, const std::vector<EdgeId>& into,
+bool leads_back(const Graph& graph, const std::vector<EdgeId>& into, NodeId node) {
+  return ancestors_of(graph, into, node).second.contains(node);
+}
+
+std::optional<Keeper> name_keeper(const HeapWalk& walk, const std::vector<EdgeId>& into,
                                   const Holder& holder) {
   constexpr size_t kLongestPath = 32;
   const Tree& tree = holder.tree;
@@ -93,7 +112,7 @@ std::optional<Keeper> name_keeper(const Walk& walk, const std::vector<EdgeId>& i
   const Node& node = graph.nodes[id];
   Keeper keeper;
   size_t next = 1;
-  if (graph.nodes[root].sort == Sort::data) {
+  if (graph.nodes[root].kind == NodeKind::data) {
     const auto variable = name_variable(walk, tree, node.is_managed() ? 2 : tree.trunk.size());
     if (!variable) return std::nullopt;
     keeper = *variable;
@@ -105,15 +124,15 @@ std::optional<Keeper> name_keeper(const Walk& walk, const std::vector<EdgeId>& i
   for (; next <= holder.index; ++next) {
     Edge edge = edge_on_trunk(graph, tree, next);
     // One key would not be true of all the holders.
-    if (edge.way == Way::value && holder.alike.size() > 1) edge.label = 0;
+    if (edge.kind == EdgeKind::value && holder.alike.size() > 1) edge.label = 0;
     std::string step = name_of_step(graph, edge);
     if (!step.empty()) keeper.path.push_back(std::move(step));
   }
   keeper.certain = holder.is_certain;
   keeper.copies = std::max<int64_t>(std::ssize(holder.alike), 1);
   if (!node.is_managed()) return keeper;
-  keeper.type = node.sort == Sort::globals ? "dict" : graph.type_of(id);
-  if (node.sort == Sort::container || node.sort == Sort::globals) keeper.length = node.size;
+  keeper.type = node.kind == NodeKind::globals ? "dict" : graph.type_of(id);
+  if (node.kind == NodeKind::container || node.kind == NodeKind::globals) keeper.length = node.size;
   if (const auto facts = walk.containers.find(id);
       facts != walk.containers.end() && facts->second.bound != 0)
     keeper.bound = facts->second.bound;
@@ -122,24 +141,11 @@ std::optional<Keeper> name_keeper(const Walk& walk, const std::vector<EdgeId>& i
 
 std::vector<std::string> name_cycle(const Graph& graph, const std::vector<EdgeId>& into,
                                     NodeId node) {
-  constexpr size_t kMostNodes = 2000;
-  // Goes backwards, breadth first. For each node it gives the edge that leads towards `start`.
-  const auto ancestors_of = [&](NodeId start) {
-    std::vector<EdgeId> order;
-    std::unordered_map<NodeId, EdgeId> onwards;
-    for (size_t done = 0; done <= order.size() && order.size() < kMostNodes; ++done) {
-      for (const EdgeId edge :
-           graph.sources_of(done == 0 ? start : graph.edges[order[done - 1]].from, into)) {
-        if (onwards.try_emplace(graph.edges[edge].from, edge).second) order.push_back(edge);
-      }
-    }
-    return std::pair(order, onwards);
-  };
   constexpr size_t kMostTries = 32;
-  const std::vector<EdgeId> near = ancestors_of(node).first;
+  const std::vector<EdgeId> near = ancestors_of(graph, into, node).first;
   for (const EdgeId edge : std::span(near).first(std::min(near.size(), kMostTries))) {
     const NodeId start = graph.edges[edge].from;
-    const auto onwards = graph.nodes[start].is_managed() ? ancestors_of(start).second
+    const auto onwards = graph.nodes[start].is_managed() ? ancestors_of(graph, into, start).second
                                                          : std::unordered_map<NodeId, EdgeId>();
     if (!onwards.contains(start)) continue;
     std::vector<std::string> path = {graph.type_of(start)};

@@ -26,7 +26,7 @@ void ProcessMemory::release() {
 }
 
 void ProcessMemory::refresh() {
-  cached_.assign(kCachedPages, UINT64_MAX);
+  forget_all();
   resident_.clear();
   regions_.clear();
   shared_.clear();

@@ -70,6 +70,8 @@ class ProcessMemory {
   void refresh();
   // The same, and it gives the memory of its cache back.
   void release();
+  // Likewise, but for the mappings that it has made since. That is far quicker.
+  void forget_all() { cached_.assign(kCachedPages, UINT64_MAX); }
   // Likewise, for these bytes alone.
   void forget(Address address, size_t bytes);
 

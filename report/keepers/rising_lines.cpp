@@ -8,7 +8,7 @@ namespace leakline {
 namespace {
 
 // In bytes, of which a unit of a counted kind stands for many, as it does in the thresholds.
-double rise_of(const Cell& cell, const std::vector<Step>& steps, Tick since, Tick now) {
+double rise_of(const Cell& cell, const std::vector<FloorChange>& steps, Tick since, Tick now) {
   constexpr double kBytesInUnit = 64 << 10;
   constexpr size_t kFewestSteps = 2;
   if (cell.collections >= 2) return static_cast<double>(cell.largest_pile);
@@ -45,7 +45,8 @@ std::vector<RisingLine> rising_lines(const Job& job, int process, Tick since) {
   }
   std::map<std::pair<Kind, LineKey>, RisingLine> by_line;
   for (const Cell& cell : job.ledger_of(process)->cells) {
-    const std::vector<Step>& steps = cell.pool() == Pool::python ? cell.uncounted : cell.steps;
+    const std::vector<FloorChange>& steps =
+        cell.pool() == Pool::python ? cell.uncounted : cell.floor;
     const double rise = rise_of(cell, steps, since, now);
     if (rise <= 0 || cell.is_segment() || cell.has(format::kArena) || in_pools.contains(cell.ref) ||
         job.facts.is_loading_code(cell.stack) ||

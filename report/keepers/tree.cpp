@@ -7,7 +7,7 @@
 namespace leakline {
 namespace {
 
-using Shape = std::tuple<NameId, Sort, Way, uint32_t>;
+using Shape = std::tuple<NameId, NodeKind, EdgeKind, uint32_t>;
 using Steps = std::unordered_map<NodeId, EdgeId>;
 
 class Vote {
@@ -28,7 +28,7 @@ class Vote {
       });
       if (voters.size() < kFewestVoters) break;
       const std::optional<Shape> shape = elect(voters);
-      if (shape && std::get<Sort>(*shape) == Sort::block) elected.insert(*shape);
+      if (shape && std::get<NodeKind>(*shape) == NodeKind::block) elected.insert(*shape);
       for (NodeId& voter : voters) {
         const std::map<Shape, EdgeId> choices =
             shape ? choices_of(voter) : std::map<Shape, EdgeId>();
@@ -74,10 +74,11 @@ class Vote {
       // In an array of pointers the offset says nothing.
       constexpr uint32_t kLargestStruct = 1024;
       const bool is_array =
-          edge.way == Way::field && !source.is_managed() && source.size > kLargestStruct;
-      const auto [entry, added] = choices.try_emplace(
-          {source.type, source.sort, edge.way, is_array || edge.way == Way::value ? 0 : edge.label},
-          id);
+          edge.kind == EdgeKind::field && !source.is_managed() && source.size > kLargestStruct;
+      const auto [entry, added] =
+          choices.try_emplace({source.type, source.kind, edge.kind,
+                               is_array || edge.kind == EdgeKind::value ? 0 : edge.label},
+                              id);
       if (cost_by(id) < cost_by(entry->second)) entry->second = id;
     }
     return choices;

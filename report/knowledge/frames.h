@@ -23,6 +23,7 @@ enum class Sign : uint8_t {
   loads_code,
   receives_batch,  // from a DataLoader's worker
   compiles_for_jax,
+  runs_rank,  // each process that runs under it is a rank
 };
 
 struct KnownFrame {
@@ -74,6 +75,7 @@ inline constexpr auto kKnownFrames = std::to_array<KnownFrame>({
     {"<frozen importlib", "", Work::none, Sign::loads_code},
     {"/torch/multiprocessing/reductions.py", "rebuild_storage_f", Work::none, Sign::receives_batch},
     {"/jax/_src/", "backend_compile", Work::none, Sign::compiles_for_jax},
+    {"torch/multiprocessing/spawn.py", "_wrap", Work::none, Sign::runs_rank},
 });
 
 // A row with no work and no sign if the frame is not known.

@@ -1,28 +1,10 @@
 // What keeps a growing line's resources alive. It holds names, and never the job's data.
 #pragma once
 
-#include <array>
-
+#include "report/knowledge/hints.h"
 #include "report/model/frame.h"
 
 namespace leakline {
-
-enum class Hint : uint8_t {
-  autograd_graph,
-  view_pins_base,
-  dataloader_batches,
-  forward_hook,
-  open_figure,
-  traceback,
-  cache_keyed_on_self,
-  jax_recompiles,
-  exit_callback,
-};
-
-inline constexpr std::array<std::string_view, 9> kHintNames = {
-    "autograd-graph", "view-pins-base",      "dataloader-batches", "forward-hook", "open-figure",
-    "traceback",      "cache-keyed-on-self", "jax-recompiles",     "exit-callback"};
-constexpr std::string_view name_of(Hint hint) { return kHintNames[static_cast<size_t>(hint)]; }
 
 struct Keeper {
   // A root, such as "train() at train.py:41" or "module data", and the steps from it to the holder.

@@ -10,6 +10,7 @@
 #include "report/base/name_groups.h"
 #include "report/knowledge/gpu_pools.h"
 #include "report/model/keeper.h"
+#include "report/model/suspect.h"
 
 namespace leakline {
 
@@ -147,6 +148,9 @@ struct Finding {
   std::optional<double> resident_bytes_per_second;  // with the holes that it pins
   std::optional<double> bytes_per_step;             // a step is one run of the line
   std::optional<double> count_per_step;
+  std::string
+      callback;  // the line's function, if a library calls it and a run is no step of the user's
+  std::optional<double> calls;  // how often the line ran while `grown` grew
   std::optional<double> seconds_to_limit;
   std::string limit;           // what runs out, such as "/dev/shm full"
   std::vector<Point> curve;    // the floor of the leading kind over time
@@ -177,6 +181,11 @@ struct Finding {
   Amount when_full;                // if the keeper has a bound
   std::vector<std::string> cycle;  // a type, and the steps that lead back to it
   bool is_unreferenced = false;    // a look found nothing that points to it
+
+  std::optional<Suspect> suspect;
+  std::string leaked_type;
+  std::optional<FrameId> made_at;     // if the blamed call was only given the objects
+  std::vector<Recipient> recipients;  // if the blamed line only made them, and any of these leaks
 };
 
 enum class Cause : uint8_t {
@@ -213,6 +222,7 @@ struct Explanation {
   std::optional<Keeper> keeper;  // the holder that is filling, if it has a bound
   Amount when_full;
   std::optional<int> device;   // of a pool
+  int64_t threads = 0;         // that have arenas, if they make most of the allocations
   std::string_view ground;     // why a line's growth is no finding
   std::string_view to_decide;  // empty unless it leaves the gate in doubt
 };

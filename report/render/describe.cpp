@@ -9,6 +9,7 @@
 #include "interpose/format/ownership.h"
 #include "report/base/files.h"
 #include "report/base/printable.h"
+#include "report/base/shell.h"
 #include "report/base/units.h"
 
 namespace leakline {
@@ -145,6 +146,17 @@ Amount shown_total(const Report& report, Kind kind) {
   const size_t index = index_of(kind);
   return (report.is_live ? report.held[index] - report.inherited[index] : report.totals[index]) -
          shown_reserved(report, kind);
+}
+
+std::string command_to_report(const Report& report) {
+  return "leakline report " +
+         (report.folders.size() == 1 ? printable(shell_quoted(report.folders.front())) : "DIR...");
+}
+
+bool has_several_processes(const Report& report) {
+  return std::ranges::count_if(report.processes, [](const Process& process) {
+           return process.state != State::untraced;
+         }) > 1;
 }
 
 bool is_exact(const Report& report, Kind kind) {

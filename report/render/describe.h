@@ -37,6 +37,8 @@ std::string describe_names(const Site& site);
 
 // "+2 MiB/s (+52 heap blocks/s)", from amounts for each second. `units` replaces the kind's own.
 std::string describe_pace(Kind kind, double count, double bytes, std::string_view units = "");
+// "1.5 descriptors".
+std::string describe_units(Kind kind, double count);
 // "GROWING, LEFT BEHIND".
 std::string describe_reasons(const Finding& finding);
 // "+2 descriptors/s, +1 descriptor a step", or what else measures the finding's first reason.
@@ -46,13 +48,16 @@ std::string describe_limit(std::optional<double> seconds_left, const std::string
 inline std::string describe_limit(const Finding& finding) {
   return describe_limit(finding.seconds_to_limit, finding.limit);
 }
-// The rest of what is known about a finding, and what to do about it: a line each.
+// The rest of what is known about a finding: a line each.
 std::vector<std::string> finding_notes(const Report& report, const Finding& finding);
 
-inline constexpr std::string_view kTooShort =
-    "The run was too short to show a trend, so growth was not judged.";
+inline constexpr std::string_view kTooShort = "The run was too short to show a slow leak.";
 inline constexpr std::string_view kNoStack = "no stack: the call that acquired this was not seen";
 
+// "leakline report leakline-4121".
+std::string command_to_report(const Report& report);
+// Whether a reader has to be told which process is meant. One that was not traced holds nothing.
+bool has_several_processes(const Report& report);
 // Whether no part of a kind's total is an estimate.
 bool is_exact(const Report& report, Kind kind);
 // The kind to show first: the worst finding's, or else the first that has something outstanding.

@@ -1,4 +1,6 @@
 // The wording for findings.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -7,7 +9,6 @@
 #include "report/base/printable.h"
 #include "report/base/units.h"
 #include "report/render/describe.h"
-#include "report/render/describe_keeper.h"
 
 namespace leakline {
 namespace {
@@ -19,22 +20,28 @@ Kind kind_of(const Finding& finding) {
 }
 
 std::string describe_rate(const Finding& finding) {
+  // The few heap blocks that go with a thread or a child are not what it costs.
+  const bool is_task = kind_of(finding) == Kind::thread || kind_of(finding) == Kind::child;
+  const double bytes = finding.bytes_per_second.value_or(0);
   return describe_pace(kind_of(finding), finding.count_per_second.value_or(0),
-                       finding.bytes_per_second.value_or(0));
+                       is_task && bytes < 64 << 10 ? 0 : bytes);
 }
 
 // "+480 KiB a step", or nothing.
 std::string describe_step(const Finding& finding) {
   const Kind kind = kind_of(finding);
   const double count = finding.count_per_step.value_or(0);
+  const std::string callback = abridged(finding.callback, 40);
+  const std::string step = callback.empty() ? " a step" : " a call of " + callback;
   if (finding.curve_in_bytes || count <= 0) {
     const int64_t bytes = rounded(finding.bytes_per_step.value_or(0));
-    return bytes <= 0 ? "" : '+' + format_bytes(bytes) + " a step";
+    return bytes <= 0 ? "" : '+' + format_bytes(bytes) + step;
   }
   if (count < 0.75)
     return "+1 " + std::string(row_of(kind).one) + " in " +
-           format_count(std::max<int64_t>(rounded(1 / count), 2)) + " steps";
-  return '+' + counted(rounded(count), row_of(kind).one, row_of(kind).many) + " a step";
+           format_count(std::max<int64_t>(rounded(1 / count), 2)) +
+           (callback.empty() ? " steps" : " calls of " + callback);
+  return '+' + counted(rounded(count), row_of(kind).one, row_of(kind).many) + step;
 }
 
 // Nothing unless the holes that it pins outweigh its own bytes.
@@ -88,8 +95,13 @@ std::string describe_growth(const Report& report, const Finding& finding) {
     text = "grew by " +
            (only_bytes ? format_bytes(finding.grown.bytes) : describe_amount(kind, finding.grown));
   }
-  if (report.processes.size() > 1 && !finding.processes.empty()) {
-    text += text.empty() ? "in " : " in ";
+  if (has_several_processes(report) && !finding.processes.empty()) {
+    // The amount is that of the workers which ran side by side.
+    const bool took_turns = std::ranges::any_of(finding.processes, [&](int process) {
+      return report.processes.at(process).started >=
+             report.processes.at(finding.processes.front()).ended;
+    });
+    text += text.empty() ? "in " : took_turns && kind != Kind::shm ? " at a time in " : " in ";
     text += finding.processes.size() == 1 ? describe_process(report, finding.processes.front())
                                           : describe_pids(report, finding.processes);
   }
@@ -121,6 +133,11 @@ std::string describe_pace(Kind kind, double count, double bytes, std::string_vie
   }
   if (in_bytes.empty()) return in_units;
   return bytes_lead ? in_bytes + " (" + in_units + ')' : in_units + " (" + in_bytes + ')';
+}
+
+std::string describe_units(Kind kind, double count) {
+  return fmt::format("{:.3g} {}", count,
+                     std::abs(count - 1) < 0.005 ? row_of(kind).one : row_of(kind).many);
 }
 
 std::string describe_reasons(const Finding& finding) {
@@ -169,11 +186,6 @@ std::vector<std::string> finding_notes(const Report& report, const Finding& find
   for (size_t i = 1; i < finding.reasons.size(); ++i) {
     notes.push_back(describe_reason(finding, finding.reasons[i]));
   }
-  if (has(finding, Reason::cycle)) {
-    notes.emplace_back(
-        "a reference cycle holds it: break the cycle with a weak reference, or release it "
-        "explicitly");
-  }
   if (!finding.library.empty() && !finding.keeper) {
     notes.emplace_back(
         "the program keeps objects that this library has made, such as tables or frames, or the "
@@ -194,7 +206,9 @@ std::vector<std::string> finding_notes(const Report& report, const Finding& find
         "exact one");
   if (finding.during)
     notes.emplace_back("a library's thread acquired it while the job was at that line");
-  std::ranges::move(notes_from_looks(finding), std::back_inserter(notes));
+  if (finding.keeper && finding.when_full.bytes > 0)
+    notes.push_back("it will hold about " + format_bytes(finding.when_full.bytes) + " when full" +
+                    (finding.keeper->certain ? ", which does not fit" : ""));
   std::erase(notes, std::string());
   return notes;
 }

@@ -18,7 +18,7 @@ struct CauseRow {
 // By Cause.
 constexpr auto kCauseRows = std::to_array<CauseRow>({
     {"freed but not given back to the system",
-     "The heap is fragmented. Try MALLOC_MMAP_THRESHOLD_=131072, malloc_trim(0) or jemalloc."},
+     "The allocator keeps it. With glibc's, try MALLOC_MMAP_THRESHOLD_=131072 or malloc_trim(0)."},
     {"copied from the parent after fork",
      "Workers write to inherited pages, as reference counts do. Keep the data in arrays, not "
      "lists."},
@@ -26,12 +26,12 @@ constexpr auto kCauseRows = std::to_array<CauseRow>({
      "The kernel takes these back when memory is short. madvise(MADV_DONTNEED) drops them sooner."},
     {"that no traced call accounts for",
      "Look for memory that was acquired early and touched late, or that a runtime manages itself."},
-    {"kept by a loop that then ended or kept less",
-     "Data that was loaded, or a cache. Check that it was meant to stay."},
+    {"that grew and then stayed level",
+     "Loaded data and a cache both do that. Check that it was meant to stay."},
     {"of memory that was acquired earlier is being filled",
      "It stops when the buffer is full. Check that all of it fits."},
-    {"taken by one step, far more than by the others",
-     "Look for an unusual input, such as one long sample that the rest are padded to."},
+    {"taken at one moment, far more than at any other",
+     "If that line runs in every step, look for an unusual input, such as one very long sample."},
     {"at a time waited in a library's reference cycles",
      "Only the library can break them. Calling gc.collect() in the loop frees it sooner."},
     {"more in the runtime's own heap",
@@ -102,9 +102,12 @@ std::string headline(const Report& report) {
     text = joined({text, describe_growth_without_leak(report)}, "; ");
     const bool is_in_doubt = !report.explanations.front().to_decide.empty();
     if (!report.post_mortem)
-      text += is_in_doubt ? ", which may be a leak," : ", but with no lasting leak,";
+      text += is_in_doubt ? ", which may be a leak,"
+              : report.explanations.front().cause == Cause::runtime_heap
+                  ? ", in a heap that is not judged,"
+                  : ", but no leak was found,";
   } else {
-    text += text.empty() ? "no leaks found" : ",";
+    text = joined({text, "no leaks found"}, "; ");
   }
   text += " in " + counted(processes, "process", "processes") + " over " +
           format_duration(report.seconds);
@@ -155,7 +158,7 @@ std::string describe_rise(const Report& report) {
   add(memory.by_files, "of code and mapped files");
   add(memory.by_tracer, "in leakline's own records");
   if (rest <= -rise / 20) parts.push_back(format_bytes(-rest) + " less elsewhere");
-  add(rest, parts.empty() ? "that no line or pool holds" : "elsewhere");
+  add(rest, parts.empty() ? "that could not be put down to a line" : "elsewhere");
   return "up " + format_bytes(rise) + ": " + joined(parts, ", ");
 }
 
@@ -217,11 +220,14 @@ std::string how_to_accept(const Report& report, const Explanation& explanation) 
          printable(pattern);
 }
 
-std::string_view advice_for(const Explanation& explanation) {
+std::string advice_for(const Explanation& explanation) {
+  if (explanation.threads > 0)
+    return "glibc gives threads arenas of their own, and " + format_count(explanation.threads) +
+           " threads allocate here. Try MALLOC_ARENA_MAX=1, or jemalloc.";
   if (explanation.cause == Cause::pool_held && explanation.kind == Kind::gpu)
     return "Sizes vary, so cached blocks do not fit. Try "
            "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, or pad to a few shapes.";
-  return kCauseRows[static_cast<size_t>(explanation.cause)].advice;
+  return std::string(kCauseRows[static_cast<size_t>(explanation.cause)].advice);
 }
 
 }  // namespace leakline

@@ -33,6 +33,6 @@ std::vector<MergedExplanation> merge_explanations(const Report& report);
 std::string describe_explanation(const Explanation& explanation);
 // For growth that is undecided.
 std::string how_to_accept(const Report& report, const Explanation& explanation);
-std::string_view advice_for(const Explanation& explanation);
+std::string advice_for(const Explanation& explanation);
 
 }  // namespace leakline

@@ -1,11 +1,14 @@
 #include "report/render/diff.h"
 
+#include <fmt/format.h>
+
 #include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "report/base/printable.h"
 #include "report/base/units.h"
 #include "report/render/describe.h"
+#include "report/render/markdown_text.h"
 
 namespace leakline {
 namespace {
@@ -31,10 +34,8 @@ ChangeRow row_of(const LeakChange& leak) {
     return (!leak.before || *leak.before.*rate > 0) && (!leak.after || *leak.after.*rate > 0);
   };
   const auto amount = [&](double value) {
-    std::array<char, 32> digits{};
-    std::snprintf(digits.data(), digits.size(), "%.3g", value);
     return leak.unit == "bytes" ? format_bytes(std::llround(value))
-           : value < 100        ? digits.data() + (' ' + printable(leak.unit))
+           : value < 100        ? fmt::format("{:.3g} {}", value, printable(leak.unit))
                                 : format_count(std::llround(value)) + ' ' + printable(leak.unit);
   };
   const auto describe = [&](const std::optional<LeakOfLine>& side) -> std::string {
@@ -100,15 +101,6 @@ std::vector<std::string> doubts_of(const Difference& difference) {
   return doubts;
 }
 
-// Nothing in a code span is markup, a link or a mention. A table still splits at a bare pipe.
-std::string code_span(std::string_view text) {
-  std::string fence = "`";
-  while (text.find(fence) != std::string_view::npos) fence += '`';
-  std::string span = fence + ' ';
-  for (const char c : text) span += c == '|' ? "\\|" : std::string(1, c);
-  return span + ' ' + fence;
-}
-
 }  // namespace
 
 void render_diff_text(const Difference& difference, std::ostream& out) {
@@ -127,8 +119,8 @@ void render_diff_markdown(const Difference& difference, std::ostream& out) {
   for (const auto& [title, rows] : tables_of(difference)) {
     out << "\n| " << title << " | where | old | new |\n|---|---|---|---|\n";
     for (const ChangeRow& row : rows)
-      out << "| " << code_span(row.what) << " | " << code_span(row.place) << " | "
-          << code_span(row.before) << " | " << code_span(row.after) << " |\n";
+      out << "| " << code_cell(row.what) << " | " << code_cell(row.place) << " | "
+          << code_cell(row.before) << " | " << code_cell(row.after) << " |\n";
   }
   for (const std::string& doubt : doubts_of(difference))
     out << "\nWarning: " << code_span(doubt) << '\n';

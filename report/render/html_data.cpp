@@ -11,6 +11,7 @@
 #include "report/base/printable.h"
 #include "report/base/units.h"
 #include "report/render/describe.h"
+#include "report/render/describe_cause.h"
 #include "report/render/describe_keeper.h"
 #include "report/render/describe_memory.h"
 #include "report/render/flame_tree.h"
@@ -127,7 +128,8 @@ class PageData {
       const Frame& frame = report_.frames[labels_[label].frame];
       index = shown_labels_.size();
       shown_labels_.push_back({short_frame_name(frame), frame_place(frame), name_of(frame.language),
-                               frame.own ? 1 : 0, frame.own ? sources_.text_of(frame) : ""});
+                               frame.own ? 1 : 0, frame.own ? sources_.text_of(frame) : "",
+                               is_telling_library_frame(frame) ? 1 : 0});
       spent_ += dump_for_script(shown_labels_.back()).size() + 1;
     }
     return index;
@@ -233,7 +235,7 @@ class PageData {
          std::span(keeper.path).first(std::min<size_t>(keeper.path.size(), 24)))
       path.push_back(abridged(step, 80));
     return {
-        {"text", describe_keeper(keeper)},
+        {"text", describe_keeper(keeper, " when seen")},
         {"path", path},
         {"filledAt",
          keeper.grown_at ? std::string(filled_at(keeper)) + describe_frame(*keeper.grown_at) : ""},
@@ -256,7 +258,18 @@ class PageData {
       notes.insert(notes.begin(), "pages keep becoming resident in " +
                                       describe_pool(finding.library) +
                                       (finding.blame ? "" : ", which that line only mapped"));
+    PageJson calls = PageJson::array();
+    const auto add_call = [&](const std::string& role, const Frame& line) {
+      calls.push_back({role + describe_frame(line), sources_.text_of(line)});
+    };
+    if (finding.made_at && finding.blame)
+      add_call(std::string(role_of_blamed_line(finding)), report_.frames.at(*finding.blame));
+    for (const Recipient& each : finding.recipients)
+      add_call("may be leaked by " + describe_recipient(each) + " at ", each.line);
     return {{"reasons", describe_reasons(finding)},
+            {"cause", describe_cause(finding)},
+            {"calls", calls},
+            {"fix", describe_fix(report_, finding)},
             {"measure", describe_measure(finding)},
             {"limit", describe_limit(finding)},
             {"keeper", finding.keeper ? item(*finding.keeper) : PageJson()},
@@ -289,12 +302,11 @@ class PageData {
         explanation.blame ? ", at " + describe_frame(report_.frames.at(*explanation.blame))
         : explanation.library.empty() ? ""
                                       : ", in " + abridged(file_name(explanation.library), 60);
-    return {
-        {"cause", name_of(explanation.cause)},
-        {"text", describe_explanation(explanation) + place},
-        {"process", describe_pids(report_, merged.processes)},
-        {"advice", explanation.cause == Cause::undecided ? how_to_accept(report_, explanation)
-                                                         : std::string(advice_for(explanation))}};
+    return {{"cause", name_of(explanation.cause)},
+            {"text", describe_explanation(explanation) + place},
+            {"process", describe_pids(report_, merged.processes)},
+            {"advice", explanation.cause == Cause::undecided ? how_to_accept(report_, explanation)
+                                                             : advice_for(explanation)}};
   }
 
   static PageJson item(const Folded& folded) { return describe_folded(folded); }

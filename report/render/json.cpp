@@ -75,6 +75,24 @@ Json json_of(const std::optional<Keeper>& keeper) {
           {"others", others}};
 }
 
+Json json_of(const std::optional<Suspect>& suspect) {
+  if (!suspect) return {};
+  return {{"package", suspect->package.name},
+          {"version", or_null(suspect->package.version)},
+          {"function", or_null(suspect->function)},
+          {"type", or_null(suspect->type)},
+          {"fault", name_of(suspect->fault)}};
+}
+
+Json json_of(const std::vector<Recipient>& recipients) {
+  Json all = Json::array();
+  for (const Recipient& each : recipients)
+    all.push_back({{"callee", each.callee},
+                   {"package", or_null(each.package)},
+                   {"line", json_of(each.line)}});
+  return all;
+}
+
 Json json_of(const Process& process) {
   return {{"id", process.id},
           {"parent", or_null(process.parent)},
@@ -276,6 +294,9 @@ class Writer {
   void element(const Finding& finding) { out_ << dump(json_of_finding(finding)); }
 
   [[nodiscard]] Json json_of_finding(const Finding& finding) const {
+    const auto if_step = [&](std::optional<double> amount) {
+      return finding.callback.empty() ? or_null(amount) : Json();
+    };
     return {{"reasons", names_of(finding.reasons)},
             {"kinds", names_of(finding.kinds)},
             {"sites", finding.sites},
@@ -283,8 +304,11 @@ class Writer {
             {"bytes_per_second", or_null(finding.bytes_per_second)},
             {"resident_bytes_per_second", or_null(finding.resident_bytes_per_second)},
             {"count_per_second", or_null(finding.count_per_second)},
-            {"bytes_per_step", or_null(finding.bytes_per_step)},
-            {"count_per_step", or_null(finding.count_per_step)},
+            {"bytes_per_step", if_step(finding.bytes_per_step)},
+            {"count_per_step", if_step(finding.count_per_step)},
+            {"callback", or_null(finding.callback)},
+            {"bytes_per_call", or_null(finding.bytes_per_step)},
+            {"count_per_call", or_null(finding.count_per_step)},
             {"seconds_to_limit", or_null(finding.seconds_to_limit)},
             {"limit", or_null(finding.limit)},
             {"grown", json_of(finding.grown)},
@@ -304,6 +328,10 @@ class Writer {
             {"when_full", finding.when_full.empty() ? Json() : json_of(finding.when_full)},
             {"cycle_path", finding.cycle},
             {"unreferenced", finding.is_unreferenced},
+            {"suspect", json_of(finding.suspect)},
+            {"leaked_type", or_null(finding.leaked_type)},
+            {"made_at", blame(finding.made_at)},
+            {"recipients", json_of(finding.recipients)},
             {"test", or_null(finding.test)},
             {"processes", finding.processes},
             {"ranks", finding.leaking_ranks},

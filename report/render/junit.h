@@ -3,11 +3,11 @@
 
 #include <ostream>
 
+#include "report/model/gate_result.h"
 #include "report/model/report.h"
-#include "report/model/verdict.h"
 
 namespace leakline {
 
-void render_junit(const Report& report, const Verdict& verdict, std::ostream& out);
+void render_junit(const Report& report, const GateResult& gate, std::ostream& out);
 
 }  // namespace leakline

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <span>
 
+#include "report/knowledge/libraries.h"
 #include "report/render/describe.h"
+#include "report/symbolize/ownership.h"
 
 namespace leakline {
 namespace {
@@ -58,7 +61,56 @@ void add_to(Site& sum, const Site& site, Amount shown) {
   }
 }
 
+// A frame in the user's own language is one that they can look up, so it comes before native code.
+std::optional<FrameId> most_telling(const Report& report, std::span<const FrameId> frames) {
+  std::optional<FrameId> native;
+  for (const FrameId id : frames) {
+    const Frame& frame = report.frames.at(id);
+    if (!is_telling_library_frame(frame)) continue;
+    if (frame.language != Language::native) return id;
+    if (!native) native = id;
+  }
+  return native;
+}
+
 }  // namespace
+
+bool is_telling_library_frame(const Frame& frame) {
+  if (frame.own || frame.file.starts_with("<frozen") || is_plumbing(frame.function)) return false;
+  if (frame.language != Language::native) return true;
+  const Part part = part_of({.path = frame.module});
+  return (part == Part::none || part == Part::cuda_driver) &&
+         frame.module.find("/lib-dynload/") == std::string::npos &&
+         !is_foreign_function_interface(frame.module);
+}
+
+std::optional<FrameId> library_frame_in(const Report& report, const Site& site, FrameId line) {
+  const auto end = std::ranges::find(site.stack, line);
+  return end == site.stack.end() ? std::nullopt : most_telling(report, {site.stack.begin(), end});
+}
+
+std::optional<FrameId> library_caller_of(const Report& report, const Site& site, FrameId line) {
+  const auto callee = std::ranges::find(site.stack, line);
+  if (callee == site.stack.end()) return std::nullopt;
+  const auto caller = std::find_if(callee + 1, site.stack.end(),
+                                   [&](FrameId id) { return report.frames.at(id).own; });
+  return caller == site.stack.end() ? std::nullopt : most_telling(report, {callee + 1, caller});
+}
+
+bool is_notable(const Finding& finding, const Origin& origin, const std::vector<Origin>& all) {
+  constexpr int64_t kLeastPart = 8;
+  // Where the job was while a library's thread worked is chance, but for the commonest place.
+  if (origin.sites.front()->during || !finding.library.empty()) return false;
+  const Kind kind = origin.sites.front()->kind;
+  const auto weight = [kind](const Origin& each) {
+    int64_t sum = 0;
+    for (const Site* site : each.sites)
+      sum += site->kind == kind ? weight_of(kind, site->grown.empty() ? site->amount : site->grown)
+                                : 0;
+    return sum;
+  };
+  return weight(origin) * kLeastPart >= weight(all.front());
+}
 
 std::vector<Origin> origins_of(const Report& report, const std::vector<int>& sites) {
   std::vector<Origin> origins;
@@ -89,7 +141,8 @@ std::string describe_callers(const Report& report, const Origin& origin) {
   return places.empty() ? "" : "called from " + joined(places, " ← ");
 }
 
-std::vector<std::string> describe_holdings(const Report& report, const Origin& origin) {
+std::vector<std::string> describe_holdings(const Report& report, const Origin& origin,
+                                           bool only_named) {
   std::vector<Site> sums;
   for (const Site* site : origin.sites) {
     if (shown_amount(report, *site).empty()) continue;
@@ -108,6 +161,7 @@ std::vector<std::string> describe_holdings(const Report& report, const Origin& o
   std::vector<std::string> lines;
   for (const Site& sum : sums) {
     const std::string names = describe_names(sum);
+    if (only_named && names.empty() && !sum.device) continue;
     lines.push_back(joined(
         {describe_amount(sum.kind, sum.before_teardown, sum.exact, report.since.has_value()) +
              on_device(sum.kind == Kind::pinned ? std::nullopt : sum.device) +

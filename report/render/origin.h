@@ -22,6 +22,19 @@ std::vector<Origin> origins_of(const Report& report, const std::vector<int>& sit
 std::string describe_callers(const Report& report, const Origin& origin);
 
 // What an origin holds, a line for each kind: "504 objects, 126 MiB, named /job_*, mapped by ...".
-std::vector<std::string> describe_holdings(const Report& report, const Origin& origin);
+std::vector<std::string> describe_holdings(const Report& report, const Origin& origin,
+                                           bool only_named = false);
+
+// Whether it is worth its lines in a short report, beside the first of the finding's origins.
+bool is_notable(const Finding& finding, const Origin& origin, const std::vector<Origin>& all);
+
+// False for the user's own frames, and for allocators, dispatchers and the interpreter's insides.
+bool is_telling_library_frame(const Frame& frame);
+
+// The one of those that says most of what was done for the user's `line`.
+std::optional<FrameId> library_frame_in(const Report& report, const Site& site, FrameId line);
+
+// The library's frame that has called the function of the user's `line`, if a library did.
+std::optional<FrameId> library_caller_of(const Report& report, const Site& site, FrameId line);
 
 }  // namespace leakline

@@ -7,12 +7,13 @@
 #include "report/base/printable.h"
 #include "report/base/units.h"
 #include "report/render/describe.h"
+#include "report/render/describe_cause.h"
 #include "report/render/describe_keeper.h"
 
 namespace leakline {
 namespace {
 
-constexpr size_t kOriginsShown = 4;
+constexpr size_t kOriginsShown = 3;
 constexpr size_t kCallers = 7;
 constexpr size_t kRemovals = 3;
 constexpr size_t kVerboseOrigins = 8;
@@ -35,8 +36,18 @@ void TextWriter::line(std::string_view text) {
   if (!text.empty()) out_ << std::string(indent_, ' ') << text << '\n';
 }
 
+void TextWriter::heading(std::string_view text) {
+  out_ << '\n' << paint(style_, Ink::bold, text) << '\n';
+}
+
+void TextWriter::more(size_t count, std::string_view what) {
+  if (count > 0) out_ << "and " << count << " more " << what << '\n';
+}
+
 std::string TextWriter::quoted(const Frame& frame) {
-  return joined({paint(style_, Ink::cyan, describe_frame(frame)), sources_.text_of(frame)}, ":  ");
+  return joined({paint(style_, Ink::cyan, describe_frame(frame)),
+                 style_.quotes_source ? sources_.text_of(frame) : ""},
+                ":  ");
 }
 
 std::string TextWriter::quoted_site(int site) {
@@ -44,23 +55,21 @@ std::string TextWriter::quoted_site(int site) {
   return path.empty() ? std::string(kNoStack) : quoted(path.front());
 }
 
-// Folds the frames inside the user's line into the innermost one that has a name.
 std::string TextWriter::library_frames(const Origin& origin) const {
-  const std::vector<FrameId>& stack = origin.sites.front()->stack;
-  const auto end = std::ranges::find(stack, origin.path.front());
-  if (end == stack.begin()) return {};
-  const auto named = std::find_if(
-      stack.begin(), end, [&](FrameId id) { return !report_.frames.at(id).function.empty(); });
-  std::string text = "via " + describe_frame(report_.frames.at(named == end ? stack[0] : *named));
-  if (const auto more = end - stack.begin() - 1; more > 0) {
-    text += " and " + counted(more, "more library frame", "more library frames");
-  }
-  return paint(style_, Ink::dim, text);
+  const std::optional<FrameId> frame =
+      library_frame_in(report_, *origin.sites.front(), origin.path.front());
+  return frame ? paint(style_, Ink::dim, "via " + describe_frame(report_.frames.at(*frame))) : "";
 }
 
-void TextWriter::callers(const std::vector<FrameId>& path, size_t from) {
+void TextWriter::callers(const Origin& origin, size_t from) {
+  const std::vector<FrameId>& path = origin.path;
   const size_t end = std::min(path.size(), from + kCallers);
-  for (size_t i = from; i < end; ++i) line("  called from " + quoted(path[i]));
+  for (size_t i = from; i <= end; ++i) {
+    if (const auto library = library_caller_of(report_, *origin.sites.front(), path[i - 1]))
+      line("  " + paint(style_, Ink::dim,
+                        "called back by " + describe_frame(report_.frames.at(*library))));
+    if (i < end) line("  called from " + quoted(path[i]));
+  }
   if (end < path.size()) {
     const auto more = static_cast<int64_t>(path.size() - end);
     line(paint(style_, Ink::dim, "  and " + counted(more, "more caller", "more callers")));
@@ -115,15 +124,11 @@ void TextWriter::whole_stacks(const Origin& origin, size_t most) {
                "and " + counted(more, "more stack", "more stacks") + "; --top 0 shows them all"));
 }
 
-void TextWriter::origin(const Origin& origin, const Origin* first, bool brief) {
-  if (origin.path.empty()) {
-    line(kNoStack);
-  } else {
-    line(std::string(first == nullptr ? "acquired" : "also") +
-         (origin.sites.front()->during ? " during " : " at ") + quoted(origin.path.front()));
-  }
-  for (const std::string& holding : describe_holdings(report_, origin)) line(holding);
-  if (origin.path.empty() || brief) return;
+// What it holds is worth a line only where the names tell more than the finding's amount does.
+void TextWriter::details(const Origin& origin, const Origin* first) {
+  for (const std::string& holding : describe_holdings(report_, origin, !style_.verbose))
+    line(holding);
+  if (origin.path.empty()) return;
   if (style_.verbose) {
     whole_stacks(origin, first == nullptr ? kStacksOfFinding : 1);
     return;
@@ -140,12 +145,69 @@ void TextWriter::origin(const Origin& origin, const Origin* first, bool brief) {
                         "through the first " + std::to_string(same - 1) + " callers above"));
     }
   }
-  callers(origin.path, from);
+  callers(origin, from);
 }
 
 void TextWriter::keeper(const Keeper& keeper) {
-  line(paint(style_, Ink::bold, describe_keeper(keeper)));
+  line(paint(style_, Ink::bold, describe_keeper(keeper, " when seen")));
   if (keeper.grown_at) line(std::string(filled_at(keeper)) + quoted(*keeper.grown_at));
+}
+
+// The line to change is the one that fills the keeper, or else the blamed one. Returns the fix
+// if that has yet to be written, after the lines that belong to the blamed one.
+std::string TextWriter::cause_and_line(const Finding& finding, const Origin* first) {
+  line(paint(style_, Ink::bold, describe_cause(finding)));
+  if (finding.keeper) keeper(*finding.keeper);
+  // The line that made a pool's mapping is not the one that fills it.
+  if (!finding.library.empty())
+    line("pages keep becoming resident in " +
+         paint(style_, Ink::cyan, describe_pool(finding.library)));
+  const std::string advice = describe_fix(report_, finding);
+  std::string fix = advice.empty() ? "" : paint(style_, Ink::green, "fix: ") + advice;
+  if (finding.keeper && finding.keeper->grown_at) line(std::exchange(fix, ""));
+  if (finding.blame) {
+    line(std::string(role_of_blamed_line(finding)) + quoted(*finding.blame));
+  } else if (first != nullptr) {
+    line(first->path.empty() ? std::string(kNoStack)
+                             : "acquired at " + quoted(first->path.front()));
+  }
+  if (finding.made_at) line(std::exchange(fix, ""));
+  return fix;
+}
+
+void TextWriter::recipients_and_fix(const Finding& finding, const std::string& fix) {
+  for (const Recipient& each : finding.recipients)
+    line("may be leaked by " + describe_recipient(each) + " at " + quoted(each.line));
+  line(fix);
+}
+
+void TextWriter::origins(const Finding& finding, const std::vector<Origin>& all, bool brief,
+                         const std::string& fix) {
+  const size_t most = !style_.verbose   ? (brief ? 0 : kOriginsShown)
+                      : style_.top == 0 ? all.size()
+                                        : kVerboseOrigins;
+  size_t shown = 0;
+  for (const Origin& origin : all) {
+    const bool is_first = &origin == all.data();
+    if (shown == most || (!is_first && !style_.verbose && !is_notable(finding, origin, all)))
+      continue;
+    ++shown;
+    const bool is_told =
+        is_first && !finding.made_at &&
+        (!finding.blame || origin.path.empty() || origin.path.front() == *finding.blame);
+    if (!is_told) {
+      line(origin.path.empty()
+               ? std::string(kNoStack)
+               : (is_first && finding.made_at ? "made" : "also") +
+                     std::string(origin.sites.front()->during ? " during " : " at ") +
+                     quoted(origin.path.front()));
+    }
+    details(origin, is_first ? nullptr : all.data());
+    if (is_first) recipients_and_fix(finding, fix);
+  }
+  if (shown == 0) recipients_and_fix(finding, fix);
+  if (const auto more = static_cast<int64_t>(all.size() - shown); more > 0 && style_.verbose)
+    line(paint(style_, Ink::dim, "and " + counted(more, "more call path", "more call paths")));
 }
 
 void TextWriter::finding(size_t index, bool brief) {
@@ -159,24 +221,10 @@ void TextWriter::finding(size_t index, bool brief) {
        << '\n';
   indent_ = number.size();
 
-  if (finding.keeper) keeper(*finding.keeper);
-  // The line that made a pool's mapping is not the one that fills it.
-  if (!finding.library.empty())
-    line("pages keep becoming resident in " +
-         paint(style_, Ink::cyan, describe_pool(finding.library)));
-  const std::vector<Origin> origins = finding.library.empty() || finding.blame || style_.verbose
-                                          ? origins_of(report_, finding.sites)
-                                          : std::vector<Origin>();
-  if (origins.empty() && finding.blame) line("acquired at " + quoted(*finding.blame));
-  const size_t shown = style_.verbose && style_.top == 0
-                           ? origins.size()
-                           : std::min(origins.size(), style_.verbose ? kVerboseOrigins
-                                                      : brief        ? 1
-                                                                     : kOriginsShown);
-  for (size_t i = 0; i < shown; ++i) origin(origins[i], i == 0 ? nullptr : origins.data(), brief);
-  if (const auto more = static_cast<int64_t>(origins.size() - shown); more > 0) {
-    line(paint(style_, Ink::dim, "and " + counted(more, "more call path", "more call paths")));
-  }
+  const std::vector<Origin> paths = finding.library.empty() || finding.blame || style_.verbose
+                                        ? origins_of(report_, finding.sites)
+                                        : std::vector<Origin>();
+  origins(finding, paths, brief, cause_and_line(finding, paths.empty() ? nullptr : paths.data()));
   for (const std::string& note : finding_notes(report_, finding)) line(note);
 
   const size_t all = finding.removal.size();
@@ -199,21 +247,16 @@ void TextWriter::warning(size_t index) {
                  "; ")
        << '\n';
   indent_ = 2;
-  if (finding.keeper) keeper(*finding.keeper);
-  if (finding.blame) {
-    line((finding.during ? "acquired during " : "acquired at ") + quoted(*finding.blame));
-  } else {
-    line(finding.library.empty() ? "acquired at " + quoted_site(finding.sites.front())
-                                 : "in " + describe_pool(finding.library));
-  }
-  if (finding.hint) line(advice_for(*finding.hint));
+  const std::vector<Origin> paths = origins_of(report_, {finding.sites.front()});
+  recipients_and_fix(finding,
+                     cause_and_line(finding, finding.library.empty() ? paths.data() : nullptr));
 }
 
 void TextWriter::explanation(const MergedExplanation& merged) {
   const Explanation& sum = merged.sum;
   indent_ = 2;
   line(std::string(name_of(sum.cause)) + ": " + describe_explanation(sum) +
-       (report_.processes.size() > 1 ? " in " + describe_pids(report_, merged.processes) : ""));
+       (has_several_processes(report_) ? " in " + describe_pids(report_, merged.processes) : ""));
   indent_ = 4;
   const bool is_pool = !sum.library.empty() && sum.cause != Cause::library_cycle;
   if (is_pool) line("in " + paint(style_, Ink::cyan, describe_pool(sum.library)));

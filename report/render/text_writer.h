@@ -29,14 +29,25 @@ class TextWriter {
   // The origin's sites are all of one kind.
   void top_site(const Origin& origin);
 
+  void heading(std::string_view text);
+  // Says that a list goes on, unless `count` is 0.
+  void more(size_t count, std::string_view what);
+  [[nodiscard]] size_t at_most(size_t count, size_t most) const {
+    return style_.verbose ? count : std::min(count, most);
+  }
+
  private:
+  std::string cause_and_line(const Finding& finding, const Origin* first);
+  void recipients_and_fix(const Finding& finding, const std::string& fix);
+  void origins(const Finding& finding, const std::vector<Origin>& all, bool brief,
+               const std::string& fix);
   void keeper(const Keeper& keeper);
   void line(std::string_view text);
   std::string quoted(const Frame& frame);
   std::string quoted(FrameId id) { return quoted(report_.frames.at(id)); }
   std::string quoted_site(int site);
-  void origin(const Origin& origin, const Origin* first, bool brief);
-  void callers(const std::vector<FrameId>& path, size_t from);
+  void details(const Origin& origin, const Origin* first);
+  void callers(const Origin& origin, size_t from);
   void whole_stack(const Site& site);
   void stack_frame(size_t depth, const Frame& frame);
   void whole_stacks(const Origin& origin, size_t most);

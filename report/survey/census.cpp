@@ -22,7 +22,7 @@ bool is_too_deep(const Trail& trail) {
 // Behind the libraries' globals lie all their bindings, which only a target is worth searching.
 bool is_not_read(const Node& node, const Trail& trail) {
   const uint32_t turn_of_owner = trail.turn - trail.native_depth * cost::kScanned;
-  return is_too_deep(trail) || (node.sort == Sort::block && turn_of_owner >= kTurnOfLibraries);
+  return is_too_deep(trail) || (node.kind == NodeKind::block && turn_of_owner >= kTurnOfLibraries);
 }
 
 }  // namespace
@@ -43,9 +43,9 @@ void Census::take() {
     const Node& node = walk.graph.nodes[id];
     // Of those at the turn where the walk stopped it has seen only some.
     if (walk.trails[id].turn >= walk.turn_reached()) continue;
-    if (node.sort == Sort::container && !walk.is_weak(id))
+    if (node.kind == NodeKind::container && !walk.is_weak(id))
       holders.push_back({id, path_of(id), static_cast<double>(node.size), walk.stands_for(id)});
-    if (const auto data = node.sort == Sort::handle ? walk.data.find(id) : walk.data.end();
+    if (const auto data = node.kind == NodeKind::handle ? walk.data.find(id) : walk.data.end();
         data != walk.data.end() && data->second.bytes >= kSmallestBuffer) {
       const NodeId owner = owner_of(id);
       holders.push_back({owner, path_of(owner), static_cast<double>(data->second.bytes),
@@ -84,12 +84,12 @@ NodeId Census::head_of_chain(NodeId end) const {
   constexpr size_t kFewestLinks = 6;
   if (walk.trails[end].native_depth >= kMostNativeSteps) {
     const NodeId owner = owner_of(end);
-    return walk.graph.nodes[owner].sort == Sort::object ? owner : kNowhere;
+    return walk.graph.nodes[owner].kind == NodeKind::object ? owner : kNowhere;
   }
   std::map<std::pair<NameId, uint32_t>, std::vector<NodeId>> links;
   for (const NodeId id : ancestors_of(end)) {
     const NodeId from = above(id);
-    if (from == kNowhere || walk.graph.nodes[from].sort != Sort::object) continue;
+    if (from == kNowhere || walk.graph.nodes[from].kind != NodeKind::object) continue;
     auto& sources =
         links[{walk.graph.nodes[from].type, walk.graph.edges[walk.trails[id].edge].label}];
     sources.push_back(from);
@@ -104,12 +104,12 @@ PathKey Census::path_of(NodeId node) {
   const NodeId from = above(node);
   const std::hash<std::string> hash;
   if (const Scope* scope =
-          walk.graph.nodes[node].sort == Sort::container ? nullptr : walk.scope_of(node))
+          walk.graph.nodes[node].kind == NodeKind::container ? nullptr : walk.scope_of(node))
     return paths_[node] = hash_of(hash(scope->file),
                                   hash(scope->function.empty() ? scope->name : scope->function));
   if (from == kNowhere) return paths_[node] = hash_of(walk.graph.nodes[node].address);
   const Edge& edge = walk.graph.edges[walk.trails[node].edge];
-  return paths_[node] = mix(path_of(from), static_cast<uint64_t>(edge.way), edge.label,
+  return paths_[node] = mix(path_of(from), static_cast<uint64_t>(edge.kind), edge.label,
                             walk.graph.nodes[node].type);
 }
 

@@ -37,7 +37,7 @@ class Census {
   PathKey path_of(NodeId node);
   std::optional<Naming> name(NodeId node);
 
-  Walk walk;
+  HeapWalk walk;
   std::vector<Counted> holders;
   // The objects behind which the walk gave up since they lead on and on, nearest first.
   std::vector<NodeId> heads_of_chains;

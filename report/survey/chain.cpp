@@ -8,7 +8,7 @@ namespace leakline {
 namespace {
 
 // From the node back to its root.
-std::vector<NodeId> trail_of(const Walk& walk, NodeId node) {
+std::vector<NodeId> trail_of(const HeapWalk& walk, NodeId node) {
   std::vector<NodeId> nodes;
   for (; walk.trails[node].edge != kNowhere; node = walk.graph.edges[walk.trails[node].edge].from)
     nodes.push_back(node);
@@ -30,8 +30,8 @@ void Chain::learn_links(const Readers& readers, Names& names, const std::vector<
   constexpr uint64_t kMostSteps = 50'000;
   constexpr uint32_t kLastTurn = 200;
   constexpr int kFewestRepeats = 3;
-  Walk walk(readers, names, {},
-            {.steps = kMostSteps, .last_turn = kLastTurn, .takes_everything = true});
+  HeapWalk walk(readers, names, {},
+                {.steps = kMostSteps, .last_turn = kLastTurn, .takes_everything = true});
   for (const Node& head : heads) walk.start_at(head, cost::kUsersRoot);
   walk.run();
   std::pair<ptrdiff_t, NodeId> best;
@@ -54,7 +54,7 @@ void Chain::learn_links(const Readers& readers, Names& names, const std::vector<
              1 / static_cast<double>(links));
 }
 
-int Chain::links_up_to(const Walk& walk, NodeId node) const {
+int Chain::links_up_to(const HeapWalk& walk, NodeId node) const {
   return static_cast<int>(std::ranges::count_if(trail_of(walk, node), [&](NodeId id) {
     return link_types_.contains(walk.graph.nodes[id].type);
   }));
@@ -83,7 +83,7 @@ void Chain::measure(const Readers& readers, Names& names, const std::vector<Node
     if (mark == marks_.end()) mark = marks_.find({node.address, node.type});
     return false;
   };
-  Walk walk(readers, names, {}, {.bytes = 32 << 20, .steps = kMostSteps, .stops_at = stops_at});
+  HeapWalk walk(readers, names, {}, {.bytes = 32 << 20, .steps = kMostSteps, .stops_at = stops_at});
   for (const Node& head : heads) walk.start_at(head, cost::kUsersRoot);
   walk.run();
   // The job may have replaced the head as we read it.

@@ -24,7 +24,7 @@ class Chain {
 
  private:
   void learn_links(const Readers& readers, Names& names, const std::vector<Node>& heads);
-  [[nodiscard]] int links_up_to(const Walk& walk, NodeId node) const;
+  [[nodiscard]] int links_up_to(const HeapWalk& walk, NodeId node) const;
 
   std::set<NameId> link_types_;
   // The links that were nearest to the head, with their types and their places in the chain.

@@ -52,7 +52,7 @@ class Scale {
     Contents item;
     // Some slots of a set or a dict are empty.
     const uint64_t used = std::ranges::count_if(added->graph.edges, [](const Edge& edge) {
-      return edge.from == 0 && (edge.way == Way::item || edge.way == Way::value);
+      return edge.from == 0 && (edge.kind == EdgeKind::item || edge.kind == EdgeKind::value);
     });
     if (used == 0) return item;
     item.add(contents_of(*added, std::not_fn(is_shared)),
@@ -76,20 +76,20 @@ class Scale {
            readers_[node.reader]->references_to(node) > trail.sources + kMostUnseen;
   }
 
-  [[nodiscard]] std::unique_ptr<Walk> walk_from(Stretch items, const NodeTest& stops_at) const {
+  [[nodiscard]] std::unique_ptr<HeapWalk> walk_from(Stretch items, const NodeTest& stops_at) const {
     constexpr uint32_t kLastTurn = 120;
     constexpr uint32_t kBreadth = 1 << 14;
-    auto walk =
-        std::make_unique<Walk>(readers_, names_, std::vector<Target>(),
-                               WalkOptions{.steps = most_steps_,
-                                           .last_turn = kLastTurn,
-                                           .breadth = kBreadth,
-                                           .takes_everything = true,
-                                           .stops_at =
-                                               [stops_at](const Node& node, const Trail& trail) {
-                                                 return !node.is_root() && stops_at(node, trail);
-                                               },
-                                           .items = items});
+    auto walk = std::make_unique<HeapWalk>(
+        readers_, names_, std::vector<Target>(),
+        WalkOptions{.steps = most_steps_,
+                    .last_turn = kLastTurn,
+                    .breadth = kBreadth,
+                    .takes_everything = true,
+                    .stops_at =
+                        [stops_at](const Node& node, const Trail& trail) {
+                          return !node.is_root() && stops_at(node, trail);
+                        },
+                    .items = items});
     walk->start_at(container_, cost::kUsersRoot);
     walk->run();
     return walk;
@@ -127,7 +127,7 @@ void Contents::add(const Contents& more, double times) {
   parts.insert(more.parts.begin(), more.parts.end());
 }
 
-Contents contents_of(const Walk& walk,
+Contents contents_of(const HeapWalk& walk,
                      const std::function<bool(const Node&, const Trail&)>& counts) {
   constexpr size_t kMostParts = 1 << 12;
   Contents contents;
@@ -143,8 +143,9 @@ Contents contents_of(const Walk& walk,
                                                       : walk.reader_of(node).bytes_of(node));
     contents.amounts[index_of(kind)] += amount * walk.stands_for(id);
     if (contents.parts.size() < kMostParts) contents.parts[node.address] = amount;
-    contents.may_cost_more |= node.sort == Sort::block ||
-                              (node.sort == Sort::object && !node.is_leaf && node.edge_count == 0);
+    contents.may_cost_more |=
+        node.kind == NodeKind::block ||
+        (node.kind == NodeKind::object && !node.is_leaf && node.edge_count == 0);
     if (!contents.hint) contents.hint = hint_in(walk.graph, walk.graph.edges[edge]);
   }
   if (contents.kind() == Kind::shm) contents.hint = Hint::dataloader_batches;

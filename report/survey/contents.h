@@ -1,7 +1,7 @@
 // Weighs what a holder keeps: the objects behind its items, and the numbers behind their tensors.
 #pragma once
 
-#include "report/keepers/walk.h"
+#include "report/keepers/heap_walk.h"
 #include "report/model/keeper.h"
 
 namespace leakline {
@@ -23,7 +23,7 @@ struct Contents {
 };
 
 // Of the nodes of a walk that took everything.
-Contents contents_of(const Walk& walk,
+Contents contents_of(const HeapWalk& walk,
                      const std::function<bool(const Node&, const Trail&)>& counts);
 
 // What one more item adds to a container, going by its newest. What its older items lead to as

@@ -29,9 +29,9 @@ constexpr uint16_t kMostHeads = 16;
 
 template <class Work>
 double seconds_taken_by(Work work) {
-  const double before = Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID);
+  const double before = TimeBudget::seconds_on(CLOCK_THREAD_CPUTIME_ID);
   work();
-  return Ration::seconds_on(CLOCK_THREAD_CPUTIME_ID) - before;
+  return TimeBudget::seconds_on(CLOCK_THREAD_CPUTIME_ID) - before;
 }
 
 Contents one_byte_of(Kind kind) {
@@ -84,7 +84,7 @@ bool HeapFollower::read(double seconds, Depth depth, double rise_per_second, siz
     });
     if (!memory_->is_alive()) return false;
     // An interpreter that runs no function is starting, or is releasing all that it holds.
-    if (std::ranges::count(census.walk.graph.nodes, Sort::frame, &Node::sort) == 0 &&
+    if (std::ranges::count(census.walk.graph.nodes, NodeKind::frame, &Node::kind) == 0 &&
         reading_ >= 0 && !is_whole)
       return true;
     if (is_whole) {
@@ -116,7 +116,7 @@ bool HeapFollower::read(double seconds, Depth depth, double rise_per_second, siz
 
 bool HeapFollower::is_importing() {
   memory_->refresh();
-  Walk walk(readers_, names_, {}, {});
+  HeapWalk walk(readers_, names_, {}, {});
   walk.add_frames();
   return std::ranges::any_of(walk.scopes, [](const auto& entry) { return entry.second.is_import; });
 }
@@ -159,7 +159,7 @@ void HeapFollower::note_roots(const Census& census, bool is_whole) {
   for (const auto& [id, scope] : census.walk.scopes) {
     if (!scope.is_users) continue;
     const Node& node = census.walk.graph.nodes[id];
-    if (is_whole && node.sort == Sort::globals) users_globals_.emplace_back(node, scope);
+    if (is_whole && node.kind == NodeKind::globals) users_globals_.emplace_back(node, scope);
     const std::string file = absolute(scope.file);
     sources_.insert(file);
     if (!scope.is_innermost || !counted.emplace(file, scope.line).second) continue;
@@ -260,7 +260,7 @@ void HeapFollower::follow_chains(Census& census, double seconds) {
   std::map<PathKey, std::vector<Node>> heads;
   for (NodeId id = 0; id < census.walk.graph.nodes.size(); ++id) {
     const Node& node = census.walk.graph.nodes[id];
-    if (node.sort == Sort::object && census.walk.trails[id].turn != kNowhere &&
+    if (node.kind == NodeKind::object && census.walk.trails[id].turn != kNowhere &&
         chains_.contains(census.path_of(id)))
       heads[census.path_of(id)].push_back(node);
   }

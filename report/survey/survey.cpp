@@ -39,17 +39,17 @@ class Surveyor {
   }
 
   Survey run() {
-    const double started = Ration::seconds_on(CLOCK_MONOTONIC);
+    const double started = TimeBudget::seconds_on(CLOCK_MONOTONIC);
     const auto wait_for = [&](int reading) {
-      const double age = Ration::seconds_on(CLOCK_MONOTONIC) - started;
+      const double age = TimeBudget::seconds_on(CLOCK_MONOTONIC) - started;
       // A census may take long, and the readings that are left then share the time that is.
       return options_.wait(reading == 0 ? 0 : (options_.seconds - age) / (kReadings + 1 - reading),
                            age);
     };
     for (int reading = 0;; ++reading) {
       const bool is_last = !wait_for(reading) || reading == kReadings ||
-                           Ration::seconds_on(CLOCK_MONOTONIC) - started >= options_.seconds;
-      const double seconds = Ration::seconds_on(CLOCK_MONOTONIC) - started;
+                           TimeBudget::seconds_on(CLOCK_MONOTONIC) - started >= options_.seconds;
+      const double seconds = TimeBudget::seconds_on(CLOCK_MONOTONIC) - started;
       if (!ask_the_kernel(seconds, reading)) break;
       survey_.seconds = seconds;
       if (const Readings& first = subjects_.front().readings; !first.has_ended)

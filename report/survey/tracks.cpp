@@ -21,7 +21,7 @@ bool has_gained(const Track& track) {
 
 // A member that has gone, or has lost half of its items, may be another object by now. It is left
 // for the next whole census to find.
-bool read_again(const Walk& walk, Track& track) {
+bool read_again(const HeapWalk& walk, Track& track) {
   std::vector<Track::Member> left;
   for (const Track::Member& member : track.members) {
     const auto now = walk.reader_of(member.node).container(member.node);
@@ -71,7 +71,7 @@ void Tracks::vote(Census& census, Track& track, NodeId member) const {
 std::vector<PathKey> Tracks::containers_above(Census& census, NodeId node) const {
   std::vector<PathKey> keys;
   for (const NodeId id : census.ancestors_of(node)) {
-    if (census.walk.graph.nodes[id].sort != Sort::container) continue;
+    if (census.walk.graph.nodes[id].kind != NodeKind::container) continue;
     const auto known = known_.find(census.walk.graph.nodes[id].address);
     keys.push_back(known != known_.end() ? known->second.track : census.path_of(id));
   }
@@ -138,7 +138,7 @@ void Tracks::record(Track& track, int reading, double seconds) const {
 }
 
 // One that the walk should have found, and did not, has gone.
-bool Tracks::read_by_address(const Walk& walk, PathKey key, int reading, double seconds) {
+bool Tracks::read_by_address(const HeapWalk& walk, PathKey key, int reading, double seconds) {
   Track& track = all.at(key);
   if (track.last_reading == reading || track.is_buffer ||
       track.turn < std::min(walk.turn_reached(), kTurnOfLibraries) || !read_again(walk, track))
@@ -148,7 +148,7 @@ bool Tracks::read_by_address(const Walk& walk, PathKey key, int reading, double 
   return true;
 }
 
-void Tracks::sweep(const Walk& walk, int reading, double seconds, std::vector<PathKey>& seen) {
+void Tracks::sweep(const HeapWalk& walk, int reading, double seconds, std::vector<PathKey>& seen) {
   // In this order each page is read once.
   std::vector<std::pair<Address, PathKey>> by_address;
   for (const auto& [key, track] : all) {

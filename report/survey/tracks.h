@@ -43,7 +43,7 @@ class Tracks {
   std::vector<PathKey> add(Census& census, int reading, double seconds, bool is_whole);
 
   // After a short census, reads the length of every container that it did not get to.
-  void sweep(const Walk& walk, int reading, double seconds, std::vector<PathKey>& seen);
+  void sweep(const HeapWalk& walk, int reading, double seconds, std::vector<PathKey>& seen);
   // Their tracks.
   std::vector<PathKey> containers_above(Census& census, NodeId node) const;
 
@@ -60,7 +60,7 @@ class Tracks {
 
   PathKey track_of(const Census& census, const Counted& holder) const;
   void record(Track& track, int reading, double seconds) const;
-  bool read_by_address(const Walk& walk, PathKey key, int reading, double seconds);
+  bool read_by_address(const HeapWalk& walk, PathKey key, int reading, double seconds);
   void vote(Census& census, Track& track, NodeId member) const;
   void choose_followed(Census& census, const std::vector<PathKey>& seen,
                        const std::unordered_map<PathKey, const Counted*>& largest);

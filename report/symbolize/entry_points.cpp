@@ -4,65 +4,11 @@
 
 #include "interpose/format/ownership.h"
 #include "report/base/words.h"
+#include "report/knowledge/launchers.h"
 #include "report/symbolize/ownership.h"
 
 namespace leakline {
 namespace {
-
-// These run the user's code, or are libraries that also have a command.
-bool is_launcher(std::string_view package) {
-  constexpr auto kLaunchers = std::to_array<std::string_view>({"IPython",
-                                                               "_pytest",
-                                                               "absl",
-                                                               "accelerate",
-                                                               "airflow",
-                                                               "celery",
-                                                               "click",
-                                                               "colossalai",
-                                                               "composer",
-                                                               "coverage",
-                                                               "dask",
-                                                               "debugpy",
-                                                               "deepspeed",
-                                                               "distributed",
-                                                               "dvc",
-                                                               "fire",
-                                                               "flask",
-                                                               "gunicorn",
-                                                               "horovod",
-                                                               "hydra",
-                                                               "ipykernel",
-                                                               "ipykernel_launcher",
-                                                               "jax",
-                                                               "joblib",
-                                                               "lightning",
-                                                               "lightning_fabric",
-                                                               "luigi",
-                                                               "mlflow",
-                                                               "mpi4py",
-                                                               "nbclient",
-                                                               "nbconvert",
-                                                               "nose2",
-                                                               "notebook",
-                                                               "optuna",
-                                                               "papermill",
-                                                               "pip",
-                                                               "pyspark",
-                                                               "pytest",
-                                                               "pytorch_lightning",
-                                                               "ray",
-                                                               "sklearn",
-                                                               "streamlit",
-                                                               "submitit",
-                                                               "tensorboard",
-                                                               "tensorflow",
-                                                               "torch",
-                                                               "transformers",
-                                                               "typer",
-                                                               "uvicorn",
-                                                               "wandb"});
-  return package.starts_with("jupyter") || std::ranges::count(kLaunchers, package) != 0;
-}
 
 std::string first_word(std::string_view text) {
   return std::string(text.substr(0, text.find_first_of("/. ")));

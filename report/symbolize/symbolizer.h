@@ -34,6 +34,11 @@ class Symbolizer {
   // Innermost first: one frame, and those that were inlined into it.
   const std::vector<FrameId>& frames_of(const StackNode& node);
   std::vector<FrameId> stack_of(uint32_t node);
+  // For a line that is on no stack.
+  FrameId add_frame(const Frame& frame) {
+    frames_.push_back(frame);
+    return frames_.size() - 1;
+  }
 
   [[nodiscard]] bool may_be_own(uint32_t source) const { return may_be_own_[source]; }
   [[nodiscard]] bool is_own_python_file(const std::string& path) const {

@@ -44,6 +44,8 @@ int64_t count_oom_kills(const Ledger& ledger) {
   return std::max<int64_t>(kills - ledger.oom_kills_before, 0);
 }
 
-double Ration::seconds_on(clockid_t clock) { return static_cast<double>(clock_ns(clock)) / 1e9; }
+double TimeBudget::seconds_on(clockid_t clock) {
+  return static_cast<double>(clock_ns(clock)) / 1e9;
+}
 
 }  // namespace leakline

@@ -25,9 +25,9 @@ std::optional<KernelStatus> read_kernel_status(int pid);
 int64_t count_oom_kills(const Ledger& ledger);
 
 // Lets some work take a fixed share of the time, after a first allowance.
-class Ration {
+class TimeBudget {
  public:
-  constexpr Ration(double share, double allowance_seconds)
+  constexpr TimeBudget(double share, double allowance_seconds)
       : share_(share), allowance_(allowance_seconds) {}
 
   template <class Work>

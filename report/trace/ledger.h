@@ -30,8 +30,8 @@ struct Identity {
   int rank = -1;  // -1 for none
 };
 
-// From `tick` until the next step, a cell never held less than this.
-struct Step {
+// From `tick` until the next change, a cell never held less than this.
+struct FloorChange {
   Tick tick = 0;
   float count = 0;
   float bytes = 0;
@@ -102,16 +102,16 @@ struct Cell {
   uint32_t stack = 0;
   uint32_t during = 0;  // on a library's thread, the stack that the user's code was at meanwhile
   Amount amount;
-  int64_t sampling_interval = 0;  // the longest among its samples
-  std::vector<Step> steps;        // its floor, in order of time
-  // The same for a cell that is in no total, whose `amount` and `steps` are empty.
-  std::vector<Step> uncounted;
+  int64_t sampling_interval = 0;   // the longest among its samples
+  std::vector<FloorChange> floor;  // in order of time
+  // The same for a cell that is in no total, whose `amount` and `floor` are empty.
+  std::vector<FloorChange> uncounted;
   double acquired = 0;  // units, in all its life; 0 in format 1
   // When it acquired them, if the ledger has kShortIntervals. It is sparse where the floor is
   // level.
   std::vector<Progress> progress;
   // For mappings the pages that were resident, and for large heap blocks those that were not.
-  std::vector<Step> pages;
+  std::vector<FloorChange> pages;
   Amount at_peak;      // at Ledger::peak_tick
   Amount at_refusal;   // gpu: at Ledger::refusal, if a card was full then
   Amount at_teardown;  // when a runtime began to shut down

@@ -234,10 +234,11 @@ class Parser {
               .stack = stack.value_or(0),
               .amount = {plausible(amount.count), plausible(amount.bytes)},
               .sampling_interval = int64_t{1} << std::min<int>(stored.interval_log2, 30)};
-    const std::vector<Step> history = history_of(stored);
-    cell.steps = changes_of_floor(history);
+    const std::vector<FloorChange> history = history_of(stored);
+    cell.floor = changes_of_floor(history);
     if (ledger_.has(format::kShortIntervals)) {
-      for (const Step& step : history) cell.progress.push_back({step.tick, step.acquired});
+      for (const FloorChange& change : history)
+        cell.progress.push_back({change.tick, change.acquired});
     }
     cell.at_peak = {plausible(stored.at_peak.count), plausible(stored.at_peak.bytes)};
     cell.at_refusal = {plausible(stored.at_refusal.count), plausible(stored.at_refusal.bytes)};
@@ -246,47 +247,47 @@ class Parser {
         read_stack(read_as<format::Cell>(record_at(stored.during, Type::cell)).stack).value_or(0);
     cell.acquired = plausible(static_cast<float>(stored.acquired));
     if (cell.has(format::kUncounted)) {
-      cell.uncounted = std::exchange(cell.steps, {});
+      cell.uncounted = std::exchange(cell.floor, {});
       cell.amount = cell.at_peak = cell.at_refusal = cell.at_teardown = {};
     }
     ledger_.cells.push_back(std::move(cell));
     return stack || may_be_overtaken();
   }
 
-  static std::vector<Step> changes_of_floor(const std::vector<Step>& history) {
-    std::vector<Step> steps;
-    for (const Step& step : history) {
-      const Step last = steps.empty() ? Step{} : steps.back();
-      if (step.count != last.count || step.bytes != last.bytes) steps.push_back(step);
+  static std::vector<FloorChange> changes_of_floor(const std::vector<FloorChange>& history) {
+    std::vector<FloorChange> changes;
+    for (const FloorChange& change : history) {
+      const FloorChange last = changes.empty() ? FloorChange{} : changes.back();
+      if (change.count != last.count || change.bytes != last.bytes) changes.push_back(change);
     }
-    return steps;
+    return changes;
   }
 
-  [[nodiscard]] std::vector<Step> history_of(const format::Cell& stored) const {
-    std::vector<Step> steps;
-    const auto add_step = [&](format::Step written) {
-      const Step step = {written.tick, plausible(written.count), plausible(written.bytes),
-                         plausible(written.acquired)};
-      // A kill in the middle of a merge leaves old steps after the new ones.
-      if (!steps.empty() && step.tick < steps.back().tick) return;
-      if (!steps.empty() && step.tick == steps.back().tick) steps.pop_back();
-      steps.push_back(step);
+  [[nodiscard]] std::vector<FloorChange> history_of(const format::Cell& stored) const {
+    std::vector<FloorChange> changes;
+    const auto add_change = [&](format::FloorChange written) {
+      const FloorChange change = {written.tick, plausible(written.count), plausible(written.bytes),
+                                  plausible(written.acquired)};
+      // A kill in the middle of a merge leaves old changes after the new ones.
+      if (!changes.empty() && change.tick < changes.back().tick) return;
+      if (!changes.empty() && change.tick == changes.back().tick) changes.pop_back();
+      changes.push_back(change);
     };
     constexpr size_t kMostSteps = 256;
     const std::string_view record = record_at(stored.history, Type::history);
     const auto history = read_as<format::History>(record);
     const size_t step_bytes = history.step_bytes == 0 ? format::v1::kStepBytes : history.step_bytes;
     for (size_t i = 0; i < std::min<size_t>(history.count, kMostSteps); ++i) {
-      add_step(read_as<format::Step>(
+      add_change(read_as<format::FloorChange>(
           record.substr(std::min(sizeof history + i * step_bytes, record.size()), step_bytes)));
     }
     const Tick last = stored.interval_end - 1;
-    add_step({last & ~(ledger_.interval_width(last) - 1), stored.floor_count, stored.floor_bytes,
-              stored.acquired_before});
+    add_change({last & ~(ledger_.interval_width(last) - 1), stored.floor_count, stored.floor_bytes,
+                stored.acquired_before});
     const Amount amount = stored.local + stored.shared;
-    add_step({stored.interval_end, static_cast<float>(amount.count),
-              static_cast<float>(amount.bytes), static_cast<float>(stored.acquired)});
-    return steps;
+    add_change({stored.interval_end, static_cast<float>(amount.count),
+                static_cast<float>(amount.bytes), static_cast<float>(stored.acquired)});
+    return changes;
   }
 
   bool read_pages(const format::Pages& pages) {

@@ -21,6 +21,22 @@ std::optional<Value> load_if_set(const json& from, const char* name) {
   return from.contains(name) ? std::optional(from.at(name).get<Value>()) : std::nullopt;
 }
 
+json stored_line(const Frame& frame) {
+  return {{"function", frame.function},
+          {"file", frame.file},
+          {"line", frame.line},
+          {"native", frame.language == Language::native},
+          {"own", frame.own}};
+}
+
+Frame loaded_line(const json& stored) {
+  return {.function = stored.at("function"),
+          .file = stored.at("file"),
+          .line = stored.at("line"),
+          .language = stored.at("native") ? Language::native : Language::python,
+          .own = stored.at("own")};
+}
+
 json stored_keeper(const Keeper& keeper) {
   json stored = {{"path", keeper.path}, {"type", keeper.type}, {"certain", keeper.certain}};
   stored["copies"] = keeper.copies;
@@ -28,10 +44,8 @@ json stored_keeper(const Keeper& keeper) {
   store_if_set(stored, "length", keeper.length);
   store_if_set(stored, "bound", keeper.bound);
   if (const auto& frame = keeper.grown_at) {
-    stored["grown_at"] = {
-        {"function", frame->function}, {"file", frame->file},
-        {"line", frame->line},         {"native", frame->language == Language::native},
-        {"own", frame->own},           {"observed", keeper.is_growth_observed}};
+    stored["grown_at"] = stored_line(*frame);
+    stored["grown_at"]["observed"] = keeper.is_growth_observed;
   }
   return stored;
 }
@@ -42,11 +56,7 @@ Keeper loaded_keeper(const json& stored) {
   if (keeper.path.empty()) throw Unreadable("a keeper has no path");
   keeper.copies = stored.value("copies", int64_t{1});
   if (const auto frame = stored.find("grown_at"); frame != stored.end()) {
-    keeper.grown_at = Frame{.function = frame->at("function"),
-                            .file = frame->at("file"),
-                            .line = frame->at("line"),
-                            .language = frame->at("native") ? Language::native : Language::python,
-                            .own = frame->at("own")};
+    keeper.grown_at = loaded_line(*frame);
     keeper.is_growth_observed = frame->value("observed", false);
   }
   return keeper;
@@ -57,7 +67,17 @@ json stored_sighting(const Sighting& sighting) {
                  {"count", sighting.held.count},
                  {"bytes", sighting.held.bytes},
                  {"cycle", sighting.cycle},
-                 {"unreferenced", sighting.is_unreferenced}};
+                 {"unreferenced", sighting.is_unreferenced},
+                 {"filler", sighting.filler},
+                 {"library_state", sighting.library_state},
+                 {"type", sighting.type},
+                 {"type_file", sighting.type_file},
+                 {"hidden_cycle", sighting.is_in_hidden_cycle},
+                 {"in_variable", sighting.was_in_variable},
+                 {"returned", sighting.is_returned}};
+  for (const Recipient& each : sighting.recipients)
+    stored["recipients"].push_back(
+        {{"line", stored_line(each.line)}, {"callee", each.callee}, {"file", each.file}});
   if (sighting.keeper) stored["keeper"] = stored_keeper(*sighting.keeper);
   if (sighting.hint) stored["hint"] = name_of(*sighting.hint);
   store_if_set(stored, "watch", sighting.watch);
@@ -69,16 +89,25 @@ Sighting loaded_sighting(const json& stored) {
                     .held = {stored.at("count"), stored.at("bytes")},
                     .watch = load_if_set<size_t>(stored, "watch"),
                     .cycle = stored.at("cycle"),
-                    .is_unreferenced = stored.at("unreferenced")};
+                    .is_unreferenced = stored.at("unreferenced"),
+                    .filler = stored.value("filler", Ref{0}),
+                    .library_state = stored.value("library_state", ""),
+                    .type = stored.value("type", ""),
+                    .type_file = stored.value("type_file", ""),
+                    .is_in_hidden_cycle = stored.value("hidden_cycle", false),
+                    .was_in_variable = stored.value("in_variable", false),
+                    .is_returned = stored.value("returned", false)};
+  for (const json& each : stored.value("recipients", json::array()))
+    sighting.recipients.push_back(
+        {loaded_line(each.at("line")), each.at("callee"), each.at("file")});
   if (const auto keeper = stored.find("keeper"); keeper != stored.end()) {
     sighting.keeper = loaded_keeper(*keeper);
     for (size_t index = 0; keeper->contains("others") && index < keeper->at("others").size();
          ++index)
       sighting.keeper->others.push_back(loaded_keeper(keeper->at("others").at(index)));
   }
-  if (const auto* hint = std::ranges::find(kHintNames, stored.value("hint", ""));
-      hint != kHintNames.end())
-    sighting.hint = static_cast<Hint>(hint - kHintNames.begin());
+  sighting.hint =
+      find_hint([&](const HintRow& row) { return row.name == stored.value("hint", ""); });
   return sighting;
 }
 
@@ -89,7 +118,9 @@ void save_look(const fs::path& folder, uint64_t job, const Look& look) {
                  {"unix_ns", look.unix_ns},
                  {"obstacle", look.obstacle},
                  {"sightings", json::array()},
-                 {"notebook", json::object()}};
+                 {"notebook", json::object()},
+                 {"python", look.python},
+                 {"collected_types", look.collected_types}};
   for (const Sighting& sighting : look.sightings)
     stored["sightings"].push_back(stored_sighting(sighting));
   for (const auto& [file, cell] : look.notebook)
@@ -106,6 +137,8 @@ Look parse_look(std::string_view text) {
     look.sightings.push_back(loaded_sighting(sighting));
   for (const auto& [file, cell] : stored.at("notebook").items())
     look.notebook[file] = {cell.at("number"), cell.at("lines")};
+  look.python = stored.value("python", "");
+  look.collected_types = stored.value("collected_types", std::set<std::string>());
   return look;
 }
 

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "report/model/keeper.h"
+#include "report/model/suspect.h"
 #include "report/trace/ledger.h"
 
 namespace leakline {
@@ -17,6 +19,15 @@ struct Sighting {
   std::optional<Hint> hint;
   std::vector<std::string> cycle;  // a type, and the steps that lead back to it
   bool is_unreferenced = false;
+
+  Ref filler = 0;             // the cell that last made the keeper's container grow
+  std::string library_state;  // the library's file, if only a variable of that keeps them
+  std::string type;           // of the leaked objects
+  std::string type_file;
+  bool is_in_hidden_cycle = false;  // that leads through an object of that type, which is native
+  bool was_in_variable = false;     // of the user's
+  bool is_returned = false;         // by a function of the user's
+  std::vector<Recipient> recipients;
 };
 
 struct NotebookCell {
@@ -30,6 +41,8 @@ struct Look {
   std::string obstacle;  // why it saw nothing, or not everything
   std::vector<Sighting> sightings;
   std::map<std::string, NotebookCell> notebook;  // by the name of the cell's file
+  std::string python;                            // its version
+  std::set<std::string> collected_types;         // see files_of_collected_types()
 };
 
 // Throws std::system_error.

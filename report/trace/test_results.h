@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "report/model/verdict.h"
+#include "report/model/gate_result.h"
 #include "report/trace/ledger.h"
 
 namespace leakline {
@@ -24,7 +24,7 @@ struct TestLeak {
 struct TestResults {
   std::vector<TestLeak> leaks;
   std::vector<UnjudgedTest> unjudged;
-  std::vector<std::string> repeated;  // see Verdict for these two
+  std::vector<std::string> repeated;  // see GateResult for these two
   std::vector<std::string> spared;
   std::set<uint64_t> unfinished;  // the processes that ended before they had judged their tests
   std::set<uint64_t> repeaters;   // those that the plugin started, to run tests again

@@ -81,7 +81,7 @@ void drop_idle_cells(Image& image, const TestResults& tests) {
   };
   const auto named_by_test = tests.cells.find(image.ledger.identity.id);
   std::erase_if(image.ledger.cells, [&](const Cell& cell) {
-    return row_of(cell.kind).is_sampled && cell.amount.empty() && cell.steps.empty() &&
+    return row_of(cell.kind).is_sampled && cell.amount.empty() && cell.floor.empty() &&
            cell.uncounted.empty() && cell.acquired < (cell.pool() == Pool::python ? 1 : kBusy) &&
            std::ranges::count(image.ledger.fillers, cell.ref) == 0 && cell.collections == 0 &&
            cell.at_peak.empty() && cell.at_teardown.empty() &&
@@ -133,7 +133,7 @@ void read_rosters(const fs::path& folder, const Selection& selection, Trace& tra
 
 // All at one moment, so that each page that they share is counted once.
 void ask_kernel_about_the_running(Trace& trace, bool is_whole_job) {
-  static constinit Ration page_walks(0.01, 1);
+  static constinit TimeBudget page_walks(0.01, 1);
   std::vector<Image*> running;
   for (Image& image : trace.images) {
     Ledger& ledger = image.ledger;
@@ -190,6 +190,7 @@ Trace read_trace(const Selection& selection) {
     const auto marks = read_snapshots(folder, selection, captured, trace);
     read_test_results(folder, selection.job, trace.tests, trace.problems);
     read_looks(folder, selection.job, trace.looks, trace.problems);
+    read_packages(folder, selection.job, trace.packages, trace.problems);
     for (const fs::path& path : ledgers) {
       try {
         if (selection.job && read_ledger_header(path).identity.job != *selection.job) continue;

@@ -7,6 +7,7 @@
 #include "report/trace/folder.h"
 #include "report/trace/live.h"
 #include "report/trace/looks.h"
+#include "report/trace/package_file.h"
 #include "report/trace/roster_file.h"
 #include "report/trace/snapshot_file.h"
 #include "report/trace/stacks.h"
@@ -41,6 +42,7 @@ struct Trace {
   TestResults tests;
   std::vector<Folded> folded;
   std::vector<Look> looks;
+  PackagesByFile packages;
   std::vector<std::string> problems;  // each makes the trace incomplete
 };
 

@@ -1,5 +1,5 @@
-// The part of a running process's ledger that a watcher writes. What is written there goes wherever
-// the ledger goes, and with it.
+// The part of a running process's ledger that the sampler of /proc writes. What is written there
+// goes wherever the ledger goes, and with it.
 #pragma once
 
 #include "interpose/format/guide.h"

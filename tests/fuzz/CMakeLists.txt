@@ -29,7 +29,7 @@ function(add_fuzzers target folder)
   foreach(name reader_fuzz walker_fuzz)
     add_custom_command(OUTPUT ${folder}${name}
       COMMAND clang++ ${sanitizers} ${${name}_driver} ${name}.o ${ARGN}
-              $<TARGET_FILE:leakline_report> -ldw -lelf -lz -o ${folder}${name}
+              $<TARGET_FILE:leakline_report> -ldw -lelf -lfmt -lpugixml -lutf8proc -lz -o ${folder}${name}
       DEPENDS ${name}.o ${ARGN} leakline_report
       VERBATIM)
   endforeach()

@@ -13,6 +13,7 @@
 #include "report/render/html.h"
 #include "report/render/json.h"
 #include "report/render/junit.h"
+#include "report/render/markdown.h"
 #include "report/render/pprof.h"
 #include "report/render/text.h"
 #include "report/trace/ledger_file.h"
@@ -96,13 +97,14 @@ void report_on(const Selection& selection) {
   Policy policy;
   policy.budgets = {Budget::parse(Budget::When::at_the_end, "fd=1"),
                     Budget::parse(Budget::When::ever, "memory=1M")};
-  const Verdict verdict = judge(job, report, policy, Baseline(report));
+  const GateResult gate = judge(job, report, policy, Baseline(report));
   std::ostringstream out;
   render_text(report, {.verbose = selection.at.has_value()}, out);
-  render_verdict(report, verdict, {}, out);
-  render_junit(report, verdict, out);
+  render_check(report, gate, {}, out);
+  render_junit(report, gate, out);
   render_json(report, out);
   render_html(report, out);
+  render_markdown(report, "", out);
   render_pprof(report, out);
   render_folded(report, out);
 }

@@ -51,7 +51,7 @@ def test_report_although_an_exit_handler_closes_stderr(tracer):
 
 def test_only_the_first_process_prints(tracer, build, tmp_path):
     result = tracer.preload("bash", "-c", '"$0" 2>child.txt; :', build(SOURCE), env=LOUD)
-    assert "heap" in result.expect(0).stderr
+    assert "in 2 processes" in result.expect(0).stderr
     assert (tmp_path / "child.txt").read_text() == ""
 
 

@@ -81,7 +81,7 @@ def test_helpers_are_counted_rather_than_listed(tracer, python, how):
     listed = [p for p in many.report.processes[1:] if p["command"] == command]
     assert len(listed) + folded["count"] == 900
     assert folded["exit_status"] == 0
-    assert f"{folded['count']} " in tracer.text(many.folder)
+    assert f"{folded['count']} " in tracer.text(many.folder, "-v")
 
 
 def after_many_helpers(tracer, python, *command, status):

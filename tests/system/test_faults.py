@@ -98,7 +98,7 @@ def test_no_memory_for_the_tables(tracer, build):
 def test_the_same_load_without_a_fault(tracer, build):
     result = tracer.preload(build(SOURCE), "none").expect(0)
     # The JSON would have each of the finding's stacks, and take 600 MB.
-    text = tracer.text(result.folder)
+    text = tracer.text(result.folder, "--top", 5)
     assert "warning" not in text and f"heap    {ALL_BLOCKS:,} blocks" in text
 
 

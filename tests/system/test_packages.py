@@ -120,7 +120,7 @@ def test_tarball_needs_only_glibc(dist, home):
     notices = prefix / "share/doc/leakline/bundled"
     packages = dict(re.findall(r"^(\S+): (\S+),", (notices / "SOURCES").read_text(), re.M))
     compiled_in = {"libunwind-x86_64.so.8", "protozero", "cli11", "fmt", "nlohmann_json", "spdlog"}
-    compiled_in |= {"prometheus-cpp", "civetweb"}
+    compiled_in |= {"prometheus-cpp", "civetweb", "pugixml", "utf8proc"}
     assert set(packages) == carried | compiled_in
     assert all((notices / f"{name}.copyright").stat().st_size > 0 for name in packages.values())
 

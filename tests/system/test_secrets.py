@@ -16,7 +16,7 @@ WAYS = [
     f"-p{SECRET}",
     SECRET,
 ]
-FORMATS = ["text", "json", "html", "folded", "pprof"]
+FORMATS = ["text", "json", "html", "markdown", "folded", "pprof"]
 
 
 def files_with_the_secret(folder):

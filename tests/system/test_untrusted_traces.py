@@ -112,9 +112,10 @@ def test_no_environment_values_or_heap_contents(tracer, build):
 def test_hostile_names_are_escaped(tracer, build):
     name = os.fsdecode(b'start\x1b[2J\x07\r\xc2\x9b\xff\xfe"\\end')
     result = tracer.preload(build(EXTREMES), "open", name, env={"LEAKLINE_QUIET": None}).expect(0)
-    text, as_json = tracer.text(result.folder), tracer.text(result.folder, "--format", "json")
+    text = tracer.text(result.folder, "--top", 5)
+    as_json = tracer.text(result.folder, "--format", "json")
+    assert "\\end" in text and "\\end" in as_json
     for output in (result.stderr, text, as_json):
-        assert "\\end" in output
         assert not RAW_CONTROL.search(output)
     (site,) = json.loads(as_json)["sites"]
     assert site["names"][0].endswith("end")

@@ -8,28 +8,28 @@
 namespace leakline::ledger {
 namespace {
 
-using format::Step;
+using format::FloorChange;
 using format::Tick;
-using Steps = std::vector<Step>;
+using Steps = std::vector<FloorChange>;
 using Level = std::pair<float, float>;
 
-Level level_at(const Steps& steps, Tick tick) {
-  const auto after = std::ranges::upper_bound(steps, tick, {}, &Step::tick);
-  return after == steps.begin() ? Level() : Level(after[-1].count, after[-1].bytes);
+Level level_at(const Steps& changes, Tick tick) {
+  const auto after = std::ranges::upper_bound(changes, tick, {}, &FloorChange::tick);
+  return after == changes.begin() ? Level() : Level(after[-1].count, after[-1].bytes);
 }
 
-Level lowest_in(const Steps& steps, Tick begin, Tick end) {
-  Level lowest = level_at(steps, begin);
+Level lowest_in(const Steps& changes, Tick begin, Tick end) {
+  Level lowest = level_at(changes, begin);
   for (Tick tick = begin; tick < end; ++tick) {
-    const auto [count, bytes] = level_at(steps, tick);
+    const auto [count, bytes] = level_at(changes, tick);
     lowest = {std::min(lowest.first, count), std::min(lowest.second, bytes)};
   }
   return lowest;
 }
 
-Steps coarsened(const Steps& steps, Tick now) {
-  Steps coarse(2 * steps.size());
-  coarse.resize(coarsen(steps, now, coarse.data()));
+Steps coarsened(const Steps& changes, Tick now) {
+  Steps coarse(2 * changes.size());
+  coarse.resize(coarsen(changes, now, coarse.data()));
   return coarse;
 }
 
@@ -43,11 +43,11 @@ std::vector<Tick> edges_of_windows(Tick now) {
 Steps random_steps(unsigned seed, Tick now) {
   std::mt19937 random(seed);
   const Tick longest_gap = (1 + seed % 40) * (1 + now / 1024);
-  Steps steps;
+  Steps changes;
   for (Tick tick = random() % 4; tick < now; tick += 1 + random() % longest_gap) {
-    steps.push_back({tick, static_cast<float>(random() % 4), static_cast<float>(random() % 4)});
+    changes.push_back({tick, static_cast<float>(random() % 4), static_cast<float>(random() % 4)});
   }
-  return steps;
+  return changes;
 }
 
 TEST_CASE("a coarser history has the lowest value of each window", "[history]") {
@@ -55,15 +55,16 @@ TEST_CASE("a coarser history has the lowest value of each window", "[history]") 
   const std::vector<Tick> edges = edges_of_windows(now);
   for (unsigned seed = 0; seed < 40; ++seed) {
     CAPTURE(now, seed);
-    const Steps steps = random_steps(seed, now);
-    const Steps coarse = coarsened(steps, now);
+    const Steps changes = random_steps(seed, now);
+    const Steps coarse = coarsened(changes, now);
     REQUIRE(coarse.size() <= edges.size());
     for (size_t i = 0; i + 1 < edges.size(); ++i) {
-      if (level_at(coarse, edges[i]) != lowest_in(steps, edges[i], edges[i + 1])) FAIL("at " << i);
+      if (level_at(coarse, edges[i]) != lowest_in(changes, edges[i], edges[i + 1]))
+        FAIL("at " << i);
     }
     for (size_t i = 0; i < coarse.size(); ++i) {
       const bool in_order = i == 0 || coarse[i - 1].tick < coarse[i].tick;
-      if (!std::ranges::binary_search(edges, coarse[i].tick) || !in_order) FAIL("step " << i);
+      if (!std::ranges::binary_search(edges, coarse[i].tick) || !in_order) FAIL("change " << i);
     }
   }
 }
@@ -78,7 +79,7 @@ TEST_CASE("a sawtooth coarsens to a level floor and a leak to a rising one", "[h
     leak.push_back({tick, tooth + static_cast<float>(tick), 0});
   }
   CHECK(coarsened({}, kNow).empty());
-  CHECK(std::ranges::max(coarsened(sawtooth, kNow), {}, &Step::bytes).bytes == 0);
+  CHECK(std::ranges::max(coarsened(sawtooth, kNow), {}, &FloorChange::bytes).bytes == 0);
   CHECK(level_at(coarsened(leak, kNow), 39).first == 32);
 }
 
@@ -103,7 +104,8 @@ TEST_CASE("thinned samples stay close together where they are recent", "[history
   Steps samples;
   for (Tick now = kGap; now < 3600 / format::kTickSeconds; now += kGap) {
     if (samples.size() == format::kMaxPulses)
-      samples.erase(samples.begin() + static_cast<ptrdiff_t>(format::least_needed<Step>(samples)));
+      samples.erase(samples.begin() +
+                    static_cast<ptrdiff_t>(format::least_needed<FloorChange>(samples)));
     samples.push_back({now});
   }
   const Tick now = samples.back().tick;

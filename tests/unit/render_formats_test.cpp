@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <protozero/pbf_reader.hpp>
 #include <random>
+#include <regex>
 #include <sstream>
 
 #include "report/base/printable.h"
@@ -11,6 +12,7 @@
 #include "report/render/html_data.h"
 #include "report/render/json.h"
 #include "report/render/junit.h"
+#include "report/render/markdown.h"
 #include "report/render/pprof.h"
 #include "report/render/text.h"
 #include "tests/unit/catch.h"
@@ -101,36 +103,47 @@ TEST_CASE("folded stacks run from the outermost frame, for one kind", "[render]"
 }
 
 TEST_CASE("JUnit tells failures, errors and known findings apart", "[render]") {
-  const auto counts = [](const Verdict& verdict) {
-    const std::string xml =
-        written([&](auto& out) { render_junit(sample::trainer(), verdict, out); });
+  const auto counts = [](const GateResult& gate) {
+    const std::string xml = written([&](auto& out) { render_junit(sample::trainer(), gate, out); });
     CHECK(occurrences(xml, R"(name="shm leak at train.py in attach")") == 1);
     return std::vector{occurrences(xml, "<testcase "), occurrences(xml, "<failure "),
                        occurrences(xml, "<error "), occurrences(xml, "<skipped ")};
   };
   CHECK(counts({.failing = {0}, .over_budget = {"fd"}, .cannot_judge = {"crashed"}}) ==
         std::vector<size_t>{3, 2, 1, 0});
-  CHECK(counts({.excused = {{0, Verdict::kKnown}}}) == std::vector<size_t>{2, 0, 0, 1});
+  CHECK(counts({.excused = {{0, GateResult::kKnown}}}) == std::vector<size_t>{2, 0, 0, 1});
+}
+
+TEST_CASE("in Markdown the job's text stays text, and home folders are left out", "[render]") {
+  Report report = sample::trainer();
+  report.warnings = {"cannot read /home/ann/a.py, /mnt/nfs/home/bo/b.py or /root/c.py: ``` <b>"};
+  report.findings[0].test = "```\n# heading";
+  const std::string text = written([&](auto& out) { render_markdown(report, "", out); });
+  CHECK(occurrences(text, "Warning: ```` cannot read ~/a.py, ~/b.py or ~/c.py: ``` <b> ````") == 1);
+  CHECK(occurrences(text, "\n````text\n") == 1);
+  CHECK(occurrences(text, "\n# heading") == 0);
 }
 
 TEST_CASE("hostile names reach no output raw", "[render]") {
   const Report report = sample::hostile();
-  const Verdict verdict = {.failing = {0},
+  const GateResult gate = {.failing = {0},
                            .over_budget = {sample::hostile_name()},
                            .cannot_judge = {sample::hostile_name()}};
-  const std::string xml = written([&](auto& out) { render_junit(report, verdict, out); });
+  const std::string xml = written([&](auto& out) { render_junit(report, gate, out); });
   const std::string page = written([&](auto& out) { render_html(report, out); });
   const std::string folded = written([&](auto& out) { render_folded(report, out); });
   std::istringstream all(xml + page + folded + written([&](auto& out) {
                            render_text(report, {}, out);
                            render_text(report, {false, 0, true, ""}, out);
-                           render_verdict(report, verdict, {}, out);
+                           render_check(report, gate, {}, out);
                            render_json(report, out);
+                           render_markdown(report, "", out);
                          }));
   for (std::string line; std::getline(all, line);) REQUIRE(line == printable(line));
 
   CHECK(occurrences(xml + page, "<img") == 0);
-  CHECK(occurrences(xml, "]]>") == 0);
+  // XML allows that only in an attribute.
+  CHECK(occurrences(std::regex_replace(xml, std::regex(R"( \w+="[^"<]*")"), ""), "]]>") == 0);
   CHECK(occurrences(page, "</script>") == 2);
   CHECK(occurrences(folded, ";") == 2);
   CHECK(occurrences(folded, "\n") == 1);

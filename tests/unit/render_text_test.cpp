@@ -51,11 +51,13 @@ TEST_CASE("the text report leads with the finding and fits a screen", "[render]"
       "   acquired at train.py:19 in attach:  fd = shm_open(name)\n"
       "   504 objects, 126 MiB, named /job_*_data_*_0, mapped by 3 processes (pids 4121 4130 "
       "4131)\n"));
-  check_has(text,
-            {"to remove it:  rm /dev/shm/job_", "copy-on-write: 80 MiB", "~1,200 blocks, ~48 MiB",
-             "1,512 mappings, 378 MiB  (and 2 mappings, 128 MiB only reserved", "killed: pid 4131",
-             "snapshots: 1 at 13s, 2 at 2m10s", "LIB_* (built in)"});
-  CHECK(std::ranges::count(text, '\n') <= 40);
+  check_has(text, {"to remove it:  rm /dev/shm/job_", "copy-on-write: 80 MiB", "fix: Unlink"});
+  CHECK(text.find("Outstanding") == std::string::npos);
+  CHECK(std::ranges::count(text, '\n') <= 20);
+  check_has(
+      text_of(sample::trainer(), {.lists_sites = true}),
+      {"~1,200 blocks, ~48 MiB", "1,512 mappings, 378 MiB  (and 2 mappings, 128 MiB only reserved",
+       "killed: pid 4131", "snapshots: 1 at 13s, 2 at 2m10s", "LIB_* (built in)"});
   CHECK(text.find('\x1b') == std::string::npos);
 }
 
@@ -64,8 +66,8 @@ TEST_CASE("colour, stacks and the number of sites follow the style", "[render]")
   check_has(text_of(report, {true, 5, false, ""}), {"\x1b[1;31mGROWING"});
   check_has(text_of(report, {false, 5, true, ""}),
             {"#0  c10::alloc_cpu(unsigned long)  /env/libc10.so"});
-  check_has(text_of(report, {false, 0, false, ""}), {"no stack"});
-  CHECK(text_of(report, {false, 1, false, ""}).find("no stack") == std::string::npos);
+  check_has(text_of(report, {.top = 0, .lists_sites = true}), {"no stack"});
+  CHECK(text_of(report, {.top = 1, .lists_sites = true}).find("no stack") == std::string::npos);
 }
 
 TEST_CASE("sites that share a blamed helper each show their own callers", "[render]") {
@@ -78,10 +80,10 @@ TEST_CASE("sites that share a blamed helper each show their own callers", "[rend
     finding.sites.push_back(
         sample::add_site(report, Kind::heap, {1, line}, {helper, 0, caller}).id);
   }
-  check_has(text_of(report), {"acquired at tensor.c:9 in tensor_new\n   1 block, 20 B\n"
-                              "     called from Loop.scala:20 in step\n"
-                              "   also at tensor.c:9 in tensor_new\n   1 block, 25 B\n"
-                              "     called from Loop.scala:25 in step\n"});
+  finding.blame = helper;
+  check_has(text_of(report),
+            {"acquired at tensor.c:9 in tensor_new\n", "called from Loop.scala:20 in step\n",
+             "also at tensor.c:9 in tensor_new\n", "called from Loop.scala:25 in step\n"});
 }
 
 TEST_CASE("top sites add up the stacks under one line of the user's", "[render]") {
@@ -91,7 +93,7 @@ TEST_CASE("top sites add up the stacks under one line of the user's", "[render]"
     sample::add_site(report, Kind::heap, {1, 50},
                      {sample::library(report, function, "/l.so"), line});
   }
-  check_has(text_of(report),
+  check_has(text_of(report, {.lists_sites = true}),
             {"heap    train.py:3 in <module>\n          2 blocks, 100 B  via load_a"});
 }
 
@@ -123,18 +125,53 @@ TEST_CASE("a short, incomplete or relative report says so", "[render]") {
 }
 
 TEST_CASE("the verdict's last line matches its exit code", "[render]") {
-  const auto closing = [](const Verdict& verdict) {
+  const auto closing = [](const GateResult& gate) {
     std::ostringstream out;
-    render_verdict(sample::trainer(), verdict, {}, out);
-    return out.str() + std::to_string(verdict.exit_code());
+    render_check(sample::trainer(), gate, {}, out);
+    return out.str() + std::to_string(gate.exit_code());
   };
   check_has(closing({.failing = {0}, .cannot_judge = {"it crashed"}}),
             {"cannot judge: it crashed", "FAILED with 1 leak\n1"});
   check_has(closing({.over_budget = {"fd: 7 > 5"}}),
             {"over budget: fd: 7 > 5", "1 budget exceeded\n1"});
   check_has(closing({.cannot_judge = {"it crashed"}}), {"CANNOT JUDGE\n3"});
-  check_has(closing({.excused = {{0, Verdict::kKnown}}}),
+  check_has(closing({.excused = {{0, GateResult::kKnown}}}),
             {"known from the baseline: finding 1", "PASSED\n0"});
+}
+
+TEST_CASE("a pass takes at most six lines, however much there is to say", "[render]") {
+  Report report = sample::trainer();
+  report.folders = {"trace"};
+  report.too_short = true;
+  report.warnings.assign(9, "a binary has changed");
+  report.withdrawn.resize(2);
+  std::ostringstream gate;
+  render_check(report, {.excused = {{0, GateResult::kKnown}}, .repeated_tests = {"a", "b"}}, {},
+               gate);
+  report.findings.clear();
+  for (const std::string& text : {gate.str(), text_of(report)}) {
+    CHECK(std::ranges::count(text, '\n') == 6);
+    check_has(text, {"too short", "(-v shows ", "leakline report trace -v"});
+  }
+}
+
+TEST_CASE("via names a library's frame, and a library that calls back stays in the stack",
+          "[render]") {
+  Report report = sample::trainer();
+  const FrameId callback = sample::own(report, "render", "/src/job.py", 7);
+  const FrameId allocator = sample::library(report, "PyUnicode_New", "/usr/lib/libpython3.12.so");
+  const auto text_for = [&](const std::vector<FrameId>& stack) {
+    report.findings[0].sites = {sample::add_site(report, Kind::heap, {1, 1}, stack).id};
+    report.findings[0].blame = callback;
+    return text_of(report);
+  };
+  CHECK(text_for({allocator, callback}).find("via") == std::string::npos);
+  check_has(text_for({allocator, sample::library(report, "PyDataMem_NEW", "/env/numpy.so"),
+                      sample::library(report, "array_repeat", "/env/numpy.so"), callback, allocator,
+                      sample::library(report, "Execute", "/env/duckdb.so"),
+                      sample::own(report, "main", "/src/job.py", 15)}),
+            {"via array_repeat (numpy.so)\n     called back by Execute (duckdb.so)\n"
+             "     called from job.py:15 in main\n"});
 }
 
 TEST_CASE("slow rates use longer periods", "[render]") {
@@ -162,6 +199,7 @@ TEST_CASE("printable spells out what a terminal would act on", "[render]") {
   CHECK(printable("\x1b\n\xc2\x9b") == R"(\x1b\x0a\u009b)");
   CHECK(printable("\xc0\xaf\xed\xa0\x80\xe2\x82") == R"(\xc0\xaf\xed\xa0\x80\xe2\x82)");
   CHECK(abridged("ééééééé", 5) == "éé…éé");
+  CHECK(abridged("学習学習学習", 9) == "学習…学習");
   CHECK(abridged("ééé", 3) == "ééé");
 }
 

@@ -23,7 +23,7 @@ struct LeakyJob {
 
   // Each as its path, with a question mark unless it is certain.
   std::vector<std::string> keepers(const WalkOptions& options = {}) {
-    Walk walk(heap.readers(), heap.names, targets, options);
+    HeapWalk walk(heap.readers(), heap.names, targets, options);
     walk.add_lasting_roots();
     walk.add_frames();
     walk.run();

@@ -50,7 +50,7 @@ TEST_CASE("one torn reading does not hide a leak", "[survey]") {
 
 Node node_at(MadeUpHeap& heap, Address address) {
   const Object object = heap.object_at(address).value_or(Object{});
-  return {.address = address, .type = object.type, .size = object.size, .sort = object.sort};
+  return {.address = address, .type = object.type, .size = object.size, .kind = object.kind};
 }
 
 TEST_CASE("an item weighs what only it leads to", "[survey]") {

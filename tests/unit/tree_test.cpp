@@ -15,22 +15,22 @@ struct ChainWithShortCut {
   static constexpr NodeId kLinks = 400;
 
   explicit ChainWithShortCut(NodeId stale_link) {
-    add({.sort = Sort::globals, .root_cost = 0}, {kHolder, kBystander}, Way::variable);
-    add({.type = names.intern("Tensor"), .sort = Sort::object}, {kHead}, Way::field);
-    add({.type = names.intern("Parameter"), .sort = Sort::object}, {kHead + stale_link},
-        Way::field);
+    add({.kind = NodeKind::globals, .root_cost = 0}, {kHolder, kBystander}, EdgeKind::variable);
+    add({.type = names.intern("Tensor"), .kind = NodeKind::object}, {kHead}, EdgeKind::field);
+    add({.type = names.intern("Parameter"), .kind = NodeKind::object}, {kHead + stale_link},
+        EdgeKind::field);
     for (NodeId link = kHead; link + 1 < kHead + kLinks; ++link)
-      add({.type = names.intern("Link")}, {link + 1}, Way::field);
-    add({.type = names.intern("Link")}, {}, Way::field);
+      add({.type = names.intern("Link")}, {link + 1}, EdgeKind::field);
+    add({.type = names.intern("Link")}, {}, EdgeKind::field);
   }
 
-  void add(Node node, const std::vector<NodeId>& children, Way way) {
+  void add(Node node, const std::vector<NodeId>& children, EdgeKind kind) {
     node.address = (graph.nodes.size() + 1) * kWord;
     node.first_edge = graph.edges.size();
     node.edge_count = children.size();
     const NodeId id = graph.add(node);
     for (const NodeId child : children)
-      graph.edges.push_back(Edge{id, child, 0, way, cost::kScanned});
+      graph.edges.push_back(Edge{id, child, 0, kind, cost::kScanned});
   }
 
   Names names;

@@ -2,7 +2,7 @@
 set(sources sys/arch_${CMAKE_SYSTEM_PROCESSOR}.S stack/libunwind_file.S loader/elf.cpp loader/late_hooks.cpp loader/linking.cpp loader/module_map.cpp
             sys/memory.cpp loader/private_library.cpp
             sys/side_stack.cpp stack/libunwind.cpp stack/predictor.cpp stack/rules.cpp
-            stack/stack_memory.cpp stack/walker.cpp)
+            stack/stack_memory.cpp stack/unwinder.cpp)
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/interpose/)
 add_library(compare_unwinders MODULE compare.cpp ${sources})
 set_target_properties(compare_unwinders PROPERTIES CXX_VISIBILITY_PRESET hidden)

@@ -1,4 +1,4 @@
-// A preload that walks the stack of every malloc twice, with our walker and with plain libunwind,
+// A preload that walks the stack of every malloc twice, with our unwinder and with plain libunwind,
 // and also tries to recognise it without a walk. At exit it prints how many stacks and frames it
 // compared, how many stacks it recognised and how many differed.
 #include <dlfcn.h>
@@ -24,19 +24,19 @@ std::atomic<long> frames = 0;
 std::atomic<long> recognised = 0;
 std::atomic<long> differing = 0;
 LEAKLINE_PER_THREAD bool busy = false;
-LEAKLINE_PER_THREAD stack::Walker* walker = nullptr;
+LEAKLINE_PER_THREAD stack::Unwinder* unwinder = nullptr;
 LEAKLINE_PER_THREAD stack::StackPredictor predictor{};
 
 void compare(arch::CallSite caller) {
-  if (walker == nullptr) walker = sys::allocate<stack::Walker>();
+  if (unwinder == nullptr) unwinder = sys::allocate<stack::Unwinder>();
   const stack::StackPredictor::Stack* repeat = predictor.predict(caller);
-  const uint64_t hash = walker->walk(caller);
+  const uint64_t hash = unwinder->walk(caller);
   if (repeat == nullptr) {
-    predictor.learn(*walker);
+    predictor.learn(*unwinder);
   } else {
     ++(repeat->hash == hash ? recognised : differing);
   }
-  const auto ours = walker->frames();
+  const auto ours = unwinder->frames();
   std::array<void*, format::kMaxNativeFrames> theirs;
   auto* const end = theirs.begin() + plain_backtrace(theirs.data(), theirs.size());
   auto* const first = std::find(theirs.begin(), end, pointer_to(caller.pc));

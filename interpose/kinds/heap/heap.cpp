@@ -5,8 +5,8 @@
 #include "interpose/kinds/heap/sampling.h"
 #include "interpose/kinds/heap/zoom.h"
 #include "interpose/loader/linking.h"
+#include "interpose/record/budget_divisor.h"
 #include "interpose/record/cycle_members.h"
-#include "interpose/record/thrift.h"
 
 namespace leakline::heap {
 namespace {
@@ -37,7 +37,7 @@ bool insert(Event& event, const void* address, Block block) {
 
 uint64_t spend(int64_t cost_ns, format::Tick now) {
   const int64_t earned =
-      (int64_t{now} << format::kTickShift) / (sampling::kRunNsPerSpentNs * thrift);
+      (int64_t{now} << format::kTickShift) / (sampling::kRunNsPerSpentNs * budget_divisor);
   // Neither savings nor debts build up beyond the burst. A lost update costs one capture's worth.
   const int64_t spent =
       std::clamp(spent_ns.load(kRelaxed) + cost_ns, earned, earned + sampling::kBurstNs);
@@ -123,7 +123,7 @@ bool is_nested(const CallSite& caller) {
 }  // namespace
 
 void configure(Mode chosen_mode, uint64_t chosen_interval) {
-  spent_ns.store(sampling::kBurstNs - sampling::kBurstNs / thrift, kRelaxed);
+  spent_ns.store(sampling::kBurstNs - sampling::kBurstNs / budget_divisor, kRelaxed);
   mode = chosen_mode;
   longest_interval = chosen_interval;
   countdown = interval = random_state = 0;

@@ -27,14 +27,14 @@ uintptr_t owner_of_collector() { return layout.minor == 8 ? runtime_state : main
 
 // Before 3.12, CPython remembers only a thread's state in the first interpreter that it entered.
 // The one that runs now has the innermost C frame on this thread's stack.
-[[gnu::noinline]] uintptr_t innermost_state_on(const stack::Walker& walker) {
+[[gnu::noinline]] uintptr_t innermost_state_on(const stack::Unwinder& unwinder) {
   const stack::ReleasesHeld releases_held;
   uintptr_t innermost = 0;
   uintptr_t lowest_cframe = UINTPTR_MAX;
   for (uintptr_t owner = newest_interpreter(); owner != 0; owner = next_interpreter(owner)) {
     for (uintptr_t thread = first_thread_of(owner); thread != 0; thread = next_thread(thread)) {
       const uintptr_t cframe = peek(thread + layout.thread_cframe);
-      if (!walker.is_on_own_stack(cframe) || cframe >= lowest_cframe) continue;
+      if (!unwinder.is_on_own_stack(cframe) || cframe >= lowest_cframe) continue;
       lowest_cframe = cframe;
       innermost = thread;
     }
@@ -87,10 +87,10 @@ stack::Phase phase() {
   return collects ? stack::Phase::collecting : stack::Phase::running;
 }
 
-uintptr_t running_thread_state(const stack::Walker& walker) {
+uintptr_t running_thread_state(const stack::Unwinder& unwinder) {
   const bool may_be_elsewhere =
       layout.minor <= 11 && layout.thread_cframe != 0 && newest_interpreter() != main_interpreter();
-  const uintptr_t found = may_be_elsewhere ? innermost_state_on(walker) : 0;
+  const uintptr_t found = may_be_elsewhere ? innermost_state_on(unwinder) : 0;
   return found != 0 ? found : first_state_of_thread();
 }
 

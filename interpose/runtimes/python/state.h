@@ -19,7 +19,7 @@ bool is_finalizing();
 stack::Phase phase();
 
 // The state in which this thread is running Python code, if it is; otherwise any of its own, or 0.
-uintptr_t running_thread_state(const stack::Walker& walker);
+uintptr_t running_thread_state(const stack::Unwinder& unwinder);
 
 // The main thread's state, if this is another thread and holds the GIL. Otherwise 0.
 uintptr_t still_main_state();

@@ -57,7 +57,7 @@ Decision decide_by_the_run(const Growth& growth) {
     return {growing, "it did so in each generation of workers, up to each one's end"};
   if (is_brief)
     return in_doubt(growth.size >= kLarge, "its loop ran only for a moment", kRunLonger);
-  return {growing, growth.is_running ? "it is still growing" : "nothing but teardown followed"};
+  return {growing, growth.is_running ? "it is still growing" : "it went on to the end of the run"};
 }
 
 std::pair<Outcome, double> badness(const Growth& growth) {

@@ -145,8 +145,8 @@ void attribute_to_mappers(const Job& job, Evidence& evidence) {
   for (const Cell& cell : job.ledger_of(process)->cells) {
     const SiteId site = *job.site_at(process, cell.ref);
     if (evidence.shares.contains(site))
-      pieces[site] += static_cast<double>(floor_at(cell.steps, evidence.to).count -
-                                          floor_at(cell.steps, evidence.from).count);
+      pieces[site] += static_cast<double>(floor_at(cell.floor, evidence.to).count -
+                                          floor_at(cell.floor, evidence.from).count);
   }
   const Shares line = by_line(job, pieces).front();
   if (sum_of(line) < std::max<double>(kFewestPieces, sum_of(pieces) / 2) ||

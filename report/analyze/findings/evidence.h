@@ -42,6 +42,12 @@ struct Evidence {
   Bound bound = Bound::unknown;
   std::vector<std::string> cycle;
   bool is_unreferenced = false;
+  const Sighting* sighting = nullptr;  // the one that gave the keeper, or showed that there is none
+  uint32_t filler_stack = 0;
+
+  std::optional<Suspect> suspect;
+  std::optional<Frame> given_at;  // the call that leaks the objects, if another line makes them
+  std::vector<Recipient> recipients;
 
   std::set<LineKey> hangs_from;  // lost: the lines whose lost blocks point to most of these
   int64_t collections = 0;

@@ -80,11 +80,11 @@ std::vector<const Cell*> cells_that_show_cycles(const Job& job, int process,
 
 }  // namespace
 
-std::vector<Evidence> find_lost(const Job& job, const Suspects& suspects, Thresholds thresholds) {
-  Evidence evidence{.reason = Reason::lost, .kind = Kind::heap, .line = suspects.line};
+std::vector<Evidence> find_lost(const Job& job, const JudgedLine& judged, Thresholds thresholds) {
+  Evidence evidence{.reason = Reason::lost, .kind = Kind::heap, .line = judged.line};
   std::map<SiteId, double> weights;
   std::map<LineKey, int64_t> bytes_under;
-  for (const auto& [process, all] : suspects.cells) {
+  for (const auto& [process, all] : judged.cells) {
     std::vector<const Cell*> cells;
     // The CUDA driver keeps pointers in a device's memory, which the search does not read.
     std::ranges::copy_if(all, std::back_inserter(cells), [&](const Cell* cell) {
@@ -108,20 +108,18 @@ std::vector<Evidence> find_lost(const Job& job, const Suspects& suspects, Thresh
   }
   if (weights.empty()) return {};
   for (const auto& [line, bytes] : bytes_under) {
-    if (line != suspects.line && bytes >= evidence.amount.bytes / 5 * 4)
+    if (line != judged.line && bytes >= evidence.amount.bytes / 5 * 4)
       evidence.hangs_from.insert(line);
   }
   evidence.sites = by_weight(weights);
   return {evidence};
 }
 
-std::vector<Evidence> find_cycles(const Job& job, const Suspects& suspects, Thresholds thresholds) {
+std::vector<Evidence> find_cycles(const Job& job, const JudgedLine& judged, Thresholds thresholds) {
   std::vector<Evidence> found;
-  for (const auto& [process, cells] : suspects.cells) {
-    Evidence evidence{.reason = Reason::cycle,
-                      .kind = suspects.kind,
-                      .line = suspects.line,
-                      .processes = {process}};
+  for (const auto& [process, cells] : judged.cells) {
+    Evidence evidence{
+        .reason = Reason::cycle, .kind = judged.kind, .line = judged.line, .processes = {process}};
     std::map<SiteId, double> weights;
     for (const Cell* cell : cells) {
       if (!waits_in_cycles(*cell)) continue;

@@ -5,8 +5,8 @@
 
 namespace leakline {
 
-std::vector<Evidence> find_lost(const Job& job, const Suspects& suspects, Thresholds thresholds);
-std::vector<Evidence> find_cycles(const Job& job, const Suspects& suspects, Thresholds thresholds);
+std::vector<Evidence> find_lost(const Job& job, const JudgedLine& judged, Thresholds thresholds);
+std::vector<Evidence> find_cycles(const Job& job, const JudgedLine& judged, Thresholds thresholds);
 std::vector<Evidence> find_left_behind(const Job& job, Thresholds thresholds);
 std::vector<Evidence> find_test_leaks(const Job& job);
 

@@ -40,7 +40,7 @@ std::set<const GpuPool*> gpu_pools_in_use(const Job& job, int process) {
     if (pool == nullptr) continue;
     // A pool too gives everything back in the end.
     const float most_kept =
-        cell.steps.empty() ? 0 : std::ranges::max(cell.steps, {}, &Step::count).count;
+        cell.floor.empty() ? 0 : std::ranges::max(cell.floor, {}, &FloorChange::count).count;
     traffic[pool].acquired += cell.acquired;
     traffic[pool].released += cell.acquired - most_kept;
   }

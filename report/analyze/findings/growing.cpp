@@ -30,6 +30,25 @@ void point_at_makers(const Job& job, int holder, std::map<SiteId, double>& sites
   if (!makers.empty()) sites = makers;
 }
 
+// How often the cells had run by each edge. A cell notes that only now and then, so this
+// interpolates.
+Levels runs_at(const std::vector<Tick>& edges, const std::vector<const Cell*>& cells) {
+  Levels runs(edges.size());
+  for (const Cell* cell : cells) {
+    for (size_t index = 0; index < edges.size() && !cell->progress.empty(); ++index) {
+      const auto next = std::ranges::upper_bound(cell->progress, edges[index], {}, &Progress::tick);
+      if (next == cell->progress.begin()) continue;
+      const Progress before = next[-1];
+      runs[index] += next == cell->progress.end()
+                         ? cell->acquired
+                         : std::lerp(double{before.acquired}, double{next->acquired},
+                                     static_cast<double>(edges[index] - before.tick) /
+                                         (next->tick - before.tick));
+    }
+  }
+  return runs;
+}
+
 class LineExaminer {
  public:
   LineExaminer(const Job& job, const Timeline& timeline, const Growth& growth)
@@ -153,13 +172,19 @@ class LineExaminer {
       runs.rising.push_back({series_of(floors), floors.acquired()});
     }
     std::map<SiteId, double> acquired;
+    std::map<SiteId, std::vector<const Cell*>> counted;
     const bool is_librarys = job_.facts.is_in_managed_library(example.stack);
     for (const Cell& cell : job_.ledger_of(origin_.process)->cells) {
       runs.may_hide_a_loop |=
           is_librarys && cell.has(format::kWeighted) && cell.pool() != Pool::python;
-      if (job_.facts.line_key(cell.stack) == job_.facts.line_key(example.stack))
-        acquired[*job_.site_at(origin_.process, cell.ref)] += cell.acquired;
+      if (job_.facts.line_key(cell.stack) != job_.facts.line_key(example.stack)) continue;
+      const SiteId site = *job_.site_at(origin_.process, cell.ref);
+      acquired[site] += cell.acquired;
+      if (site != largest && !cell.has(format::kWeighted) && growth_.measure == Measure::bytes)
+        counted[site].push_back(&cell);
     }
+    for (const auto& [site, cells] : counted)
+      runs.runs_of_others.push_back(runs_at(origin_.edges, cells));
     for (const auto& [site, units] : acquired)
       (site == largest ? runs.acquired_by_largest : runs.acquired_by_others.emplace_back()) = units;
     return count_steps(runs, rise_);
@@ -181,7 +206,7 @@ class LineExaminer {
       evidence.amount.count = std::min<int64_t>(evidence.amount.count, std::llround(units));
     }
     const SiteId largest = by_weight(evidence.shares).front();
-    // An arena serves many steps.
+    // Python takes a new arena only once in many steps, so arenas give no amount for each step.
     if (!evidence.approximate && growth_.measure != Measure::resident &&
         evidence.decision.outcome >= Outcome::undecided) {
       if (const auto runs = steps(largest, kept_by_steps(evidence)))

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "report/model/limits.h"
+#include "report/analyze/findings/bounds.h"
 
 namespace leakline {
 namespace {
@@ -48,16 +48,24 @@ bool is_about(const Seen& seen, const Evidence& evidence) {
   return seen.sites.contains(evidence.sites.front()) || covered > whole / 3;
 }
 
-std::optional<Keeper> keeper_in(const Job& job, const Seen& seen) {
-  std::optional<Keeper> keeper = seen.sighting->keeper;
+// The stack that last made the keeper's container grow; 0 if none was seen.
+uint32_t filler_stack_in(const Job& job, const Seen& seen) {
   const Ledger& ledger = *job.ledger_of(seen.process);
   const size_t watch = seen.sighting->watch.value_or(SIZE_MAX);
-  const Cell* filler = watch < ledger.fillers.size() ? ledger.cell(ledger.fillers[watch]) : nullptr;
-  if (const auto line = filler != nullptr ? job.facts.blame(filler->stack) : std::nullopt;
-      line && keeper) {
+  const Cell* filler =
+      ledger.cell(watch < ledger.fillers.size() ? ledger.fillers[watch] : seen.sighting->filler);
+  return filler == nullptr ? 0 : filler->stack;
+}
+
+std::optional<Keeper> keeper_in(const Job& job, const Seen& seen) {
+  std::optional<Keeper> keeper = seen.sighting->keeper;
+  if (const auto line = job.facts.blame(filler_stack_in(job, seen)); line && keeper) {
     keeper->grown_at = job.symbolizer.frames()[*line];
     keeper->is_growth_observed = true;
   }
+  // A line that only started an event loop, such as `asyncio.run(main())`, is not the one to
+  // change.
+  if (keeper && job.facts.is_librarys_task(filler_stack_in(job, seen))) keeper->grown_at.reset();
   if (keeper && keeper->grown_at) job.symbolizer.add_notebook(*keeper->grown_at);
   return keeper;
 }
@@ -69,6 +77,12 @@ void take_in(const Job& job, const Seen& seen, Evidence& evidence, bool& is_repe
   if (!sighting.cycle.empty() && !evidence.keeper) evidence.cycle = sighting.cycle;
   evidence.is_unreferenced =
       !evidence.keeper && (evidence.is_unreferenced || sighting.is_unreferenced);
+  const auto worth = [](const Sighting& each) {
+    return std::tuple(!each.type.empty(), each.was_in_variable, each.recipients.size());
+  };
+  if (!evidence.keeper && (sighting.is_unreferenced || sighting.is_in_hidden_cycle) &&
+      (evidence.sighting == nullptr || worth(sighting) >= worth(*evidence.sighting)))
+    evidence.sighting = &sighting;
   std::optional<Keeper> keeper = keeper_in(job, seen);
   if (!keeper || evidence.reason != Reason::growing) return;
   const std::optional<Keeper>& before = evidence.keeper;
@@ -92,6 +106,9 @@ void take_in(const Job& job, const Seen& seen, Evidence& evidence, bool& is_repe
     keeper->certain = keeper->certain || before->certain ||
                       (!keeper->bound && (!keeper->length || keeper->length > before->length));
   evidence.hint = agrees && !sighting.hint ? evidence.hint : sighting.hint;
+  if (const uint32_t filler = filler_stack_in(job, seen); filler != 0 || !agrees)
+    evidence.filler_stack = filler;
+  evidence.sighting = &sighting;
   is_repeated = agrees;
   evidence.is_unreferenced = false;
   evidence.cycle.clear();
@@ -128,45 +145,11 @@ std::optional<Keeper> keeper_shared_with(const Job& job, const std::vector<Seen>
   return keeper;
 }
 
-// What all the bounded holders have yet to take, in the unit of that limit.
-double still_to_come(const std::vector<Evidence>& all, Limit limit) {
-  double sum = 0;
-  for (const Evidence& evidence : all) {
-    const Amount more = evidence.when_full - evidence.amount;
-    for (const auto [its_limit, per_unit] : row_of(evidence.kind).uses_up) {
-      if (its_limit == limit)
-        sum += per_unit *
-               std::max(static_cast<double>(row_of(limit).in_bytes ? more.bytes : more.count), 0.0);
-    }
-  }
-  return sum;
-}
-
-bool will_fit(const Job& job, const std::vector<Evidence>& all, const Evidence& evidence) {
-  const Ledger& ledger = *job.ledger_of(*evidence.processes.begin());
-  return std::ranges::all_of(row_of(evidence.kind).uses_up, [&](const auto& use) {
-    const int64_t room = ledger.room_for(use.limit, job.sites[evidence.sites.front()].device);
-    return room <= 0 || still_to_come(row_of(use.limit).is_shared ? all : std::vector{evidence},
-                                      use.limit) <= static_cast<double>(room);
-  });
-}
-
-// Little is lost if a guess at a small holder is wrong: a line that outgrows it is a finding again.
-Bound bound_of(const Job& job, const std::vector<Evidence>& all, const Evidence& evidence) {
-  const bool stays_small =
-      evidence.kind == Kind::heap && evidence.when_full.bytes > 0 &&
-      static_cast<double>(evidence.when_full.bytes) < kLarge * Thresholds{}.bytes;
-  if (!evidence.keeper || !evidence.keeper->bound || !(evidence.keeper->certain || stays_small))
-    return Bound::unknown;
-  return will_fit(job, all, evidence) ? Bound::fits : Bound::too_high;
-}
-
 std::optional<Hint> hint_in_stack(const Job& job, const Evidence& evidence) {
-  const Sign sign = job.facts.sign_in(job.sites[evidence.sites.front()].stack,
-                                      {Sign::receives_batch, Sign::compiles_for_jax});
-  if (sign == Sign::receives_batch) return Hint::dataloader_batches;
-  if (sign == Sign::compiles_for_jax) return Hint::jax_recompiles;
-  return std::nullopt;
+  const uint32_t stack = job.sites[evidence.sites.front()].stack;
+  return find_hint([&](const HintRow& row) {
+    return row.sign != Sign::none && job.facts.sign_in(stack, {row.sign}) == row.sign;
+  });
 }
 
 }  // namespace
@@ -189,12 +172,13 @@ void add_keepers(const Job& job, std::vector<Evidence>& all) {
         evidence.amount.*measure * 2 / 3 > evidence.when_full.*measure) {
       evidence.keeper.reset();
       evidence.hint.reset();
+      evidence.sighting = nullptr;
       evidence.when_full = {};
     }
   }
   for (Evidence& evidence : all) {
     if (!evidence.keeper && evidence.reason == Reason::growing && evidence.kind == Kind::heap &&
-        evidence.decision.outcome >= Outcome::undecided && !evidence.is_unreferenced)
+        evidence.decision.outcome >= Outcome::undecided && evidence.sighting == nullptr)
       evidence.keeper = keeper_shared_with(job, sightings, evidence, all);
     evidence.bound = bound_of(job, all, evidence);
   }
@@ -205,7 +189,8 @@ std::vector<std::string> obstacles_to_looks(const Job& job, const std::vector<Fi
   for (const Look& look : job.trace.looks) {
     const auto process = look.obstacle.empty() ? std::nullopt : process_of(job, look);
     if (process && std::ranges::any_of(findings, [&](const Finding& finding) {
-          return !finding.keeper && finding.reasons.front() == Reason::growing &&
+          return !finding.keeper && !finding.suspect && finding.lost.empty() &&
+                 finding.reasons.front() == Reason::growing &&
                  std::ranges::count(finding.processes, *process) != 0;
         }))
       lines.insert("no keeper was found in pid " +

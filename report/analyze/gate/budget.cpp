@@ -80,19 +80,19 @@ Budget Budget::parse(When when, const std::string& text) {
           has_unit || weight == Weight::bytes_only, *most};
 }
 
-void Budget::check(const Job& job, const Report& report, Verdict& verdict) const {
+void Budget::check(const Job& job, const Report& report, GateResult& gate) const {
   const bool ever = when == When::ever;
   const Half half = in_bytes ? &Amount::bytes : &Amount::count;
   if (!kind && !report.memory.is_known)
-    verdict.cannot_judge.emplace_back("the job ended before its memory was measured");
+    gate.cannot_judge.emplace_back("the job ended before its memory was measured");
   const int64_t value = !kind  ? report.memory.peak
                         : ever ? report.most[index_of(*kind)].*half
                                : held_at_the_end(job, report, *kind, half);
   if (value <= most) return;
   const auto format = in_bytes ? format_bytes : format_count;
-  verdict.over_budget.push_back(std::string(kind ? name_of(*kind) : "memory") + ": " +
-                                format(value) + (ever ? " at the peak" : " outstanding") +
-                                ", over the limit of " + format(most));
+  gate.over_budget.push_back(std::string(kind ? name_of(*kind) : "memory") + ": " + format(value) +
+                             (ever ? " at the peak" : " outstanding") + ", over the limit of " +
+                             format(most));
 }
 
 }  // namespace leakline

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/analyze/job/job.h"
-#include "report/model/verdict.h"
+#include "report/model/gate_result.h"
 
 namespace leakline {
 
@@ -12,7 +12,7 @@ struct Budget {
   // From an option's value, such as fd=100 or heap=2G. Throws UsageError.
   static Budget parse(When when, const std::string& text);
 
-  void check(const Job& job, const Report& report, Verdict& verdict) const;
+  void check(const Job& job, const Report& report, GateResult& gate) const;
 
   When when;
   std::optional<Kind> kind;  // unset for the job's memory

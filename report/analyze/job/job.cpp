@@ -21,6 +21,13 @@ double duration_of(const ProcessTree& tree, const Selection& selection) {
   return tree.processes.empty() ? 0 : std::ranges::max(tree.processes, {}, &Process::ended).ended;
 }
 
+std::optional<int64_t> start_on_this_host(const Trace& trace) {
+  const auto first = std::ranges::find(trace.images, own_host(),
+                                       [](const Image& image) { return image.ledger.host; });
+  return first == trace.images.end() ? std::nullopt
+                                     : std::optional(first->ledger.identity.start_unix_ns);
+}
+
 }  // namespace
 
 Job::Job(Trace read, const Selection& chosen, const Suppressions& suppressions, Binaries& binaries,
@@ -30,6 +37,7 @@ Job::Job(Trace read, const Selection& chosen, const Suppressions& suppressions, 
       tree(build_process_tree(trace, selection, suppressions)),
       symbolizer(trace.stacks, binaries, ownership_rules + rules_for_entry_points(trace),
                  trace.looks),
+      packages(trace.packages, start_on_this_host(trace)),
       facts(trace.stacks, symbolizer),
       seconds(duration_of(tree, selection)),
       memory(tree, seconds),

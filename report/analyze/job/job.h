@@ -4,6 +4,7 @@
 #include "report/analyze/job/job_memory.h"
 #include "report/analyze/job/process_tree.h"
 #include "report/analyze/job/stack_facts.h"
+#include "report/symbolize/packages.h"
 
 namespace leakline {
 
@@ -68,7 +69,9 @@ class Job {
   Selection selection;
   Trace trace;
   ProcessTree tree;
-  Symbolizer symbolizer;
+  // These two learn as they are asked, which changes no answer.
+  mutable Symbolizer symbolizer;
+  mutable Packages packages;
   StackFacts facts;
   double seconds;  // from the start to the snapshot, or else to the end
   JobMemory memory;

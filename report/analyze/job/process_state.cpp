@@ -70,8 +70,8 @@ void hold_nothing(const Ledger& ledger, bool was_replaced, ProcessState& state) 
 
 }  // namespace
 
-Amount floor_at(const std::vector<Step>& steps, Tick tick) {
-  const auto after = std::ranges::upper_bound(steps, tick, {}, &Step::tick);
+Amount floor_at(const std::vector<FloorChange>& steps, Tick tick) {
+  const auto after = std::ranges::upper_bound(steps, tick, {}, &FloorChange::tick);
   if (after == steps.begin()) return {};
   return {static_cast<int64_t>(after[-1].count), static_cast<int64_t>(after[-1].bytes)};
 }
@@ -100,7 +100,7 @@ ProcessState state_at_tick(const ProcessTree& tree, const JobMemory& memory, int
   for (size_t index = 0; index < ledger.cells.size(); ++index) {
     const Cell& cell = ledger.cells[index];
     state.amounts[index] =
-        is_like_its_peak && weighed_in_bytes(cell.kind) ? cell.at_peak : floor_at(cell.steps, tick);
+        is_like_its_peak && weighed_in_bytes(cell.kind) ? cell.at_peak : floor_at(cell.floor, tick);
   }
   return state;
 }

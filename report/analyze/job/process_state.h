@@ -8,7 +8,7 @@ namespace leakline {
 std::vector<ProcessState> states_at(const ProcessTree& tree,
                                     std::optional<Snapshot> Image::*snapshot);
 
-Amount floor_at(const std::vector<Step>& steps, Tick tick);
+Amount floor_at(const std::vector<FloorChange>& steps, Tick tick);
 
 // Between snapshots there are no records of single resources. The amounts are those that the
 // process saved at its peak, if it was as large then, and otherwise its floors.

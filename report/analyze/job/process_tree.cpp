@@ -120,7 +120,7 @@ class Builder {
                     : ledger.has(format::kExited) ? State::exited
                     : image.running               ? State::running
                                                   : State::killed;
-    // A process that waits calls no hook, so only a watcher knows how long it lived.
+    // A process that waits calls no hook, so only the sampler of /proc knows how long it lived.
     if (process.state == State::killed && !ledger.readings.empty())
       process.ended = std::max(
           process.ended, process.started + ledger.readings.back().tick * format::kTickSeconds);
@@ -186,7 +186,8 @@ class Builder {
     }
   }
 
-  // Of the process itself from its watcher, and of its children from its own calls to wait.
+  // Of the process itself from the sampler of /proc, and of its children from its own calls to
+  // wait.
   void note_deaths(Member& member) {
     const Ledger& ledger = member.image->ledger;
     if (member.process.state == State::killed) {

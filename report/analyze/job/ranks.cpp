@@ -2,17 +2,19 @@
 
 #include <algorithm>
 
+#include "report/knowledge/frames.h"
+
 namespace leakline {
 namespace {
 
-// Each of torch.multiprocessing.spawn's workers is a rank, and runs under this function.
 std::vector<bool> stacks_of_spawned_ranks(const Stacks& stacks) {
+  std::vector<bool> runs_rank;
+  for (const Source& source : stacks.sources())
+    runs_rank.push_back(known_frame(source.path, source.function).sign == Sign::runs_rank);
   std::vector<bool> is_under(stacks.nodes().size());
   for (size_t node = 1; node < is_under.size(); ++node) {
-    const Source& source = stacks.sources()[stacks.nodes()[node].source];
     is_under[node] =
-        is_under[stacks.nodes()[node].caller] ||
-        (source.function == "_wrap" && source.path.ends_with("torch/multiprocessing/spawn.py"));
+        is_under[stacks.nodes()[node].caller] || runs_rank[stacks.nodes()[node].source];
   }
   return is_under;
 }

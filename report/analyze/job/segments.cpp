@@ -65,7 +65,7 @@ std::vector<HeldSegment> match_segments(const Job& job, const std::vector<Proces
     const auto [process, cell] = held.maker.value_or(held.cells.front());
     // A child that has ended never let go of what it only inherited. That is not its leak, unless
     // the maker let go at once and the job ended with the child.
-    const bool was_handed_on = job.ledger_of(process)->cell(cell)->steps.empty();
+    const bool was_handed_on = job.ledger_of(process)->cell(cell)->floor.empty();
     const auto keeps_it = [&, &cells = held.cells](int holder) {
       const Ref hold = std::ranges::find(cells, holder, &std::pair<int, Ref>::first)->second;
       const Ledger& ledger = *job.ledger_of(holder);

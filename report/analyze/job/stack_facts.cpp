@@ -30,6 +30,7 @@ StackFacts::Facts StackFacts::derive(uint32_t id) {
   const Source& source = stacks_.sources()[node.source];
   const Part part = symbolizer_.part(node.source);
   Facts facts = facts_[node.caller];
+  if (node.caller == 0) facts.starts_in_libc = part == Part::libc;
   facts.has_python = facts.has_python || source.language == Language::python;
   // ctypes runs a library's constructors outside any import.
   const bool is_constructor = facts.has_python && part != Part::loader && part != Part::libc &&

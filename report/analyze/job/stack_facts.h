@@ -46,12 +46,19 @@ class StackFacts {
   // A library fits a model beneath the innermost line of the user's.
   [[nodiscard]] bool is_inside_fit(uint32_t stack) const { return facts_[stack].inside_fit; }
 
+  // It is in a task or a request that has no frame of the user's, though one of theirs is further
+  // out.
+  [[nodiscard]] bool is_librarys_task(uint32_t stack) const {
+    return facts_[stack].task_is_new && facts_[stack].own != kNone;
+  }
+
   // Of its frames that have one of those signs, the innermost's.
   [[nodiscard]] Sign sign_in(uint32_t stack, std::initializer_list<Sign> signs) const;
 
   // An import, class loading or compilation, beneath any line of the user's.
   [[nodiscard]] bool is_loading_code(uint32_t stack) const { return facts_[stack].loading_code; }
   [[nodiscard]] bool has_python(uint32_t stack) const { return facts_[stack].has_python; }
+  [[nodiscard]] bool starts_in_libc(uint32_t stack) const { return facts_[stack].starts_in_libc; }
   // Machine code that CPython's JIT wrote has called the interpreter.
   [[nodiscard]] bool is_in_python_jit(uint32_t stack) const { return facts_[stack].in_python_jit; }
   // The innermost managed frame is a library's.
@@ -81,6 +88,7 @@ class StackFacts {
     Work work = Work::none;
     bool inside_fit = false;
     bool task_is_new = true;  // no frame of the user's has come since it started
+    bool starts_in_libc = false;
     bool has_python = false;
     bool loading_code = false;
     bool in_python_jit = false;

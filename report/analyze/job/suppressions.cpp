@@ -1,5 +1,7 @@
 #include "report/analyze/job/suppressions.h"
 
+#include <iconv.h>
+
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -27,35 +29,20 @@ name:__KMP_REGISTERED_LIB_*
 untraced:^ldconfig$
 )";
 
-void append_utf8(std::string& text, uint32_t code) {
-  if (code < 0x80) {
-    text += static_cast<char>(code);
-    return;
-  }
-  const int more = 1 + static_cast<int>(code >= 0x800) + static_cast<int>(code >= 0x10000);
-  text += static_cast<char>((0xff80U >> more) | (code >> (6 * more)));
-  for (int i = more - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3f));
-}
-
-// PowerShell's `>` and Notepad's "Unicode" write UTF-16.
-std::string as_utf8(std::string_view bytes) {
-  const bool little = bytes.starts_with("\xff\xfe");
-  if (!little && !bytes.starts_with("\xfe\xff")) return std::string(bytes);
-  const auto unit = [&](size_t i) -> uint32_t {
-    const auto first = static_cast<unsigned char>(bytes[i]);
-    const auto second = static_cast<unsigned char>(bytes[i + 1]);
-    return little ? second << 8 | first : first << 8 | second;
-  };
-  std::string text;
-  for (size_t i = 2; i + 1 < bytes.size(); i += 2) {
-    uint32_t code = unit(i);
-    if ((code & 0xfc00) == 0xd800 && i + 3 < bytes.size() && (unit(i + 2) & 0xfc00) == 0xdc00) {
-      i += 2;
-      code = 0x10000 + ((code & 0x3ff) << 10) + (unit(i) & 0x3ff);
-    }
-    append_utf8(text, code);
-  }
-  return text;
+// PowerShell's `>` and Notepad's "Unicode" write UTF-16, with a byte order mark.
+std::string as_utf8(std::string bytes, const std::string& origin) {
+  if (!bytes.starts_with("\xff\xfe") && !bytes.starts_with("\xfe\xff")) return bytes;
+  std::string text(2 * bytes.size(), '\0');
+  char* in = bytes.data();
+  char* out = text.data();
+  size_t unread = bytes.size();
+  size_t room = text.size();
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  iconv(converter, &in, &unread, &out, &room);
+  iconv_close(converter);
+  if (unread != 0)
+    throw UsageError(printable(origin) + ": cannot read it as UTF-16; save it as UTF-8");
+  return text.substr(0, text.size() - room);
 }
 
 std::string_view trimmed(std::string_view text) {
@@ -157,7 +144,7 @@ void Suppressions::add_file(const std::string& path) {
 }
 
 void Suppressions::add_text(std::string_view contents, const std::string& origin) {
-  const std::string text = as_utf8(contents);
+  const std::string text = as_utf8(std::string(contents), origin);
   std::string_view rest = text;
   std::vector<Rule> added;
   for (int number = 1; !rest.empty(); ++number) {

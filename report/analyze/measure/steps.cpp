@@ -88,14 +88,24 @@ double runs_of_the_slowest(const std::vector<Cohort>& cohorts) {
   return runs;
 }
 
-// If only the layers keep anything, the line's temporaries tell how many layers a step has.
-double layers_in_step(const LineRuns& line, double acquired) {
+// If only the layers keep anything, the line's temporaries tell how many layers a step has. A line
+// has so many stacks that some run a fitting number of times by chance, so they must also keep
+// pace.
+double layers_in_step(const LineRuns& line, const Rise& window) {
   constexpr int kMostLayers = 8;
+  const Levels& largest = line.largest.acquired;
+  const double runs = runs_over(line.largest, window);
   for (int layers = kMostLayers; layers > 1; --layers) {
-    const auto ran_once_for_all = [&](double other) {
-      return std::abs(other * layers - acquired) <= acquired / 200;
+    const auto ran_once_for_all = [&](const Levels& other) {
+      const auto is_in_step = [&](size_t at) {
+        return std::abs((other[at] - other[window.first]) * layers -
+                        (largest[at] - largest[window.first])) <= layers + runs / 16;
+      };
+      return std::abs(other.back() * layers - line.acquired_by_largest) <=
+                 line.acquired_by_largest / 200 &&
+             is_in_step((window.first + window.last) / 2) && is_in_step(window.last);
     };
-    if (std::ranges::count_if(line.acquired_by_others, ran_once_for_all) >= 3) return layers;
+    if (std::ranges::count_if(line.runs_of_others, ran_once_for_all) >= 3) return layers;
   }
   return 1;
 }
@@ -109,20 +119,24 @@ std::optional<double> count_steps(const LineRuns& line, const Rise& window) {
   const double share_kept =
       rise_over(line.largest.held.floors, window) / runs_over(line.largest, window);
   const double kept = share_kept * runs_for_whole(line.largest, line.whole, window);
+  // A library's thread has its sites split by where the job was meanwhile, which is chance.
+  if (line.is_on_library_thread && cohorts.size() > 1 &&
+      std::ranges::max(cohorts, {}, &Cohort::rise).rise < 0.9 * window.amount)
+    return std::nullopt;
   if (!(kept >= 1)) return runs;
   if (runs < 1.6 * kept) {
     const bool is_of_largest = runs > 0.95 * runs_over(line.largest, window);
-    return runs / (is_of_largest ? layers_in_step(line, line.acquired_by_largest) : 1);
+    return runs / (is_of_largest ? layers_in_step(line, window) : 1);
   }
   // A library's thread has one stack for all the work that it is given.
   if (line.is_on_library_thread) return std::nullopt;
   // Keeping the last layer's output in every step looks like keeping one in a few steps, unless
   // another stack of the line ran just as often as one was kept.
   const double expected = line.acquired_by_largest * share_kept;
-  const bool has_witness = std::ranges::any_of(line.acquired_by_others, [&](double acquired) {
+  const bool is_confirmed = std::ranges::any_of(line.acquired_by_others, [&](double acquired) {
     return std::abs(acquired - expected) <= 0.12 * expected;
   });
-  if (has_witness) return kept;
+  if (is_confirmed) return kept;
   return line.may_hide_a_loop ? std::nullopt : std::optional(runs);
 }
 

@@ -20,6 +20,7 @@ struct LineRuns {
   // In units, over the process's whole life.
   double acquired_by_largest = 0;
   std::vector<double> acquired_by_others;
+  std::vector<Levels> runs_of_others;  // over time, of those that were not sampled, if bytes rose
 };
 
 // Nothing if the stacks do not tell.

@@ -85,13 +85,14 @@ class Account {
     int64_t tracked = 0;
     for (const Cell& cell : ledger.cells) {
       const int64_t bytes =
-          resident_part(ledger, cell, is_final ? cell.amount : held_before(lately, cell.steps),
+          resident_part(ledger, cell, is_final ? cell.amount : held_before(lately, cell.floor),
                         is_final ? INT32_MAX : tick);
       tracked += bytes;
       pool_of.contains(&cell) ? void(pools_[pool_of[&cell]] += sign * bytes)
                               : add_to_line(process, cell, sign * bytes);
     }
-    for (const auto& [pool, bytes] : unused_in_pools(ledger, [&](const std::vector<Step>& steps) {
+    for (const auto& [pool, bytes] :
+         unused_in_pools(ledger, [&](const std::vector<FloorChange>& steps) {
            return is_final ? floor_at(steps, INT32_MAX) : held_before(lately, steps);
          })) {
       tracked += bytes;
@@ -114,7 +115,7 @@ class Account {
     const Teardown lately = up_to(process, tick);
     for (const Cell& cell : ledger.cells) {
       const int64_t bytes =
-          cell.kind == Kind::shm ? std::min(held_before(lately, cell.steps).bytes, left) : 0;
+          cell.kind == Kind::shm ? std::min(held_before(lately, cell.floor).bytes, left) : 0;
       left -= bytes;
       add_to_line(process, cell, sign * bytes);
     }

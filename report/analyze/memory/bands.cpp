@@ -19,7 +19,7 @@ double resident_in(const Job& job, const CellsByProcess& cells, double seconds) 
     const Tick tick = job.memory.tick_of(process, seconds);
     int64_t shared = 0;
     for (const Cell* cell : of_process) {
-      const Amount floor = floor_at(cell->steps, tick);
+      const Amount floor = floor_at(cell->floor, tick);
       if (cell->kind == Kind::shm) shared += floor.bytes;
       own += cell->pool() == Pool::python ? floor_at(cell->uncounted, tick).bytes
              : cell->kind == Kind::pinned

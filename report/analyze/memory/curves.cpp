@@ -25,8 +25,8 @@ ProcessTotals totals_of(const Ledger& ledger, Tick tick) {
   for (size_t kind = 0; is_fresh && kind < kKindCount; ++kind)
     totals.all[kind] = {std::llround(pulse->counts[kind]), std::llround(pulse->bytes[kind])};
   for (const Cell& cell : ledger.cells) {
-    if ((cell.flags & format::kCreates) != 0) totals.segments_made += floor_at(cell.steps, tick);
-    if (!is_fresh) totals.all[index_of(cell.kind)] += floor_at(cell.steps, tick);
+    if ((cell.flags & format::kCreates) != 0) totals.segments_made += floor_at(cell.floor, tick);
+    if (!is_fresh) totals.all[index_of(cell.kind)] += floor_at(cell.floor, tick);
   }
   return totals;
 }

@@ -38,6 +38,21 @@ int64_t held_for_long(const Life& life, const Series& series, Thresholds thresho
                                gained >= kLarge * Thresholds{}.bytes ? gained : 0));
 }
 
+// 0 unless several threads have made most of the process's allocations. The stack of any but the
+// main thread starts in libc.
+int64_t threads_that_allocate(const Job& job, int process) {
+  constexpr int64_t kFewestThreads = 3;
+  const Ledger& ledger = *job.ledger_of(process);
+  const int64_t threads = ledger.most[index_of(Kind::thread)].count;
+  if (threads < kFewestThreads) return 0;
+  double balance = 0;
+  for (const Cell& cell : ledger.cells) {
+    if (cell.kind == Kind::heap && !job.facts.is_loading_code(cell.stack))
+      balance += job.facts.starts_in_libc(cell.stack) ? cell.acquired : -cell.acquired;
+  }
+  return balance > 0 ? threads : 0;
+}
+
 class Explainer {
  public:
   Explainer(const Job& job, const Leaks& leaks, Thresholds thresholds)
@@ -51,7 +66,8 @@ class Explainer {
       add_runtime_heaps(life, origin);
       for (const auto& [device, card] : job_.ledger_of(origin.process)->cards)
         add_reserved(life, origin, device, card);
-      if (const auto spike = find_spike(job_, origin.process)) add(*spike);
+      if (const auto spike = find_spike(job_, origin.process); spike && !is_a_leak(*spike))
+        add(*spike);
       if (!origin.resident.whole.floors.empty()) add_resident(life, origin);
     }
     return std::move(found_);
@@ -72,6 +88,12 @@ class Explainer {
   // Growth that lasted long enough for a warning is always told of.
   void add_line(const Evidence& evidence) {
     if (!evidence.explained_by) return;
+    const auto is_leak_of_line = [&](const Evidence& other) {
+      return !other.explained_by && other.line == evidence.line;
+    };
+    if (evidence.explained_by == Cause::released &&
+        std::ranges::any_of(leaks_.evidence, is_leak_of_line))
+      return;
     if (const auto& growth = evidence.growth;
         growth && growth->lasted + growth->longest_wait() < kWarnAfter) {
       if (evidence.explained_by == Cause::released ||
@@ -140,8 +162,11 @@ class Explainer {
     };
     // A short-lived worker's free memory is mostly what it inherited, and ends with it.
     if (!life.is_worker || life.end >= kWarnAfter || life.end > job_.seconds / 2)
-      add_unless_part_of_a_leak({process, Cause::allocator_held,
-                                 held_for_long(life, parts.unused_by_allocator, thresholds_)});
+      add_unless_part_of_a_leak(
+          {.process = process,
+           .cause = Cause::allocator_held,
+           .bytes = held_for_long(life, parts.unused_by_allocator, thresholds_),
+           .threads = threads_that_allocate(job_, process)});
     for (const auto& [pool, unused] : parts.unused_by_pools)
       add_unless_part_of_a_leak({.process = process,
                                  .cause = Cause::pool_held,
@@ -158,6 +183,14 @@ class Explainer {
                                  .cause = Cause::unexplained,
                                  .bytes = std::llround(growth->rise.amount),
                                  .to_decide = growth->size >= kLarge ? kToDecideTheRest : ""});
+  }
+
+  // What a line leaks late in a long run, and the teardown frees, has the shape of a spike too.
+  [[nodiscard]] bool is_a_leak(const Explanation& spike) const {
+    return std::ranges::any_of(leaks_.evidence, [&](const Evidence& evidence) {
+      return !evidence.explained_by && evidence.amount.bytes >= spike.bytes / 2 &&
+             evidence.shares.contains(spike.site.value());
+    });
   }
 
   // Blocks that are kept pin the free ones between them, and have headers of their own.
@@ -218,7 +251,12 @@ std::vector<Explanation> explain_growth(const Job& job, const Leaks& leaks, cons
     explained += evidence.kind == Kind::gpu ? 0 : evidence.amount.bytes;
   for (const Finding& finding : leaks.findings) explained += finding.pinned_bytes;
   for (const auto& [rule, amount] : leaks.suppressed) explained += amount.bytes;
-  if (const auto rest = explain_the_rest(job, report.memory, explained, thresholds))
+  // Workers that pile up account for any rise in the sum over processes.
+  const bool has_idle_workers = std::ranges::any_of(leaks.findings, [](const Finding& finding) {
+    return std::ranges::count(finding.kinds, Kind::child) != 0;
+  });
+  if (const auto rest = explain_the_rest(job, report.memory, explained, thresholds);
+      rest && !has_idle_workers)
     explanations.push_back(*rest);
   // Growth that goes on matters more than as much that is over.
   std::map<Cause, int64_t> weights;

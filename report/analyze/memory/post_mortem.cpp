@@ -53,7 +53,7 @@ std::vector<Holding> holders_in(const Job& job, int process, Tick tick, Limit li
     const Tick width = ledger.interval_width(tick);
     if (!weighed_in_bytes(cell.kind))
       for (const Tick near : {tick + width, tick - std::min(tick, width)})
-        amount = std::ranges::max(amount, floor_at(cell.steps, near), {}, &Amount::count);
+        amount = std::ranges::max(amount, floor_at(cell.floor, near), {}, &Amount::count);
     if (limit == Limit::memory && cell.kind == Kind::mmap)
       amount.bytes = resident_part(ledger, cell, amount, tick + ledger.interval_width(tick));
     lines.add(job.site_of[process][index], amount);
@@ -91,7 +91,7 @@ PostMortem examine_refusal(const Job& job, int process) {
 }  // namespace
 
 bool ended_by_refusal(const Job& job, int process) {
-  constexpr double kLongestAgony = 30;  // seconds
+  constexpr double kLongestExitAfterRefusal = 30;  // seconds
   const std::optional<Refusal>& refusal = job.ledger_of(process)->refusal;
   // A large framework takes seconds to shut down, and more on a busy machine.
   const double life = teardown_of(job, process).to * format::kTickSeconds;
@@ -100,7 +100,8 @@ bool ended_by_refusal(const Job& job, int process) {
   // Programs probe for address space at their start, and go on.
   const bool may_be_probe = refusal->limit != Limit::gpu_memory;
   return life - refusal->tick * format::kTickSeconds <=
-         (may_be_probe ? std::clamp(life / 3, 1.5, kLongestAgony) : kLongestAgony);
+         (may_be_probe ? std::clamp(life / 3, 1.5, kLongestExitAfterRefusal)
+                       : kLongestExitAfterRefusal);
 }
 
 std::optional<PostMortem> examine_the_end(const Job& job) {

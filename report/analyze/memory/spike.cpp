@@ -76,7 +76,7 @@ std::optional<Explanation> find_spike(const Job& job, int process) {
     const Cell& cell = ledger.cells[index];
     if (cell.kind == Kind::heap)
       lines.add(job.site_of[process][index],
-                (died_there ? cell.amount : cell.at_peak) - floor_at(cell.steps, before));
+                (died_there ? cell.amount : cell.at_peak) - floor_at(cell.floor, before));
   }
   const std::vector<Holding> largest = lines.largest(1);
   if (largest.empty() ||

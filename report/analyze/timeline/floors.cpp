@@ -28,19 +28,19 @@ Floors::Floors(const std::vector<Tick>& edges)
       falls_(counts_) {}
 
 void Floors::add(const Cell& cell) {
-  add(cell.steps, cell.has(format::kWeighted) ? static_cast<double>(cell.sampling_interval) : 0);
+  add(cell.floor, cell.has(format::kWeighted) ? static_cast<double>(cell.sampling_interval) : 0);
 }
 
-void Floors::add(const std::vector<Step>& steps, double sampling_interval) {
+void Floors::add(const std::vector<FloorChange>& steps, double sampling_interval) {
   if (steps.empty()) return;
-  Step level{};
+  FloorChange level{};
   float before = 0;
   auto next = steps.begin();
   for (size_t index = std::ranges::upper_bound(edges_, next->tick) - edges_.begin() - 1;
        index < counts_.size(); ++index) {
     if (next != steps.end() && next->tick <= edges_[index]) level = *next++;
     acquired_[index] += level.acquired;
-    Step lowest = level;
+    FloorChange lowest = level;
     for (; next != steps.end() && next->tick < edges_[index + 1]; ++next) {
       level = *next;
       lowest = {0, std::min(lowest.count, level.count), std::min(lowest.bytes, level.bytes)};
@@ -68,9 +68,9 @@ Floors floors_of(const std::vector<Tick>& edges, const std::vector<const Cell*>&
   return floors;
 }
 
-Amount highest_floor(const std::vector<Step>& steps) {
+Amount highest_floor(const std::vector<FloorChange>& steps) {
   Amount most;
-  for (const Step& step : steps)
+  for (const FloorChange& step : steps)
     most = {std::max(most.count, static_cast<int64_t>(step.count)),
             std::max(most.bytes, static_cast<int64_t>(step.bytes))};
   return most;

@@ -17,7 +17,7 @@ class Floors {
   explicit Floors(const std::vector<Tick>& edges);
 
   void add(const Cell& cell);
-  void add(const std::vector<Step>& steps, double sampling_interval = 0);
+  void add(const std::vector<FloorChange>& steps, double sampling_interval = 0);
 
   [[nodiscard]] Series count() const { return {counts_}; }
   [[nodiscard]] Series bytes() const;
@@ -36,6 +36,6 @@ class Floors {
 Floors floors_of(const std::vector<Tick>& edges, const std::vector<const Cell*>& cells);
 
 // Zeros for no steps. The count and the bytes need not be from one moment.
-Amount highest_floor(const std::vector<Step>& steps);
+Amount highest_floor(const std::vector<FloorChange>& steps);
 
 }  // namespace leakline

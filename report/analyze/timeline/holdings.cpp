@@ -14,13 +14,13 @@ int64_t resident_part(const Ledger& ledger, const Cell& cell, Amount amount, Tic
 }
 
 std::map<Pool, int64_t> unused_in_pools(
-    const Ledger& ledger, const std::function<Amount(const std::vector<Step>&)>& level_of) {
+    const Ledger& ledger, const std::function<Amount(const std::vector<FloorChange>&)>& level_of) {
   std::map<Pool, int64_t> unused;
   for (const Cell& cell : ledger.cells) {
     if (cell.pool() == Pool::none || cell.pool() == Pool::python || cell.kind == Kind::gpu)
       continue;
     const int64_t pages = level_of(cell.pages).bytes;
-    unused[cell.pool()] += !cell.is_segment() ? -level_of(cell.steps).bytes
+    unused[cell.pool()] += !cell.is_segment() ? -level_of(cell.floor).bytes
                            : cell.kind == Kind::mmap
                                ? pages
                                : std::max<int64_t>(level_of(cell.uncounted).bytes - pages, 0);

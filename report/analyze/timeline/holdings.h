@@ -12,7 +12,7 @@ int64_t resident_part(const Ledger& ledger, const Cell& cell, Amount amount, Tic
 // What each hooked pool has resident and has not handed out. `level_of` reads a timeline at the
 // moment in question.
 std::map<Pool, int64_t> unused_in_pools(
-    const Ledger& ledger, const std::function<Amount(const std::vector<Step>&)>& level_of);
+    const Ledger& ledger, const std::function<Amount(const std::vector<FloorChange>&)>& level_of);
 
 // The last pulse up to that time, or else the first. Null if there is none.
 const Pulse* pulse_at(const Ledger& ledger, Tick tick);

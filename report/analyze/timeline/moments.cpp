@@ -21,13 +21,13 @@ double working_start_of(const Job& job) {
 
 // The floor at `tick`, without the temporaries of a step that was then under way. Those are units
 // that the cell took after `since`, when it had just released some, and as many in all.
-Amount kept_at(const std::vector<Step>& steps, Tick since, Tick tick) {
-  const auto released = [](const Step& step) { return step.acquired - step.count; };
-  const auto after = std::ranges::upper_bound(steps, tick, {}, &Step::tick);
+Amount kept_at(const std::vector<FloorChange>& steps, Tick since, Tick tick) {
+  const auto released = [](const FloorChange& step) { return step.acquired - step.count; };
+  const auto after = std::ranges::upper_bound(steps, tick, {}, &FloorChange::tick);
   for (auto next = after; next != steps.begin() && next[-1].tick >= since; --next) {
-    const Step before = next - 1 == steps.begin() ? Step{} : next[-2];
+    const FloorChange before = next - 1 == steps.begin() ? FloorChange{} : next[-2];
     if (released(next[-1]) <= released(before)) continue;
-    const Step between_steps = std::ranges::min(next[-1], before, {}, &Step::count);
+    const FloorChange between_steps = std::ranges::min(next[-1], before, {}, &FloorChange::count);
     const float taken = after[-1].count - between_steps.count;
     if (taken <= 0) continue;  // The release may be only half done.
     if (taken > released(after[-1])) break;
@@ -103,13 +103,13 @@ std::vector<std::vector<Amount>> states_before_teardown(const Job& job, int proc
   if (teardown.is_one_moment() || state.end < kOneSecond) return states;
   const Tick step = std::max(format::even_width(teardown.from), (teardown.to - teardown.from) / 32);
   for (Tick tick = teardown.from; tick <= teardown.to; tick += step)
-    add([&](const Cell& cell) { return kept_at(cell.steps, tick - tick / 6, tick); });
+    add([&](const Cell& cell) { return kept_at(cell.floor, tick - tick / 6, tick); });
   return states;
 }
 
-Amount held_before(const Teardown& teardown, const std::vector<Step>& steps) {
+Amount held_before(const Teardown& teardown, const std::vector<FloorChange>& steps) {
   Amount most = floor_at(steps, teardown.from);
-  for (const Step& step : steps) {
+  for (const FloorChange& step : steps) {
     const Amount floor = {static_cast<int64_t>(step.count), static_cast<int64_t>(step.bytes)};
     if (step.tick > teardown.from && step.tick <= teardown.to &&
         std::pair(floor.bytes, floor.count) > std::pair(most.bytes, most.count))

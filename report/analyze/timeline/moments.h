@@ -20,7 +20,7 @@ struct Teardown {
 Teardown teardown_of(const Job& job, int process);
 
 // The most that a cell held all through any interval of that stretch.
-Amount held_before(const Teardown& teardown, const std::vector<Step>& steps);
+Amount held_before(const Teardown& teardown, const std::vector<FloorChange>& steps);
 
 // The moments at which a process that has ended may have held the most before it let go: for each,
 // an amount for each of its cells.

@@ -12,7 +12,7 @@ std::map<SiteId, double> LibraryMappings::sites(const Job& job, int process) con
   std::map<SiteId, double> weights;
   for (const Cell* cell : cells)
     weights[*job.site_at(process, cell->ref)] +=
-        std::ranges::max(cell->pages, {}, &Step::bytes).bytes;
+        std::ranges::max(cell->pages, {}, &FloorChange::bytes).bytes;
   return weights;
 }
 
@@ -22,7 +22,7 @@ std::vector<LibraryMappings> pools_of(const Job& job, int process) {
     // Python's stacks of frames are small mappings, and not worth its symbols.
     constexpr float kSmallest = 64 << 10;
     if (cell.kind != Kind::mmap || cell.is_segment() || cell.pages.empty() ||
-        std::ranges::max(cell.pages, {}, &Step::bytes).bytes < kSmallest)
+        std::ranges::max(cell.pages, {}, &FloorChange::bytes).bytes < kSmallest)
       continue;
     const Mapper mapper = job.facts.mapper_of(cell.stack);
     if (mapper.owner != Mapper::Owner::user)

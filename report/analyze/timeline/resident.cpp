@@ -76,7 +76,7 @@ ResidentParts resident_parts_of(const Job& job, int process, const std::vector<T
       }
     }
     for (const Cell* cell : paged) {
-      const Amount floor = floor_at(cell->steps, tick);
+      const Amount floor = floor_at(cell->floor, tick);
       const auto resident = static_cast<double>(resident_part(ledger, *cell, floor, tick));
       cell->kind == Kind::heap ? heap -= static_cast<double>(floor.bytes) - resident
                                : mapped += resident;

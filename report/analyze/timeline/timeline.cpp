@@ -90,7 +90,7 @@ class LifeBuilder {
     const bool is_counted = example.kind == Kind::mmap && ledger_.has(format::kCountsPages) &&
                             !example.has(format::kArena);
     if (!is_counted && (example.kind != Kind::heap ||
-                        std::ranges::all_of(cells, &std::vector<Step>::empty, &Cell::pages)))
+                        std::ranges::all_of(cells, &std::vector<FloorChange>::empty, &Cell::pages)))
       return {};
     Floors pages(origin_.edges);
     for (const Cell* cell : cells) {
@@ -122,13 +122,13 @@ class LifeBuilder {
   // Any line may ask for the next arena, so the samples of the objects count too.
   [[nodiscard]] Author author_of_small_objects(const Cells& arenas) const {
     int64_t more_of_users = 0;
-    const auto add = [&](const Cell& cell, const std::vector<Step>& steps) {
+    const auto add = [&](const Cell& cell, const std::vector<FloorChange>& steps) {
       const auto line = job_.facts.blame(cell.stack);
       const bool is_users = line && !is_generated(job_.symbolizer.frames()[*line].file);
       if (job_.facts.has_python(cell.stack) && !job_.facts.is_loading_code(cell.stack))
         more_of_users += (is_users ? 1 : -1) * highest_floor(steps).bytes;
     };
-    for (const Cell* cell : arenas) add(*cell, cell->steps);
+    for (const Cell* cell : arenas) add(*cell, cell->floor);
     for (const Cell& cell : ledger_.cells) {
       if (cell.pool() == Pool::python) add(cell, cell.uncounted);
     }
@@ -143,7 +143,7 @@ class LifeBuilder {
   }
 
   bool add_line(LineKey key, const Cells& cells, std::optional<size_t> whole) {
-    const auto highest = [](const Cell* cell) { return highest_floor(cell->steps); };
+    const auto highest = [](const Cell* cell) { return highest_floor(cell->floor); };
     const Amount most =
         std::transform_reduce(cells.begin(), cells.end(), Amount{}, std::plus(), highest);
     if (cells.empty() || (most.bytes < least_.bytes &&
@@ -195,9 +195,9 @@ class LifeBuilder {
 
 }  // namespace
 
-Timeline timeline_of(const Job& job, const std::vector<Suspects>& suspects, Amount least) {
+Timeline timeline_of(const Job& job, const std::vector<JudgedLine>& judged, Amount least) {
   std::map<int, std::vector<std::pair<LineKey, const Cells*>>> lines;
-  for (const Suspects& line : suspects) {
+  for (const JudgedLine& line : judged) {
     for (const auto& [process, cells] : line.cells) lines[process].emplace_back(line.line, &cells);
   }
   Timeline timeline;

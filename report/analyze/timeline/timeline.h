@@ -1,9 +1,9 @@
 // Turns a job's cells and pulses into a Recording, and remembers what each of its lines stands for.
 #pragma once
 
+#include "report/analyze/timeline/judged_lines.h"
 #include "report/analyze/timeline/pools.h"
 #include "report/analyze/timeline/resident.h"
-#include "report/analyze/timeline/suspects.h"
 
 namespace leakline {
 
@@ -25,7 +25,7 @@ struct Timeline {
 };
 
 // It leaves out the lines that never held `least` in count or in bytes, which is nearly all.
-Timeline timeline_of(const Job& job, const std::vector<Suspects>& suspects, Amount least);
+Timeline timeline_of(const Job& job, const std::vector<JudgedLine>& judged, Amount least);
 
 // A life with no lines, for growth that belongs to the whole job from `from` to `to` seconds.
 Life life_of_job(const Job& job, double from, double to);

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "report/base/words.h"
+#include "report/keepers/python/pymalloc.h"
 #include "report/knowledge/buffers.h"
 #include "report/symbolize/ownership.h"
 
@@ -16,22 +17,18 @@ namespace leakline {
 namespace {
 
 // No block has an odd address, so a root that goes by one cannot clash with a block.
-Object root_of(Extent extent, Sort sort) {
-  return {.address = extent.begin + 1, .size = static_cast<uint32_t>(extent.bytes), .sort = sort};
+Object root_of(Extent extent, NodeKind kind) {
+  return {.address = extent.begin + 1, .size = static_cast<uint32_t>(extent.bytes), .kind = kind};
 }
 
 }  // namespace
 
-// A pool of pymalloc's starts with its class of sizes, and the offset of its last block.
 std::optional<Extent> NativeReader::pymalloc_block_at(Address pointer) {
-  constexpr size_t kPoolHeader = 48;
-  const uint32_t pool_bytes = guide_.python.minor <= 9 ? 4 << 10 : 16 << 10;
   if (guide_.interpreter == 0) return std::nullopt;
-  const auto [size_class, next, last] =
-      memory_.read<std::array<uint32_t, 3>>(pointer - pointer % pool_bytes + 36);
-  const uint32_t bytes = (size_class + 1) * 16;
-  if (size_class >= 32 || last != pool_bytes - bytes || next > pool_bytes) return std::nullopt;
-  return Extent{pointer, (pointer % pool_bytes - kPoolHeader) % bytes == 0 ? bytes : 0};
+  const uint32_t offset = pointer % pymalloc::pool_bytes(guide_.python.minor);
+  const uint32_t bytes = pymalloc::block_bytes(memory_, guide_.python.minor, pointer - offset);
+  if (bytes == 0) return std::nullopt;
+  return Extent{pointer, (offset - pymalloc::kPoolHeader) % bytes == 0 ? bytes : 0};
 }
 
 // glibc keeps a chunk's size before it, and marks it as in use in the size of the next.
@@ -126,7 +123,7 @@ void NativeReader::add_variables(const Region& image, Edges& out) {
       begin = part->end;
     for (; begin < end && end - begin <= kLargestSegment + kWord;
          begin += std::min(end - begin, kLargestPiece))
-      out.add_root(root_of({begin, std::min(end - begin, kLargestPiece)}, Sort::data),
+      out.add_root(root_of({begin, std::min(end - begin, kLargestPiece)}, NodeKind::data),
                    is_users ? cost::kScanned : cost::kNativeRoot,
                    {.file = image.name, .offset = begin - base, .is_users = is_users});
   }
@@ -152,7 +149,7 @@ void NativeReader::add_frames(Edges& out) {
     const Address begin = memory_.region_of(pointer) == region
                               ? pointer / kWord * kWord
                               : std::max(region->begin, region->end - kDeepest);
-    out.add_root(root_of({begin, std::min(region->end - begin, kDeepest)}, Sort::stack),
+    out.add_root(root_of({begin, std::min(region->end - begin, kDeepest)}, NodeKind::stack),
                  cost::kNativeRoot + 1, {});
   }
 }
@@ -163,6 +160,7 @@ void NativeReader::add_roots(Edges& out) {
     const std::string_view name = file_name(region.name);
     if (region.offset == 0 && region.name.starts_with('/') &&
         part_of({.path = region.name}) != Part::python &&
+        part_of({.path = region.name}) != Part::jvm &&
         std::ranges::none_of(std::array{"libleakline.", "libc.so", "libc-2.", "libpthread", "ld-",
                                         "libjemalloc", "libtcmalloc", "libmimalloc"},
                              [&](const char* start) { return name.starts_with(start); }))
@@ -187,18 +185,18 @@ bool NativeReader::add_data_of(const Node& block, Edges& out) {
 void NativeReader::scan(Extent extent, uint64_t from, Edges& out) {
   for (uint64_t offset = from; offset + kWord <= extent.bytes && out.goes_on(); offset += kWord)
     out.add_pointer(memory_.read(extent.begin + offset),
-                    {Way::field, static_cast<uint32_t>(offset), cost::kScanned});
+                    {EdgeKind::field, static_cast<uint32_t>(offset), cost::kScanned});
 }
 
 void NativeReader::add_edges(const Node& from, Edges& out) {
-  const Extent extent = {from.address - (from.sort == Sort::block ? 0 : 1), from.size};
+  const Extent extent = {from.address - (from.kind == NodeKind::block ? 0 : 1), from.size};
   const bool is_buffer = from.type != 0 && add_data_of(from, out);
   // With no trace there are no targets either, which would vote the stale pointers down.
   if (guide_.version == 0 && is_buffer) return;
   if (guide_.version == 0 && names_[from.type] == kTensorClass)
     return scan({extent.begin, kBytesOfTensorsPointers}, 0, out);
-  if (from.sort != Sort::data) {
-    if (from.sort == Sort::stack || may_hold_pointers(extent)) scan(extent, 0, out);
+  if (from.kind != NodeKind::data) {
+    if (from.kind == NodeKind::stack || may_hold_pointers(extent)) scan(extent, 0, out);
     return;
   }
   // CUDA's libraries have hundreds of megabytes of variables, nearly all untouched.

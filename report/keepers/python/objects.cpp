@@ -392,6 +392,11 @@ uint32_t PythonObjects::descriptor_of(Address object, Family family) {
                                                            : 40));
 }
 
+PythonObjects::ClassParts PythonObjects::parts_of_class(Address type) {
+  return {memory_.read_text(memory_.read(in_type(type, kTypeName)), 200),
+          memory_.read(in_type(type, kTypeBase)), memory_.read(in_type(type, kTypeDict))};
+}
+
 PythonObjects::FunctionParts PythonObjects::parts_of_function(Address function) {
   const Address code = function + header + (layout.minor <= 9 ? 0 : 4 * kWord);
   const Address defaults = code + (layout.minor <= 9 ? 2 : 1) * kWord;

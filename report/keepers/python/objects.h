@@ -106,6 +106,12 @@ class PythonObjects {
   // Of a file, a socket or an mmap.
   uint32_t descriptor_of(Address object, Family family);
 
+  struct ClassParts {
+    std::string name;
+    Address base, dict;
+  };
+  ClassParts parts_of_class(Address type);
+
   struct FunctionParts {
     Address code, defaults, keyword_defaults, closure;
   };

@@ -56,21 +56,21 @@ void PythonReader::add_globals(Address dict, Edges& out) {
   const std::string file = python.text_of(python.entry(dict, "__file__"), PATH_MAX);
   const bool is_users = file.empty() ? name == "__main__" : is_own(file);
   out.add_root({dict, names_.intern(name),
-                static_cast<uint32_t>(python.length_of(dict, Family::dict)), Sort::globals},
+                static_cast<uint32_t>(python.length_of(dict, Family::dict)), NodeKind::globals},
                is_users ? cost::kUsersRoot + (name == "__main__" ? 0 : 1) : cost::kLibrarysRoot,
                {.name = "module " + name, .file = file, .is_users = is_users});
 }
 
 // A struct of C code's, some of whose fields are references.
-void PythonReader::add_state(Extent state, const std::string& name, Edges& out) {
-  out.add_root({state.begin + kRootTag, names_.intern(name), static_cast<uint32_t>(state.bytes),
-                Sort::stack},
-               cost::kLibrarysRoot, {.name = name});
+void PythonReader::add_state(Extent state, const Scope& scope, Edges& out) {
+  out.add_root({state.begin + kRootTag, names_.intern(scope.name),
+                static_cast<uint32_t>(state.bytes), NodeKind::stack},
+               cost::kLibrarysRoot, scope);
 }
 
 void PythonReader::add_exit_callbacks(Extent state, Edges& out) {
   if (exit_callbacks_.find_in(state))
-    out.add_root({state.begin + kExitCallbacksTag, names_.intern("atexit"), 0, Sort::stack},
+    out.add_root({state.begin + kExitCallbacksTag, names_.intern("atexit"), 0, NodeKind::stack},
                  cost::kLibrarysRoot, {.name = "module atexit", .leads_to_few = true});
 }
 
@@ -85,8 +85,12 @@ void PythonReader::add_roots(Edges& out) {
     add_globals(globals, out);
     if (type->name != "module" || state.bytes == 0) return out.goes_on();
     const std::string text = python.text_of(name, 200);
-    text == "atexit" ? add_exit_callbacks(state, out)
-                     : add_state(state, "the C state of module " + text, out);
+    text == "atexit"
+        ? add_exit_callbacks(state, out)
+        : add_state(state,
+                    {.name = "the C state of module " + text,
+                     .file = python.text_of(python.entry(globals, "__file__"), PATH_MAX)},
+                    out);
     return out.goes_on();
   });
   // From 3.10 the interpreter has them. In 3.12 they follow its allocator's tables.
@@ -122,7 +126,7 @@ void PythonReader::add_frames(Edges& out) {
     // Of equal paths the first wins, and a caller's variable outlives its callee's.
     unsigned library_depth = 0;
     for (const auto& [frame, scope] : running) {
-      out.add_root({.address = frame + kRootTag, .sort = Sort::frame},
+      out.add_root({.address = frame + kRootTag, .kind = NodeKind::frame},
                    scope.is_users ? cost::kUsersRoot
                                   : cost::kLibrarysRoot + std::min(library_depth++, kDeepest),
                    scope);
@@ -131,26 +135,27 @@ void PythonReader::add_frames(Edges& out) {
     }
     // Among its first fields are its context variables, and the exception that it handles.
     constexpr size_t kFieldBytes = 256;
-    add_state({state, kFieldBytes}, "a thread's state", out);
+    add_state({state, kFieldBytes}, {.name = "a thread's state"}, out);
   }
 }
 
 std::optional<Object> PythonReader::object_at(Address pointer) {
   if (exit_callbacks_.is_table(pointer))
     return Object{pointer, names_.intern("table"),
-                  static_cast<uint32_t>(exit_callbacks_.table().length), Sort::container};
+                  static_cast<uint32_t>(exit_callbacks_.table().length), NodeKind::container};
   const PythonType* type = memory_.is_writable(pointer) ? python.type_of(pointer) : nullptr;
   if (type == nullptr) return std::nullopt;
   if (is_container(type->family))
     return Object{pointer, type->name_id,
-                  static_cast<uint32_t>(python.length_of(pointer, type->family)), Sort::container};
+                  static_cast<uint32_t>(python.length_of(pointer, type->family)),
+                  NodeKind::container};
   // A class goes by its own name.
   const NameId name =
       type->family != Family::type
           ? type->name_id
           : names_.intern("class " +
                           memory_.read_text(memory_.read(pointer + python.layout.type_name), 200));
-  return Object{pointer, name, 0, Sort::object,
+  return Object{pointer, name, 0, NodeKind::object,
                 type->family == Family::leaf || type->family == Family::integer};
 }
 
@@ -179,7 +184,7 @@ std::optional<Container> PythonReader::container(const Node& node) {
   if (exit_callbacks_.is_table(node.address)) return exit_callbacks_.table();
   const PythonType* type = python.type_of(node.address);
   if (type == nullptr || !is_container(type->family) ||
-      (node.sort != Sort::globals && type->name_id != node.type))
+      (node.kind != NodeKind::globals && type->name_id != node.type))
     return std::nullopt;
   const Address slot = python.buffer_slot(node.address, type->family);
   return Container{.length = python.length_of(node.address, type->family),
@@ -217,17 +222,17 @@ void PythonReader::add_garbage(Edges& out) {
 }
 
 void PythonReader::add_edges(const Node& from, Edges& out) {
-  if (from.sort == Sort::frame) return expand_frame(from.address - kRootTag, true, out);
-  if (from.sort == Sort::stack) return expand_state(from, out);
-  if (from.sort == Sort::globals) {
+  if (from.kind == NodeKind::frame) return expand_frame(from.address - kRootTag, true, out);
+  if (from.kind == NodeKind::stack) return expand_state(from, out);
+  if (from.kind == NodeKind::globals) {
     return python.for_each_entry(from.address, [&](Address name, Address value) {
-      link_named(name, value, Way::variable, out);
+      link_named(name, value, EdgeKind::variable, out);
       return out.goes_on();
     });
   }
   if (!exit_callbacks_.is_table(from.address)) return expand_object(from.address, out);
   exit_callbacks_.for_each_part(out.choose_items(exit_callbacks_.table().slots), [&](Address part) {
-    out.add_object(part, {Way::item});
+    out.add_object(part, {EdgeKind::item});
     return out.goes_on();
   });
 }
@@ -238,11 +243,11 @@ void PythonReader::link(Address object, Link how, Edges& out) {
   if (const auto value = python.value_of(object)) out.add_number(*value, how);
 }
 
-void PythonReader::link_named(Address name, Address value, Way way, Edges& out) {
+void PythonReader::link_named(Address name, Address value, EdgeKind kind, Edges& out) {
   const bool is_integer = python.family_of(value) == Family::integer;
   if (!is_integer && !out.wants(value)) return;
   const NameId label = name_of(name);
-  const Link how = {label == 0 ? Way::value : way, label};
+  const Link how = {label == 0 ? EdgeKind::value : kind, label};
   link(value, how, out);
   // Any small number could be a descriptor, so only its name can tell.
   const std::string& text = names_[label];
@@ -254,12 +259,12 @@ void PythonReader::link_named(Address name, Address value, Way way, Edges& out) 
 void PythonReader::expand_state(const Node& state, Edges& out) {
   if (state.address % kWord == kExitCallbacksTag) {
     out.add_object(exit_callbacks_.holder(),
-                   {Way::variable, names_.intern("(atexit's callbacks)")});
+                   {EdgeKind::variable, names_.intern("(atexit's callbacks)")});
     return;
   }
   for (uint32_t offset = 0; offset + kWord <= state.size && out.goes_on(); offset += kWord)
     out.add_pointer(memory_.read(state.address - kRootTag + offset),
-                    {Way::field, offset, cost::kScanned});
+                    {EdgeKind::field, offset, cost::kScanned});
 }
 
 void PythonReader::expand_container(Address object, const PythonType& type, Edges& out) {
@@ -289,7 +294,7 @@ void PythonReader::expand_container(Address object, const PythonType& type, Edge
     return python.for_each_item(
         object, type,
         [&](Address item) {
-          link(item, {Way::item, 0, price}, out);
+          link(item, {EdgeKind::item, 0, price}, out);
           return out.goes_on();
         },
         chosen);
@@ -298,9 +303,10 @@ void PythonReader::expand_container(Address object, const PythonType& type, Edge
   python.for_each_entry(
       object,
       [&](Address key, Address value) {
-        link(value, {Way::value, has_names && python.is_interned(key) ? name_of(key) : 0, price},
+        link(value,
+             {EdgeKind::value, has_names && python.is_interned(key) ? name_of(key) : 0, price},
              out);
-        link(key, {Way::key, 0, price}, out);
+        link(key, {EdgeKind::key, 0, price}, out);
         return out.goes_on();
       },
       chosen);
@@ -309,7 +315,7 @@ void PythonReader::expand_container(Address object, const PythonType& type, Edge
 void PythonReader::expand_attributes(Address object, const PythonType& type, Edges& out) {
   const std::array<Address, 3> storage =
       python.for_each_attribute(object, type, [&](Address name, Address value) {
-        link_named(name, value, Way::attribute, out);
+        link_named(name, value, EdgeKind::attribute, out);
         // A class with __getattr__ keeps further attributes in a private dict, as Starlette's State
         // and PyTorch's Module do.
         if (python.family_of(value) == Family::dict && type.family != Family::type &&
@@ -334,13 +340,14 @@ void PythonReader::expand_fields(Address object, const PythonType& type, size_t 
     const Address word = memory_.read(object + offset);
     const auto member = type.members.find(offset);
     if (member == type.members.end()) {
-      out.add_pointer(word, {Way::field, static_cast<uint32_t>(offset), cost::kScanned});
+      out.add_pointer(word, {EdgeKind::field, static_cast<uint32_t>(offset), cost::kScanned});
     } else {
       // The code does not spell out the step from a generator to its variables.
       link(word,
-           {Way::attribute, member->second.ends_with("_frame") && type.family == Family::generator
-                                ? 0
-                                : names_.intern(member->second)},
+           {EdgeKind::attribute,
+            member->second.ends_with("_frame") && type.family == Family::generator
+                ? 0
+                : names_.intern(member->second)},
            out);
     }
   }
@@ -349,15 +356,15 @@ void PythonReader::expand_fields(Address object, const PythonType& type, size_t 
 void PythonReader::expand_function(Address function, Edges& out) {
   const PythonObjects::FunctionParts parts = python.parts_of_function(function);
   if (parts.defaults != 0)
-    out.add_object(parts.defaults, {Way::attribute, names_.intern("__defaults__")});
+    out.add_object(parts.defaults, {EdgeKind::attribute, names_.intern("__defaults__")});
   if (parts.keyword_defaults != 0)
-    out.add_object(parts.keyword_defaults, {Way::attribute, names_.intern("__kwdefaults__")});
+    out.add_object(parts.keyword_defaults, {EdgeKind::attribute, names_.intern("__kwdefaults__")});
   const PythonType* type = python.type_of(parts.closure);
   if (type == nullptr || type->family != Family::tuple) return;
   const std::vector<Address> names = frames_.variables_of(parts.code, true);
   size_t index = names.size() - python.length_of(parts.closure, Family::tuple);
   python.for_each_item(parts.closure, *type, [&](Address cell) {
-    if (index < names.size()) link_named(names[index], cell, Way::variable, out);
+    if (index < names.size()) link_named(names[index], cell, EdgeKind::variable, out);
     return ++index < names.size();
   });
 }
@@ -376,8 +383,9 @@ void PythonReader::expand_frame(Address frame, bool is_running, Edges& out) {
   for (size_t index = 0; index < names.size() + (is_running ? kTemporaries : 0); ++index) {
     const Address value = frames_.variable_of(frame, index);
     index < names.size()
-        ? link_named(names[index], value, Way::variable, out)
-        : link(value, {Way::variable, names_.intern("(a temporary)"), cost::kIntoRuntime}, out);
+        ? link_named(names[index], value, EdgeKind::variable, out)
+        : link(value, {EdgeKind::variable, names_.intern("(a temporary)"), cost::kIntoRuntime},
+               out);
   }
 }
 
@@ -389,7 +397,7 @@ void PythonReader::expand_thread_local(Address object, const PythonType& type, E
     python.for_each_entry(field, [&](Address /*thread*/, Address attributes) {
       if (python.family_of(attributes) != Family::dict) return out.goes_on();
       python.for_each_entry(attributes, [&](Address name, Address value) {
-        link_named(name, value, Way::attribute, out);
+        link_named(name, value, EdgeKind::attribute, out);
         return out.goes_on();
       });
       return out.goes_on();
@@ -400,12 +408,12 @@ void PythonReader::expand_thread_local(Address object, const PythonType& type, E
 void PythonReader::expand_array(Address array, Edges& out) {
   const PythonObjects::ArrayParts parts = python.parts_of_array(array);
   if (parts.base == 0) {
-    return parts.may_hold_objects ? out.add_pointer(parts.data.begin, {Way::unnamed})
+    return parts.may_hold_objects ? out.add_pointer(parts.data.begin, {EdgeKind::unnamed})
                                   : out.add_data(parts.data, Kind::heap);
   }
   const bool is_small_part = python.family_of(parts.base) == Family::array &&
                              4 * parts.elements <= python.parts_of_array(parts.base).elements;
-  out.add_object(parts.base, {is_small_part ? Way::whole_base : Way::unnamed});
+  out.add_object(parts.base, {is_small_part ? EdgeKind::whole_base : EdgeKind::unnamed});
 }
 
 void PythonReader::expand_object(Address object, Edges& out) {
@@ -419,14 +427,14 @@ void PythonReader::expand_object(Address object, Edges& out) {
     case Family::integer:
       return;
     case Family::cell:
-      return link(memory_.read(first_field), {Way::attribute, 0, cost::kScanned}, out);
+      return link(memory_.read(first_field), {EdgeKind::attribute, 0, cost::kScanned}, out);
     case Family::generator:
       return python.layout.minor <= 10
                  ? expand_fields(object, *type, python.header, out)
                  : expand_frame(frames_.of_generator(object, *type), false, out);
     case Family::frame: {
       const auto [frame, caller] = frames_.of_frame_object(object);
-      out.add_object(caller, {Way::attribute, names_.intern("f_back"), cost::kInterior});
+      out.add_object(caller, {EdgeKind::attribute, names_.intern("f_back"), cost::kInterior});
       return expand_frame(frame, false, out);
     }
     case Family::function:
@@ -435,7 +443,7 @@ void PythonReader::expand_object(Address object, Edges& out) {
     case Family::cache: {
       const auto [dict, bound] = python.contents_of_cache(object);
       bounds_[dict] = bound;
-      out.add_object(dict, {Way::variable, names_.intern("(its cache)")});
+      out.add_object(dict, {EdgeKind::variable, names_.intern("(its cache)")});
       break;
     }
     case Family::array:
@@ -448,10 +456,10 @@ void PythonReader::expand_object(Address object, Edges& out) {
       expand_thread_local(object, *type, out);
       break;
     case Family::mapping:
-      out.add_pointer(memory_.read(first_field), {Way::unnamed});
+      out.add_pointer(memory_.read(first_field), {EdgeKind::unnamed});
       [[fallthrough]];
     case Family::file:
-      out.add_descriptor(python.descriptor_of(object, type->family), {Way::unnamed});
+      out.add_descriptor(python.descriptor_of(object, type->family), {EdgeKind::unnamed});
       break;
     case Family::type:
       unread = type->size;
@@ -466,7 +474,8 @@ void PythonReader::expand_object(Address object, Edges& out) {
   if (type->family != Family::other || type->item_size != kWord) return;
   for (uint64_t index = 0; index < std::min<uint64_t>(python.length_of(object, Family::tuple), 64);
        ++index)
-    link(memory_.read(object + type->size + index * kWord), {Way::unnamed, 0, cost::kScanned}, out);
+    link(memory_.read(object + type->size + index * kWord), {EdgeKind::unnamed, 0, cost::kScanned},
+         out);
 }
 
 }  // namespace leakline

@@ -30,11 +30,11 @@ class PythonReader final : public HeapReader {
   bool is_own(const std::string& file);
   NameId name_of(Address string);
   void add_globals(Address dict, Edges& out);
-  void add_state(Extent state, const std::string& name, Edges& out);
+  void add_state(Extent state, const Scope& scope, Edges& out);
   void add_exit_callbacks(Extent state, Edges& out);
 
   void link(Address object, Link how, Edges& out);
-  void link_named(Address name, Address value, Way way, Edges& out);
+  void link_named(Address name, Address value, EdgeKind kind, Edges& out);
   uint64_t bound_of(Address container, Family family);
   void expand_state(const Node& state, Edges& out);
   void expand_object(Address object, Edges& out);

@@ -1,8 +1,8 @@
 // Fills the page's sections from the report's data.
 
 const report = JSON.parse(byId("data").textContent);
-const labels = report.labels.map(([name, place, language, own, source]) =>
-  ({ name, place, language, own, source, text: place ? `${name} (${place})` : name,
+const labels = report.labels.map(([name, place, language, own, source, isTelling]) =>
+  ({ name, place, language, own, source, isTelling, text: place ? `${name} (${place})` : name,
     searched: `${name} (${place})\n${place} in ${name}:  ${source}`.toLowerCase() }));
 
 // Hides the section if there is nothing to put in it.
@@ -16,10 +16,11 @@ function frameRow({ name, place, own, source }) {
     source && element("span.source", source), "\n");
 }
 
-// Named after a frame that says more than an offset, if there is one.
+// Named after the frame that the text report would give as `via`.
 function foldedRun(run) {
-  const { name } = run.find((label) => !/\+0x[0-9a-f]+$/.test(label.name)) ?? run[0];
-  return element("details", element("summary", `${run.length} library frames: ${name}, …`), run.map(frameRow));
+  const telling = run.filter((label) => label.isTelling);
+  const named = telling.find((label) => label.language !== "native") ?? telling[0];
+  return element("details", element("summary", `${run.length} library frames`, named && `: ${named.name}, …`), run.map(frameRow));
 }
 
 // The user's frames stay in view, and each run of other frames folds into one line.
@@ -39,11 +40,11 @@ function stackView(stack, open) {
 
 const isReleased = (origin) => origin.holdings.length === 0 && !report.since;
 
-function originView(origin, index, open) {
+function originView(origin, index, open, isOnlyMade) {
   const place = element("b", origin.place);
   place.title = origin.file ?? "";
   return element("div.origin",
-    element("p", origin.stack.length > 0 && `${index ? "Also" : "Acquired"} ${origin.during ? "during" : "at"} `, place),
+    element("p", origin.stack.length > 0 && `${index ? "Also" : isOnlyMade ? "Made" : "Acquired"} ${origin.during ? "during" : "at"} `, place),
     origin.source && element("pre", element("span.soft", `${origin.line} `), origin.source),
     origin.callers && !open && element("p.soft", origin.callers),
     origin.holdings.map((text) => element("p", text)),
@@ -68,8 +69,11 @@ function findingView(finding, index) {
       finding.limit && element("span.warn", finding.limit)),
     element("div.body",
       element("div",
+        finding.cause && element("p.cause", element("strong", finding.cause)),
         finding.keeper && keeperView(finding.keeper),
-        origins.items.map((origin, i) => originView(origin, i, index === 0 && i === 0)), andMore(origins),
+        finding.calls.map(([text, source]) => element("p", `${text}  `, source && element("code", source))),
+        finding.fix && element("p.fix", element("b", "Fix: "), finding.fix),
+        origins.items.map((origin, i) => originView(origin, i, index === 0 && i === 0, finding.calls.length > 0)), andMore(origins),
         notes.length > 0 && element("ul.notes", notes.map((note) => element("li", note))),
         removal.items.length > 0 && [element("p", "To remove it:"), element("pre", removal.items.join("\n"))],
         andMore(removal)),

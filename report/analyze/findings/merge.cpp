@@ -1,0 +1,231 @@
+#include "report/analyze/findings/merge.h"
+
+#include <cmath>
+
+#include "report/analyze/findings/stack_packages.h"
+#include "report/analyze/findings/suspects.h"
+#include "report/base/units.h"
+
+namespace leakline {
+namespace {
+
+// A library may call the user's function many times in a step, as for each row of a table. Known
+// frameworks call it once for each batch or request, but for their data sets.
+std::string callback_of(const Job& job, const Evidence& evidence) {
+  const uint32_t stack = job.sites[evidence.sites.front()].stack;
+  const std::optional<StackPackages> packages = packages_on(job, stack);
+  if (!packages || packages->around.empty() || !evidence.test.empty()) return "";
+  const std::string& function = job.symbolizer.frames()[job.facts.blame(stack).value()].function;
+  const bool is_step = job.facts.work(stack) != Work::none || function == "<module>" ||
+                       function.ends_with("_step") || packages->line_is_called_by_user;
+  return is_step ? "" : function;
+}
+
+std::vector<std::string> clauses_of(const Evidence& evidence, const std::string& callback) {
+  const Growth& growth = *evidence.growth;
+  const std::string time = format_duration(growth.lasted);
+  std::vector<std::string> clauses = {
+      evidence.steps ? "kept more over about " + format_count(std::llround(*evidence.steps)) +
+                           (callback.empty() ? " steps in " : " calls in ") + time
+                     : "kept more all through " + time,
+      std::string(evidence.decision.ground)};
+  if (growth.pinned_bytes > static_cast<double>(evidence.amount.bytes))
+    clauses.emplace_back("free memory piled up in step with its blocks");
+  return clauses;
+}
+
+void add_growth(const Job& job, const Group& group, const Evidence& evidence, Finding& finding) {
+  if (!evidence.test.empty()) {
+    if (!finding.grown.empty()) return;
+    finding.grown = evidence.amount;
+    finding.curve_in_bytes = evidence.in_bytes;
+    finding.count_per_step = evidence.amount.count;
+    finding.bytes_per_step = evidence.amount.bytes;
+    return;
+  }
+  const Rate rate = rate_of(job, group, evidence, false);
+  if (finding.curve.empty()) {
+    finding.curve = evidence.curve;
+    finding.curve_in_bytes = evidence.in_bytes;
+    finding.callback = callback_of(job, evidence);
+    finding.evidence = clauses_of(evidence, finding.callback);
+    finding.count_per_second = rate.count;
+    if (evidence.steps) {
+      // A step of the leading line is taken for a step of the others in its process.
+      Amount amount;
+      for (const Evidence* each : group) {
+        if (each->reason == Reason::growing && each->kind == evidence.kind &&
+            each->processes == evidence.processes &&
+            (each == &evidence || each->line != evidence.line))
+          amount += each->amount;
+      }
+      finding.count_per_step = static_cast<double>(amount.count) / *evidence.steps;
+      finding.bytes_per_step = static_cast<double>(amount.bytes) / *evidence.steps;
+    }
+  }
+  if (!finding.calls && evidence.line == group.front()->line &&
+      evidence.processes == group.front()->processes)
+    finding.calls = evidence.steps;
+  // What a worker kept has ended with it, unless that was named shared memory.
+  const bool adds_up =
+      evidence.makes_segments || ran_side_by_side(job, *group.front(), evidence, false);
+  if (adds_up && evidence.kind == finding.kinds.front() &&
+      (evidence.kind != Kind::shm || evidence.makes_segments || finding.grown.empty())) {
+    finding.grown += evidence.amount;
+  }
+  // The calls are those of one process, and `grown` is the sum of several.
+  if (evidence.processes != group.front()->processes) finding.calls = 0;
+  // A segment's bytes are also those of its mapping and its descriptor.
+  if (finding.bytes_per_second.value_or(0) == 0) finding.bytes_per_second = rate.bytes;
+  finding.resident_bytes_per_second =
+      std::max(finding.resident_bytes_per_second.value_or(0), rate.resident);
+  const Growth& growth = *evidence.growth;
+  if (adds_up) finding.pinned_bytes += std::llround(growth.pinned_bytes);
+  if (growth.is_running && growth.then <= growth.longest_wait())
+    finding.rising_for = std::max(finding.rising_for, growth.lasted);
+  const bool leads = evidence.kind == finding.kinds.front();
+  finding.paces.push_back({*evidence.processes.begin(), leads ? evidence.bytes_per_second : 0,
+                           leads ? evidence.count_per_second : 0,
+                           find_limit(job, group, evidence, finding)});
+}
+
+template <class Item>
+void add_once(std::vector<Item>& items, Item item) {
+  if (std::ranges::count(items, item) == 0) items.push_back(item);
+}
+
+void add_ranks(const Job& job, Finding& finding) {
+  std::set<int> leaking;
+  std::set<int> clean;
+  for (const int process : finding.processes) {
+    if (const auto rank = job.tree.processes[process].rank) leaking.insert(*rank);
+  }
+  for (const Process& process : job.tree.processes) {
+    if (!leaking.empty() && process.rank && !leaking.contains(*process.rank))
+      clean.insert(*process.rank);
+  }
+  finding.leaking_ranks.assign(leaking.begin(), leaking.end());
+  finding.clean_ranks.assign(clean.begin(), clean.end());
+}
+
+void add_what_looks_found(const Evidence& evidence, Finding& finding) {
+  if (!finding.keeper) finding.keeper = evidence.keeper;
+  if (evidence.keeper && evidence.keeper->identity() == finding.keeper->identity()) {
+    finding.keeper->certain = finding.keeper->certain || evidence.keeper->certain;
+    finding.when_full += evidence.when_full;
+  }
+  if (!finding.hint) finding.hint = evidence.hint;
+  if (finding.cycle.empty()) finding.cycle = evidence.cycle;
+}
+
+Contribution contribution_of(const Job& job, const Evidence& evidence) {
+  const bool grows = evidence.reason == Reason::growing;
+  Contribution part = {evidence.reason,
+                       evidence.kind,
+                       job.facts.blame(evidence.blamed_stack.value_or(
+                           job.sites[evidence.sites.front()].blamed_stack())),
+                       {evidence.processes.begin(), evidence.processes.end()},
+                       grows ? evidence.in_bytes : evidence.reason != Reason::left_behind,
+                       evidence.amount};
+  if (!grows) return part;
+  if (evidence.test.empty())
+    part.per_second = part.in_bytes ? evidence.bytes_per_second : evidence.count_per_second;
+  if (evidence.steps)
+    part.per_step = static_cast<double>(part.in_bytes ? part.amount.bytes : part.amount.count) /
+                    *evidence.steps;
+  return part;
+}
+
+}  // namespace
+
+std::vector<Group> group_by_cause(const std::vector<Evidence>& all) {
+  std::map<LineKey, LineKey> leaders;
+  std::set<LineKey> holders;
+  for (const Evidence& evidence : all) {
+    leaders[evidence.line] = evidence.line;
+    if (evidence.kind == Kind::shm || evidence.kind == Kind::thread) holders.insert(evidence.line);
+  }
+  const auto leader_of = [&](LineKey line) {
+    while (leaders[line] != line) line = leaders[line] = leaders[leaders[line]];
+    return line;
+  };
+  std::map<std::string, LineKey> by_keeper;
+  std::map<std::tuple<std::string, std::string, Fault>, LineKey> by_fault;
+  std::map<LineKey, size_t> depths;
+  for (const Evidence& evidence : all) {
+    const auto join = [&](LineKey other) { leaders[leader_of(evidence.line)] = leader_of(other); };
+    for (const LineKey cause : evidence.causes) {
+      if (holders.contains(cause)) join(cause);
+    }
+    for (const LineKey above : evidence.hangs_from) {
+      if (leaders.contains(above)) join(above);
+    }
+    depths[evidence.line] += evidence.hangs_from.size();
+    if (evidence.keeper)
+      join(by_keeper.try_emplace(evidence.keeper->identity_with_filler(), evidence.line)
+               .first->second);
+    // One fault of a library's shows at each line that calls into it.
+    if (const auto& suspect = evidence.suspect;
+        suspect && !evidence.keeper && !suspect->type.empty())
+      join(by_fault
+               .try_emplace({suspect->package.name, suspect->type, suspect->fault}, evidence.line)
+               .first->second);
+  }
+  std::map<LineKey, Group> by_leader;
+  for (const Evidence& evidence : all) by_leader[leader_of(evidence.line)].push_back(&evidence);
+  std::vector<Group> groups;
+  for (auto& [leader, group] : by_leader) {
+    std::ranges::stable_sort(group, {}, [&](const Evidence* evidence) {
+      // Of a line's heap blocks and pymalloc arenas, the larger leads. Of lost blocks, those that
+      // the others hang from do.
+      const bool is_like_heap = evidence->approximate && evidence->kind == Kind::mmap;
+      return std::tuple(row_of(is_like_heap ? Kind::heap : evidence->kind).precedence,
+                        depths[evidence->line], evidence->reason, !evidence->makes_segments,
+                        -evidence->amount.bytes, -evidence->amount.count);
+    });
+    groups.push_back(std::move(group));
+  }
+  return groups;
+}
+
+Finding merge(const Job& job, const Group& group) {
+  const Evidence& lead = *group.front();
+  Finding finding;
+  finding.blame = contribution_of(job, lead).blame;
+  finding.during = finding.blame && job.sites[lead.sites.front()].during != 0;
+  finding.approximate = lead.approximate;
+  finding.is_in_jit = job.facts.is_in_python_jit(job.sites[lead.sites.front()].blamed_stack());
+  finding.gpu_pool = lead.gpu_pool;
+  finding.library = lead.library;
+  finding.test = lead.test;
+  finding.example = lead.example;
+  finding.is_unreferenced = lead.is_unreferenced && lead.kind == Kind::heap;
+  std::set<int> processes;
+  std::set<SiteId> listed;
+  for (const Evidence* evidence : group) {
+    add_once(finding.reasons, evidence->reason);
+    add_once(finding.kinds, evidence->kind);
+    add_what_looks_found(*evidence, finding);
+    // An approximate line differs from run to run.
+    if (!evidence->approximate || evidence->line == lead.line)
+      finding.contributions.push_back(contribution_of(job, *evidence));
+    for (const SiteId site : evidence->sites) {
+      if (listed.insert(site).second) finding.sites.push_back(static_cast<int>(site));
+    }
+    processes.insert(evidence->processes.begin(), evidence->processes.end());
+    if (evidence->reason == Reason::growing) add_growth(job, group, *evidence, finding);
+    if (evidence->reason == Reason::lost) finding.lost += evidence->amount;
+    if (evidence->reason == Reason::left_behind) finding.left_behind += evidence->amount;
+    if (evidence->reason == Reason::cycle)
+      finding.piled_bytes = std::max(finding.piled_bytes, evidence->amount.bytes);
+    finding.collections = std::max(finding.collections, evidence->collections);
+    std::ranges::copy(evidence->leftovers, std::back_inserter(finding.leftovers));
+  }
+  std::ranges::sort(finding.reasons);
+  finding.processes.assign(processes.begin(), processes.end());
+  add_ranks(job, finding);
+  add_suspect_to_finding(job, group, finding);
+  return finding;
+}
+
+}  // namespace leakline
