@@ -30,7 +30,8 @@ Reading reading_of(Ref ref) {
           note == nullptr ? Amount{} : Amount{note->collected_count, note->collected_bytes}};
 }
 
-// The memory of pools and arenas serves every test alike.
+// Pools' segments and Python's arenas are shared by all tests, so no single test is charged for
+// them.
 bool is_charged_to_tests(format::Head head) {
   const bool is_segment =
       (head.flags & format::kReserved) != 0 && format::pool_in(head.flags) != Pool::none;

@@ -129,7 +129,7 @@ class CommandReader {
     const std::string_view name = word.substr(0, equals);
     const size_t with_equals = equals == kAll ? kAll : equals + 1;
     if (name.starts_with("--")) return is_name(name.substr(2)) ? with_equals : 0;
-    // Base64 ends in such signs, and what comes before them is then no name.
+    // A Base64 secret can end in `=` signs, so a word is NAME=VALUE only if more follows them.
     const bool has_value = equals != kAll && word.find_first_not_of('=', equals) != kAll;
     if (!name.starts_with('-'))
       return has_value && is_name(name) && !follows_open_option() ? with_equals : 0;

@@ -11,8 +11,8 @@ namespace leakline::format {
 // Raise this with any change to this file, or to the layout of the tables that it points to.
 inline constexpr uint32_t kGuideVersion = 2;
 
-// A card's addresses are aligned and span its whole memory, so its tables count them in these
-// steps.
+// GPU addresses are aligned and spread over the GPU's whole memory, so the tables of GPU blocks
+// count them in units of this many bytes.
 inline constexpr uint64_t kGpuGrain = 256;
 constexpr uint64_t key_of_gpu_address(uint64_t address) { return address / kGpuGrain * 8; }
 constexpr uint64_t gpu_address_of_key(uint64_t key) { return key / 8 * kGpuGrain; }
@@ -27,7 +27,7 @@ struct GrowthWatch {
 };
 
 struct Guide {
-  std::array<GrowthWatch, 16> watches;  // every release reads these, so they never move
+  std::array<GrowthWatch, 16> watches;  // every leakline version reads these at this offset
   uint32_t version;
   uint32_t has_glibc_heap;
   // Addresses. Each is 0 if the process has nothing of the sort.

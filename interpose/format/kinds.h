@@ -38,8 +38,8 @@ struct KindRow {
   std::string_view many;     // "2 blocks"
   std::string_view in_full;  // "+5 heap blocks/s"
   Weight weight;
-  // Of the kinds that one line leaks, the lowest leads the finding, since it tends to hold the
-  // rest.
+  // When one line leaks several kinds, the kind with the lowest precedence leads the finding, since
+  // such a resource tends to hold the others.
   int precedence;
   bool is_sampled = false;
   // Whether the record of a site that holds nothing may be reused. That is safe unless other

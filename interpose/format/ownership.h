@@ -42,7 +42,8 @@ constexpr bool leads(std::string_view first, std::string_view text, std::string_
 // A pattern is an absolute path, or else a package such as "acme.train" or a file's name.
 constexpr bool matches(std::string_view pattern, std::string_view path) {
   const std::string_view installed = installed_name(path);
-  // A project's folder often holds its virtual environment.
+  // A project's folder often holds its virtual environment. So a folder matches an installed file
+  // only if the pattern reaches down to the folder that the file is imported from.
   if (pattern.starts_with('/'))
     return leads(pattern, path, "/") &&
            pattern.size() + installed.size() + 1 >= (installed.empty() ? 0 : path.size());
@@ -78,13 +79,14 @@ constexpr void for_each_rule(std::string_view rules, Visit visit) {
   }
 }
 
-// The word of the pattern that says the most, and of equals the first. Nothing if none matches.
+// Whether the most specific matching rule says that the code is the user's own. The longest pattern
+// wins, and the first one wins a tie. Nothing if no rule matches.
 template <class Matches>
 constexpr std::optional<bool> ruling(std::string_view rules, Matches is_match) {
   std::optional<bool> is_own;
   size_t longest = 0;
   for_each_rule(rules, [&](char sign, std::string_view pattern) {
-    // A package lies inside any folder that also matches.
+    // A package's pattern outranks any folder's, since the package lies inside that folder.
     const size_t length = pattern.size() + (pattern.starts_with('/') ? 0 : 4096);
     if ((sign != kOwn && sign != kNotOwn) || length <= longest || !is_match(pattern)) return;
     longest = length;

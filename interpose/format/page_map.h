@@ -1,5 +1,5 @@
-// An entry of /proc/PID/pagemap. To read these holds a process's lock on its mappings for only 2
-// MiB at a time, and pages nothing in.
+// An entry of /proc/PID/pagemap. Reading that file holds the process's mmap lock for only 2 MiB of
+// addresses at a time, and pages nothing in.
 #pragma once
 
 #include <cstdint>

@@ -8,7 +8,7 @@ namespace leakline::python {
 
 using LineTable = std::span<const uint8_t>;
 
-// 3.8 and 3.9: pairs of a step in bytes and a step in lines, which applies after the former.
+// 3.8 and 3.9: pairs of a bytecode delta and a line delta. The line delta applies after the bytes.
 constexpr int line_in_lnotab(LineTable table, int line, int64_t byte) {
   for (size_t at = 0; at + 1 < table.size() && (byte -= table[at]) >= 0; at += 2) {
     line += static_cast<int8_t>(table[at + 1]);
@@ -16,7 +16,7 @@ constexpr int line_in_lnotab(LineTable table, int line, int64_t byte) {
   return line;
 }
 
-// 3.10: the same pairs, but the step in lines applies first.
+// 3.10: the same pairs, but the line delta applies first.
 constexpr int line_in_linetable(LineTable table, int line, int64_t byte) {
   constexpr int8_t kNoLine = -128;
   for (size_t at = 0; at + 1 < table.size() && byte >= 0; at += 2) {

@@ -1,5 +1,5 @@
-// How a process's past is divided, so that it takes bounded space and its last minute is as sharp
-// after a hundred hours as after two minutes.
+// How a process's timeline is divided into windows. It takes bounded space, and its last minute has
+// the same resolution after a hundred hours as after two minutes.
 #pragma once
 
 #include <span>
@@ -11,12 +11,12 @@ namespace leakline::format {
 inline constexpr int kWindowBits = 7;
 inline constexpr size_t kMostWindows = 1 << kWindowBits;
 
-// The width that splits a life into 64 to 128 equal parts.
+// The width that splits the process's lifetime so far into 64 to 128 equal parts.
 constexpr Tick even_width(Tick now) {
   return Tick{1} << std::max(0, static_cast<int>(std::bit_width(now)) - kWindowBits);
 }
 
-// A floor is taken over one interval. Intervals lengthen with the life, up to half a second.
+// A floor is taken over one interval. Intervals lengthen as the process ages, up to half a second.
 inline constexpr Tick kLongestInterval = 32;
 constexpr Tick interval_width(Tick now) { return std::min(even_width(now), kLongestInterval); }
 constexpr Tick interval_start(Tick now) { return now & ~(interval_width(now) - 1); }

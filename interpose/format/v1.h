@@ -1,5 +1,6 @@
 // The layouts of format 1, which are frozen. It differs from format 2 in its pulses, and its cells
-// and steps are shorter. It never reuses the records of stacks, and has no type after `pulses`.
+// and FloorChanges are shorter. It never reuses the records of stacks, and has no type after
+// `pulses`.
 #pragma once
 
 #include "interpose/format/v2.h"

@@ -190,8 +190,8 @@ struct Cell {
 // mappings it counts the pages that are resident, and for large heap blocks those that are not.
 using Pages = Cell;
 
-// From `tick` until the next step, a cell never held less than this. A step that leaves the floor
-// as it was tells when the cell was acquiring.
+// From `tick` until the next FloorChange, a cell never held less than this. A FloorChange that
+// repeats the previous floor is stored only to tell when the cell was acquiring.
 struct FloorChange {
   Tick tick;
   float count;
@@ -199,13 +199,13 @@ struct FloorChange {
   float acquired;  // the units that it had acquired by then
 };
 
-struct History {  // followed by the steps
+struct History {  // followed by the FloorChanges
   Head head;
   uint32_t count;
-  uint32_t step_bytes;  // 0 in format 1, whose steps end before `acquired`
+  uint32_t step_bytes;  // 0 in format 1, whose FloorChanges end before `acquired`
 };
 
-// Facts that few cells have. The head's flags count the looks for CycleMembers.
+// Facts that few cells have. The head's flags count the attempts to record the cell's CycleMembers.
 struct Note {
   Head head;
   Ref cell;
@@ -414,9 +414,9 @@ struct alignas(kLine) Tally {
   uint64_t key;  // 0 if the entry is free
   int32_t exit_status;
   uint32_t count;
-  uint32_t listed_for_own_code;         // how many like them kept their ledger for that reason
-  std::array<char, 236> command;        // the arguments, each ended by a NUL
-  std::array<Amount, kMostKinds> held;  // by them all, as they ended
+  uint32_t listed_for_own_code;                // how many kept a ledger for running the user's code
+  std::array<char, 236> command;               // the arguments, each ended by a NUL
+  std::array<Amount, kMostKinds> held;         // by them all, as they ended
   std::array<Amount, kMostKinds> most_listed;  // by any process like them that kept its ledger
 };
 

@@ -107,7 +107,8 @@ format::Note* note_for(Ref cell) {
 }
 
 [[gnu::noinline]] void close_interval(Cell& cell, Tick now) {
-  // Whoever finds it busy skips it. The acquire pairs with the release below.
+  // If another writer is closing this cell's interval, we leave the work to it. The acquire pairs
+  // with the release below.
   if (atomically(cell.closing).exchange(1, kAcquire) != 0) return;
   const Tick ended = cell.interval_end;
   if (now >= ended) {

@@ -75,7 +75,7 @@ uintptr_t base_of_chunk(const sys::File& file, size_t chunk) {
   return first_base.load(kRelaxed);
 }
 
-// Threads may do this at once, since each step is idempotent.
+// Several threads may extend the file at once, since each operation here is idempotent.
 int extend(const sys::File& file, Ref lines) {
   const Ref usable = usable_lines.load(kAcquire);
   if (lines <= usable) return 0;
@@ -197,7 +197,8 @@ int replace_with(Callback<const sys::File&, int&> write) {
 }
 
 void remove_files_of(uint64_t id) {
-  // Threads that still run may now find that our own cannot grow, which is no news for the user.
+  // Once our own ledger is removed, threads that still run may fail to grow it. That is expected,
+  // so the warning is suppressed.
   if (id == header().identity.id) told_user.store(true, kRelaxed);
   const Path file('/', name_for(header().identity, id), format::kLedgerSuffix);
   sys::call(SYS_unlinkat, AT_FDCWD, Path(folders().trace, file).c_str(), 0);

@@ -48,8 +48,9 @@ std::string_view name();
 
 // Zeroed space for a record, or 0 if there is none.
 Ref claim(size_t bytes);
-// The same for a cell. The place of a released cell only ever becomes a cell again, so that a
-// thread that was stalled just after it emptied the old one can do no worse than to blur a floor.
+// The same for a cell. A released cell's space is reused only for another cell. A thread that
+// stalled just after emptying the old cell may still write to it, and can then only make the new
+// cell's floor inexact.
 Ref claim_for_cell();
 // Sets a record free for a later claim. Nothing may refer to it.
 void release(Ref ref);

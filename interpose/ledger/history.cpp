@@ -63,8 +63,9 @@ History* with_room(format::Cell& cell, Tick now) {
   return history->count < capacity(history->head.lines) ? history : nullptr;
 }
 
-// A last change that only tells of acquisitions is moved on, until their count has grown by this
-// factor. So there are few such changes, and the last tells when the cell last acquired.
+// If the last FloorChange only records acquisitions, the next one overwrites it, until the count of
+// acquisitions has grown by kFactor. That keeps such entries few, while the last one still tells
+// when the cell last acquired.
 bool can_move_last(std::span<const FloorChange> changes) {
   constexpr float kFactor = 1.4F;
   if (changes.size() < 2) return false;
@@ -73,8 +74,8 @@ bool can_move_last(std::span<const FloorChange> changes) {
          changes.back().acquired < kFactor * before.acquired;
 }
 
-// Only a pause that is longer than all before it gets a change at its end, which keeps those few
-// too.
+// The end of a pause in acquisitions gets a FloorChange only if the pause was longer than the whole
+// history before it. That keeps those entries few too.
 bool ends_long_pause(std::span<const FloorChange> changes, Tick tick) {
   return changes.empty() ||
          uint64_t{tick} + changes.front().tick > uint64_t{2} * changes.back().tick;

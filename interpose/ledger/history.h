@@ -1,7 +1,7 @@
-// A cell's floor over time, as the few changes at which it changed, and a few more that tell when
-// the cell was acquiring. Most cells need none or one, and none takes much more than 2 KiB however
-// long the job runs. The caller has exclusive use of the cell's history. May run in a signal
-// handler.
+// A cell's floor over time, stored as a FloorChange for each moment at which the floor changed, and
+// a few more that tell when the cell was acquiring. Most cells need none or one, and none takes
+// much more than 2 KiB however long the job runs. The caller has exclusive use of the cell's
+// history. May run in a signal handler.
 #pragma once
 
 #include <span>
@@ -16,15 +16,16 @@ void add_floor_change(format::Cell& cell, format::FloorChange change, bool start
 
 // The floor in the interval that holds `tick`, as far as it is known.
 format::FloorChange floor_at(const format::Cell& cell, format::Tick tick);
-// For a cell that is empty: whether it held something all through any even part of the life so far.
+// For a cell that is empty now: whether it ever held something throughout an aligned period of
+// format::even_width(now).
 bool had_a_floor(const format::Cell& cell, format::Tick now);
 
 inline bool has_same_floor(format::FloorChange one, format::FloorChange other) {
   return one.count == other.count && one.bytes == other.bytes;
 }
 
-// The same history in the windows of that moment: each window takes its lowest value. `coarse`
-// needs room for a change per window and one more. Returns how many it holds.
+// Merges the changes into the windows that the timeline has at `now`. Each window takes its lowest
+// floor. `coarse` needs room for a change per window and one more. Returns how many it holds.
 inline size_t coarsen(std::span<const format::FloorChange> changes, format::Tick now,
                       format::FloorChange* coarse) {
   size_t count = 0;

@@ -6,7 +6,8 @@
 
 namespace leakline::ledger {
 
-// Called once, on an empty ledger. It also makes the room in which the sampler of /proc writes.
+// Called once, on an empty ledger. It also makes the Watch record, which the command's watcher
+// fills, and the guide.
 void make_peaks();
 
 void raise_peak(Kind kind, Amount total, Tick now);

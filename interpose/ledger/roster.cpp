@@ -13,7 +13,8 @@ using format::Token;
 using format::TokenState;
 
 constexpr uint32_t kImagesAlwaysListed = 256;
-// An older token of an exec is that of an untraced program whose pid has been reused.
+// An exec's token that is older than this was left for an untraced program, and its pid has since
+// been reused.
 constexpr uint32_t kLongestExecSeconds = 60;
 
 constinit std::atomic<format::Roster*> mapped = nullptr;
@@ -160,7 +161,8 @@ void cancel_exec(int pid) {
 
 format::Tally* tally_for(std::string_view command, int exit_status) {
   format::Roster& roster = *mapped.load(kAcquire);
-  // Once commands with ever new arguments have taken half of the table, programs alone tell apart.
+  // Whole commands may take only half of the table, since their arguments may differ every time.
+  // After that, a new command is tallied under its program alone.
   for (const std::string_view text : {command, before(command, command.find('\0') + 1)}) {
     const uint64_t key = hash_of(format::hash_text(text), exit_status) | 1;
     const size_t most = roster.tallies.size() / (text.size() > command.find('\0') + 1 ? 2 : 1);

@@ -21,7 +21,7 @@ constexpr size_t kLongestRun = 8 * kNodesPerLine - 1;
 // All the trees together may grow by this much between sweeps, or one by half of what it has kept.
 constexpr size_t kLinesBetweenSweeps = (1 << 20) / format::kLine;
 constexpr size_t kFewestLinesWorthASweep = (16 << 10) / format::kLine;
-// A loop that comes round within this time keeps its stacks.
+// The least time between sweeps. A loop that repeats within this time never has its stacks swept.
 constexpr auto kTicksBetweenSweeps = static_cast<Tick>(5 / format::kTickSeconds);
 
 LEAKLINE_PER_PROCESS SparseArray<Ref, kRefBits, 12, 7, sys::allocate_dense> older_records;
@@ -42,8 +42,8 @@ CellKey key_of_cell(Ref ref) {
           cell.stack, cell.during};
 }
 
-// Whether no verdict can ever rest on the cell. One small release by the cycle collector makes
-// none.
+// Whether no verdict can ever rest on the cell. A single small release by the cycle collector is
+// too little for a verdict.
 bool is_forgettable(Ref ref, Tick now) {
   constexpr float kLargePile = 1 << 20;
   Cell& cell = at<Cell>(ref);
@@ -91,7 +91,8 @@ std::optional<Stack> SiteTree::find_callee(Stack caller, const Frame& frame) con
   return Stack{first_of_run(ref), first_of_run(ref) + count - 1};
 }
 
-// A record that is not in the index would not keep its frames from being reused, so it goes again.
+// Adds the record to the index. If that fails the record is released, since a sweep would not know
+// that it needs its parent's frames.
 bool SiteTree::adopt(Ref ref, Place place) {
   Ref* older = older_records.make(ref);
   if (older == nullptr || !record_index.add(place.parent, place.hash, ref)) {

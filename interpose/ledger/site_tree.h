@@ -30,7 +30,7 @@ inline const format::Node& node_at(format::NodeId id) {
   return (&at<format::Node>(id / kNodesPerLine))[id % kNodesPerLine];
 }
 
-// How a site was come by, from the cheapest to the dearest.
+// How a site's cell was obtained, from the cheapest way to the most expensive.
 enum class Lookup : uint8_t { cached, found, stored };
 
 struct Site {

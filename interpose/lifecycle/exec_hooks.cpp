@@ -26,7 +26,7 @@ void copy_out_if_elsewhere() {
   });
 }
 
-// The launch is the parent's, which waits for us.
+// A vfork child shares its parent's memory, so the launch goes in the parent's ledger.
 template <class Exec>
 int exec_in_vfork_child(signal_shield::Program program, Strings arguments, Exec real) {
   children::vfork_launch =
@@ -110,7 +110,8 @@ LEAKLINE_EXPORT int fexecve(int fd, Strings arguments, Strings environment) noex
 
 LEAKLINE_EXPORT int execveat(int folder, const char* path, Strings arguments, Strings environment,
                              int flags) noexcept {
-  // Our notes take a relative path to start from the current folder.
+  // The launch record and the signal shield resolve a relative path from the current folder, so
+  // they get no path if it is relative to another.
   const bool is_plain =
       folder == AT_FDCWD || (sys::is_readable(address_of(path)) && path[0] == '/');
   return exec_with(is_plain ? path : "", false, arguments, environment,

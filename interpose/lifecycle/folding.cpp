@@ -15,11 +15,12 @@ using format::Type;
 // These are a quarter of what the report's default thresholds take for a finding.
 constexpr float kLeastRiseToKeepLedger = 256 << 10;
 constexpr float kNotableCount = 4;
-// This much matters however short the life was.
+// A rise of this many bytes keeps the ledger, however briefly the process ran.
 constexpr float kManyBytes = 4 << 20;
 constexpr auto kShortestTrend = static_cast<format::Tick>(0.9 / format::kTickSeconds);
 constexpr int64_t kFewestLostThatCount = 16;
-// What the user's own program holds is worth a site, unless the job runs it without end.
+// A run of the user's own native program that ends holding anything keeps its ledger, so that the
+// report has its stacks. After this many runs of one command, further runs are folded.
 constexpr uint32_t kMostListedForOwnCode = 1024;
 
 // What the ledger says that a finding or a verdict could rest on.
@@ -96,8 +97,8 @@ class Survey {
   float risen_count_ = 0;
 };
 
-// A process that holds more than any listed one with its command did is listed too, and so raises
-// the bar for the next.
+// False if the process holds clearly more than any process with its command that kept its ledger.
+// It then keeps its ledger too, and its totals become the threshold for the next.
 bool is_like_a_listed_one(format::Tally& tally, const Totals& totals) {
   bool is_like = true;
   for (const Kind kind : kKinds) {
@@ -140,7 +141,8 @@ bool fold_at_exit(int exit_status) {
   ledger::remove_files_of(ledger::header().identity.id);
   const Totals totals = process_totals();
   for (const Kind kind : kKinds) {
-    // Its hold on a segment was not its own, since it made none.
+    // A folded process made no segment, so any shared memory that it held belongs to another
+    // process.
     if (kind != Kind::shm)
       arch::add_atomically(tally->held[index_of(kind)], totals[index_of(kind)]);
   }

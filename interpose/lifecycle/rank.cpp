@@ -64,7 +64,7 @@ void read_environment() {
     values[index] = parse(environment::variable(kNames[index]));
 }
 
-// Launchers nest, so the innermost comes first.
+// Launchers nest, as when Slurm starts torchrun, so the innermost one's variables are read first.
 Rank current() {
   // Lightning's own launcher passes on whatever RANK it has found, and does not say how many ranks
   // the nodes before this one have.

@@ -67,7 +67,7 @@ void identify_process() {
       mix(mix(identity.boot, identity.pid), identity.pid_namespace, identity.start_unix_ns) | 1;
 }
 
-// The same before and after exec.
+// Identifies the process rather than the program, so it is the same before and after exec.
 uint64_t place_of_process() {
   return mix(mix(identity.boot, identity.pid), identity.pid_namespace) | 1;
 }
@@ -210,7 +210,7 @@ void publish_job() {
   environment::publish(std::array{folder.c_str(), membership.c_str()});
 }
 
-// The rest needs libc to be ready.
+// The part of start-up that needs libc to be initialised.
 [[gnu::constructor]] void construct() {
   const sys::ErrnoKept errno_kept;
   const bool on = is_tracing();
@@ -251,7 +251,8 @@ void before_fork() {
 }
 
 void start_forked_child(bool locks_were_reset) {
-  // An atfork handler may have started us already, and some kernels do not wipe.
+  // Wipes the per-process state on kernels that ignore MADV_WIPEONFORK. The pid is checked since a
+  // hook in an atfork handler may have started this child's tracing already.
   if (identity.pid != sys::process_id() && tracing.load(kRelaxed) != Tracing::unstarted) {
     advise_on_per_process_state(MADV_DONTNEED);
   }

@@ -58,7 +58,8 @@ bool has_run_own_file() {
   return has;
 }
 
-// Other records, in this ledger or in another, refer to the cells of these.
+// Whether something refers to this ledger's cells, such as a snapshot, a refusal, a segment that it
+// made or a live child. A summary would drop those cells. An incomplete trace is kept too.
 bool has_cells_that_are_needed() {
   const format::Header& header = ledger::header();
   bool is_needed = header.troubles != 0 || header.in_snapshot != 0 ||

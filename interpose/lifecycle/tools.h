@@ -9,11 +9,11 @@ namespace leakline::tools {
 
 // For a new program, whose forked children inherit the answer. `command` has a NUL after each word.
 void prepare(std::string_view command, bool is_first_process);
-// What can be told at the start.
+// Whether the process may be a tool, as far as its command and the rules tell at the start.
 bool may_be_one();
 // These two block on the file system.
 bool is_own_binary(std::string_view path);
-// Goes by the binaries that its stacks have gone through so far.
+// Whether the process is a tool, judged by the binaries that its stacks have gone through so far.
 bool is_one();
 
 // Replaces a large ledger of a tool with one that has its totals and no stacks. False if the

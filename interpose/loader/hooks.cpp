@@ -25,8 +25,9 @@ void* look_up_late_name(void* handle, const char* name) {
 void listen_for_unloads(UnloadListener chosen) { listener = chosen; }
 bool is_unloading() { return unloading; }
 
-// Where dlsym, in arch_x86_64.S, jumps to. What RTLD_DEFAULT and RTLD_NEXT find depends on who
-// asks, so we answer those only to make them fail as they would have, or for the program itself.
+// Where dlsym, in arch_x86_64.S, jumps to. What RTLD_DEFAULT and RTLD_NEXT find depends on the
+// calling object. So for those handles we answer only if the caller is the program itself, or if no
+// library defines the name and the lookup must fail as it would without us.
 extern "C" Lookup* leakline_choose_dlsym(void* handle, const char* name, uintptr_t caller) {
   LateHook* late = name == nullptr ? nullptr : find_late_hook(name);
   const bool depends_on_caller =

@@ -42,13 +42,15 @@ uintptr_t LateHook::stand_in_for(uintptr_t found) {
   return wrapper != 0 ? wrapper : found;
 }
 
-// What was loaded at start comes first, such as another preload that stands in front of a driver.
+// Prefers the next definition among the objects loaded at start, since that may be another preload
+// which wraps the library.
 uintptr_t LateHook::resolve() {
   const uintptr_t next = find_next(name);
   return stand_in_for(next != 0 ? next : last_definition_of(name));
 }
 
-// Every process asks for each of our symbols as it starts, and two letters rule out nearly all.
+// Start-up calls this for each of our symbols. Comparing two letters first avoids nearly every
+// strcmp.
 LateHook* find_late_hook(const char* name) {
   const auto found = std::ranges::find_if(late_hooks(), [&](const LateHook& hook) {
     return hook.name[0] == name[0] && hook.name[1] == name[1] && std::strcmp(hook.name, name) == 0;

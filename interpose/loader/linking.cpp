@@ -10,7 +10,8 @@ constinit Landmarks landmarks{};
 
 namespace {
 
-// The next definition of each of our symbols, noted before libc's own came to name us.
+// The next definition of each of our symbols, saved before rebind_symbols() points libc's symbols
+// at our hooks.
 constinit std::array<uintptr_t, 512> noted_next{};
 constinit std::atomic<bool> rebound = false;
 
@@ -23,7 +24,7 @@ const link_map* own_map() {
 constexpr std::array<std::string_view, 4> kPartsOfGlibc = {"libc.so.6", "libpthread.so.0",
                                                            "libdl.so.2", "librt.so.1"};
 
-// By its soname, since a preload may have named its file.
+// Also compares sonames, since a preload may have loaded the library under another file name.
 const link_map* part_of_glibc(std::string_view soname) {
   const link_map* map = _r_debug.r_map;
   while (map != nullptr && base_name(map->l_name) != soname &&

@@ -68,9 +68,9 @@ bool is_shadowed(const char* name);
 
 // dlsym on a handle and RTLD_DEEPBIND both look in libc without asking us. This points libc's
 // symbols at our hooks wherever the hook goes straight on to libc, so no call changes its target.
-// It also hides hooks that stand in front of nothing, such as operator new in a C program:
-// libraries that are loaded later then bind as they would have, unless the hook is a late one.
-// False if libc stayed as it was.
+// It also hides each hook that has no real function behind it, such as operator new in a C program,
+// so that libraries loaded later bind as they would without us. Late hooks are not hidden. False if
+// libc stayed as it was.
 bool rebind_symbols();
 
 }  // namespace leakline::loader

@@ -10,7 +10,8 @@ namespace leakline::loader {
 namespace {
 
 // From glibc 2.35. Before that the only way to ask takes the loader's lock, which a hook must not.
-// So we read the loader's list ourselves, and check each step, since dlclose may be changing it.
+// So we read the loader's list ourselves, and check each link, since dlclose may be changing the
+// list.
 constinit decltype(_dl_find_object)* find_object = nullptr;
 
 // Where the private part of a link_map has the object's span.

@@ -1,5 +1,6 @@
 // The part of a loaded object that is read-only once it has been relocated, which holds its virtual
-// tables. To hook those changes no symbol, so two libraries with the same names stay apart.
+// tables. Hooking a virtual table changes no symbol, so two libraries that export the same names do
+// not get mixed up.
 #pragma once
 
 #include "interpose/loader/elf.h"

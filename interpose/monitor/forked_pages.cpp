@@ -66,8 +66,8 @@ void sample_pages(format::Pulse& pulse, float grown) {
   if (runs < kFewestRunsWithPages) return;
   const float own = static_cast<float>(exclusive) / static_cast<float>(anonymous);
   pulse.inherited = (1 - own) * pulse.anonymous;
-  // What the child has grown by is private too, so the sample's error alone must not read as
-  // copies.
+  // Memory that the child has newly allocated is private too, and is subtracted below. One standard
+  // error is taken off as well, so that sampling noise is not reported as copied pages.
   const float error = __builtin_sqrtf(own * (1 - own) / static_cast<float>(runs));
   pulse.copied_on_write = std::max((own - error) * pulse.anonymous - grown, 0.0F);
 }

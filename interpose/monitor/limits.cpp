@@ -32,7 +32,8 @@ uint64_t room_under(std::string_view folder, std::string_view limit_file, bool u
                   sys::number_after(use, unified ? "\nshmem " : "\ntotal_shmem ").value_or(0));
 }
 
-// Should the process be killed, the report compares the count with this one.
+// Saves the cgroup's count of OOM kills. If the process is killed, the report compares the count at
+// that time with the saved one.
 void record_oom_counter(const Path& path) {
   format::Header& header = ledger::header();
   Text<512> events;

@@ -88,8 +88,8 @@ void ask_allocator() {
   });
 }
 
-// Pages that a forked child has made its own without growing. This waits for the child to have had
-// many faults, or to have lived far longer than it takes.
+// Measures the pages that a forked child has copied on write. That is slow, so it runs only after
+// many page faults, or after a wait that is far longer than the measurement takes.
 int64_t measure_copy_on_write(bool is_last) {
   constexpr int64_t kRunNsPerWalkNs = 2000;
   if (ledger::header().identity.forked_from == 0) return 0;
@@ -109,7 +109,7 @@ int64_t measure_copy_on_write(bool is_last) {
 }
 
 void count_pages() {
-  // Such a kernel also calls every mapped page resident.
+  // A kernel that gives only total memory, such as gVisor, also calls every mapped page resident.
   if (ledger::has_trait(format::kOnlyTotalMemory)) return;
   const float heap = latest.held[index_of(Kind::heap)].bytes;
   if (std::abs(latest.anonymous + latest.shared - anonymous_when_pages_counted) < (256 << 10) &&
@@ -127,7 +127,8 @@ void count_pages() {
   });
 }
 
-// A much higher peak is saved whatever it costs, since that can happen only so often.
+// A peak that is a quarter higher is saved regardless of the budget, since memory can grow by that
+// factor only a few times.
 void maybe_save_peak() {
   const float resident = latest.anonymous + latest.shared;
   const auto save = [&] {
@@ -211,7 +212,7 @@ void take_pulse(Tick now, bool in_malloc) {
   if (in_malloc && loader::landmarks.allocator.end == 0) ask_allocator();
   sample_if_large_tool();
   const bool sampled = routine_budget.spend(10'000'000, [] {
-    constexpr int64_t kTypicalHelperNs = 100'000;  // the private threads' time is not this one's
+    constexpr int64_t kTypicalHelperNs = 100'000;  // helper threads' CPU time, not on our clock
     sys::on_side_stack([] {
       refresh_records();
       sample();

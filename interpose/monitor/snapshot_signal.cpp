@@ -85,7 +85,8 @@ Action get_host_action() {
   return action.sa_sigaction == on_signal ? *host_action.load(kAcquire) : action;
 }
 
-// Each of the older calls picks flags of its own, so we let it, and then slip back underneath.
+// signal() and its variants each choose their own flags. So the real call runs first, and then we
+// save the action that it set and reinstall our handler.
 sighandler_t set_handler(SetHandler* real, int number, sighandler_t handler) {
   if (number != snapshot_signal || number == 0) return real(number, handler);
   const sighandler_t previous = get_host_action().sa_handler;

@@ -18,7 +18,8 @@ constexpr size_t kLargestSmall = 512;
 constexpr uint64_t kShortestSampleInterval = 64 << 10;
 constexpr uint16_t kFlags = format::flags_of(Pool::python) | format::kUncounted | format::kWeighted;
 
-// A stop at an allocation captures its stack. Some of the stops also keep it as a sample.
+// A stop is an allocation at which the countdown runs out. Every stop captures the stack, and some
+// also record the object as a sample. This is the mean time between stops that we aim for.
 constexpr int64_t kNsPerStop = 1'600'000;
 constexpr int64_t kShortestStayNs = 1'000'000'000;
 
@@ -35,7 +36,8 @@ LEAKLINE_PER_THREAD uint64_t random_state = 0;
 
 void unwrap();
 
-// The interval doubles with the debt, and so settles where stops come as often as we allow.
+// `debt` is how far the stops have run ahead of one for each kNsPerStop. The interval doubles as
+// the debt grows, and so settles where stops come at that rate.
 void restart_countdown() {
   constexpr int64_t kNsPerDoubling = 50'000'000;
   constexpr int64_t kDoublings = 16;
@@ -131,7 +133,8 @@ void wrap() {
   python::set_allocator(kDomain, hooks);
 }
 
-// Whoever has wrapped our hooks in turn goes on calling them.
+// Restores the original allocators, unless something has wrapped our hooks since. Such a wrapper
+// goes on calling our hooks.
 void unwrap() {
   for (const auto& [domain, hooks] : {std::pair(python::kMemory, kHooks<python::kMemory>),
                                       std::pair(python::kObjects, kHooks<python::kObjects>)}) {

@@ -7,7 +7,8 @@ namespace leakline::small_objects {
 // At each pulse.
 void note_memory(float anonymous_bytes);
 
-// For a caller that needs every count to be the program's own doing.
+// Turns sampling off for good. The pytest plugin needs that, since a sample moves an object from
+// pymalloc to malloc, and so changes what a test allocates.
 void never_sample();
 
 }  // namespace leakline::small_objects

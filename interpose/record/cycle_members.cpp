@@ -9,7 +9,8 @@ namespace {
 constexpr float kSmallestPile = 32 << 10;
 constexpr uint16_t kLooksForEachCell = 2;
 
-// A look takes milliseconds. Each power of two of a pile's size has an allowance of its own, so
+// Inspecting a cycle takes milliseconds, so it is rate-limited. A pile is the bytes that one run of
+// the collector released from a cell. Each power of two of its size has an allowance of its own, so
 // that many small piles cannot use up that of the large ones.
 constexpr auto kTicksForEachLook = static_cast<format::Tick>(60 / format::kTickSeconds);
 constexpr format::Tick kLooksAtOnce = 6;

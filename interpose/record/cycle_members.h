@@ -9,7 +9,7 @@ namespace leakline {
 // Call on the host's stack, when the collector releases a block of that cell.
 void maybe_record_cycle_members(format::Ref cell);
 
-// Each test of a test suite deserves looks of its own.
+// Resets the rate limit on inspecting cycles, so that each test of a suite gets a full allowance.
 void renew_cycle_allowance();
 
 }  // namespace leakline

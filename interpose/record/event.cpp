@@ -53,7 +53,8 @@ Workspace* make_workspace(int self) {
 
 [[gnu::noinline]] Workspace* acquire_workspace() {
   const int self = sys::thread_id();
-  // A vfork child would take every thread of its parent for dead.
+  // A vfork child has another pid, so its check by tgkill would find every thread of its parent
+  // dead. It therefore reuses no workspace.
   Workspace* workspace = this_thread.in_vfork_child ? nullptr : reuse_workspace(self);
   if (workspace == nullptr) workspace = make_workspace(self);
   if (workspace == nullptr) ledger::note_trouble(format::kNoMemory, ENOMEM);
@@ -90,7 +91,8 @@ Totals process_totals() {
   catch_peak();
 }
 
-// A model rather than a clock, so that a busy machine does not turn a small program inexact.
+// The cost is estimated from the stack's depth rather than timed, so that a busy machine does not
+// push a small program from exact recording into sampling.
 int64_t Event::capture_cost_ns() const {
   if (workspace_ == nullptr) return 0;
   const stack::Capture& capture = workspace_->capture;
@@ -98,7 +100,8 @@ int64_t Event::capture_cost_ns() const {
   return lookup_ != ledger::Lookup::cached ? 4000 + 50 * frames : 300 + 15 * frames;
 }
 
-// The GIL orders these updates, or else a lost one blurs a statistic.
+// The GIL usually serialises these updates of the note. Without it, a lost update only makes a
+// statistic inexact.
 [[gnu::noinline]] void Event::note_release(Ref ref, Amount amount, stack::Phase phase) const {
   if (phase == stack::Phase::finalizing) {
     format::Tick none = 0;

@@ -16,8 +16,8 @@ enum class Tracing : uint8_t { unstarted, starting, on, off };
 extern std::atomic<Tracing> tracing;
 extern std::atomic<format::Tick> next_pulse;
 
-// These are defined in lifecycle/ and monitor/. Any hook may be the first, and hooks are our only
-// clock.
+// These are defined in lifecycle/ and monitor/. Any hook may have to start tracing, since it can
+// run before our constructor. Hooks also take the pulses, since we have no thread or timer.
 bool start_tracing();
 void take_pulse(format::Tick now, bool in_malloc);
 // Measures the process now if its heap is larger than ever. Call while the memory is still there.
@@ -62,7 +62,8 @@ class Event {
 
   ~Event() {
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    // A handler that interrupted us has left the one that it used.
+    // A signal handler that interrupted this event took another workspace and left it here. A
+    // thread keeps only one, so that one is set free.
     if (Workspace* spare = std::exchange(this_thread.idle_workspace, workspace_)) [[unlikely]] {
       spare->owner.store(0, kRelease);  // pairs with acquire_workspace()
     }
@@ -91,7 +92,7 @@ class Event {
   }
   Ref stackless_site(Kind kind) { return ledger::stackless_cell(kind, now_); }
 
-  // Without `may_be_peak` the caller sees to check_peak().
+  // If `may_be_peak` is false, the caller has to call check_peak() itself.
   void add(Ref ref, Amount amount, bool may_be_peak = true) {
     auto& cell = ledger::at<ledger::Cell>(ref);
     ledger::change(cell, amount, slot(), now_);
@@ -123,7 +124,7 @@ class Event {
 
   void check_peak(Kind kind) const;
 
-  // The allocator is in a state to be asked about itself.
+  // Says that this event is inside an allocation call, where a pulse may safely call mallinfo.
   void mark_in_malloc() { in_malloc_ = true; }
   [[nodiscard]] format::Tick now() const { return now_; }
   // Roughly what the last site() took.

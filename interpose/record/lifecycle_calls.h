@@ -21,7 +21,8 @@ bool allocator_locks_are_sound();
 // late.
 void reconcile_descriptors_soon();
 
-// A compiler has millions of stacks, which nobody will judge.
+// Switches a tool with a large ledger from exact mode to sampling. A compiler, for example, has
+// millions of stacks, and the report does not judge tools.
 void sample_if_large_tool();
 
 }  // namespace leakline

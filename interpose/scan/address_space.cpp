@@ -101,7 +101,8 @@ AddressSpace::Area* AddressSpace::area_at(uintptr_t address) {
   return found != areas.end() && found->span.contains(address) ? &*found : nullptr;
 }
 
-// Only on a stack that the kernel or glibc made, since the program's own may share its mapping.
+// Excludes the dead part of a stack from the roots. That is done only for a stack that the kernel
+// or glibc made, since one that the program made may share its mapping with live data.
 void AddressSpace::drop_below(uintptr_t live_sp, uintptr_t descriptor) {
   const Area* area = area_at(live_sp);
   if (area == nullptr || area->is_programs) return;
@@ -110,7 +111,7 @@ void AddressSpace::drop_below(uintptr_t live_sp, uintptr_t descriptor) {
   if (area->is_main_stack || is_threads) dead_.push({area->span.begin, live_sp});
 }
 
-// glibc keeps their stacks for reuse.
+// Excludes the stacks of ended threads from the roots, since glibc keeps them mapped for reuse.
 void AddressSpace::drop_ended_threads(const StoppedThreads& others) {
   threads::for_each_stack([&](uintptr_t descriptor) {
     const bool is_live =

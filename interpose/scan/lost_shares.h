@@ -7,7 +7,7 @@
 namespace leakline {
 
 // The blocks that are not marked are the lost ones. Where they are too many or too tangled, some
-// links go unrecorded, so that a rule excuses less than it might.
+// links go unrecorded, so a suppression may cover fewer blocks than it should.
 void note_lost_shares(const Candidates& candidates, Marker& marker);
 
 }  // namespace leakline

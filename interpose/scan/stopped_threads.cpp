@@ -23,7 +23,8 @@ StoppedThread* find(int id) {
   return found == known.end() ? nullptr : &*found;
 }
 
-// It stays installed, since a thread that had it blocked may answer late.
+// This handler stays installed after the search, since a thread that had the signal blocked may
+// answer late.
 void on_signal(int number, siginfo_t* info, void* erased) {
   StoppedThread* self = find(sys::thread_id());
   if (self == nullptr || !self->expected.exchange(false)) {

@@ -1,6 +1,6 @@
-// Holds the other threads still and learns their registers, without ptrace. It borrows a signal
-// that glibc keeps for itself, and so lets no program block. Blocks for up to a second.
-// Needs with_private_descriptors().
+// Holds the other threads still and learns their registers, without ptrace. It uses SIGSETXID,
+// which glibc reserves and lets no program block. Blocks for up to a second. Needs
+// with_private_descriptors().
 #pragma once
 
 #include <span>

@@ -70,7 +70,8 @@ bool may_fold_import(SiteKey key, Languages runtimes, format::Tick now) {
   return row_of(key.kind).is_sampled && runtimes == bit_of(Language::python) && now < kWarmUp;
 }
 
-// We cannot tell for the threads of a JVM or of Julia.
+// Whether a thread with no frame of the user's belongs to a library. False under a JVM or Julia,
+// where we cannot tell.
 bool is_librarys_thread(Languages runtimes) {
   return runtimes == 0 ? !ran_the_program : runtimes == bit_of(Language::python);
 }

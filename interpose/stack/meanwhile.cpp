@@ -9,7 +9,7 @@ LEAKLINE_PER_PROCESS std::atomic<uint64_t> latest = 0;
 
 namespace {
 
-// Each place multiplies the cells of the libraries' threads.
+// A library's thread gets separate cells for each place in the user's code, so places are limited.
 constexpr int kMostPlaces = 4096;
 
 LEAKLINE_PER_PROCESS InternIndex cells_by_place;
@@ -29,7 +29,8 @@ format::Ref cell_of_place(uint64_t place, FindCell find_cell) {
   return cell;
 }
 
-// A main thread that waits records nothing, so its last stack is not where it is.
+// Reads the main thread's current Python frames. While that thread waits it records nothing, so its
+// last recorded stack may be out of date.
 format::Ref glance_at_main_thread(Capture& capture, format::Tick now) {
   RuntimeFrames& thread = capture.thread;
   if (thread.native.crossed_signal()) return 0;

@@ -20,8 +20,9 @@ inline void announce(format::Ref cell, uint64_t place, bool is_main_thread) {
   if (latest.load(kRelaxed) != word) latest.store(word, kRelease);
 }
 
-// One cell for each place, which is never reused. 0 if there is none. Call it after
-// hash_managed_frames() and before complete_managed_frames().
+// Returns a cell whose stack is where the user's code is now, or 0 if there is none. Each place has
+// one such cell, which is never swept. Call it after hash_managed_frames() and before
+// complete_managed_frames().
 format::Ref ask(Capture& capture, Languages runtimes, format::Tick now);
 
 // Whether any thread has asked since the last call.

@@ -70,8 +70,8 @@ StackPredictor::Latest& StackPredictor::latest_from(uintptr_t pc, uintptr_t sp) 
   return store_->ids_by_start[mix(pc, sp << 16) % store_->ids_by_start.size()];
 }
 
-// The current stack, if it is the guess or has the guess's places, as it does when it only comes
-// from another line of some function. Otherwise 0.
+// Returns the id of the current stack, or 0. That is `guess` itself, or a known stack whose words
+// lie at the same places, as when the two differ only in the line of some call.
 StackPredictor::Id StackPredictor::check(Id guess, const arch::CallSite& start) {
   // With the same sp, every place is on this thread's own stack and so can be read.
   if (!starts_at(at(guess), start)) return 0;
@@ -111,7 +111,8 @@ Stack* StackPredictor::predict(const arch::CallSite& start) {
     Stack& last = at(last_);
     const Id id = check(last.next[choice], start);
     if (id == 0) continue;
-    // One exception, such as the end of an inner loop, does not change the order.
+    // The second guess becomes the first only when it is right twice in a row, so the end of an
+    // inner loop does not change the order.
     if (id != last.next[0])
       last.next = id == last.next[1] && last.was_exception ? std::array{id, last.next[0]}
                                                            : std::array{last.next[0], id};
@@ -121,7 +122,7 @@ Stack* StackPredictor::predict(const arch::CallSite& start) {
   return predict_by_start(start);
 }
 
-// 0 if the stack is too tall for the places, or the store was full.
+// 0 if a word lies too far from sp for a Place to hold the distance, or if the store was full.
 StackPredictor::Id StackPredictor::add(const Unwinder& unwinder) {
   const auto words = unwinder.words();
   const NativeFrame& start = unwinder.frames().back();

@@ -42,8 +42,8 @@ class StackPredictor {
   struct Store;
   using Latest = std::array<Id, 4>;
 
-  // It rests for this many walks at first, so that a short process never pays for its pages, and
-  // again whenever its guesses cost more than they save.
+  // The predictor stays off for this many walks at first, so that a short process never touches its
+  // memory, and again whenever its guesses cost more than they save.
   static constexpr uint32_t kRestingWalks = 8192;
 
   [[nodiscard]] bool is_resting() const { return rested_walks_ < kRestingWalks; }

@@ -33,7 +33,7 @@ struct RuntimeFrames {
   // of an installed package.
   bool may_fold_import;
   bool folds_import;
-  // Of the frames from the innermost one of the user's outwards, if the runtime can tell; else 0.
+  // A hash of the frames from the user's innermost one outwards; 0 if the runtime cannot tell.
   uint64_t users_hash;
   size_t count;
   std::array<ManagedFrame, format::kMaxManagedFrames> found;  // innermost first

@@ -14,8 +14,8 @@ struct alignas(64) ReaderCount {
 extern std::array<ReaderCount, 16> reader_counts;
 void spread_reader_counts(bool spreads);
 
-// While this lives, its runtimes stay loaded. One that is not yet finalizing frees no memory once
-// it has begun to.
+// While this lives, its runtimes stay loaded. If a runtime begins to finalize meanwhile, its
+// releases of memory wait for this to end.
 class RuntimeAccess {
  public:
   RuntimeAccess();

@@ -78,7 +78,8 @@ void check_site(Capture& capture, const arch::CallSite& start, Languages runtime
   const bool agrees = is_stack_of(thread, found.stack, capture.second_opinion->frames);
   check_rules(thread.native.frames());
   takes_slow_way = was_slow;
-  // Neither can be right where another thread has begun to finalize or a name found no room.
+  // The two stacks may differ if another thread has begun to finalize the runtime, or if the ledger
+  // had no room for a name.
   LEAKLINE_CHECK(agrees || runtime_phase() == Phase::finalizing || ledger::header().troubles != 0);
 }
 

@@ -17,7 +17,7 @@ namespace leakline::stack {
     if (own_.contains(sp)) return true;
   }
   if (sp <= hole_ || own_.begin - sp > kLargestGap) return false;
-  // Upwards, since a probe just below the main thread's stack would make it grow.
+  // Probes from sp upwards, since a probe just below the main thread's stack would make it grow.
   for (uintptr_t page = page_of(sp); page < own_.begin; page += arch::kPage) {
     if (!sys::is_readable(page)) {
       hole_ = page;

@@ -92,7 +92,8 @@ uint64_t Unwinder::store(size_t kept, const Step* end) {
         reusable_ = is_regular;
         return store(old - frames_.data(), step);
       }
-      // The outer part differs, but up to there the old frames spare us their rules.
+      // The stack differs beyond `unchanged`. Up to there we copy the old frames, which saves
+      // looking up their rules.
       for (; old != unchanged; --old) {
         *step++ = {pc, sp, fp, fp_slot, old->traits};
         pc = old[-1].pc, sp = old[-1].sp, fp_slot = old[-1].fp_slot;

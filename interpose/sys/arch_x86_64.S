@@ -1,4 +1,4 @@
-// What C++ cannot say. sys/arch.h declares these.
+// Routines that cannot be written in C++. sys/arch_x86_64.h declares them.
 #include "interpose/sys/arch_x86_64.inc"
 
 begin leakline_call_on_stack

@@ -93,7 +93,8 @@ inline long system_call(long number, long a, long b, long c, long d, long e, lon
   return number;
 }
 
-// Count and bytes move together, so neither a reader nor SIGKILL can separate them.
+// These three access an Amount's count and bytes in one instruction, so neither a reader nor
+// SIGKILL can find one updated without the other.
 inline Amount load_whole(const Amount& amount) {
   __m128i both;
   asm volatile("movdqa %1, %0" : "=x"(both) : "m"(amount));

@@ -12,7 +12,8 @@ KernelAction& hosts_action(int number) { return hosts_actions[number == kFaults[
 void on_fault(int number, siginfo_t* info, void* context) {
   const bool was_sent = info->si_code <= 0;
   if (!was_sent && arch::skip_faulting_copy(*static_cast<ucontext_t*>(context))) return;
-  // This one is the host's, from a thread that is still running or from another process.
+  // This signal did not come from our copy, so it goes to the host's action. A thread that is still
+  // running has faulted, or the signal was sent.
   const KernelAction& hosts = hosts_action(number);
   if (hosts.has_handler()) return hosts.handler(number, info, context);
   if (was_sent && hosts.handler != nullptr) return;  // it is ignored

@@ -88,8 +88,8 @@ void unmap(Region& region) {
   call(SYS_munmap, region.begin.exchange(0), bytes);
 }
 
-// While the host has new mappings locked, ours would fill up at once and use up its limit. One page
-// that is unlocked and then enlarged does neither.
+// After the host's mlockall(MCL_FUTURE), a new mapping of ours would become resident at once and
+// count against RLIMIT_MEMLOCK. Mapping one page, unlocking it and then enlarging it avoids both.
 long map_unlocked(size_t bytes, int flags, int fd, size_t offset) {
   const size_t first = locks_new_mappings.load(kRelaxed) ? arch::kPage : bytes;
   const long mapped = call(SYS_mmap, 0, first, PROT_READ | PROT_WRITE, flags, fd, offset);

@@ -24,8 +24,8 @@ void unmap_region(void* region);
 // Zeroed, aligned to a cache line, never freed, and gone after fork. Null if there is no memory.
 void* allocate(size_t bytes);
 
-// The same for memory that is used all over. Beyond the first MiB it takes huge pages, since page
-// faults and TLB misses would dominate.
+// Like allocate(), for memory of which nearly every page gets touched. Beyond the first MiB it
+// takes huge pages, since page faults and TLB misses would dominate.
 void* allocate_dense(size_t bytes);
 
 template <class T>

@@ -17,7 +17,7 @@
 
 // State that a forked child finds zeroed. See sections.ld.
 #define LEAKLINE_PER_PROCESS [[gnu::section(".bss.per_process")]] constinit
-// Any other model would allocate on a thread's first use.
+// Any TLS model other than initial-exec may allocate on a thread's first use of the variable.
 #define LEAKLINE_PER_THREAD [[gnu::tls_model("initial-exec")]] constinit thread_local
 
 namespace leakline {
@@ -90,13 +90,14 @@ inline uint64_t soft_limit(int resource) {
   return limit.rlim_cur;
 }
 
-// The kernel reads the mask before it rejects the request, and reports a fault as an error.
+// Passes the address to rt_sigprocmask as the mask of an invalid request. The kernel reads the mask
+// first, so it returns EFAULT for unreadable memory and EINVAL otherwise.
 inline bool is_readable(uintptr_t address) {
   return address >= arch::kPage &&
          call(SYS_rt_sigprocmask, -1, address & ~uintptr_t{7}, nullptr, 8) == -EINVAL;
 }
 
-// Checks only its ends.
+// Checks only the first and the last page of the span.
 inline bool is_readable(Span span) {
   return is_readable(span.begin) &&
          (page_of(span.end - 1) == page_of(span.begin) || is_readable(span.end - 1));
@@ -111,8 +112,9 @@ constexpr int64_t nanoseconds(const timespec& time) {
   return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
 
-// An old libc's clock crashes until libc has been initialised, so our constructor switches to it.
-// It takes libc's own function, since a preloaded stand-in such as faketime allocates.
+// In an old libc, clock_gettime crashes until libc has been initialised. So this starts as a raw
+// system call, and our constructor replaces it with libc's function. It looks in libc itself, since
+// a preloaded replacement such as faketime allocates.
 using ReadClock = int(clockid_t, timespec*);
 inline constinit std::atomic<ReadClock*> read_clock = +[](clockid_t clock, timespec* time) {
   return static_cast<int>(call(SYS_clock_gettime, clock, time));

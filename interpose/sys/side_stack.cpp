@@ -18,7 +18,7 @@ struct Slot {
   char* stack;
 };
 constinit std::array<Slot, 1024> slots{};
-// Enough to report that there is no memory.
+// The first stacks are static, so that we can still report a failure to map memory.
 alignas(16) constinit std::array<std::array<char, kStackBytes>, 2> first_stacks{};
 
 LEAKLINE_PER_THREAD bool on_own_stack = false;
@@ -84,8 +84,8 @@ long run_in_clone(Task task, unsigned long flags) {
   return id;
 }
 
-// libc's flag stays false once there was a thread, also in a forked child. The folder has a link
-// for each thread, and two more.
+// libc's single-threaded flag stays false once there was a second thread, also in a forked child,
+// so /proc is asked too. /proc/self/task has a link for each thread, and two more.
 bool has_one_thread() {
   struct stat tasks {};
   return (never_had_threads != nullptr && *never_had_threads != 0) ||

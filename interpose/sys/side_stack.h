@@ -1,5 +1,6 @@
 // Slow work runs on a stack of our own, since the host's may have 2 KiB left. Signals are blocked
-// meanwhile: a handler must not find itself there. Lock-free; may run in a signal handler.
+// meanwhile, so that no handler of the host's runs on our stack. Lock-free; may run in a signal
+// handler.
 #pragma once
 
 #include "interpose/sys/callback.h"
@@ -12,9 +13,9 @@ using Task = Callback<>;
 // False, with the task not run, if there was no memory for a stack.
 bool on_side_stack(Task task);
 
-// For a task that opens files. The host can tell neither from the numbers that it gets nor by
-// running out of them, and cannot close ours: where it might, the task runs on a short-lived
-// thread with a descriptor table of its own.
+// Runs a task that opens files without affecting the host: the host gets the same descriptor
+// numbers, does not run out of them sooner, and cannot close ours. Where any of that could happen,
+// the task runs on a short-lived thread with a descriptor table of its own.
 bool with_private_descriptors(Task task);
 
 // Starts a process that shares our memory until `task` calls exec. Returns its pid or -errno.

@@ -1,5 +1,6 @@
-// Says of most addresses that they are not among those added, from one byte per 512 bytes.
-// Lock-free; may run in a signal handler. An address is removed only after it was added.
+// A counting filter that quickly rules out most addresses that were not added. It has one byte for
+// each 512 bytes of addresses. Lock-free; may run in a signal handler. An address is removed only
+// after it was added.
 #pragma once
 
 #include "interpose/sys/raw.h"

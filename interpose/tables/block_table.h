@@ -82,7 +82,7 @@ class BlockTable {
         for (const Line* line = &newest; line != nullptr; line = line->older.load(kRelaxed)) {
           for (const Slot& slot : line->slots) {
             const uint64_t entry = slot.load(kRelaxed);
-            // Several lines lead to an older one.
+            // Several new lines lead to the same older line, so each visits only its own range.
             if (entry != 0 && lines.line_for(entry) == &newest) visit_entry(entry);
           }
         }
@@ -124,7 +124,7 @@ class BlockTable {
     std::atomic<Lines> lines;
   };
 
-  // The extra bit tells it from an empty slot.
+  // The kPlaces bit is always set, so that no key matches an empty slot.
   static uint64_t key_of(uintptr_t address) { return kPlaces | address % arch::kPage / kGrain; }
   static bool has_key(const Slot& slot, uint64_t key) {
     return slot.load(kRelaxed) % (2 * kPlaces) == key;

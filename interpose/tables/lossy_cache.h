@@ -23,7 +23,8 @@ class LossyCache {
 
   void insert(uint64_t key, uint64_t value) {
     const uint32_t count = inserted_.fetch_add(1, kRelaxed);
-    // Most entries are then in the wrong set, and have to be inserted again.
+    // The cache now starts to use all its sets. Most existing entries are then in the wrong set, so
+    // they miss until they are inserted again.
     if (count == kSmallSets) wide_mask_.store(sets_.size() - 1, kRelaxed);
     auto& ways = sets_[index_of(key)].ways;
     Entry* chosen = &ways[count % ways.size()];

@@ -39,7 +39,8 @@ class ShadowTable {
     return pointer_to<Slot>(shadow) + address % kRegion / kGrain;
   }
 
-  // A region is decided once, and for all the regions that share its index.
+  // Whether a region gets a shadow is decided only once. Other regions with the same index then
+  // never get one.
   [[nodiscard]] bool is_decided(uintptr_t address) const {
     return regions_[index_of(address)].load(kRelaxed) != 0;
   }
@@ -123,7 +124,8 @@ class ShadowTable {
   static uint64_t tag_of(uintptr_t address) { return address / (kRegion * kRegions) * kAddressEnd; }
   static uint32_t start_of(uintptr_t address) { return (address / 8 & kSecondHalf) | kStarts; }
 
-  // A block whose free escaped may have lost its size to a later one, and then counts as none.
+  // If a block's free escaped the hooks, a later block may have overwritten the slot with its size.
+  // The stale entry then reads as empty.
   static Entry entry_at(const Slot* slot) {
     const uint32_t word = slot->load(kRelaxed);
     if ((word & kStarts) == 0) return {};

@@ -75,7 +75,7 @@ void reaped(int pid, int killing_signal) {
   if (const Ref launch = resource(ref).launch)
     close_launch(launch, roster::settle(pid), killing_signal);
   if (killing_signal != 0) note_death(pid, killing_signal);
-  roster::cancel_exec(pid);  // which an untraced program has left
+  roster::cancel_exec(pid);  // an untraced program leaves its exec's token behind
   release(ref);
 }
 

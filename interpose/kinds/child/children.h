@@ -6,7 +6,8 @@
 
 namespace leakline::children {
 
-// Captured before the call, since afterwards there are two of us. 0 if nothing is recorded.
+// The cell for a call that starts a child. Captured before the call, since a fork returns in both
+// processes. 0 if nothing is recorded.
 Ref site(CallSite caller);
 // `launch` may be 0.
 void started(int pid, Ref cell, Ref launch);
@@ -20,8 +21,8 @@ bool is_forked_child(int pid);
 // Finds children that ended without a hook, as under SA_NOCLDWAIT.
 void reconcile();
 
-// Says that process `pid` is to run this command, so that the report can miss its ledger if the
-// program turns out to be static, setuid or without the preload.
+// Says that process `pid` is to run this command, so that the report can notice that no ledger
+// appeared, as happens if the program is static, setuid or started without the preload.
 Ref note_launch(int pid, const char* path, const char* const* arguments,
                 const char* const* environment);
 // The same for a child, whose launch is retired once it has ended and is known to have been traced.

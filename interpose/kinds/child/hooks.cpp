@@ -189,7 +189,8 @@ PIDFD_SPAWN(pidfd_spawnp, true)
 
 LEAKLINE_EXPORT int system(const char* command) {
   const Ref launch = children::offer_shell(command);
-  // The shield stays up until the command ends, which the program's own handler must not wait for.
+  // The snapshot signal stays blocked until the command ends. So we do not block it if the program
+  // has its own handler, which would be delayed.
   const bool may_shield = launch != 0 && !ledger::has_trait(format::kOwnSignalHandler);
   const signal_shield::Raised shield({may_shield ? "/bin/sh" : "", false, environ});
   const int status = REAL(system)(command);

@@ -9,7 +9,8 @@ namespace {
 
 using sys::signal_bit;
 
-// No program blocks the first without the second, which a mask of "all signals" also has.
+// SIGSTKFLT blocked without SIGPWR marks the block as ours. A program blocks SIGSTKFLT only as part
+// of a mask of all signals, which includes SIGPWR.
 constexpr uint64_t kMarker = signal_bit(SIGSTKFLT);
 constexpr uint64_t kSignOfWideMask = signal_bit(SIGPWR);
 

@@ -177,7 +177,8 @@ void reconcile_one(Event& event, int fd, bool listed) {
     if (!take_out(*entry, seen)) return;
     release(event, record_in(seen));
   }
-  // A hook that is under way either has been here by now, or replaces this.
+  // This may race with the hook that opened the descriptor. That hook has either installed its
+  // record by now, or will replace the one made here.
   if (is_open && record_of(fd) == 0)
     install_unseen(event, fd, event.stackless_site(Kind::fd), status);
 }
@@ -187,7 +188,8 @@ void reconcile_one(Event& event, int fd, bool listed) {
 Request::Request(int open_flags, const char* path, int folder)
     : makes_file((open_flags & O_CREAT) != 0 || (open_flags & O_TMPFILE) == O_TMPFILE),
       may_race((open_flags & (O_CREAT | O_EXCL)) == O_CREAT) {
-  // Only a look beforehand tells the job's own file from one that it must not advise removing.
+  // O_CREAT without O_EXCL does not tell whether it made the file, so we check beforehand. The
+  // report must not advise removing a file that the job did not make.
   struct stat status {};
   if (may_race && is_tracing()) makes_file = sys::status_at(folder, path, status) == -ENOENT;
 }
@@ -207,7 +209,8 @@ int opened_file(int fd, const char* path, Request request, CallSite caller) {
     install_as(path);
     return fd;
   }
-  // A path is too long for the host's stack, and a segment's capture must not run on ours.
+  // A Path is too large for the host's stack, but capturing a segment's stack must not run on a
+  // side stack. So a temporary record carries the name out of the side stack.
   Ref name = 0;
   sys::on_side_stack([&] {
     Path found;

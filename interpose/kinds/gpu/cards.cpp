@@ -31,8 +31,8 @@ format::Card* card_of(Device device) {
   return &ledger::at<format::Card>(record.load(kAcquire));
 }
 
-// The card is full when a step's highest moment no longer fits. A lost update only blurs a
-// forecast.
+// Tracks the most that was held in each window, since a GPU runs out when the peak of one step no
+// longer fits. An update that is lost to a race only makes the forecast inexact.
 void raise_most_held(format::Card& card, const State& state, format::Tick now) {
   if (now >= card.window_end) {
     card.most_held = {0, card.most_held[0]};

@@ -12,8 +12,8 @@ void change(Device device, int64_t from_driver, int64_t in_segments);
 void set_tensors(Event& event, Device device, int64_t allocated, int64_t reserved);
 // A change in the tensors that PyTorch counts, and that have no memory behind them.
 void change_unbacked(Device device, int64_t bytes);
-// PyTorch has had to ask the driver for more. So what it has reserved and does not use, such as the
-// private pool of a graph, is no room for a leak.
+// Call when PyTorch has had to ask the driver for more. That shows that its unused reserve, such as
+// a graph's private pool, cannot serve new tensors, so the reserve counts as held.
 void note_reserve_used_up(Device device);
 // PyTorch has given a segment back, which it does not report.
 void lower_reserved(Event& event, Device device, int64_t bytes);

@@ -60,8 +60,8 @@ void allocate_async(const Call& call, Pointer* result, size_t bytes, Handle stre
   allocate_from_pool(call, result, bytes, nullptr, stream);
 }
 
-// Such memory outlives its context. During a capture nothing is allocated yet, and the graph will
-// own it.
+// Memory from a pool outlives the context that allocated it, so no context is recorded. During a
+// capture nothing is allocated yet, and the graph will own it.
 void allocate_from_pool(const Call& call, Pointer* result, size_t bytes, Handle pool,
                         Handle stream) {
   constexpr uintptr_t kPerThreadStream = 2;
@@ -77,7 +77,7 @@ void pin(const Call& call, void* memory, size_t bytes, unsigned /*flags*/) {
   got_memory(call, {Sort::registration, address_of(memory)}, Kind::pinned, bytes);
 }
 
-// It keeps the other process's memory alive, and is counted in both.
+// An opened IPC handle keeps the exporting process's memory alive, so both processes count it.
 void open_shared(const Call& call, Pointer* result, IpcHandle /*handle*/, unsigned /*flags*/) {
   if (call.is_refused) return;
   const Driver driver(call.function);
@@ -145,7 +145,8 @@ void retain_primary(const Call& call, Handle* /*result*/, Device device) {
     holdings::acquire(call, {.key = key_of_primary(device), .device = device, .may_be_held = true});
 }
 
-// The runtime has claims that we do not see, so the driver's word goes before our count.
+// The CUDA runtime retains the primary context by calls that we do not see. So we ask the driver
+// whether the context is still active, and use our own count only if it does not answer.
 void release_primary(const Call& call, Device device) {
   if (call.is_refused) return;
   const bool was_last = holdings::drop_claim(call, key_of_primary(device));
@@ -153,7 +154,7 @@ void release_primary(const Call& call, Device device) {
     holdings::empty_primary_context(call, device);
 }
 
-// The claims on the context stand.
+// A reset frees what the primary context holds, but leaves its count of retains as it was.
 void reset_primary(const Call& call, Device device) {
   if (!call.is_refused) holdings::empty_primary_context(call, device);
 }

@@ -112,7 +112,8 @@ struct Form {
   Form{#symbol, #name, release, symbol##_form::kIsPerThread, symbol##_wrapper::in_front_of},
 constexpr std::array kForms = {LEAKLINE_DRIVER_CALLS(LEAKLINE_FORM)};
 
-// A release that is newer than any we know mostly has the call as it was.
+// For a lookup that names a CUDA release newer than any we know: whether the driver gives the same
+// function for the newest known release, so that its parameters are ones that we know.
 bool is_unchanged(const Call& call, const char* name, void* found, uint64_t flags) {
   void* known = nullptr;
   auto* look_again = pointer_to<Result(const char*, void**, int, uint64_t, int*)>(call.function);
@@ -121,7 +122,8 @@ bool is_unchanged(const Call& call, const char* name, void* found, uint64_t flag
          known == found;
 }
 
-// The symbol that the driver exports at that address is surer than the release that was asked for.
+// Picks the form of the call by the symbol that the driver exports at the address found. Only if
+// there is none does it go by the release that was asked for, which is less reliable.
 void wrap_what_was_found(const Call& call, const char* name, void** found, int release,
                          uint64_t flags) {
   if (call.is_refused || name == nullptr || found == nullptr || *found == nullptr ||

@@ -31,7 +31,7 @@ using Entry = Table::Map::iterator;
 LEAKLINE_PER_PROCESS sys::Lock lock;
 LEAKLINE_PER_PROCESS Table table;
 LEAKLINE_PER_PROCESS std::atomic<uint64_t> records_made = 0;
-// These copies are for a look from outside.
+// Copies of the table that the command can read from outside the process, in a look for keepers.
 LEAKLINE_PER_PROCESS BlockMap buffers;
 LEAKLINE_PER_PROCESS BlockMap handles;
 LEAKLINE_PER_THREAD bool has_new_memory = false;
@@ -42,7 +42,7 @@ void with_table(sys::Task task) {
   if (!has_run) ledger::note_trouble(format::kNoMemory, ENOMEM);
 }
 
-// An empty block takes it out of sight.
+// Updates the copies that a look reads. An empty block removes the key from them.
 void show_to_looks(Key key, Block block) {
   constexpr uint64_t kLowest = 1 << 16;
   constexpr uint64_t kHighest = uint64_t{1} << 47;
@@ -62,7 +62,8 @@ void show_to_looks(Key key, Block block) {
 }
 
 void count_in(Event& event, const Holding& holding, Amount amount) {
-  // PyTorch may yet take it as a segment, so the peak is only checked before a release.
+  // GPU memory may turn out to be a segment of PyTorch's pool, which is then no longer counted. So
+  // its peak is checked only before a release.
   event.add(holding.cell, amount, holding.kind != Kind::gpu);
   if (holding.kind != Kind::gpu) return;
   cards::change(holding.device, amount.bytes, 0);
@@ -140,7 +141,8 @@ void acquire(const Call& call, const Acquisition& got) {
       ++held->second.claims;
       return;
     }
-    // The runtime gets its primary context by a private way, so any other is one that we saw made.
+    // The CUDA runtime gets the primary context through a private interface that we do not hook. So
+    // a context that is not in the table is taken to be the primary one.
     const uint64_t context = address_of(got.context.value_or(nullptr));
     const Holding holding = {.bytes = got.bytes,
                              .owner = !got.context                                ? kNoContext

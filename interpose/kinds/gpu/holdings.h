@@ -9,7 +9,7 @@
 
 namespace leakline::gpu {
 
-// Each sort of thing has numbers of its own.
+// The type of a driver object. Values of different types may be equal, so a Key holds both.
 enum class Sort : uint8_t {
   memory,
   registration,
@@ -38,7 +38,7 @@ struct Acquisition {
   Kind kind = Kind::gpu_handle;
   uint64_t bytes = 0;
   Device device = format::kNoDevice;
-  // It ends with that context. Null stands for the primary one.
+  // The context whose destruction releases this object, if any. Null stands for the primary one.
   std::optional<Handle> context{};
   bool may_be_held = false;  // getting it again adds a claim
   bool is_host_pool = false;
@@ -74,8 +74,9 @@ std::optional<std::pair<Kind, Device>> memory_of_pool(Handle pool);
 void end_context(const Call& call, Handle context);
 void empty_primary_context(const Call& call, Device device);
 
-// Whatever this thread has lately got from the driver around that tensor is no longer counted.
-// True if there was any such memory.
+// Treats the driver's memory under that tensor as segments of PyTorch's pool, which are not counted
+// since their tensors are. Does nothing unless this thread has got new memory since the last call.
+// True if it found a new segment.
 bool take_as_segments(Event& event, Pointer tensor, size_t bytes);
 
 }  // namespace holdings

@@ -83,8 +83,9 @@ void move_tensors(Span memory, BlockMap& from, BlockMap& to, Moved moved) {
   });
 }
 
-// Autograd's threads have no frame of the user's, and the caller records nothing while it waits. An
-// exception leaves the place behind until the next pass.
+// Remembers where the user's code called backward(), for the tensors that autograd's threads
+// allocate. Those threads have no frame of the user's, and the caller records nothing while it
+// waits. After an exception the place stays set until the next backward pass.
 class Backward {
  public:
   explicit Backward(const CallSite& caller) : outer_(backward_place.load(kRelaxed)) {

@@ -6,8 +6,8 @@
 
 namespace leakline::gpu::torch {
 
-// Whether the allocator made this call. It tries again after a refusal, and reports the last
-// itself.
+// Whether PyTorch's allocator made this driver call. That allocator retries when the driver is out
+// of memory, and reports the final failure itself.
 bool is_behind(const CallSite& caller);
 
 // An allocator such as vLLM's gives the memory behind live tensors back to the card while a model

@@ -9,11 +9,12 @@ LEAKLINE_PER_PROCESS std::atomic<bool> has_any = false;
 
 namespace {
 
-// Each is in the filter that sends a release down the slow path.
+// The watched buffers. Each is added to blocks::filter, so that its release takes the slow path.
 LEAKLINE_PER_PROCESS
 std::array<std::atomic<uintptr_t>, std::tuple_size_v<decltype(format::Guide::watches)>> buffers{};
 
-// The container may be gone, and its memory with it. 0 then.
+// The container's current buffer, or 0 if the container is gone. Reads through /proc, since the
+// container's memory may have been unmapped.
 uintptr_t buffer_of(const format::GrowthWatch& watch) {
   const sys::File memory("/proc/thread-self/mem", O_RDONLY);
   const auto word_at = [&](uintptr_t address) {

@@ -38,7 +38,8 @@ bool insert(Event& event, const void* address, Block block) {
 uint64_t spend(int64_t cost_ns, format::Tick now) {
   const int64_t earned =
       (int64_t{now} << format::kTickShift) / (sampling::kRunNsPerSpentNs * budget_divisor);
-  // Neither savings nor debts build up beyond the burst. A lost update costs one capture's worth.
+  // The balance stays between zero and one burst. If a racing thread overwrites this update, one
+  // capture goes uncharged.
   const int64_t spent =
       std::clamp(spent_ns.load(kRelaxed) + cost_ns, earned, earned + sampling::kBurstNs);
   spent_ns.store(spent, kRelaxed);
@@ -81,9 +82,9 @@ void blend_interval(ledger::Cell& cell, double sample_interval) {
   stored.store(static_cast<uint8_t>(std::bit_width((mean + part) | 1) - 1), kRelaxed);
 }
 
-// While zoomed the countdown stops at many blocks, and only some of those are captured. Large ones
-// keep the chance that they would have at the longest interval, and are not charged to the budget,
-// which is thus all for the small ones.
+// While zoom is on, the countdown runs out at many blocks, and only some of those are captured. A
+// large block keeps the chance that it has at the longest interval, and its capture is not charged,
+// which leaves the budget to the small blocks.
 [[gnu::noinline]] void record_zoomed(const void* address, size_t bytes, const CallSite& caller,
                                      uint16_t flags) {
   constexpr int64_t kNsForStop = 40;

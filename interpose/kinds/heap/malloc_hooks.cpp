@@ -44,7 +44,8 @@ void* recorded(void* block, size_t bytes, const CallSite& caller) {
 }
 
 [[gnu::noinline, gnu::flatten]] void recorded_free(void* block) {
-  // First, so that a pulse which rides on it finds the block's pages still resident.
+  // The record goes before the real free, so that a pulse in this event finds the block's pages
+  // still resident.
   heap::release(block);
   real_free(block);
 }

@@ -49,11 +49,12 @@ constexpr uint64_t weight(uint64_t bytes, uint64_t interval, uint64_t& state) {
 inline constexpr int64_t kBurstNs = 32'000'000;
 inline constexpr int64_t kRunNsPerSpentNs = 400;
 
-// What a sample of one block in many adds, since it finds our code and data out of the cache.
+// The extra cost of a rare sample, which finds our code and data out of the CPU's cache.
 constexpr int64_t cold_cost_ns(uint64_t weight) { return weight >= 16 ? 700 : 0; }
 
-// 0, meaning every block, until the burst is nearly spent. Then the interval rises as the balance
-// falls, so it settles where captures cost just what the budget gains.
+// The sampling interval for the time that is left in the budget. It is 0, meaning every block,
+// until the burst is nearly spent. Then it rises as the balance falls, and so settles where
+// captures use time as fast as the budget earns it.
 constexpr uint64_t interval_for_balance(int64_t balance_ns, uint64_t longest) {
   constexpr int64_t kHalvings = 14;
   constexpr int64_t kNsPerHalving = kBurstNs / 12 / kHalvings;

@@ -16,8 +16,8 @@ LEAKLINE_PER_PROCESS float most_unused = 0;
 
 bool is_on() { return on.load(kRelaxed); }
 
-// It stays on for twice the time between two rises, so that it lasts through a slow leak, and one
-// rise alone does not start it.
+// Sampling by count stays on for twice the time between the last two rises of unused memory, so
+// that it lasts through a slow leak. One rise alone does not start it.
 void note_unused(float bytes, format::Tick now) {
   constexpr float kLeastRise = 4 << 20;
   constexpr auto kShortestStay = static_cast<format::Tick>(2 / format::kTickSeconds);

@@ -7,9 +7,9 @@
 
 namespace leakline::zoom {
 
-// How many times the usual share of the time its own captures may take.
+// While zoom is on, captures may take this many times their usual share of the time.
 inline constexpr int64_t kBudgetFactor = 8;
-// A larger block is no likelier to be one of its samples, which thus go by count.
+// Zoom treats any larger block as if it had this size, so that its samples go by count, not bytes.
 inline constexpr uint64_t kSmallBlock = 256;
 
 bool is_on();

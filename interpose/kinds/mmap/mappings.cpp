@@ -19,7 +19,7 @@ namespace {
 using ledger::resource;
 using segments::Hold;
 
-// One call's result. It stays one unit however munmap cuts it.
+// What one mmap call returned. It counts as one mapping even after munmap has cut it into pieces.
 struct Mapping {
   Ticket ticket = 0;
   uintptr_t start = 0;
@@ -28,7 +28,7 @@ struct Mapping {
   Ref name = 0;
   segments::Key segment{};  // zero if it holds none
   bool is_allocators = false;
-  int64_t resident = 0;   // as its cell has been told
+  int64_t resident = 0;   // the bytes that its cell's Pages record counts for it
   int64_t recounted = 0;  // so far, while count_pages() runs
 };
 

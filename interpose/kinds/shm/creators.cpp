@@ -10,7 +10,8 @@
 namespace leakline::segments {
 namespace {
 
-// Racing writers leave a seal that matches no segment.
+// `seal` is a hash of the segment's key, `process` and `cell`. An entry that racing writers have
+// mixed up therefore matches no segment.
 struct Entry {
   uint64_t seal;
   uint64_t process;

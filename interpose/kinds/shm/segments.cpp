@@ -23,7 +23,8 @@ struct Held {
 };
 using Table = OrderedMap<Key, Held>;
 
-// A maker that is alive finds out for itself, so only the latest removals need to be on record.
+// A live process that made a segment notices a removed name itself, in check_names(). So only the
+// latest removals need to be on record.
 constexpr size_t kRemovalsKept = 16384;
 
 LEAKLINE_PER_PROCESS sys::Lock lock;
@@ -179,7 +180,8 @@ Ref hold(Event& event, const Sighting& segment, Hold how, const CallSite* caller
     set_size(event, found->second, segment.bytes);
     publish_or_forget(event, found);
   });
-  // More than one for each new name, so that a consumer's removals never look like growth.
+  // Each new name checks several older ones, so that names which another process has removed are
+  // dropped faster than new ones come, and never look like growth.
   if (segment.created && segment.named) check_names(event, 4);
   return cell;
 }

@@ -35,7 +35,8 @@ void drop_claim(Ref ref, Claim claim) {
   ledger::retire(ref);
 }
 
-// The key's value outlives a fork, and the record does not.
+// A forked child inherits the thread-specific key's value but not the record, so `process` tells
+// whose ledger the record is in.
 struct Started {
   Ref record;
   uint64_t process;
@@ -56,7 +57,8 @@ void* run_thread(void* record) {
   stacks.insert(arch::thread_pointer(), resource(ref).cell);
   ledger::guide().threads = address_of(&stacks);
   FROM_GLIBC(pthread_setspecific)(end_key, record);
-  // Or the routine could detach itself, or hand its id to a joiner, before it is on record.
+  // Waits for the creator to record the thread. Otherwise the routine could detach itself, or hand
+  // its id to a joiner, before it is on record.
   sys::wait_until([&] { return (atomically(resource(ref).claims).load() & kBeingCreated) == 0; },
                   200'000'000);
   return routine(argument);

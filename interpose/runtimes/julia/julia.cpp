@@ -39,7 +39,7 @@ constinit const char* const* top_level_file = nullptr;
 constinit const int* top_level_line = nullptr;
 constinit Span top_level_evaluator;
 constinit std::atomic<bool> recognised = false;
-// Julia never frees compiled code.
+// Entries never go stale, since Julia never frees compiled code.
 LEAKLINE_PER_PROCESS InternIndex names_by_pc;
 
 std::string_view text_of(const char* text) { return text == nullptr ? "" : text; }

@@ -95,7 +95,8 @@ uint64_t collect(stack::RuntimeFrames& thread) {
   get_call_trace(&trace, kMaxFrames, &context);
   for (int32_t i = 0; i < trace.count; ++i) add(trace.frames[i].method, trace.frames[i].bytecode);
 
-  // GetStackTrace waits for it. From inside the JVM it would seem to work, and crash later.
+  // GetStackTrace waits for the collection to end. It must not be called from inside the JVM's own
+  // code, where it would seem to work and cause a crash later.
   if (trace.count <= 0 && state == kThreadInNative && !thread.called_by_loader() &&
       !was_called_by_jvm(thread)) {
     ToolFrame* frames = buffers.tool_frames.data();
@@ -185,7 +186,8 @@ int32_t create_vm(void** created, void** env_address, void* arguments) {
 
 }  // namespace
 
-// It counts as unknown until it has been joined, which one that was not found by dlsym never is.
+// A JVM counts as an unknown runtime until create_vm() joins it as an agent. That happens only if
+// the program finds JNI_CreateJavaVM through dlsym.
 void recognise(const loader::ElfObject& object) {
   if (object.find("JNI_CreateJavaVM") != nullptr) stack::note_unknown_runtime(Language::jvm);
 }

@@ -27,7 +27,8 @@ struct Method {  // followed by its lines and its name
 };
 
 LEAKLINE_PER_PROCESS InternIndex methods;
-// The index may drop an entry when writers race, and a method is offered only once.
+// Serialises inserts into `methods`. Racing writers could lose an entry, and a method is inserted
+// only once.
 LEAKLINE_PER_PROCESS sys::Lock writing;
 
 // Something that JVMTI allocated for us.

@@ -18,9 +18,10 @@ void forget_code_objects();
 uintptr_t type_of_code();
 bool is_code(uintptr_t object);
 
-// How many have died so far.
+// How many code objects have been destroyed so far.
 uint64_t dead_code_count();
-// A new code object usually gets the address of a dead one. This tells them apart.
+// A key from the address and the count of code objects that have died there. A new code object
+// usually gets the address of a dead one, so the address alone does not identify it.
 uint64_t life_of(uintptr_t code);
 
 inline uint64_t key_of(uintptr_t code, uintptr_t position) {

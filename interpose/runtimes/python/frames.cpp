@@ -42,7 +42,8 @@ bool is_entry_frame(uintptr_t frame) {
 uintptr_t code_of(uintptr_t frame) {
   const uintptr_t code = peek(frame + layout.frame_code) & ~kReferenceTags;
   if (code == 0 || is_entry_frame(frame)) return 0;
-  // Otherwise only a new location needs the object, which is seldom in the cache.
+  // The object's type is checked here only in builds that copy bytecode per thread. Other builds
+  // need the object only for a new location, and reading it is usually a cache miss.
   return layout.code_copies == 0 || is_code(code) ? code : 0;
 }
 
@@ -70,7 +71,8 @@ struct FrameCache {
   std::array<Frame, 1024> frames;  // innermost first, and then a null frame
 };
 
-// One call from Python makes many allocations. This reads no frame before the link to it has held.
+// One call from Python makes many allocations, so the frames are often the same as at the last
+// event. A cached frame is read only after the link to it is confirmed, since it may be gone.
 template <bool kHasIndex>
 bool is_unchanged(uintptr_t frame, const FrameCache& seen) {
   if (!uses(Accelerator::python_frames) || seen.frames[0].address != frame ||
@@ -116,7 +118,7 @@ uint64_t key_of_place(uintptr_t frame, uintptr_t place) {
   return place + life_of(peek(frame + layout.frame_code) & ~kReferenceTags) * 0x9E3779B97F4A7C15;
 }
 
-// From the frames' own words, which spares a visit to each code object.
+// Hashes the words in the frames themselves, which avoids decoding a position in each code object.
 template <bool kHasIndex>
 [[gnu::noinline]] void hash_anew(uintptr_t frame, FrameCache& seen) {
   seen.dead_codes = dead_code_count();

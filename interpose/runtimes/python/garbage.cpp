@@ -51,7 +51,8 @@ uintptr_t find_head_of_garbage() {
   return 0;
 }
 
-// We run no extension's code, so we cannot see through its objects.
+// Whether we can list the object's referents. That takes its tp_traverse, which we call only if it
+// is CPython's own code and not an extension's.
 bool is_transparent(uintptr_t object) {
   for (uintptr_t type = type_of(object); type != 0; type = peek(type + kTypeBase)) {
     const uintptr_t traverse = peek(type + kTypeTraverse);
@@ -174,7 +175,8 @@ class Garbage {
   Marks remains_;
 };
 
-// One function for each file. The report decides whose each is, so a library's get half the room.
+// Collects one function for each file. The report decides which are the user's, so those that seem
+// to be a library's are kept too, but may take only half of the room.
 class Members {
  public:
   explicit Members(std::span<format::Ref> functions) : functions_(functions) {}
@@ -212,7 +214,8 @@ bool name_cycle_members(std::span<format::Ref> functions) {
     garbage->for_each_keeper(
         [&](uintptr_t keeper) { members.add(code_behind(keeper)); },
         [&](uintptr_t first, bool may_be_in_cycle) {
-          // A library's tensor or frame that hangs from a cycle is no part of it.
+          // The object being cleared may be only referenced by the cycle, as a library's tensor or
+          // frame often is. So it is listed only if it may be in the cycle, or is the user's.
           const uintptr_t code = code_behind(first);
           if (code != 0 && (may_be_in_cycle || origin_of(code) == CodeOrigin::user))
             members.add(code);

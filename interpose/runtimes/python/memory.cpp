@@ -24,7 +24,8 @@ bool has_size_of_arena(size_t bytes) {
   return bytes == (layout.minor <= 9 ? 256U << 10 : 1U << 20);
 }
 
-// An optimised interpreter inlines its own allocator, so the caller's address would not tell.
+// Sets a flag for is_arena(). The address that calls mmap cannot identify an arena, since an
+// optimised interpreter inlines its own allocator.
 void* allocate_arena(void* context, size_t bytes) {
   if (has_size_of_arena(bytes)) arena_count.fetch_add(1, kRelaxed);
   allocates_arena = true;

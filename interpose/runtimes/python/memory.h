@@ -26,7 +26,8 @@ enum Domain { kRaw, kMemory, kObjects };
 Allocator allocator_of(Domain domain);
 void set_allocator(Domain domain, Allocator allocator);
 
-// Has a thread that holds the GIL run the errand, at its next event outside an import.
+// Schedules the function `errand`. A thread that holds the GIL runs it, at its next event outside
+// an import.
 void send_errand(void (*errand)());
 // Defined in pools/. A free-threaded interpreter needs it at once, or its loops would call no hook.
 void sample_small_objects();
