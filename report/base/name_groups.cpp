@@ -150,7 +150,8 @@ std::vector<NameGroup> group_names(const std::vector<std::string>& names) {
   for (const auto& [pattern, count] : counts) groups.push_back({pattern, count});
   std::ranges::stable_sort(groups, std::greater{}, &NameGroup::count);
 
-  // Random names fall into many small groups by chance, which the widest pattern takes back in.
+  // Random names fall into many small groups by chance, so a large group absorbs the groups that
+  // its pattern covers.
   constexpr size_t kWidest = 8;
   for (size_t i = 0; i < std::min(groups.size(), kWidest); ++i) {
     for (NameGroup& other : groups) {

@@ -52,7 +52,7 @@ std::string abridged(std::string_view text, size_t most) {
     const auto [offset, column] = starts.back();
     int32_t code = 0;
     const utf8proc_ssize_t length = decode(std::string_view(out).substr(offset), code);
-    // One without width counts too, so that the result has a bound in bytes.
+    // A character of zero width counts as one column, so that the result has a bound in bytes.
     starts.emplace_back(offset + length, column + std::max(utf8proc_charwidth(code), 1));
   }
   const size_t columns = starts.back().second;

@@ -64,8 +64,9 @@ void Alerter::attempt(Task task) {
   }
 }
 
-// A round reads the whole job, so a pause is a multiple of its cost. Without metrics or a suspicion
-// it is only for shared memory that short-lived processes leave, which no one process shows.
+// A round reads the whole job, so the pause after it is a multiple of its cost. Unless there are
+// metrics to publish or a process seems to grow, a round serves only to find the shared memory that
+// short-lived processes leave behind, which no single process shows.
 void Alerter::watch(const std::stop_token& stop) {
   const double started = TimeBudget::seconds_on(CLOCK_MONOTONIC);
   double shortest = 0.5;

@@ -22,8 +22,8 @@ class Alerter {
   // Throws std::system_error. Before it warns of a leak with no keeper, it asks `looks` for a
   // look.
   void start(Selection job, LookScheduler& looks);
-  // For a process that seems to grow, and at a line that did not before if `is_news`. Any thread
-  // may call it.
+  // Asks for a round soon, because a process seems to grow. `is_news` means that the line did not
+  // grow before. Any thread may call it.
   void hurry(bool is_news);
   void stop() { thread_ = {}; }
   // After stop(), with the report of the job's end, to which it adds the warnings that did not

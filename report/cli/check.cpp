@@ -45,7 +45,7 @@ std::unique_ptr<Job> read_once_ended(Session& session, const Selection& selectio
   }
 }
 
-// What only the launcher can know.
+// Adds the failures that only the process that launched the command can know of.
 void add_launch_failures(const Job& job, const LaunchOptions& launch, int status,
                          GateResult& gate) {
   const bool is_orderly = WIFEXITED(status) ? is_orderly_end(WEXITSTATUS(status), {})
@@ -77,7 +77,7 @@ int check(const CheckOptions& options, LaunchOptions launch, const AnalysisOptio
   const Policy policy = policy_of(options);
   Session session(analysis);
   const Baseline baseline = read_baseline(session, options.baseline);
-  // Found out now rather than after a long run.
+  // An unwritable file is found out now, rather than after a long run.
   if (!options.junit.empty()) write_output(options.junit, [](std::ostream& /*out*/) {});
 
   std::ostream& out = launches ? std::cerr : std::cout;

@@ -95,7 +95,7 @@ void restore_hidden_variables() {
 
 fs::path make_trace_folder(const std::string& requested) {
   const std::string wanted = requested.empty() ? variable(format::kOutVariable) : requested;
-  // Inside a traced job the variable names that job's folder.
+  // Inside a traced job the variable names the outer job's folder, which this job must not use.
   const bool is_new =
       wanted.empty() || (requested.empty() && !variable(format::kJobVariable).empty());
   const std::string stem = "leakline-" + std::to_string(getpid());

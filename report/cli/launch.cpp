@@ -43,7 +43,8 @@ void allow_interrupts_after_a_second() {
   sigprocmask(SIG_UNBLOCK, &interrupts, nullptr);
 }
 
-// Several ranks on one node may have been given one port, and that must not stop their job.
+// Starts the alerter. A failure to listen is only a warning, since several ranks on one node may
+// have been given the same port, and that must not stop their job.
 void post(Alerter& alerter, const Selection& job, LookScheduler& looks) {
   try {
     alerter.listen();

@@ -19,7 +19,7 @@ namespace {
 constexpr int kGraceMs = 5000;
 constexpr size_t kMostRunning = 16;
 constexpr int kLifeline = 3;
-// The job's standard output is its own.
+// The hook's output goes to stderr, since standard output belongs to the job.
 constexpr const char* kWrapper =
     R"(/bin/sh -c "$0" >&2 3>&- || echo "leakline: warning: the command of --on-leak exited $?" >&2)";
 

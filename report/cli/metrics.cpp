@@ -121,7 +121,7 @@ class Gauges {
 
 }  // namespace
 
-// A scrape only reads this, so no scraper can make us work.
+// A scrape only reads these stored values, so frequent scrapes cause no analysis.
 class Metrics::Latest : public prometheus::Collectable {
  public:
   std::vector<prometheus::MetricFamily> Collect() const override {

@@ -22,10 +22,10 @@ struct Observer::Outcome {
 
 namespace {
 
-// An order that has no end asks for a snapshot.
+// A message from the parent: how the job ended, or nothing to ask for a snapshot.
 using Order = std::optional<JobEnd>;
 
-// An errno value, and with 0 a descriptor.
+// The answer to a request to open a file: an errno value, and a descriptor if that is 0.
 struct OpenedFile {
   OpenedFile() = default;
   OpenedFile(const OpenedFile&) = delete;

@@ -1,5 +1,6 @@
-// A child process that does all of our work on a job but to stand in for it. However that work
-// fails, by an exception, a crash or want of memory, the job runs on and keeps its status.
+// A child process that does all of our work on a job, while its parent only stands in for the job.
+// However that work fails, by an exception, a crash or want of memory, the job runs on and keeps
+// its status.
 #pragma once
 
 #include <sys/types.h>
@@ -22,7 +23,7 @@ class Observer {
   // The child's side.
   class Link {
    public:
-    // Calls `on_snapshot` for each request until then.
+    // Waits for the job's end, and meanwhile calls `on_snapshot` for each request for a snapshot.
     [[nodiscard]] JobEnd await_end(const std::function<void()>& on_snapshot) const;
     // As open_memory_of(). Under Yama only an ancestor of the process may, so the parent does it.
     [[nodiscard]] int open_memory(int pid) const;

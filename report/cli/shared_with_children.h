@@ -6,7 +6,7 @@
 
 namespace leakline::cli {
 
-// A value in memory that a later fork does not copy.
+// A value in shared memory, so that a child that is forked later sees the same value and no copy.
 template <class Value>
 std::shared_ptr<Value> share_with_children() {
   void* page =

@@ -13,7 +13,7 @@
 namespace leakline::cli {
 namespace {
 
-// The answer to a question, which follows every signal that came before the question.
+// The probe's answer when it is asked to catch up. It follows the reports of all earlier signals.
 constexpr ProbedSignal kCaughtUp = {0, 0};
 
 // Tools that pick processes by name must treat the probe as they treat the job: `pkill -f
@@ -73,9 +73,9 @@ SignalProbe::SignalProbe(Group group, const sigset_t& signals,
 }
 
 SignalProbe::~SignalProbe() {
-  // One that has been waited for already has given up its pid.
+  // If the probe has been reaped already, its pid may now be another process's.
   if (pid_ <= 0 || waitpid(pid_, nullptr, WNOHANG) != 0) return;
-  // It exits by itself, since a leakline that traces us would report a kill.
+  // The probe is told to exit and is not killed, since an outer leakline would report the kill.
   shutdown(descriptor(), SHUT_RDWR);
   kill(pid_, SIGCONT);
   waitpid(pid_, nullptr, 0);

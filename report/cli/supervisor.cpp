@@ -42,8 +42,8 @@ int execute(const std::vector<std::string>& command) {
   return errno;
 }
 
-// A stopped process can neither notice that its job was continued nor pass on the SIGSTOP that
-// stopped it, so a probe does both.
+// While the supervisor is stopped, it can neither notice that its job was continued nor pass on the
+// SIGSTOP that stopped it. So a probe does both.
 void keep_in_step(pid_t supervisor, pid_t job, const std::atomic<bool>& stopped_for_job) {
   if (!is_stopped(supervisor) || is_stopped(job)) return;
   if (stopped_for_job) {
@@ -140,7 +140,8 @@ int Supervisor::wait(int snapshot_signal, Observer& observer,
 }
 
 void Supervisor::take_signals(int snapshot_signal, const Observer& observer) {
-  // Before the probes' reports, so that one report covers all that the kernel merged into it.
+  // Our own signals are read before the probes' reports, so that one report covers all the signals
+  // that the kernel merged into it.
   for (signalfd_siginfo info{}; read(received_->get(), &info, sizeof info) > 0;) {
     const auto sender = static_cast<pid_t>(info.ssi_pid);
     // SIGPIPE from our own writes names us as its sender.
@@ -196,7 +197,8 @@ void Supervisor::pass_on(const Held& held, int snapshot_signal) const {
   } else if (held.value) {
     sigqueue(job_, number, *held.value);
   } else {
-    // Without us, the group that the job has made for itself would be the one that was signalled.
+    // If the job has made its own process group, a signal to our group goes to all of that one, as
+    // it would have without us.
     kill(held.probed[kInGroup] && group == job_ ? -job_ : job_, number);
   }
 }
@@ -226,7 +228,7 @@ void take_default_action(int number) {
   sigset_t only;
   sigemptyset(&only);
   sigaddset(&only, number);
-  // While it is blocked it merges with one that is pending, so we stop only once.
+  // The signal is sent while it is blocked, so that it merges with a pending one and we stop once.
   kill(getpid(), number);
   pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
   pthread_sigmask(SIG_BLOCK, &only, nullptr);

@@ -66,7 +66,7 @@ class Supervisor {
   std::optional<int> status_;
   std::shared_ptr<std::atomic<bool>> stopped_for_job_;  // shared with a probe
   std::array<std::optional<SignalProbe>, 2> probes_;    // by SignalProbe::Group
-  // Until when each sighting that came before our own signal still counts.
+  // For each probe, the signals that it reported before we got them, and when each report expires.
   std::array<std::map<ProbedSignal, Clock::time_point>, 2> early_;
   std::deque<Held> held_;
 };

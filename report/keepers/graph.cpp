@@ -50,7 +50,8 @@ Routes Graph::routes(const std::set<NodeId>& barred) const {
       // A path that starts at a root reads better than one through it.
       if (total > routes.cost[to] || nodes[to].is_root()) continue;
       if (total == routes.cost[to]) {
-        // Of equal ways, one that a runtime knows is surer than a scanned word.
+        // Between paths of equal cost, an edge from a runtime's object is surer than a scanned
+        // word.
         if (node.is_managed() && !nodes[edges[routes.last_edge[to]].from].is_managed())
           routes.last_edge[to] = edge;
         continue;

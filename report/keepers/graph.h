@@ -23,13 +23,13 @@ enum class NodeKind : uint8_t {
   container,  // such as a list or a dict
   block,
   data,   // a binary's variables
-  stack,  // a thread's
+  stack,  // a thread's stack
   handle  // what is not read: a descriptor, a mapping, or an array's numbers
 };
 
 struct Node {
   Address address = 0;
-  NameId type = 0;    // of a root, what it is called
+  NameId type = 0;    // for a root, its name
   uint32_t size = 0;  // a container's length, or a block's bytes
   EdgeId first_edge = 0;
   uint32_t edge_count = 0;
@@ -66,7 +66,8 @@ inline constexpr unsigned kScanned = 2;
 inline constexpr unsigned kInterior = 4;
 inline constexpr unsigned kIntoRuntime = 12;
 inline constexpr unsigned kInsideObject = 13;
-inline constexpr unsigned kBounded = 24;  // so that any holder without a bound comes first
+// Edges out of a bounded container cost most, so that any holder without a bound is found first.
+inline constexpr unsigned kBounded = 24;
 inline constexpr unsigned kUsersRoot = 0;
 inline constexpr unsigned kLibrarysRoot = 8;
 inline constexpr unsigned kNativeRoot = 16;
@@ -123,7 +124,7 @@ class Graph {
   [[nodiscard]] std::span<const EdgeId> sources_of(NodeId node,
                                                    const std::vector<EdgeId>& into) const;
 
-  // With what its analysis will take.
+  // The graph's size in memory, with what its later analysis will take.
   [[nodiscard]] size_t bytes() const {
     return nodes.size() * (sizeof(Node) + 32) + edges.size() * (sizeof(Edge) + 4);
   }

@@ -9,7 +9,7 @@ namespace leakline {
 
 struct Object {
   Address address = 0;
-  NameId type = 0;    // of a root, what it is called
+  NameId type = 0;    // for a root, its name
   uint32_t size = 0;  // a container's length, or a block's bytes
   NodeKind kind = NodeKind::block;
   bool is_leaf = false;  // it refers to nothing, as a string or a number does
@@ -20,7 +20,7 @@ struct Extent {
   uint64_t bytes = 0;
 };
 
-// An array or a tensor that claims more was read as it changed.
+// An array or a tensor that claims more bytes than this was read while it changed.
 inline constexpr uint64_t kLargestData = uint64_t{1} << 40;
 
 // The code whose variables a root, or a suspended function, holds.
@@ -31,17 +31,19 @@ struct Scope {
   int line = 0;
   uint64_t offset = 0;  // of a binary's variables, from where it is loaded
   bool is_users = false;
-  bool leads_to_few = false;  // so a search for targets takes it as early as the frames
+  // It leads to few objects, so a search for targets visits it as early as the frames.
+  bool leads_to_few = false;
   bool is_import = false;     // it is loading a module
   bool is_innermost = false;  // of the user's functions that its thread runs
 };
 
 struct Container {
   uint64_t length = 0;
-  uint64_t slots = 0;    // the range of its items' indexes, of which some may be unused
-  uint64_t bound = 0;    // its maximum length; 0 for none
-  bool is_weak = false;  // it grows with a leak, and keeps nothing
-  Address buffer = 0;    // which it replaces as it grows
+  uint64_t slots = 0;  // the range of its items' indexes, of which some may be unused
+  uint64_t bound = 0;  // its maximum length; 0 for none
+  // Its references are weak, so it may grow with a leak but keeps nothing alive.
+  bool is_weak = false;
+  Address buffer = 0;  // which it replaces as it grows
   // For a GrowthWatch.
   Address buffer_slot = 0;
   Address type_slot = 0;
@@ -57,7 +59,8 @@ struct Stretch {
 // What a reader tells the search. An edge starts at the object that the reader was asked about.
 class Edges {
  public:
-  // A reader asks this in each loop whose length it has read from the process.
+  // False once the walk has to stop. A reader asks this in each loop whose length it has read from
+  // the process, since that length may be garbage.
   virtual bool goes_on() = 0;
 
   virtual void add_root(const Object& root, unsigned cost, Scope scope) = 0;
@@ -66,7 +69,7 @@ class Edges {
 
   // Which of a container's items to add. The reader then adds them by item, value or key.
   virtual Stretch choose_items(uint64_t slots) = 0;
-  // Whether add_object() would make an edge, for when its label takes work.
+  // Whether add_object() would make an edge. A reader asks first if the edge's label is costly.
   virtual bool wants(Address object) = 0;
   // To one of the reader's own objects. False if that makes no edge.
   virtual bool add_object(Address object, Link how) = 0;

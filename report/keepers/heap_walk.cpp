@@ -60,10 +60,12 @@ void HeapWalk::run() {
       if (!goes_on()) return scale_targets();
       expand(*id);
       if (listed_ != 0 && steps_ >= steps_at_next_haste_) hasten_what_has_grown();
-      // Along a chain the cost rises at every step.
+      // Along a chain the cost rises at every step, so the costly check below runs only once the
+      // cost has risen by a share of itself.
       if (listed_ == 0 || frontier_.cost() <= checked_at + checked_at / 32) continue;
       if (is_content()) return;
-      // The binaries' variables would take all the time that is left.
+      // The binaries' variables may take all the time that is left, so the samples are widened
+      // before the walk gets to them.
       if (std::exchange(checked_at, frontier_.cost()) < kTurnOfBinaries &&
           checked_at >= kTurnOfBinaries)
         widen_samples(true);
@@ -88,7 +90,8 @@ const Scope* HeapWalk::scope_of(NodeId node) const {
   return found == scopes.end() ? nullptr : &found->second;
 }
 
-// What many of a sample's items lead to is there only once.
+// Multiplies the strides of the samples on the node's trail. It stops at a node with many sources,
+// since an object that many of a sample's items share exists only once.
 double HeapWalk::stands_for(NodeId node) const {
   constexpr uint8_t kFewestSourcesOfShared = 8;
   double count = 1;
@@ -103,7 +106,8 @@ double HeapWalk::stands_for(NodeId node) const {
   return count;
 }
 
-// A trail may have become cheaper since it was passed on, and then the links may form a ring.
+// The sampled containers on the node's trail. A trail may have become cheaper since it was copied
+// to the nodes below, so the `sampled` links may form a ring, and the loop checks for that.
 std::vector<NodeId> HeapWalk::samples_above(NodeId node) const {
   std::vector<NodeId> above;
   while ((node = trails[node].sampled) != kNowhere && std::ranges::count(above, node) == 0)
@@ -252,7 +256,8 @@ NodeId HeapWalk::node_of(const Object& object, uint8_t reader) {
 }
 
 void HeapWalk::link(NodeId to, Link how) {
-  // Native memory is full of stale pointers to objects. Only targets can vote them down.
+  // Native memory is full of stale pointers to a runtime's objects. Only the vote among targets in
+  // grow_tree() can reject those, so a walk with no targets follows none.
   if (to == kNowhere || to == current_ || (how.cost == cost::kIntoRuntime && listed_ == 0)) return;
   graph.edges.push_back(Edge{current_, to, how.label, how.kind, static_cast<uint8_t>(how.cost)});
   const Node& source = graph.nodes[current_];
@@ -260,9 +265,9 @@ void HeapWalk::link(NodeId to, Link how) {
   trails[to].sources = one_more(trails[to].sources);
   const Trail& before = trails[current_];
   if (before.turn == kNowhere) return;
-  // A chain of C++ objects may be far longer than any other path to a target, so it is followed at
-  // once.
-  // But that takes long, and the job keeps replacing the heads of chains, so those are read first.
+  // A chain of C++ objects may be far longer than any other path to a target, so its links cost no
+  // turns and it is followed at once. But that takes long, and the job keeps replacing the heads of
+  // chains, so the first turns are exempt in order that all the heads are read early.
   constexpr uint32_t kTurnOfChains = 16;
   const bool is_chain = listed_ != 0 && before.turn >= kTurnOfChains &&
                         source.kind == NodeKind::block && node.kind == NodeKind::block &&
@@ -378,7 +383,8 @@ bool HeapWalk::widen_samples(bool even_without_finds) {
   return has_widened;
 }
 
-// A few finds may be stale pointers, or what all the items share, and so stand for no others.
+// Scales each target by the strides of the samples that led to it. A sample with only a few finds
+// is not scaled, since those may be stale pointers or objects that all its items share.
 void HeapWalk::scale_targets() {
   constexpr uint32_t kFewestFinds = 8;
   std::map<std::pair<NodeId, size_t>, uint32_t> finds_of_line;
@@ -420,10 +426,11 @@ bool HeapWalk::has_found_most() const {
   });
 }
 
-// It goes a little further than the last target, so that other ways to the targets get their vote.
+// The walk goes a little further than its last find, so that grow_tree() has other paths to the
+// targets to choose from.
 bool HeapWalk::has_found_enough() const {
   constexpr uint32_t kMargin = 6;
-  // The binaries' variables take longest, and say least.
+  // Among the binaries' variables the margin is only 1, since they take longest and tell least.
   const uint32_t reached = without_head_start(frontier_.cost());
   const uint32_t last_find = turn_of_last_find_ < kTurnOfLibraries
                                  ? std::min(turn_of_last_find_, cost::kLibrarysRoot - 1)

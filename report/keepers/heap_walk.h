@@ -11,7 +11,8 @@
 namespace leakline {
 
 // A framework's frames hold the user's model, and lead to few objects. The libraries' globals lead
-// to nearly all, so the walk gives the frames this head start. The routes do not know of it.
+// to nearly all, so the walk gives the frames this head start. A node's turn, which sets the order
+// of the walk, is its cost plus this delay. Graph::routes() goes by the cost alone.
 inline constexpr uint32_t kHeadStart = 16;
 inline constexpr uint32_t kTurnOfLibraries = cost::kLibrarysRoot + kHeadStart;
 
@@ -35,14 +36,14 @@ struct WalkOptions {
   // lead anywhere.
   uint32_t breadth = UINT16_MAX;
   std::function<bool()> is_called_off;
-  // A short job may end before a whole walk does. A hasty one is content with some of the lines,
-  // and leaves the others to the next.
+  // A short job may end before a whole walk does. So a hasty walk stops once it has found the
+  // targets of some lines, and leaves the other lines to the next look.
   bool is_hasty = false;
   // Makes nodes of leaves, storage, data and descriptors too, so that they can be weighed.
   bool takes_everything = false;
   // A node for which it is true has no edges.
   std::function<bool(const Node&, const Trail&)> stops_at;
-  // Of each root that is a container.
+  // If set, only these items are read of each root that is a container.
   std::optional<Stretch> items;
 };
 
@@ -53,9 +54,10 @@ class HeapWalk final : public Edges {
 
   void add_lasting_roots();
   void add_frames();
-  // Any word of their variables may be a stale pointer, which only targets can vote down.
+  // Adds the binaries' variables as roots. Any word there may be a stale pointer, which only the
+  // vote among targets can reject, so this is for a walk that has targets.
   void add_binaries();
-  // A node of an earlier walk.
+  // Makes a root of a node that an earlier walk has found.
   void start_at(const Node& node, unsigned root_cost, Scope scope = {});
   void run();
   // Adds the objects that only a collector knows of. They have no route.
@@ -64,7 +66,7 @@ class HeapWalk final : public Edges {
   [[nodiscard]] HeapReader& reader_of(const Node& node) const { return *readers_[node.reader]; }
   // Null unless it is a root or a suspended function.
   [[nodiscard]] const Scope* scope_of(NodeId node) const;
-  // How many like it there are, by the samples on its trail.
+  // How many such nodes the process has, estimated from the sampled containers on the node's trail.
   [[nodiscard]] double stands_for(NodeId node) const;
   [[nodiscard]] uint64_t steps() const { return steps_; }
   [[nodiscard]] bool is_weak(NodeId container) const {

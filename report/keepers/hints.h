@@ -6,9 +6,9 @@
 
 namespace leakline {
 
-// What the holder itself makes certain, or else the trunk below it.
+// The hint that the holder itself proves, or else one that a step on the trunk below it proves.
 std::optional<Hint> hint_of(const Graph& graph, const Holder& holder);
-// What one step from a holder towards its contents makes certain.
+// The hint that one step from a holder towards its contents proves.
 std::optional<Hint> hint_in(const Graph& graph, const Edge& step);
 
 }  // namespace leakline

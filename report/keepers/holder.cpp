@@ -6,7 +6,8 @@
 namespace leakline {
 namespace {
 
-// Of a line's targets: for one of several holders, for all of them together, and for a certain one.
+// The least shares of a line's targets: for one of several holders, for all of them together, and
+// for a holder that is certain.
 constexpr double kLeastShare = 0.2;
 constexpr double kProbableShare = 0.4;
 constexpr double kCertainShare = 0.85;
@@ -48,7 +49,9 @@ class Chooser {
         widest = std::move(holder);
     }
     if (!widest) return end == 0 ? native_holder() : last_object(end);
-    // A container that is full, or that something grows inside of, is not what leaks.
+    // No container on the trunk has grown. If the widest is at its maximum length, it is not what
+    // leaks. It is certain only if no single item has much of the weight, since the leak could then
+    // be inside that item.
     if (is_full(widest->index)) return std::nullopt;
     widest->is_certain =
         widest->share >= kCertainShare && branch_at(widest->index).children >= 8 &&
@@ -123,7 +126,8 @@ class Chooser {
     return elsewhere < 0.3 * whole_;
   }
 
-  // Just after the trunk's last object of a runtime, or after the head of a chain of them.
+  // The index just after the trunk's last object of a runtime, or after the head of a chain of such
+  // objects.
   [[nodiscard]] size_t end_of_managed() const {
     constexpr size_t kShortestChain = 6;
     std::map<std::pair<NameId, uint32_t>, std::vector<size_t>> links;
@@ -203,7 +207,8 @@ std::vector<Holder> choose_holders(const HeapWalk& walk, const Routes& routes,
         tree.trunk.empty() ? std::nullopt : Chooser(walk, tree, targets).choose();
     if (!holder) break;
     holder->tree = std::move(tree);
-    // Stale pointers give other ways to nearly anything, but they lead through no container.
+    // Stale pointers give other paths to nearly anything, but those lead through no container. So a
+    // further holder has to be a container.
     const bool is_container = walk.graph.nodes[holder->node()].kind == NodeKind::container;
     if (!is_container && !holders.empty()) break;
     barred.insert(holder->alike.begin(), holder->alike.end());
@@ -212,7 +217,8 @@ std::vector<Holder> choose_holders(const HeapWalk& walk, const Routes& routes,
     holders.push_back(std::move(*holder));
     around = walk.graph.routes(barred);
   }
-  // Beside one that grows, a container that does not is a copy, and one with a bound lets go.
+  // If one holder has grown, a container that has not is only a copy. If one holder has no maximum
+  // length, a container that has one will drop its items in time.
   const auto drop_if_others_remain = [&](const auto& is_innocent) {
     if (!std::ranges::all_of(holders, is_innocent)) std::erase_if(holders, is_innocent);
   };

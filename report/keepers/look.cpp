@@ -69,7 +69,8 @@ class Looker {
     const auto started = std::chrono::steady_clock::now();
     walk.add_lasting_roots();
     walk.add_binaries();
-    // To list those takes many of the job's steps, each of which may replace a variable's value.
+    // Listing the roots above takes as long as many of the job's steps, each of which may replace a
+    // variable's value. So the cached pages are dropped before the frames are read.
     memory_.refresh();
     walk.add_frames();
     walk.run();
@@ -82,7 +83,7 @@ class Looker {
     for (const Target& target : walk.targets) {
       if (target.form != Target::Form::pool) by_line[target.line].push_back(target);
     }
-    // A leak's container gets longer meanwhile.
+    // Wait, so that a leaking container has time to get longer than the walk saw it.
     std::this_thread::sleep_until(started + 250ms);
     memory_.refresh();
     PythonDefinitions& definitions = definitions_.emplace(memory_, python.python, is_own_file);
@@ -155,8 +156,9 @@ class Looker {
     return *afterwards_;
   }
 
-  // An address is soon reused, so a listing tells of a buffer only if the container had that buffer
-  // both before and after it. Null if the block is not recorded.
+  // The cell of the container's buffer; null if that block is not recorded. An address is soon
+  // reused, so a listing of the blocks is trusted only if the container had the same buffer both
+  // before and after it.
   const Cell* cell_of_buffer(const HeapWalk& walk, NodeId id) {
     constexpr int kMostListings = 4;
     const Node& node = walk.graph.nodes[id];
@@ -183,8 +185,8 @@ class Looker {
     const Node& node = walk.graph.nodes[id];
     const Container now = walk.reader_of(node).container(node).value_or(Container{});
     const Cell* cell = cell_of_buffer(walk, id);
-    // A sample of the small objects may have been handed on from one object to another, and a table
-    // that an import made may have had room ever since.
+    // Two sorts of buffer do not show the filling line. A sampled small object may have been reused
+    // for another object, and a table that an import made may never have had to grow since.
     if (const auto line = cell != nullptr && cell->pool() != Pool::python &&
                                   !job_.facts.is_loading_code(cell->stack)
                               ? job_.facts.blame(cell->stack)
@@ -202,8 +204,8 @@ class Looker {
 
   void explain_unreached(const HeapWalk& walk, const Routes& routes, PythonReader& python,
                          const std::vector<std::vector<Target>>& by_line, Look& look) {
-    // The JVM's and Julia's objects are not walked, and nor is the stack of a thread that is
-    // running.
+    // "Unreferenced" is claimed only in a pure Python process. The walk does not read the JVM's or
+    // Julia's objects, nor the stack of a native thread that is running.
     const bool is_only_python =
         guide_.interpreter != 0 && ledger_.runtimes == 1U << static_cast<int>(Language::python);
     const auto lasts = [&](const Target& target) {

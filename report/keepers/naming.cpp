@@ -34,8 +34,8 @@ std::string name_of_step(const Graph& graph, const Edge& edge) {
 std::optional<Keeper> name_variable(const HeapWalk& walk, const Tree& tree, size_t end) {
   const Scope& root = *walk.scope_of(tree.trunk[0]);
   const uint64_t place = root.offset + edge_on_trunk(walk.graph, tree, 1).label;
-  // Only as far as one path leads to nearly all the targets. The last step may lead to half, since
-  // a list has two ends.
+  // Fields are named only as far as one path leads to nearly all the targets. The last step may
+  // lead to only half of them, since a linked list is reached from both its ends.
   const auto share_at = [&](size_t index) {
     return tree.branches.at(tree.trunk[index]).weight / tree.weight;
   };
@@ -123,7 +123,7 @@ std::optional<Keeper> name_keeper(const HeapWalk& walk, const std::vector<EdgeId
   if (holder.index > kLongestPath || keeper.path.front().empty()) return std::nullopt;
   for (; next <= holder.index; ++next) {
     Edge edge = edge_on_trunk(graph, tree, next);
-    // One key would not be true of all the holders.
+    // The key is left out, since the holders that are alike have different keys.
     if (edge.kind == EdgeKind::value && holder.alike.size() > 1) edge.label = 0;
     std::string step = name_of_step(graph, edge);
     if (!step.empty()) keeper.path.push_back(std::move(step));

@@ -64,7 +64,8 @@ bool ProcessMemory::is_shared(Address address) const {
   return found != shared_.end() && found->second <= address;
 }
 
-// Without a process the file ends at once, and otherwise page 0 gives an error.
+// Once the process has gone, a read of /proc/PID/mem returns 0. While it lives, a read of page 0
+// fails with an error.
 bool ProcessMemory::is_alive() const {
   char byte = 0;
   return pread(file_.get(), &byte, 1, 0) != 0;

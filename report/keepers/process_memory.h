@@ -52,7 +52,7 @@ class ProcessMemory {
     return value;
   }
   void read_into(Address address, std::span<char> into);
-  // Passes the cache by, for what is read once.
+  // Bypasses the cache, for data that is read only once.
   template <class Item>
   std::vector<Item> read_array(Address address, size_t count) {
     std::vector<Item> items(count);
@@ -64,15 +64,15 @@ class ProcessMemory {
   // Up to its NUL. Empty if it is longer than `most`.
   std::string read_text(Address address, size_t most);
 
-  // Whether that word is no longer what reads show.
+  // Whether that word in the process now differs from its cached copy.
   bool has_changed(Address address);
-  // From now on reads show the process as it is by now.
+  // Drops the cached pages and reads the mappings again, so that later reads show the present.
   void refresh();
-  // The same, and it gives the memory of its cache back.
+  // As refresh(), and also frees the cache's memory.
   void release();
-  // Likewise, but for the mappings that it has made since. That is far quicker.
+  // As refresh(), but keeps the old list of mappings, which is far quicker.
   void forget_all() { cached_.assign(kCachedPages, UINT64_MAX); }
-  // Likewise, for these bytes alone.
+  // Drops only the cached pages that have these bytes.
   void forget(Address address, size_t bytes);
 
   // Sees all that is read, and may change it. For the fuzzer.

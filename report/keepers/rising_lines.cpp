@@ -7,7 +7,7 @@
 namespace leakline {
 namespace {
 
-// In bytes, of which a unit of a counted kind stands for many, as it does in the thresholds.
+// How far the cell rose, in bytes. A unit of a counted kind weighs 64 KiB, as in the thresholds.
 double rise_of(const Cell& cell, const std::vector<FloorChange>& steps, Tick since, Tick now) {
   constexpr double kBytesInUnit = 64 << 10;
   constexpr size_t kFewestSteps = 2;

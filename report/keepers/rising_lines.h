@@ -7,7 +7,8 @@
 
 namespace leakline {
 
-// The bar is lower than a finding's, so that one look also serves the findings that come later.
+// A line whose floor has risen. The bar is lower than a finding's, so that one look also serves the
+// findings that come later.
 struct RisingLine {
   std::map<Ref, double> cells;  // with how far each rose
   Amount held;
@@ -16,8 +17,8 @@ struct RisingLine {
 
 std::vector<RisingLine> rising_lines(const Job& job, int process, Tick since);
 
-// A fair sample of what they hold. `earlier` is a listing from a moment before, which tells what
-// lasts.
+// A fair sample of the resources that the lines hold. `earlier` is a listing of the blocks from a
+// moment before, which tells lasting blocks from temporaries.
 std::vector<Target> targets_of(const std::vector<RisingLine>& lines, const Ledger& ledger,
                                const std::vector<RecordedBlock>& earlier,
                                const std::vector<RecordedBlock>& blocks);

@@ -6,7 +6,7 @@
 
 namespace leakline {
 
-// No process has memory up here.
+// A made-up address for a descriptor, in a range where no process has memory.
 constexpr Address address_of_descriptor(uint64_t number) {
   return Address{1} << 62 | number * kWord;
 }

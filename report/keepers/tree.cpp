@@ -15,7 +15,8 @@ class Vote {
   Vote(const Graph& graph, const Routes& routes, const std::vector<EdgeId>& into)
       : graph_(graph), routes_(routes), into_(into) {}
 
-  // Chooses the edge into each voter, then into their sources, for as long as they agree.
+  // The voters start as the targets. Each round elects the shape of edge that leads into most of
+  // them, and the sources of those edges vote next, for as long as they agree.
   void climb(std::vector<NodeId> voters) {
     constexpr size_t kFewestVoters = 3;
     constexpr int kMostRounds = 256;
@@ -44,8 +45,9 @@ class Vote {
   Steps steps;
 
  private:
-  // The voters run out before the head of a native chain, where a stale pointer to one of the first
-  // links would seem to keep all the rest.
+  // Follows edges of the elected shapes up to the head of a native chain. Too few voters are left
+  // to get there by voting, and a stale pointer to one of the first links would otherwise seem to
+  // keep all the rest.
   void follow_chain(NodeId link, const std::set<Shape>& shapes) {
     while (!steps.contains(link) && !graph_.nodes[link].is_root()) {
       const std::map<Shape, EdgeId> choices = choices_of(link);

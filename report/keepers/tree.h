@@ -9,7 +9,7 @@ struct Branch {
   EdgeId edge = kNowhere;  // that leads to it; kNowhere for a root
   double weight = 0;       // of the targets at and under it
   uint32_t children = 0;
-  NodeId heaviest = kNowhere;  // of those
+  NodeId heaviest = kNowhere;  // the child with the most weight
 };
 
 struct Tree {
@@ -18,7 +18,7 @@ struct Tree {
   std::vector<NodeId> trunk;  // from the heaviest root to a target, always by the heaviest child
 };
 
-// The one that leads to that node of the trunk.
+// The edge that leads to that node of the trunk.
 inline const Edge& edge_on_trunk(const Graph& graph, const Tree& tree, size_t index) {
   return graph.edges[tree.branches.at(tree.trunk[index]).edge];
 }

@@ -5,8 +5,9 @@
 
 namespace leakline {
 
-// A reference to an object points to its start. And among the many numbers in a binary's variables,
-// some fall inside a large block by chance.
+// Whether a root really leads to the node. Two sorts of edge do not count: a pointer into an
+// object, since a reference points to its start, and a number in a binary's variables that falls
+// inside a large block, which happens by chance.
 bool UnreachedTargets::is_reached(NodeId node) const {
   return node != kNowhere && routes_.cost[node] != kNowhere &&
          std::ranges::any_of(walk_.graph.sources_of(node, into_), [&](EdgeId id) {
@@ -46,8 +47,8 @@ UnreachedTargets::Structure UnreachedTargets::climb(NodeId node, std::set<Addres
   return {graph.nodes[*on_cycle].address, true, true};
 }
 
-// The collector does not list the objects of an extension's type that lacks tp_traverse. So one of
-// those may be what is leaked, and keep what looks like the top.
+// The collector does not list the objects of an extension's type that lacks tp_traverse. Such an
+// object may be the one that is leaked, and may hold the objects that seem to be unreferenced.
 std::optional<Address> UnreachedTargets::type_of_native_owners(std::vector<Address> tops) {
   constexpr size_t kEnough = 32;
   std::ranges::sort(tops);

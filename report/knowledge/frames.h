@@ -7,7 +7,8 @@
 
 namespace leakline {
 
-// What a loop does for the job. A later value is surer to be what the job is for.
+// What a loop does for the job. The later the value, the surer it is that the loop is the job's
+// main work.
 enum class Work : uint8_t {
   none,
   infers,

@@ -21,8 +21,8 @@ enum class Hint : uint8_t {
   exit_callback,
 };
 
-// A row with none of the last three shows in the shape of the objects, which keepers/hints.cpp
-// tests.
+// A hint whose row has none of the last three fields is recognised by the shape of the objects, in
+// keepers/hints.cpp.
 struct HintRow {
   std::string_view name;
   std::string_view advice;

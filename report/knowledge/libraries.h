@@ -22,7 +22,7 @@ constexpr bool makes_arrays(std::string_view binary) {
   return format::contains_any(binary, {"/_multiarray_umath.", "/libc10.", "/libarrow."});
 }
 
-// To keep what it is given is the purpose of such a function, and the caller has to undo it.
+// Whether the function's purpose is to keep its argument, so that the caller has to undo the call.
 constexpr bool asks_to_keep(std::string_view function) {
   return format::starts_with_any(
       function, {"register", "add", "append", "attach", "connect", "insert", "install", "push",

@@ -25,7 +25,7 @@ struct GateResult {
   std::vector<std::string> cannot_judge;  // a sentence for each reason
   std::vector<UnjudgedTest> unjudged_tests;
   std::vector<std::string> repeated_tests;
-  // These left little, and have effects that are not to happen twice.
+  // Tests that were not run again, since they left little and have effects that must not repeat.
   std::vector<std::string> spared_tests;
 
   // A leak that was found counts even where the rest cannot be judged.

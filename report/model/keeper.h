@@ -25,7 +25,8 @@ struct Keeper {
     return text;
   }
 
-  // The same, but it tells apart the holders under two keys, which a path does not name.
+  // As identity(), with the filling line. That tells apart holders under two keys of one dict,
+  // since a path does not name keys.
   [[nodiscard]] std::string identity_with_filler() const {
     const std::string text = identity();
     return grown_at && text.find("[…]") != std::string::npos

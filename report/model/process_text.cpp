@@ -73,7 +73,8 @@ std::string describe_left_out(int64_t processes) {
 }
 
 std::string describe_unjudged_processes(const Report& report) {
-  // A shorter one could not have grown, and nearly every job has some.
+  // Shorter-lived tools are not named, since they could not have grown and nearly every job has
+  // some.
   constexpr double kNotableSeconds = 1;
   constexpr size_t kShown = 4;
   std::set<std::string> programs;

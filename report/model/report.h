@@ -227,7 +227,7 @@ struct Explanation {
   std::string_view to_decide;  // empty unless it leaves the gate in doubt
 };
 
-// A warning that no finding stands behind any more.
+// A warning that was given while the job ran, and whose growth is no longer a finding.
 struct Withdrawal {
   double warned_at = 0;  // in the job's seconds
   std::optional<Frame> line;

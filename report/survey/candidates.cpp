@@ -8,7 +8,7 @@
 namespace leakline {
 namespace {
 
-// Gains of a holder.
+// A holder that gained at fewer readings than this may have done so by chance.
 constexpr int kFewestToTrust = 3;
 
 // Over the time in which `span` was read.
@@ -32,7 +32,8 @@ class ProcessJudge {
 
   std::vector<Candidate> judge() {
     for (const Grower& grower : process_.growers) {
-      // In a moment any data structure that is being built looks like a leak.
+      // Growth this brief is skipped, since any data structure that is being built looks like a
+      // leak.
       if (trend_of(grower.amounts).seconds < kShortestLoop) continue;
       if (!grower.is_released || process_.has_ended) holders_.push_back(measure(grower));
     }
@@ -44,7 +45,7 @@ class ProcessJudge {
     share_out_the_rest();
     std::vector<Candidate> all;
     for (const Candidate& holder : holders_) {
-      // Any job fills a few caches now and then.
+      // Any job fills a few caches now and then, so a holder must have gained enough to matter.
       const double cost = holder.cost_per_second * trend_of(holder.increase.curve).seconds;
       if (holder.goes_on() ? cost >= kSlightShare * least_bytes_
                            : cost >= std::max(least_bytes_, kSlightShare * resident_.rise()))
@@ -129,7 +130,7 @@ class ProcessJudge {
     });
   }
 
-  // Each of them must let go before anything is freed.
+  // Holders of the same objects become one entry, since all must let go before anything is freed.
   void join_holders_of_the_same() {
     std::vector<Candidate> distinct;
     for (Candidate& holder : holders_) {
@@ -168,7 +169,8 @@ class ProcessJudge {
       });
   }
 
-  // Where the keepers explain next to nothing of the kernel's rise, they may be bystanders.
+  // A keeper is not certain if the keepers together explain next to nothing of the kernel's rise,
+  // since the real leak may then be elsewhere.
   void decide_which_are_certain() {
     constexpr double kLeastExplained = 0.125;
     double explained = 0;
@@ -179,7 +181,7 @@ class ProcessJudge {
     for (Candidate& holder : holders_) {
       Increase& increase = holder.increase;
       const Trend resident = trend_during(kernel_.resident, increase.curve);
-      // What is slight in these seconds may still be what hours have piled up.
+      // A holder that gained little during the survey may still have piled up much over hours.
       const bool is_large = increase.bytes_per_second * increase.rising_for >= least_bytes_ ||
                             static_cast<double>(increase.held.bytes) >= kLarge * least_bytes_;
       increase.keeper->certain =
@@ -216,9 +218,10 @@ class ProcessJudge {
   }
 
   // The rise that no object accounts for may be inside a library's objects, or be holes that they
-  // pin. That ranks their holders, and is not claimed for them.
+  // pin. It is added to their holders' cost for ranking, but is not reported as their growth.
   void share_out_the_rest() {
-    // What came before the largest keeper's onset, such as the loading of data, is not asked about.
+    // The kernel's rise from before the largest keeper began to grow, as by loading data, is
+    // ignored.
     const Trend resident = !holders_.empty() && holders_.front().goes_on()
                                ? trend_during(kernel_.resident, holders_.front().increase.curve)
                                : resident_;

@@ -1,4 +1,4 @@
-// Holds what one process's holders have gained against what the kernel has counted.
+// Compares what one process's holders have gained with what the kernel has counted.
 #pragma once
 
 #include "report/analyze/measure/parameters.h"

@@ -19,7 +19,8 @@ bool is_too_deep(const Trail& trail) {
   return trail.depth >= kMostSteps || trail.native_depth >= kMostNativeSteps;
 }
 
-// Behind the libraries' globals lie all their bindings, which only a target is worth searching.
+// The libraries' globals lead to all of their native bindings. Those are worth searching only for a
+// known target, and a census has none.
 bool is_not_read(const Node& node, const Trail& trail) {
   const uint32_t turn_of_owner = trail.turn - trail.native_depth * cost::kScanned;
   return is_too_deep(trail) || (node.kind == NodeKind::block && turn_of_owner >= kTurnOfLibraries);
@@ -41,7 +42,7 @@ void Census::take() {
   paths_.resize(walk.graph.nodes.size());
   for (NodeId id = 0; id < walk.graph.nodes.size(); ++id) {
     const Node& node = walk.graph.nodes[id];
-    // Of those at the turn where the walk stopped it has seen only some.
+    // The walk saw only some of the nodes of the turn at which it stopped, so all are skipped.
     if (walk.trails[id].turn >= walk.turn_reached()) continue;
     if (node.kind == NodeKind::container && !walk.is_weak(id))
       holders.push_back({id, path_of(id), static_cast<double>(node.size), walk.stands_for(id)});
@@ -98,7 +99,8 @@ NodeId Census::head_of_chain(NodeId end) const {
   return kNowhere;
 }
 
-// It starts anew at each function, so that a variable is the same in every thread and task.
+// A path's key starts anew at each function, so that a variable has the same key in every thread
+// and task.
 PathKey Census::path_of(NodeId node) {
   if (paths_[node] != 0) return paths_[node];
   const NodeId from = above(node);

@@ -27,7 +27,7 @@ struct Naming {
 class Census {
  public:
   // The caller gives `walk` its roots, and then calls take().
-  // One that is not whole is short, and leaves out what only the libraries' globals lead to.
+  // Unless `is_whole`, it is short, and leaves out what only the libraries' globals lead to.
   Census(const Readers& readers, Names& names, bool is_whole, double cpu_seconds,
          size_t most_bytes);
   void take();
@@ -39,7 +39,8 @@ class Census {
 
   HeapWalk walk;
   std::vector<Counted> holders;
-  // The objects behind which the walk gave up since they lead on and on, nearest first.
+  // The objects behind which the walk reached its limit of depth, nearest first. Each may be the
+  // head of a chain.
   std::vector<NodeId> heads_of_chains;
 
  private:

@@ -25,7 +25,8 @@ bool Chain::has_grown() const {
   return trend.has_risen && trend.gains >= kFewestGainsOfChain;
 }
 
-// The links are of the types that repeat on one way from the head: that with the most repeats.
+// Learns the types of the chain's links. They are the types that repeat along the path from the
+// head that has the most repeats.
 void Chain::learn_links(const Readers& readers, Names& names, const std::vector<Node>& heads) {
   constexpr uint64_t kMostSteps = 50'000;
   constexpr uint32_t kLastTurn = 200;
@@ -60,14 +61,15 @@ int Chain::links_up_to(const HeapWalk& walk, NodeId node) const {
   }));
 }
 
-// The graph that each training step builds anew has no mark, or has one at about its old place
-// since addresses are reused.
+// Measures how far the links that were marked at the last reading have moved from the head. An
+// autograd graph that each training step builds anew shows no gain: it has no marked link, or has
+// one at about its old place since addresses are reused.
 void Chain::measure(const Readers& readers, Names& names, const std::vector<Node>& heads,
                     double seconds) {
   constexpr size_t kMarks = 4;
   constexpr uint64_t kMostSteps = 1'000'000;
   constexpr uint8_t kDepthOfHead = 4;
-  // Such as the array of a node's edges.
+  // The largest block that may lie between two links, such as the array of a node's edges.
   constexpr uint32_t kLargestJoint = 256;
   readings_to_skip_ = ++pause_;
   // Stale pointers may have misled the first attempt.

@@ -10,7 +10,7 @@ namespace leakline {
 
 class Chain {
  public:
-  // One that does not grow is measured ever more rarely.
+  // Whether to measure at this reading. A chain that does not grow is measured ever more rarely.
   bool is_due();
   // `heads` are the objects that are at its path by now.
   void measure(const Readers& readers, Names& names, const std::vector<Node>& heads,

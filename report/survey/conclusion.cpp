@@ -36,8 +36,8 @@ std::vector<Candidate> join_processes(std::vector<Candidate> all) {
   return joined;
 }
 
-// The kernel's count decides when the job dies. But a slight part of its rise is not to be given
-// the time of the whole.
+// The time left goes by the kernel's count, since that decides when the job dies. But a candidate
+// that is only a slight part of the kernel's rise keeps its own rate.
 void find_first_limit(Candidate& candidate, double resident_per_second) {
   Increase& increase = candidate.increase;
   if (!increase.is_steady || candidate.will_fit || candidate.process->has_ended) return;
@@ -63,7 +63,8 @@ void find_first_limit(Candidate& candidate, double resident_per_second) {
 void conclude(const std::vector<Readings>& processes, Thresholds thresholds, Survey& survey) {
   std::vector<Candidate> all;
   for (const Readings& process : processes) {
-    // What a worker kept has ended with it, and one that has just started is still warming up.
+    // Two sorts of worker are skipped: one that has ended, whose memory is freed, and one that has
+    // just started and is still warming up.
     const Trend resident = trend_of(process.kernel.resident);
     if (resident.seconds <= 0 || (process.has_ended && !processes.front().has_ended) ||
         (2 * resident.seconds < survey.seconds && &process != &processes.front()))
@@ -79,7 +80,7 @@ void conclude(const std::vector<Readings>& processes, Thresholds thresholds, Sur
   }
   survey.explained_bytes_per_second =
       std::min(survey.explained_bytes_per_second, std::max(survey.resident_bytes_per_second, 0.0));
-  // What has stopped, or came in one step, counts for less than what goes on.
+  // Growth that has stopped, or came all at once, counts for less than growth that goes on.
   const auto weight = [](const Candidate& each) {
     return each.cost_per_second * (each.goes_on() && !each.will_fit ? 1 : kSlightShare);
   };

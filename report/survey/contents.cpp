@@ -33,7 +33,8 @@ class Scale {
     const uint64_t slots = std::clamp<uint64_t>(
         std::llround(static_cast<double>(items) * slots_per_item), 1, (end + 1) / 2);
     const uint64_t begin = end - slots;
-    // What many items lead to is enough to bar the way to the rest.
+    // An object that many of the older items lead to is shared. The walk stops there, since marking
+    // that object also keeps out all that lies behind it.
     const auto older = walk_from(
         {begin - std::min(begin, slots), begin}, [&](const Node& /*node*/, const Trail& trail) {
           return items >= kFewestSources && trail.sources >= std::max(items / 2, kFewestSources);
@@ -67,8 +68,9 @@ class Scale {
   bool was_cut_short = false;
 
  private:
-  // The few entries that a registry gains are not like its older ones, so those do not show what is
-  // shared. An object with many more references than we have seen is the job's anyway.
+  // The few entries that a registry gains are unlike its older ones, so those do not show what is
+  // shared. Instead, an object counts as held elsewhere if its reference count is far above the
+  // references that the walk has seen.
   [[nodiscard]] bool is_held_elsewhere(const Node& node, const Trail& trail) const {
     constexpr uint64_t kFewestAlike = 8;
     constexpr uint64_t kMostUnseen = 4;
@@ -166,7 +168,7 @@ Contents weigh_an_item(const Readers& readers, Names& names, const Node& contain
   const auto now = readers[container.reader]->container(container);
   if (!now || !is_still_there()) return {};
   Scale scale(readers, names, container, *now, new_items, kMostSteps / containers);
-  // More give a better mean, if there is not too much behind each.
+  // More items give a better mean, so more are weighed if each is cheap to walk.
   const uint64_t most = std::clamp(new_items, kFewestItems, kMostItems);
   Contents item = scale.weigh(std::min(most, kUsualItems));
   if (scale.was_cut_short && most > kFewestItems) {

@@ -24,7 +24,8 @@ constexpr double kSecondsForChains = 0.3;
 
 // A thread's frames may be missed in one reading, or in two.
 constexpr int kMostReadingsMissed = 2;
-// At one path. More are the items of a container, which is followed as such.
+// The most heads of chains at one path. More would be the items of a container, and the container
+// is followed instead.
 constexpr uint16_t kMostHeads = 16;
 
 template <class Work>
@@ -121,8 +122,8 @@ bool HeapFollower::is_importing() {
   return std::ranges::any_of(walk.scopes, [](const auto& entry) { return entry.second.is_import; });
 }
 
-// A costly one is taken only for a rise of memory that is not explained yet. What grows may then
-// have been followed only by its address, or be a container that the first census has missed.
+// A costly whole census is taken only for a rise of memory that is not explained yet. What grows
+// may then have been followed only by its address, or be a container that the first census missed.
 bool HeapFollower::needs_whole_census(bool is_last, double rise_per_second) const {
   constexpr int kFewestReadings = 8;
   if (seconds_on_whole_ + (is_last ? 1 : 2) * seconds_on_last_whole_ <= kSecondsForWhole)
@@ -289,8 +290,8 @@ void HeapFollower::weigh_the_largest() {
     if (is_there && !track.names.empty() && !track.members.empty())
       (track.is_buffer ? buffers : containers).emplace_back(track.amounts.back().value, &track);
   }
-  // The largest of those that hold arrays are known by their arrays, and the others by their
-  // length.
+  // The largest containers of arrays are found through their arrays' sizes, and other containers by
+  // their lengths.
   std::set<const Track*> within;
   std::ranges::sort(buffers, std::greater());
   for (const auto& [bytes, track] :

@@ -34,7 +34,7 @@ class HeapFollower {
   enum class Depth : uint8_t {
     short_census,
     thorough,  // a whole census if that is cheap, and else the length of every known container
-    last,      // likewise
+    last,      // as `thorough`, for the survey's last reading
   };
   // False once the program has ended, or has replaced itself. `rise_per_second` is the kernel's, or
   // 0 if that is slight.

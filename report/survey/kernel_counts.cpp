@@ -24,15 +24,15 @@ std::vector<fs::path> entries_of(const fs::path& folder) {
   return entries;
 }
 
-// From its state on. Empty if there is no such process.
+// The fields of /proc/PID/stat, from the state onwards. Empty if there is no such process.
 std::vector<std::string> stat_fields_of(int pid) {
   const std::string line = kernel_file(proc_folder(pid) / "stat");
   std::istringstream rest(line.substr(line.rfind(')') + 1));
   return {std::istream_iterator<std::string>(rest), {}};
 }
 
-// Its start tells it from a later process with its pid, and the place of its arguments from the
-// program that it replaces itself with.
+// The process's start time and the address of its arguments. The first changes if the pid is
+// reused, and the second if the process calls exec.
 std::vector<std::string> identity_of(int pid) {
   constexpr size_t kStart = 19;
   constexpr size_t kArguments = 45;
@@ -119,7 +119,8 @@ KernelCounts::Fate KernelCounts::read(double seconds) {
                  [](int child) { return child != getpid(); });
   }
   for (const int child : found) names[Kind::child].push_back(name_of_child(child));
-  // Only now is it known that all this was of one program, which had not begun to end.
+  // The identity is checked last, to be sure that all the counts above came from one program, which
+  // had not begun to exit.
   const std::vector<std::string> identity = identity_of(pid);
   if (!status || !read_kernel_status(pid) || identity.empty() || identity_.empty() ||
       identity[0] != identity_[0])

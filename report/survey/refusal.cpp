@@ -13,7 +13,7 @@ Access read_access(int pid) {
       .our_user = geteuid(),
       .its_user = field_of(kernel_file(proc_folder(pid) / "status"), "\nUid:").value_or(0),
       .ptrace_scope = field_of(kernel_file("/proc/sys/kernel/yama/ptrace_scope"), "").value_or(0)};
-  // The kernel gives such a process's files to root.
+  // The kernel makes root the owner of the /proc files of a process that is not dumpable.
   struct stat memory {};
   if (stat((proc_folder(pid) / "mem").c_str(), &memory) == 0)
     access.is_dumpable = memory.st_uid == access.its_user;

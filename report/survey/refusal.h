@@ -5,7 +5,7 @@
 
 namespace leakline {
 
-// What decides it.
+// The facts by which the kernel decides whether we may read a process.
 struct Access {
   int pid = 0;
   int64_t our_user = 0;

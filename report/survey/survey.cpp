@@ -18,7 +18,7 @@ namespace {
 
 constexpr int kReadings = 32;
 constexpr size_t kMostProcesses = 1024;
-// Each takes up to two seconds of CPU time, and tens of megabytes.
+// A follower takes up to two seconds of CPU time, and tens of megabytes.
 constexpr size_t kMostFollowers = 3;
 
 using Fate = KernelCounts::Fate;
@@ -28,7 +28,7 @@ struct Subject {
   Readings readings;
   std::unique_ptr<HeapFollower> follower;
   bool is_read = false;    // by its follower, which a survey then goes on with
-  bool is_barred = false;  // from having one
+  bool is_barred = false;  // it is not to be given a follower
   int tries = 0;
 };
 
@@ -42,7 +42,7 @@ class Surveyor {
     const double started = TimeBudget::seconds_on(CLOCK_MONOTONIC);
     const auto wait_for = [&](int reading) {
       const double age = TimeBudget::seconds_on(CLOCK_MONOTONIC) - started;
-      // A census may take long, and the readings that are left then share the time that is.
+      // A census may take long, so the remaining time is divided among the remaining readings.
       return options_.wait(reading == 0 ? 0 : (options_.seconds - age) / (kReadings + 1 - reading),
                            age);
     };
@@ -101,7 +101,8 @@ class Surveyor {
         its.has_ended = true;
         its.kernel.trim();
         subject.is_read = false;
-        // A worker that lives for one epoch makes way for the next.
+        // A worker that has ended, as after an epoch, gives up its follower so that the next can
+        // have one.
         if (subject.follower && &subject != &subjects_.front() &&
             !subjects_.front().readings.has_ended) {
           subject.follower.reset();
@@ -274,8 +275,9 @@ class Surveyor {
 
 }  // namespace
 
-// Imports fill many registries, which would look like leaks. Between two imports there are moments
-// with none.
+// Imports fill many registries, which would look like leaks, so the survey waits for them to end.
+// After an import it takes two quiet polls, since there are moments between two imports with none
+// running.
 Survey take_survey(int pid, const SurveyOptions& options) {
   constexpr int kMostPolls = 100;
   constexpr double kPause = 0.2;

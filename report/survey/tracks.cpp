@@ -6,7 +6,7 @@
 namespace leakline {
 namespace {
 
-// To follow at every reading.
+// The most containers that are read by their addresses at every reading.
 constexpr size_t kMostAddresses = 500;
 
 double sum_of(const Track& track) {
@@ -137,7 +137,7 @@ void Tracks::record(Track& track, int reading, double seconds) const {
   track.amounts.push_back({seconds, amount});
 }
 
-// One that the walk should have found, and did not, has gone.
+// A holder that the walk should have found, and did not, has gone and is not read.
 bool Tracks::read_by_address(const HeapWalk& walk, PathKey key, int reading, double seconds) {
   Track& track = all.at(key);
   if (track.last_reading == reading || track.is_buffer ||
@@ -162,8 +162,8 @@ void Tracks::sweep(const HeapWalk& walk, int reading, double seconds, std::vecto
   }
 }
 
-// Those that have gained come first. Then come the largest, since a leak that is hours old is among
-// them.
+// Chooses the containers to read by address. Those that have gained come first. Then come the
+// largest, since a leak that is hours old is among them.
 void Tracks::choose_followed(Census& census, const std::vector<PathKey>& seen,
                              const std::unordered_map<PathKey, const Counted*>& largest) {
   std::vector<std::pair<double, PathKey>> ranked;

@@ -17,7 +17,8 @@ struct Trend {
   [[nodiscard]] double rise() const { return per_second * seconds; }
 };
 
-// Without a level start that takes over a quarter of them, since growth may begin at any time.
+// The readings without their level start, if that takes over a quarter of them, since growth may
+// begin at any time.
 std::vector<Point> from_its_onset(std::span<const Point> readings);
 
 Trend trend_of(std::span<const Point> readings);

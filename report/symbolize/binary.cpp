@@ -108,7 +108,7 @@ bool Binary::open(const std::string& path, const Source& module, bool is_origina
   const int length =
       std::clamp<int>(dwfl_module_build_id(opened, &id, &ignored), 0, format::kMaxBuildId);
   if (std::string(id, id + length) != module.build_id) return false;
-  // Copying a file moves its time, so a copy is taken on its size alone.
+  // Copying a file changes its modification time, so a copy is accepted by its size alone.
   const int64_t modified_ns = status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;
   if (length == 0 &&
       (status.st_size != module.file_size || (is_original && modified_ns != module.modified_ns)))
@@ -128,7 +128,8 @@ void Binary::index() {
       continue;
     symbols_.push_back({address, address + symbol.st_size, name});
   }
-  // Of several names for one function, the plainest comes last and is found.
+  // Of several names for one function, the one with the fewest leading underscores is sorted last,
+  // which is the one that a lookup finds.
   std::ranges::sort(symbols_, [](const auto& a, const auto& b) {
     return a.begin != b.begin ? a.begin < b.begin
                               : std::strspn(a.item, "_") > std::strspn(b.item, "_");

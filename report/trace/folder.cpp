@@ -12,8 +12,8 @@
 namespace leakline {
 namespace {
 
-// Thousands of ranks may share a folder, and each lists it often. So no path is made of a name that
-// is not wanted, as std::filesystem would.
+// Thousands of ranks may share a folder, and each lists it often. So this uses readdir, since
+// std::filesystem would build a path even for the names that are not wanted.
 template <class IsWanted>
 std::vector<fs::path> list_folder(const fs::path& folder, IsWanted is_wanted) {
   const std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(folder.c_str()), closedir);

@@ -148,8 +148,8 @@ class Parser {
     if (head.type != Type::resource) return true;
     std::optional<Resource> resource = parse_resource(record);
     if (!resource) return header_.version > 1;
-    // One that is not live tells what its site once held, unless that cell is another site's by
-    // now.
+    // A resource that is no longer live tells what its site once held, unless a sweep has since
+    // given its cell to another site.
     const auto cell = read_as<format::Cell>(record_at(resource->cell, Type::cell));
     if (resource->has(format::kLive) || header_.sweeps == 0 ||
         head.stack_check == format::stack_check_of(cell.stack))

@@ -19,7 +19,8 @@ namespace {
 
 constexpr int64_t kNsPerSecond = 1'000'000'000;
 
-// A process does this for itself in its hooks, so only an idle one needs it from us.
+// Brings the ledger's descriptors up to date with /proc. A process does this for itself in its
+// hooks, so only an idle one needs it from us.
 void reconcile_descriptors(Ledger& ledger) {
   struct Open {
     std::string name;
@@ -36,7 +37,7 @@ void reconcile_descriptors(Ledger& ledger) {
     open[std::stoi(entry->path().filename())] = {fs::read_symlink(entry->path(), closed),
                                                  deleted ? status.st_size : 0};
   }
-  // A process whose main thread has ended shows none.
+  // /proc shows no descriptors for a process whose main thread has ended.
   if (error || open.empty()) return;
   for (Resource& resource : ledger.resources) {
     if (resource.role != format::Role::descriptor || !resource.has(format::kLive)) continue;
@@ -112,7 +113,8 @@ bool is_locked(const fs::path& path) {
 }
 
 LiveLedger read_ledger(const fs::path& path) {
-  // Asked first: a process that ends while we read must not pass for killed.
+  // The lock is tested before the read, so that a process that exits meanwhile does not seem
+  // killed.
   bool locked = is_locked(path);
   LiveLedger result{read_ledger_file(path)};
   Ledger& ledger = result.ledger;

@@ -7,7 +7,7 @@
 namespace leakline {
 
 Roster parse_roster(std::string_view bytes) {
-  // Its maker gives it its length first, and may be killed at that moment.
+  // The file's creator sets its length before it writes the header, and may be killed in between.
   if (read_as<format::Magic>(bytes) == format::Magic{}) return {};
   check_magic_and_version(bytes, format::kRosterMagic, "roster");
   if (bytes.size() < sizeof(format::Roster)) throw Unreadable("it is truncated");

@@ -6,7 +6,7 @@
 
 namespace leakline {
 
-// A launched program's word that it was traced, which its launcher has not yet collected.
+// A launched program's note that it was traced, which its launcher has not yet collected.
 struct LaunchAnswer {
   uint64_t launcher = 0;
   int pid = 0;

@@ -1,5 +1,6 @@
-// smaps_rollup has such a figure, but the kernel holds the process's lock on its mappings while it
-// walks them all, and an mmap of the job's then waits 10 ms for each GiB.
+// The Pss in smaps_rollup would also count shared pages once. But to compute it the kernel holds
+// the process's mmap lock while it walks all the mappings, and an mmap of the job's then waits 10
+// ms for each GiB.
 #include "report/trace/shared_pages.h"
 
 #include <bitset>

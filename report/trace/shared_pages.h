@@ -5,8 +5,8 @@
 
 namespace leakline {
 
-// Each process's Reading::discount, which is what an older one of them has too; -1 if it has ended.
-// This takes milliseconds for each process, so ration it.
+// Each process's Reading::discount, which is the memory that an older one of these processes has
+// too; -1 if it has ended. This takes milliseconds for each process, so call it under a TimeBudget.
 std::vector<float> read_discounts(const std::vector<Identity>& processes);
 
 }  // namespace leakline

@@ -131,7 +131,7 @@ void read_rosters(const fs::path& folder, const Selection& selection, Trace& tra
   }
 }
 
-// All at one moment, so that each page that they share is counted once.
+// The running processes are read together, so that each page that they share is counted once.
 void ask_kernel_about_the_running(Trace& trace, bool is_whole_job) {
   static constinit TimeBudget page_walks(0.01, 1);
   std::vector<Image*> running;

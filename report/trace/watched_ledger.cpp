@@ -86,7 +86,8 @@ Ledger WatchedLedger::read() const {
   return read_ledger_file("/proc/self/fd/" + std::to_string(file_->get()));
 }
 
-// As with pulses, the last one stands for the present, and every other one goes when it is full.
+// As with pulses, the last reading stands for the present, and every second one is dropped when the
+// record is full.
 void WatchedLedger::add(Reading reading) {
   const int64_t elapsed = clock_ns(CLOCK_MONOTONIC) - identity_.start_monotonic_ns;
   reading.tick = static_cast<Tick>(std::max<int64_t>(elapsed, 0) >> format::kTickShift);

@@ -1,5 +1,5 @@
-// The part of a running process's ledger that the sampler of /proc writes. What is written there
-// goes wherever the ledger goes, and with it.
+// The part of a running process's ledger that ProcSampler writes. It is inside the ledger's file,
+// so it is copied, moved and deleted with the ledger.
 #pragma once
 
 #include "interpose/format/guide.h"

@@ -55,8 +55,9 @@ void LookScheduler::watch(const std::stop_token& stop) {
         candidate.next_check =
             now() + std::max({2 * kShortestPause, age / 12, std::min(4 * cost, age / 4)});
       };
-      // The checks that are sure to come get rarer with age, so that their cost has a bound. A
-      // quiet job saves up time for more, and so a late leak is seen as soon as an early one.
+      // The scheduled checks get rarer as the process ages, so that their cost has a bound. Extra
+      // checks are paid from a TimeBudget, which a quiet job saves up, so a late leak is seen as
+      // soon as an early one.
       if (age >= kYoungest && now() >= candidate.next_check) {
         check();
       } else if (age >= kYoungest && now() >= candidate.last_check + 2 * kLongestPause) {
@@ -116,7 +117,7 @@ void LookScheduler::find_candidates() {
   candidates_ = std::move(present);
 }
 
-// To judge a process takes a thousand times as long as this.
+// A cheap test that comes first, since to judge a process takes a thousand times as long.
 bool LookScheduler::has_risen(Candidate& candidate) const {
   const auto status = read_kernel_status(candidate.ledger->identity().pid);
   const Pulse pulse = candidate.ledger->last_pulse();
@@ -133,7 +134,7 @@ bool LookScheduler::has_risen(Candidate& candidate) const {
                          : pulse.counts[index_of(kind)] / static_cast<double>(std::max<int64_t>(
                                                               judging_.thresholds.count, 1)));
   }
-  // After a minute a process has settled.
+  // A process that is over a minute old has settled, so it takes a larger rise to judge it again.
   const double least = age_of(*candidate.ledger) > 60 ? 1 : 0.25;
   candidate.levels.resize(levels.size());
   if (std::ranges::equal(levels, candidate.levels,
@@ -174,7 +175,8 @@ void LookScheduler::judge(const fs::path& path, Candidate& candidate, Occasion o
     const auto grew_before = std::exchange(candidate.growing, {});
     Tick since = job.states[process->id].end / 2;
     bool is_due = false;
-    // Descriptors and segments are often out of a walk's reach, which would keep it going.
+    // The first look at lines other than the heap's is hasty, since descriptors and segments are
+    // often out of a walk's reach, and a search for them would use up its budget.
     bool is_hasty = !is_asked_for;
     bool is_thorough = false;
     for (const Evidence& evidence : find_leaks(job, judging_.thresholds).evidence) {
@@ -224,9 +226,9 @@ void LookScheduler::judge(const fs::path& path, Candidate& candidate, Occasion o
       effort->next_look = now() + (now() - started) * (1 << 2 * effort->looks);
       ++effort->looks;
     }
-    // A process that ended meanwhile has shown us its teardown, which is no obstacle worth a line.
-    // But a keeper that was found by then stands, and a worker that lives for one epoch often ends
-    // so.
+    // If the process ended during the look, the obstacle is only its teardown and is not reported.
+    // Any keeper that was found by then is still saved, since a worker that lives for one epoch
+    // often ends during a look.
     if (!candidate.ledger->is_running() && !std::exchange(look.obstacle, "").empty()) {
       std::erase_if(look.sightings, [](const Sighting& each) { return !each.keeper; });
       if (look.sightings.empty()) return;

@@ -46,9 +46,9 @@ class LookScheduler {
   // What the looks at one line have cost and given, whichever process they were in.
   struct Effort {
     int looks = 0;
-    bool was_cut_short = false;  // the last one, and it had the usual budget
+    bool was_cut_short = false;  // the last look ran out of the usual budget
     double next_look = 0;
-    std::optional<int> settled_in;  // the pid
+    std::optional<int> settled_in;  // the pid of the process in which a look settled the line
   };
 
   enum class Occasion : uint8_t { routine, question, warning };

@@ -65,7 +65,8 @@ ProcSampler::Watched::Watched(const fs::path& file)
 
 void ProcSampler::start(std::function<void()> on_deletion) {
   on_deletion_ = std::move(on_deletion);
-  // Each process takes two descriptors. The job has started, and so keeps the limit that it had.
+  // Watching a process takes two descriptors, so we raise our limit. The job has started already,
+  // and so does not inherit the change.
   rlimit descriptors{};
   getrlimit(RLIMIT_NOFILE, &descriptors);
   descriptors.rlim_cur = descriptors.rlim_max;
@@ -97,7 +98,8 @@ bool ProcSampler::find_new_processes() {
   std::error_code error;
   const fs::file_time_type changed = fs::last_write_time(folder_, error);
   if (error || changed == folder_settled_at_) return error != std::errc::no_such_file_or_directory;
-  // A later change within the same tick of the file system's clock would leave that time as it is.
+  // The folder's modification time is trusted only once it is old, since a second change within one
+  // tick of the file system's clock would leave it the same.
   bool is_settled = fs::file_time_type::clock::now() - changed > std::chrono::seconds(2);
   std::set<fs::path> present;
   try {

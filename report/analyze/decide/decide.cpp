@@ -14,7 +14,7 @@ Decision in_doubt(bool could_matter, std::string_view ground, std::string_view t
   return could_matter ? Decision{undecided, ground, to_decide} : Decision{stopped_growing, ground};
 }
 
-// Before the bound of its keeper is taken into account.
+// The decision from the growth alone. decide() then allows for the keeper's maximum length.
 Decision decide_by_the_run(const Growth& growth) {
   const Phase& phase = growth.phase;
   const bool is_brief = growth.lasted < kShortestLoop;
@@ -62,7 +62,8 @@ Decision decide_by_the_run(const Growth& growth) {
 
 std::pair<Outcome, double> badness(const Growth& growth) {
   const Outcome outcome = decide(growth).outcome;
-  // Of a line's count and its bytes, the one that was measured first stays.
+  // Of a line's rises that are findings, the longest stands for the line, and otherwise the
+  // largest.
   return {outcome, outcome == growing ? growth.lasted : growth.size};
 }
 

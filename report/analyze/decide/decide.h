@@ -8,7 +8,7 @@ namespace leakline {
 // The mildest comes first.
 enum class Outcome : uint8_t { level, released, stopped_growing, filling, undecided, growing };
 
-// What a look has found of its keeper's maximum length.
+// What a look has found of the maximum length of a line's keeper.
 enum class Bound : uint8_t { unknown, fits, too_high };
 
 struct Decision {
@@ -19,8 +19,8 @@ struct Decision {
 
 Decision decide(const Growth& growth, Bound bound = Bound::unknown);
 
-// The worst growth of each line that is not level. A line's single stacks stand in its place where
-// they are worse than the whole.
+// The worst growth of each line that is not level. Where single stacks of a line have a worse
+// outcome than the line as a whole, their growth is returned in place of the line's.
 std::vector<Growth> worst_of_each_line(const Recording& recording, Thresholds thresholds);
 
 // The growth of bytes with no line, if a line that grew so would be a finding.

@@ -36,7 +36,8 @@ uint32_t leading_stack(const Job& job, const Shares& line) {
   return job.sites[by_weight(line).front()].blamed_stack();
 }
 
-// What a library does for a line, as an event loop does for a task, is blamed on a caller of it.
+// Whether `caller` is one of the stack's lines. What a library does on behalf of a line, as an
+// event loop does for a task, is blamed on a caller of that line.
 bool is_called_from(const Job& job, uint32_t stack, LineKey caller) {
   for (; stack != 0; stack = job.trace.stacks.nodes()[stack].caller) {
     if (job.facts.line_key(stack) == caller) return true;
@@ -52,7 +53,8 @@ void move_blame(const Job& job, const Shares& line, Evidence& evidence) {
   evidence.sites.insert(evidence.sites.begin(), first.begin(), first.end());
 }
 
-// Arenas outlast the objects that they were made for.
+// When the process had the most small objects in that stretch. This may be before its end, since
+// arenas outlast the objects that they were made for.
 Tick tick_of_most_objects(const Ledger& ledger, Tick from, Tick to) {
   constexpr uint64_t kMoments = 32;
   std::pair<int64_t, Tick> most = {0, to};
@@ -85,9 +87,10 @@ std::vector<Shares> lines_of_small_objects(const Job& job, int process, Tick fro
     if (rise.bytes != 0) rises[*job.site_at(process, cell.ref)] += static_cast<double>(rise.bytes);
   }
   std::vector<Shares> lines = by_line(job, rises);
-  // Python hands a dead tuple, float, list or dict straight to the next line that makes one. So a
-  // line that drops nearly all it makes seems to keep the ones that a leaking line has taken over.
-  // A leaking line has temporaries too, such as six for one formatted string.
+  // Python's free lists hand a dead tuple, float, list or dict straight to the next line that makes
+  // one. So a line that drops nearly all it makes seems to keep the objects that a leaking line has
+  // reused. The ratio is high because a leaking line has temporaries too, such as six for one
+  // formatted string.
   const auto drops_most = [&](const Shares& line) {
     const Turnover& turnover = turnovers[job.facts.line_key(leading_stack(job, line))];
     return turnover.kept < turnover.acquired / 16;
@@ -137,7 +140,7 @@ std::vector<Evidence> attribute_to_objects(const Job& job, const Evidence& arena
   return found;
 }
 
-// A pool that maps piece after piece for one line is most likely being filled by it.
+// If one line made most of a pool's new mappings, that line is most likely filling the pool.
 void attribute_to_mappers(const Job& job, Evidence& evidence) {
   constexpr int64_t kFewestPieces = 3;
   Shares pieces;

@@ -6,7 +6,7 @@
 
 namespace leakline {
 
-// Arenas that several lines fill give evidence against each.
+// If several lines fill Python's arenas, the result has one piece of evidence for each line.
 std::vector<Evidence> attribute(const Job& job, Evidence evidence);
 
 }  // namespace leakline

@@ -5,7 +5,7 @@
 
 namespace leakline {
 
-// The other evidence counts too, where its keepers fill up the same limit.
+// `all` is needed because other bounded keepers may be filling up towards the same limit.
 Bound bound_of(const Job& job, const std::vector<Evidence>& all, const Evidence& evidence);
 
 }  // namespace leakline

@@ -1,4 +1,4 @@
-// One reason to hold one line of one kind guilty. Findings are merged from these.
+// One reason to believe that one line leaks one kind. Findings are merged from these.
 #pragma once
 
 #include "report/analyze/decide/decide.h"
@@ -16,9 +16,11 @@ struct Evidence {
   std::set<LineKey> causes;  // lines whose leak, if they have one, accounts for this one
   Amount amount;             // grown, lost, left behind, or piled up in a cycle
   bool approximate = false;
-  std::optional<Cause> explained_by;  // it is to be explained, and is no finding
-  const GpuPool* gpu_pool = nullptr;  // that the line only made grow
-  std::string library;                // whose pool or cycle it is
+  // If this is set, the report gives an explanation and no finding.
+  std::optional<Cause> explained_by;
+  // The pool, if the line only made a library's GPU pool grow.
+  const GpuPool* gpu_pool = nullptr;
+  std::string library;  // whose pool or cycle it is
 
   // growing
   std::optional<Growth> growth;  // none for a test's

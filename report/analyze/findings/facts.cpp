@@ -62,8 +62,9 @@ std::string library_of_cycles(const Job& job, const std::vector<const Cell*>& ce
   return std::ranges::max_element(piles, {}, [](const auto& entry) { return entry.second; })->first;
 }
 
-// Only the cycles that hold a large pile of one stack are looked at. What a library acquires in
-// many small piles is taken to wait in the same cycles as the rest of the process's garbage.
+// libleakline inspects a cycle only if it holds much garbage from one stack. So what a Python
+// library acquires in small amounts on many stacks is assumed to wait in the same cycles as the
+// rest of the process's garbage.
 std::vector<const Cell*> cells_that_show_cycles(const Job& job, int process,
                                                 const std::vector<const Cell*>& cells) {
   const auto shows = [](const Cell& cell) { return !cell.cycles.empty(); };

@@ -73,8 +73,8 @@ bool is_made_of_excused_losses(const Job& job, const Evidence& evidence, Thresho
   return lost > 0 && evidence.amount.bytes - lost < thresholds.bytes;
 }
 
-// The worst is the one that ends the job first. Streams have no limit, but mostly go with
-// descriptors.
+// The sort key of findings, in which the worst is the one that ends the job first. Streams have no
+// limit of their own, but most have a descriptor, so the usual limit on those is applied.
 std::pair<double, int64_t> mildness(const Finding& finding) {
   constexpr double kUsualDescriptorLimit = 65536;
   double seconds = finding.seconds_to_limit.value_or(INFINITY);

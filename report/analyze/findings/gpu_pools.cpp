@@ -5,7 +5,8 @@
 namespace leakline {
 namespace {
 
-// The innermost such library, if the driver's call has no frame of the user's before it.
+// The pool of the innermost library on the cell's stack that is known to have one. Null if a frame
+// of the user's lies between that library and the driver's call.
 const GpuPool* gpu_pool_behind(const Job& job, const Cell& cell) {
   if (!is_cuda_memory(cell.kind) || cell.pool() != Pool::none) return nullptr;
   const Stacks& stacks = job.trace.stacks;
@@ -26,7 +27,8 @@ const GpuPool* gpu_pool_behind(const Job& job, const Cell& cell) {
   return nullptr;
 }
 
-// With its pool switched off a library gives the driver back much of what it takes.
+// The pools that are switched on. They are told by their few releases, since a library whose pool
+// is switched off gives the driver back much of what it takes.
 std::set<const GpuPool*> gpu_pools_in_use(const Job& job, int process) {
   constexpr double kFewestReleases = 16;
   struct Traffic {
@@ -38,7 +40,7 @@ std::set<const GpuPool*> gpu_pools_in_use(const Job& job, int process) {
   for (const Cell& cell : ledger.cells) {
     const GpuPool* pool = gpu_pool_behind(job, cell);
     if (pool == nullptr) continue;
-    // A pool too gives everything back in the end.
+    // Even a pool releases everything at exit, so the most that it kept does not count as released.
     const float most_kept =
         cell.floor.empty() ? 0 : std::ranges::max(cell.floor, {}, &FloorChange::count).count;
     traffic[pool].acquired += cell.acquired;

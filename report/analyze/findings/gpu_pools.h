@@ -7,7 +7,7 @@ namespace leakline {
 
 void mark_gpu_pools(const Job& job, std::vector<Evidence>& all);
 
-// For pools in which a leak would not show at all.
+// A warning for each pool in use inside which a leak would show no growth at all.
 std::set<std::string> warnings_of_gpu_pools(const Job& job);
 
 }  // namespace leakline

@@ -151,8 +151,9 @@ class LineExaminer {
     return rising;
   }
 
-  // What the steps have kept. The units that set the loop up are left out, as they are of the
-  // finding's amount, or they would pass for steps that some other stack has served.
+  // The floors from which the loop's steps are counted. Units that only set the loop up are left
+  // out, as they are from the finding's amount. Otherwise they would be counted as steps that ran
+  // on some other stack.
   [[nodiscard]] Levels kept_by_steps(const Evidence& evidence) const {
     if (evidence.in_bytes) return floors();
     std::vector<const Cell*> cells;
@@ -227,8 +228,9 @@ class LineExaminer {
   std::map<SiteId, std::vector<const Cell*>> by_site_;
 };
 
-// A library's mappings are judged both together and line by line, and only one view may stay. The
-// lines do if the library maps each block by itself, since they are then the user's.
+// A library's mappings are judged twice, as one pool and line by line, and only one result may be
+// reported. The lines are reported if the library maps each block by itself, since the mappings are
+// then the user's blocks.
 void keep_one_view_of_pools(const Job& job, Thresholds thresholds, std::vector<Evidence>& all) {
   std::vector<Evidence> pools;
   for (Evidence& each : std::exchange(all, {}))
@@ -280,7 +282,7 @@ std::optional<Evidence> find_growth_of_orphans(const Job& job, LineKey line,
   Levels counts(life.starts.size());
   std::map<SiteId, double> sites;
   for (const HeldSegment* held : segments) {
-    // A maker that lived long enough has a timeline of its own.
+    // A process that lived this long has a timeline, and its segments are judged there.
     const Process& maker = job.tree.processes[held->maker->first];
     if (maker.ended - maker.started >= kShortestPhase) return std::nullopt;
     evidence.processes.insert(maker.id);

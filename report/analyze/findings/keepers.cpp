@@ -70,8 +70,9 @@ std::optional<Keeper> keeper_in(const Job& job, const Seen& seen) {
   return keeper;
 }
 
-// A later look knows better, unless it is less sure. Between two guesses, the longer path has had
-// more chances to follow a stale pointer.
+// Merges one look's result into the evidence. A later look replaces an earlier one, unless it is
+// less sure. If neither is certain, the shorter path is preferred, since a longer one has had more
+// chances to follow a stale pointer.
 void take_in(const Job& job, const Seen& seen, Evidence& evidence, bool& is_repeated) {
   const Sighting& sighting = *seen.sighting;
   if (!sighting.cycle.empty() && !evidence.keeper) evidence.cycle = sighting.cycle;
@@ -101,7 +102,8 @@ void take_in(const Job& job, const Seen& seen, Evidence& evidence, bool& is_repe
     keeper->grown_at = before->grown_at;
     keeper->is_growth_observed = before->is_growth_observed;
   }
-  // Two looks that see a container of one length only show that it is not what grows.
+  // A second look makes the keeper certain, unless the container is bounded or has got no longer,
+  // which suggests that something else grows.
   if (agrees)
     keeper->certain = keeper->certain || before->certain ||
                       (!keeper->bound && (!keeper->length || keeper->length > before->length));
@@ -124,8 +126,9 @@ void take_in(const Job& job, const Seen& seen, Evidence& evidence, bool& is_repe
   evidence.keeper = std::move(keeper);
 }
 
-// The samples of a line with many stacks come from new ones all the time, which no look has seen.
-// It goes with another leak if every look found that leak's keeper on this line, and no other.
+// A sampled line with many stacks keeps showing new stacks that no look has seen, so its evidence
+// may lack a keeper. It is given another leak's keeper, as a probable one, if the looks found that
+// keeper on this line and no other.
 std::optional<Keeper> keeper_shared_with(const Job& job, const std::vector<Seen>& sightings,
                                          const Evidence& evidence,
                                          const std::vector<Evidence>& all) {

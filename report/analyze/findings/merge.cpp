@@ -9,8 +9,9 @@
 namespace leakline {
 namespace {
 
-// A library may call the user's function many times in a step, as for each row of a table. Known
-// frameworks call it once for each batch or request, but for their data sets.
+// The name of the user's function if it is a library's callback, and otherwise empty. A library may
+// call it many times in one step, as for each row of a table, so its runs are not steps. Known
+// frameworks call the user's code once for each batch or request, except in their data sets.
 std::string callback_of(const Job& job, const Evidence& evidence) {
   const uint32_t stack = job.sites[evidence.sites.front()].stack;
   const std::optional<StackPackages> packages = packages_on(job, stack);
@@ -51,7 +52,7 @@ void add_growth(const Job& job, const Group& group, const Evidence& evidence, Fi
     finding.evidence = clauses_of(evidence, finding.callback);
     finding.count_per_second = rate.count;
     if (evidence.steps) {
-      // A step of the leading line is taken for a step of the others in its process.
+      // The finding's other lines in this process are assumed to run in the leading line's steps.
       Amount amount;
       for (const Evidence* each : group) {
         if (each->reason == Reason::growing && each->kind == evidence.kind &&
@@ -66,7 +67,8 @@ void add_growth(const Job& job, const Group& group, const Evidence& evidence, Fi
   if (!finding.calls && evidence.line == group.front()->line &&
       evidence.processes == group.front()->processes)
     finding.calls = evidence.steps;
-  // What a worker kept has ended with it, unless that was named shared memory.
+  // A worker's memory is freed when it ends, so only processes that ran side by side add up. Named
+  // shared memory outlives its maker, and always adds up.
   const bool adds_up =
       evidence.makes_segments || ran_side_by_side(job, *group.front(), evidence, false);
   if (adds_up && evidence.kind == finding.kinds.front() &&
@@ -176,8 +178,8 @@ std::vector<Group> group_by_cause(const std::vector<Evidence>& all) {
   std::vector<Group> groups;
   for (auto& [leader, group] : by_leader) {
     std::ranges::stable_sort(group, {}, [&](const Evidence* evidence) {
-      // Of a line's heap blocks and pymalloc arenas, the larger leads. Of lost blocks, those that
-      // the others hang from do.
+      // Between a line's heap blocks and its pymalloc arenas, the larger amount leads the finding.
+      // Among lost blocks, those that point to the others lead.
       const bool is_like_heap = evidence->approximate && evidence->kind == Kind::mmap;
       return std::tuple(row_of(is_like_heap ? Kind::heap : evidence->kind).precedence,
                         depths[evidence->line], evidence->reason, !evidence->makes_segments,
@@ -206,7 +208,7 @@ Finding merge(const Job& job, const Group& group) {
     add_once(finding.reasons, evidence->reason);
     add_once(finding.kinds, evidence->kind);
     add_what_looks_found(*evidence, finding);
-    // An approximate line differs from run to run.
+    // An approximate line differs from run to run, so a baseline could not match it.
     if (!evidence->approximate || evidence->line == lead.line)
       finding.contributions.push_back(contribution_of(job, *evidence));
     for (const SiteId site : evidence->sites) {

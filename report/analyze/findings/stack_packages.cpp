@@ -42,7 +42,7 @@ std::optional<StackPackages> packages_on(const Job& job, uint32_t stack) {
     const bool is_library = !package.name.empty() && package.name != "cpython" && !is_interface;
     if (is_library) (is_beneath ? found.beneath : found.around).push_back({&package, &source});
     if (!is_beneath) continue;
-    // A library that wraps C through ctypes answers for its calls itself.
+    // If a library wraps C through ctypes, the call is that library's and not the user's.
     is_in_c_call = is_interface || (is_in_c_call && !is_library);
     found.has_standard_library |= package.name == "cpython";
     if (!package.name.empty()) found.is_called_directly = is_library;

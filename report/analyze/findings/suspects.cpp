@@ -62,7 +62,9 @@ class Inquiry {
     return "";
   }
 
-  // The user's objects may hold what seems unowned, or is in a native table, by a number or an id.
+  // Whether the user's containers are piling up objects of this package's types. Such an object may
+  // own a resource by a number or an id, so that the resource only seems to be unreferenced, or to
+  // be kept by a native table.
   [[nodiscard]] bool is_collected_by_user(const Package& package) const {
     if (evidence_.reason == Reason::lost || (evidence_.keeper && evidence_.keeper->length))
       return false;
@@ -84,7 +86,7 @@ class Inquiry {
     const bool is_cache = evidence_.keeper->path.back() == "(its cache)";
     const StackPackages& caller = filler && !is_cache ? *filler : stack_;
     const Package* owner = &job_.packages.of(seen_->library_state);
-    // A hint names a misuse of the library that has the container.
+    // A hint means that the user's code misuses the library, so the library is not at fault.
     if (evidence_.hint && owner->name != "cpython") return std::nullopt;
     if (owner->name == "cpython")
       owner = filler && !filler->beneath.empty() ? filler->beneath.front().package : nullptr;
@@ -101,8 +103,8 @@ class Inquiry {
     return guilty;
   }
 
-  // Any int may be a descriptor, so a walk misses one that the user keeps. They can have it only if
-  // the function that they called is of the sort that returns one.
+  // Any int may be a descriptor, so a walk cannot see that the user's code keeps one. But that code
+  // can have the descriptor only if the function that it called is of a sort that returns one.
   [[nodiscard]] std::optional<Contact> opener_of_descriptors() const {
     if (seen_ == nullptr || !seen_->is_unreferenced || stack_.beneath.empty() ||
         stack_.user_calls_c || evidence_.hint)
@@ -126,8 +128,8 @@ class Inquiry {
     return contact(*innermost.package, Fault::never_releases);
   }
 
-  // Only native code can miscount references. A package's native code on the stack comes before one
-  // that merely has some.
+  // Only native code can miscount references. So a package whose native code is on the stack is
+  // preferred to a package that has native code only elsewhere.
   [[nodiscard]] std::optional<Contact> maker_of_object() const {
     const auto rank = [](const PackageFrame& frame) {
       return std::tuple(frame.package->has_native_code, !is_foundation(frame.package->name),
@@ -146,7 +148,8 @@ class Inquiry {
   [[nodiscard]] std::vector<Contact> contacts_of_object() const {
     std::vector<Contact> contacts;
     if (auto maker = maker_of_object()) contacts.push_back(std::move(*maker));
-    // What a library has made and the user has never held has gone nowhere else.
+    // If a library made the object and no variable of the user's ever held it, the user's code
+    // cannot have passed it to another package.
     if (!seen_->was_in_variable && !contacts.empty() &&
         !is_foundation(contacts.front().package.name))
       return contacts;
@@ -201,7 +204,8 @@ void add_suspects(const Job& job, std::vector<Evidence>& all) {
   for (Evidence& evidence : all) {
     const bool is_leak = evidence.reason == Reason::lost ||
                          (evidence.reason == Reason::growing && !evidence.explained_by);
-    // A line that only made a pool grow, or that ran meanwhile, may have had no part in it.
+    // A line that only made a pool grow, or that merely ran while a library's thread acquired the
+    // memory, may have had no part in the leak. Its stack cannot name a suspect.
     if (!is_leak || (evidence.sighting == nullptr && evidence.reason != Reason::lost) ||
         evidence.approximate || job.sites[evidence.sites.front()].during != 0)
       continue;

@@ -17,8 +17,9 @@ Rate rate_on_card(const Job& job, const Group& group, const Evidence& lead) {
   return rate;
 }
 
-// The kernel's count decides when the job dies, and it has the blocks' headers and whatever else
-// grows with them. But a slight part of that growth is not to be given the time of the whole.
+// The rate comes from the kernel's count of resident memory, since that decides when the job dies
+// and includes the blocks' headers and whatever else grows with them. But a finding that is only a
+// slight part of the kernel's rise keeps its own rate.
 double memory_per_second(const Job& job, const Group& group, const Evidence& lead) {
   std::map<int, double> by_process;
   for (const Evidence* other : group) {

@@ -12,7 +12,8 @@ constexpr std::string_view kSuffix = ".findings";
 constexpr int kVersion = 2;
 constexpr double kAllowance = Baseline::kAllowance;
 
-// Against what that many jobs had at most, taking the largest again where there were fewer.
+// Compares the sum with that of as many of the baseline's jobs, taking its largest first. If the
+// baseline has fewer jobs, its largest counts again for each that is missing.
 bool has_no_larger_sum(const LeakSize& now, std::vector<LeakSize> sizes) {
   const auto each = [](const LeakSize& size) {
     return static_cast<double>(size.sum) / static_cast<double>(size.jobs);
@@ -30,14 +31,15 @@ bool has_no_larger_sum(const LeakSize& now, std::vector<LeakSize> sizes) {
 }
 
 bool is_no_worse(const LeakSize& now, const std::vector<LeakSize>& sizes) {
-  // Nothing if either run does not know.
+  // Whether the measure is within the allowance. Nothing if either run lacks that measure.
   const auto compare = [&](double LeakSize::*measure) -> std::optional<bool> {
     const double before = std::ranges::max(sizes, {}, measure).*measure;
     if (before <= 0 || now.*measure <= 0) return std::nullopt;
     return now.*measure <= kAllowance * before;
   };
   if (const auto by_step = compare(&LeakSize::per_step)) return *by_step;
-  // Without steps, the rate allows for a longer run, and the sum for a faster machine.
+  // With no amount for each step, either test will do: a longer run has the same rate but a larger
+  // sum, and a faster machine has the same sum but a higher rate.
   return compare(&LeakSize::per_second).value_or(false) ||
          (has_no_larger_sum(now, sizes) && compare(&LeakSize::per_resource).value_or(true));
 }
@@ -81,7 +83,7 @@ void add_changes(const LeakPlace& place, LinesOfPlace old, const LinesOfPlace& n
   };
   const LeakChange here = {Change::added, place.function, place.file, place.reason, place.unit};
   std::map<LeakLine, LeakLine> pairs = pair_up(now, old);
-  // A fix that fails has often changed the very line.
+  // A failed fix has often edited the leaking line, so single lines are paired even if they differ.
   if (old.size() == 1 && now.size() == 1) pairs = {{now.begin()->first, old.begin()->first}};
   for (const auto& line : now) {
     LeakChange& change = changes.emplace_back(here);
@@ -182,7 +184,8 @@ std::set<size_t> Baseline::regressions_by_line(const Report& report) const {
       }
     }
   }
-  // A longer run also loses more, and leaves more behind.
+  // A longer run also loses more blocks and leaves more behind. So a larger sum is no regression
+  // where the growth is no worse than before.
   for (auto& [where, findings] : has_larger_sum) {
     if (!grows_as_before.contains(where)) regressed.merge(findings);
   }

@@ -1,5 +1,5 @@
 // The lines that leaked in an earlier run. They are saved in the trace folder while the binaries
-// and the source are at hand, since a rebuild or an edit takes the names with it.
+// and the source are at hand, since the names cannot be looked up after a rebuild or an edit.
 #pragma once
 
 #include "report/analyze/gate/line_sizes.h"

@@ -11,7 +11,7 @@ ComparedRun run_of(const Compared& trace) {
           report.memory.is_known ? std::optional(report.memory.peak) : std::nullopt, trace.doubts};
 }
 
-// They go by function, since an edit moves the lines.
+// Holdings are matched by function and not by line, since an edit moves the lines.
 std::vector<HoldingChange> changed_holdings(const Report& before, const Report& after,
                                             Thresholds thresholds) {
   std::map<std::tuple<Kind, bool, std::string, std::string>, HoldingChange> by_function;

@@ -9,7 +9,8 @@
 namespace leakline {
 namespace {
 
-// Empty if the finding fails. Growth with no known limit cannot be shown to be slow enough.
+// Why the policy lets the finding pass; empty if it fails. Growth with no known limit fails, since
+// it cannot be shown to be slow enough.
 std::string excuse_by(const Policy& policy, const Finding& finding) {
   std::string excuse = "not named by --fail-on";
   for (const Reason reason : finding.reasons) {

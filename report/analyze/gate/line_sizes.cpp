@@ -22,7 +22,8 @@ LeakPlace place_of(const Finding& finding, const Frame& frame, Reason reason, Ki
           std::string(name_of(reason)), std::string(in_bytes ? "bytes" : name_of(kind))};
 }
 
-// Without blanks or a comment. A file that has changed since the run has some other line there.
+// Hashes the line's text without its blanks and its comment. A file that has changed since the run
+// gives no hash, since it may have some other line at that number.
 uint64_t hash_of_line(const Report& report, SourceLines& sources, const Frame& frame) {
   struct stat status {};
   if (stat(frame.file.c_str(), &status) == 0 &&
@@ -80,7 +81,8 @@ std::map<LeakPlace, std::map<LeakLine, MeasuredLine>> measure_lines(const Report
   std::map<std::pair<LeakPlace, LeakLine>, LineSum> sums;
   for (size_t index = 0; index < report.findings.size() + report.undecided.size(); ++index) {
     const Finding& finding = finding_or_undecided(report, index);
-    // The kind that leads holds the line's others, as a segment does its descriptor and mapping.
+    // Only a line's leading kind is measured, since it accounts for the line's other kinds, as a
+    // segment does for its descriptor and its mapping.
     std::map<std::pair<LeakPlace, int>, Kind> leading_kinds;
     for (const Contribution& part : finding.contributions) {
       if (!part.blame && finding.blame) continue;

@@ -131,7 +131,8 @@ void Job::make_sites() {
   }
 }
 
-// A process that was running but is not in the snapshot has no change that we could know.
+// Leaves out the processes that were running at the snapshot but are not in it, since their change
+// from then on cannot be known.
 void Job::leave_out_unmatched(std::vector<ProcessState>& before) {
   const double then = time_of_snapshot(tree, *selection.since);
   int left_out = 0;
@@ -196,8 +197,9 @@ std::vector<HeldSegment> Job::count(const std::vector<ProcessState>& moment, boo
   return outstanding;
 }
 
-// A peak has no records of segments. Those that processes made are all different, and so are those
-// of any one process.
+// The peak has no records of single segments, so those that processes share cannot be matched. Two
+// sums count no segment twice: what all the processes created, and what any one process holds. This
+// takes the largest such sum.
 void Job::count_shared_memory_at_peak() {
   constexpr int kMakers = -1;
   std::map<int, std::map<SiteId, Amount>> choices;

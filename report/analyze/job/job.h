@@ -69,7 +69,7 @@ class Job {
   Selection selection;
   Trace trace;
   ProcessTree tree;
-  // These two learn as they are asked, which changes no answer.
+  // These two cache their answers, which is why they are mutable.
   mutable Symbolizer symbolizer;
   mutable Packages packages;
   StackFacts facts;
@@ -100,12 +100,13 @@ class Job {
 
   // Where the user's code was, for a cell that has no frame of the user's itself; otherwise 0.
   [[nodiscard]] uint32_t stack_meanwhile(const Cell& cell) const;
-  // That one, or else the cell's own.
+  // stack_meanwhile() if there is one, and otherwise the cell's own stack.
   [[nodiscard]] uint32_t users_stack(const Cell& cell) const {
     const uint32_t meanwhile = stack_meanwhile(cell);
     return meanwhile != 0 ? meanwhile : cell.stack;
   }
-  // Innermost first. A library's thread goes on with the frames of the user's code meanwhile.
+  // Innermost first. For a site on a library's thread, the frames at which the user's code was
+  // meanwhile follow the thread's own.
   std::vector<FrameId> frames_of(const MergedSite& site);
 
   // Calls visit(process, cell, site) for the processes that are part of this moment.

@@ -5,7 +5,8 @@
 namespace leakline {
 namespace {
 
-// Only pulses know what a child has inherited, and only readings know the discount.
+// Merges the process's own pulses with the readings from outside. Only pulses have `inherited`, and
+// only outside readings have `discount`, so each value is carried forward to the other sort.
 std::vector<Reading> merged_readings(const Ledger& ledger, Tick until) {
   std::vector<Reading> all;
   auto pulse = ledger.pulses.begin();
@@ -30,8 +31,8 @@ std::vector<Reading> merged_readings(const Ledger& ledger, Tick until) {
   return all;
 }
 
-// Where nobody has walked a process's pages, its files and shared memory are taken to be those that
-// the others on its host have too.
+// Sums the memory of one host's processes. A process with no discount has not had its pages
+// compared with the others', so its file and shared pages are assumed to be the same as theirs.
 struct HostMemory {
   double sum = 0;
   std::array<double, 2> most_file{};  // by whether the process has a discount
@@ -66,8 +67,8 @@ JobMemory::JobMemory(const ProcessTree& tree, double until) : tree_(tree), until
   for (const Process& process : tree.processes) peaks_.push_back(find_peak_of(process.id));
 }
 
-// The kernel tells a parent the most that any descendant had. If no process was seen to have that
-// much, it was the one that was killed, just before.
+// wait() tells a parent the peak memory of its largest descendant. If no process was seen to have
+// that much, the killed process must have reached it just before it died.
 void JobMemory::add_highest_at_death() {
   double seen = 0;
   for (const auto& readings : readings_)
@@ -102,7 +103,8 @@ bool JobMemory::is_alive(int process, double seconds) const {
   return of.started <= seconds && (seconds <= of.ended || of.state == State::running);
 }
 
-// Readings thin out as a process ages.
+// Whether two readings are unusually far apart. The bar rises with the process's age, since its
+// readings are thinned out.
 bool JobMemory::is_gap(int process, Tick from, Tick to) const {
   constexpr Tick kShortestGap = 30;
   return to - from > std::max(kShortestGap, readings_[process].back().tick / 8);
@@ -113,7 +115,8 @@ Reading JobMemory::reading_at(int process, Tick tick) const {
   if (readings.empty()) return {};
   const auto after = std::ranges::upper_bound(readings, tick, {}, &Reading::tick);
   if (after == readings.begin()) return *after;
-  // A process that waits stays as it is until its next call, which takes a pulse.
+  // A long gap means that the process was waiting, and so did not change. Its next call took a
+  // pulse, so the later reading is the one that describes the gap.
   const bool waited = after != readings.end() && after[-1].tick != tick &&
                       is_gap(process, after[-1].tick, after->tick);
   return waited ? *after : after[-1];
@@ -134,7 +137,7 @@ Point JobMemory::find_peak_of(int process) const {
   const double highest = readings.back().highest;
   const Reading& most = *std::ranges::max_element(readings, {}, &Reading::resident);
   if (most.resident() >= 0.98 * highest) return {seconds_of(process, most.tick), highest};
-  // It came and went between two readings.
+  // No reading saw the peak, so it lies just before the first reading whose high-water mark has it.
   const auto after = std::ranges::lower_bound(readings, 0.98 * highest, {}, &Reading::highest);
   const Tick saved = tree_.images[process]->ledger.peak_tick;
   const bool was_caught =

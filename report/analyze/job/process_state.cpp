@@ -56,7 +56,8 @@ void hand_over(const Ledger& ledger, ProcessState& old, const ProcessState& succ
   }
 }
 
-// It keeps only the names that it gave to shared memory, and what it handed over by exec.
+// Empties the state of a process that has ended. Only the names that it gave to shared memory stay,
+// and what it handed over by exec.
 void hold_nothing(const Ledger& ledger, bool was_replaced, ProcessState& state) {
   for (size_t index = 0; index < state.amounts.size(); ++index) {
     if (!was_replaced || ledger.cells[index].kind != Kind::fd) state.amounts[index] = {};

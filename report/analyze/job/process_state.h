@@ -16,7 +16,7 @@ ProcessState state_at_tick(const ProcessTree& tree, const JobMemory& memory, int
                            Tick tick);
 std::vector<ProcessState> states_at_peak(const ProcessTree& tree, const JobMemory& memory);
 
-// As a rank does, and no worker of one epoch.
+// Whether the process ran until the job ended, as a rank does and a worker of one epoch does not.
 bool lasted_to_the_end(const Process& process, double job_seconds);
 
 // For a change between two moments. A process that has ended holds nothing, but the end of a job is

@@ -23,7 +23,7 @@ struct Member {
   bool keeps_values = false;  // the user asked for them in the ledger that has its command
 };
 
-// One meaning of a pid.
+// A pid together with its host, boot and pid namespace, since it is unique only within those.
 using Place = std::tuple<std::string, uint64_t, uint64_t, int>;
 Place place_of(const Ledger& knower, int pid) {
   return {knower.host, knower.identity.boot, knower.identity.pid_namespace, pid};
@@ -49,7 +49,7 @@ const Identity& identity_of(const Member& member) { return member.image->ledger.
 
 double seconds_of(int64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
 
-// A new process has a moment before its ledger exists.
+// Whether the child is so new that it may not have made its ledger yet.
 bool is_starting(const Identity& parent, int pid, Tick started) {
   const double age = seconds_of(clock_ns(CLOCK_MONOTONIC) - parent.start_monotonic_ns) -
                      started * format::kTickSeconds;
@@ -186,8 +186,8 @@ class Builder {
     }
   }
 
-  // Of the process itself from the sampler of /proc, and of its children from its own calls to
-  // wait.
+  // Learns how processes died: this one from ProcSampler's note in its ledger, and its children
+  // from its own calls to wait.
   void note_deaths(Member& member) {
     const Ledger& ledger = member.image->ledger;
     if (member.process.state == State::killed) {

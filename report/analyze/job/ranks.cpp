@@ -57,7 +57,8 @@ void forget_doubtful_ranks(const Trace& trace, ProcessTree& tree) {
         is_doubtful[above] = true;
     }
   }
-  // A launcher's helpers have its task's rank, while one of its workers may truly have that number.
+  // A launcher's helpers inherit the rank of its task, which is not their own. One of its workers
+  // may truly have the same number, though, so an equal rank is not enough to drop it.
   std::vector<std::optional<int>> ranks;
   for (Process& process : processes) {
     ranks.push_back(process.rank);

@@ -5,7 +5,7 @@
 
 namespace leakline {
 
-// Makes the rank unknown of each launcher, and of each worker that has only its launcher's.
+// Clears the rank of each launcher, and of each worker that has only inherited its launcher's.
 void forget_doubtful_ranks(const Trace& trace, ProcessTree& tree);
 
 }  // namespace leakline

@@ -63,8 +63,9 @@ std::vector<HeldSegment> match_segments(const Job& job, const std::vector<Proces
     Segment& segment = held.segment;
     segment.named = segment.named && !unlinked.contains(identity);
     const auto [process, cell] = held.maker.value_or(held.cells.front());
-    // A child that has ended never let go of what it only inherited. That is not its leak, unless
-    // the maker let go at once and the job ended with the child.
+    // A forked child that has ended still seems to hold the segments that it only inherited. That
+    // is no leak of the child's, unless the maker released the segment at once and the child ran
+    // until the job ended.
     const bool was_handed_on = job.ledger_of(process)->cell(cell)->floor.empty();
     const auto keeps_it = [&, &cells = held.cells](int holder) {
       const Ref hold = std::ranges::find(cells, holder, &std::pair<int, Ref>::first)->second;

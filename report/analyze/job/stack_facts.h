@@ -41,18 +41,18 @@ class StackFacts {
   [[nodiscard]] uint64_t path_key(uint32_t stack) const { return facts_[stack].own_path; }
   // Of the user's outermost function in the thread or task; 0 if there is none.
   [[nodiscard]] uint64_t loop_key(uint32_t stack) const { return facts_[stack].loop; }
-  // The surest that any of its frames shows.
+  // The highest Work that any of the stack's frames shows.
   [[nodiscard]] Work work(uint32_t stack) const { return facts_[stack].work; }
   // A library fits a model beneath the innermost line of the user's.
   [[nodiscard]] bool is_inside_fit(uint32_t stack) const { return facts_[stack].inside_fit; }
 
-  // It is in a task or a request that has no frame of the user's, though one of theirs is further
-  // out.
+  // Whether the stack is in a task or a request that has no frame of the user's, though there is
+  // such a frame further out.
   [[nodiscard]] bool is_librarys_task(uint32_t stack) const {
     return facts_[stack].task_is_new && facts_[stack].own != kNone;
   }
 
-  // Of its frames that have one of those signs, the innermost's.
+  // The sign of the stack's innermost frame that has one of `signs`.
   [[nodiscard]] Sign sign_in(uint32_t stack, std::initializer_list<Sign> signs) const;
 
   // An import, class loading or compilation, beneath any line of the user's.

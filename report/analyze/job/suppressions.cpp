@@ -81,7 +81,8 @@ Rule parse_rule(std::string_view line) {
     rule.reason = static_cast<Reason>(reason - kReasonNames.begin());
   rule.on_frames = rule.kind || rule.reason || type == "leak" || type == "any";
   rule.on_names = rule.kind || rule.reason || type == "name";
-  // A file for LeakSanitizer often has a line as wide as leak:python, which hides no growth there.
+  // `leak:` covers only lost blocks. LeakSanitizer's files often have a rule as wide as
+  // leak:python, which hides no growth under LeakSanitizer and so must hide none here.
   rule.is_sanitizers = type == "leak";
   if (rule.is_sanitizers) rule.reason = Reason::lost;
   rule.on_commands = type == "untraced";

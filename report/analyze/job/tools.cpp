@@ -49,7 +49,7 @@ void mark_tools(Job& job, std::string_view ownership_rules) {
   for (Process& process : job.tree.processes) {
     if (job.ledger_of(process.id) == nullptr || process.is_left_out) continue;
     const bool is_summarized = job.ledger_of(process.id)->has(format::kSummarized);
-    // What --only names is wanted, whatever it is.
+    // A process that --only names is always judged, even if it looks like a tool.
     process.is_tool = job.selection.only.empty() && is_tool(job, process, ownership_rules);
     if (is_summarized && !process.is_tool && !process.command.empty()) without_stacks = &process;
   }

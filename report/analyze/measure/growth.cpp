@@ -18,9 +18,9 @@ double size_of(double amount, Measure measure, Thresholds thresholds) {
   return amount / std::max(unit_of(measure, thresholds), unit_of(measure, {}));
 }
 
-// A slow node or a pause bends a leak against time, but not against the count of the line's own
-// runs. A cache runs only when it misses, so that count is trusted only if the loop's other lines
-// agree.
+// On a slow node or across a pause, a leak is uneven against time but still even against the count
+// of the line's own runs. A cache's line runs only at a miss and would look even too, so that count
+// is trusted only if the loop's other lines agree with it.
 std::vector<Rise> rises_of(const Life& life, const Line& line, const Series& series, double least) {
   std::vector<Rise> rises = find_rises(life.starts, life.starts, series, least);
   const auto is_bent = [&](const Rise& rise) {
@@ -31,8 +31,9 @@ std::vector<Rise> rises_of(const Life& life, const Line& line, const Series& ser
              : rises;
 }
 
-// A buffer that one line filled may be renewed by another, and CPython moves a call to another
-// stack once it has specialised it. The blocks around them then stay level all along.
+// Whether the rise is only memory that moved here from another line or stack. A buffer that one
+// line filled may be replaced by another line, and CPython moves a call to another stack once it
+// has specialised it. The whole heap, or the whole line, then stays level.
 bool took_anothers_place(const Life& life, const Line& line, const Rise& rise) {
   const auto is_level = [&](const Levels& floors) {
     const auto [low, high] =
@@ -43,7 +44,8 @@ bool took_anothers_place(const Life& life, const Line& line, const Rise& rise) {
          (is_level(life.heap) || (line.whole && is_level(life.lines[*line.whole].bytes.floors)));
 }
 
-// Gathered outputs are joined into one array and then dropped, which doubles them for a moment.
+// Whether a copy of about the rise's size was made just before its release. That is the sign of
+// outputs that were gathered, joined into one array and then dropped.
 bool was_joined(const Life& life, const Rise& rise) {
   if (!rise.released || life.most_heap.empty()) return false;
   const auto most_above_floor = [&](size_t from, size_t to) {
@@ -57,8 +59,9 @@ bool was_joined(const Life& life, const Rise& rise) {
   return copy > rise.amount / 2 && copy < 2 * rise.amount;
 }
 
-// In thresholds. Schedulers and servers fill bounded logs on threads of their own. A compiler maps
-// pages for its code by the hundred, and mappings run out only by the ten thousand.
+// How many thresholds a rise must reach to be a finding. Libraries get a higher bar for bytes,
+// since schedulers and servers fill bounded logs on threads of their own. So does their count of
+// mappings, since a compiler maps hundreds for its code, and the limit is tens of thousands.
 double bar_of(const Line& line, Measure measure, Thresholds thresholds) {
   if (line.author == Author::user || thresholds.is_chosen) return 1;
   if (measure == Measure::count)
@@ -78,7 +81,8 @@ Growth describe(const Life& life, const Line& line, Measure measure, const Rise&
       .phase = phase_of(life, line, rise),
       .size = size_of(rise.amount, measure, thresholds),
       .lasted = life.starts[rise.last] - life.starts[rise.first],
-      // A floor shows what came in one window only in the next, and the last is not whole.
+      // This stops at the start of the last window, since that window is incomplete and a floor
+      // shows a gain only one window later.
       .then = std::min(teardown, life.starts.back()) - end,
       .is_enough = rise.amount >= unit_of(measure, thresholds) * bar_of(line, measure, thresholds),
       .is_running = life.is_running,
@@ -128,7 +132,7 @@ std::vector<Growth> measure_line(const Life& life, const Line& line, Thresholds 
   return found;
 }
 
-// Whether both were steady, and through mostly the same time.
+// Whether both rises were steady, and overlapped for over half of the longer one's time.
 bool is_alongside(const Life& life, const Rise& rise, const Growth& growth) {
   const double shared = life.starts[std::min(rise.last, growth.rise.last)] -
                         life.starts[std::max(rise.first, growth.rise.first)];

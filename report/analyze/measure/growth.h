@@ -15,7 +15,8 @@ struct Growth {
   Rise rise;
   Phase phase;
 
-  // In thresholds, but never in smaller ones than the default. `size` has the holes that it pins.
+  // `size` is in thresholds, taking the default ones if the user's are smaller. It includes
+  // `pinned_bytes`, the allocator's holes that the line's blocks pin.
   double size = 0;
   double pinned_bytes = 0;
   double pinned_per_second = 0;
@@ -35,7 +36,8 @@ struct Growth {
   bool was_joined = false;        // a copy of its whole size was made before its release
   int generations = 0;            // of workers in which the line grew until their end
 
-  // For a running process: it has not been level for longer than it may be between two steps.
+  // For a running process: the longest that the line may stay level between two steps and still
+  // count as growing.
   [[nodiscard]] double longest_wait() const;
 };
 

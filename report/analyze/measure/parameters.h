@@ -14,10 +14,10 @@ struct Thresholds {
   bool is_chosen = false;
 };
 
-// Thresholds. Less is not worth a word unless it is a leak of the user's. Blocks that come to this
-// fraction of one threshold are enough to be blamed for the holes between them.
+// In thresholds. Smaller growth is not reported unless it is a leak of the user's. Also, blocks
+// that come to 1/kNotable of a threshold are enough to be blamed for the holes between them.
 inline constexpr double kNotable = 8;
-// Thresholds. This much could matter, however little the run shows of it.
+// In thresholds. Growth of this size could matter, even if the run is too short to judge it.
 inline constexpr double kLarge = 32;
 
 // Seconds. A shorter stretch is one action of the program, such as saving its result, rather than a
@@ -25,7 +25,8 @@ inline constexpr double kLarge = 32;
 inline constexpr double kShortestPhase = 1;
 // Seconds. Shorter growth looks like any data structure that is being built.
 inline constexpr double kShortestLoop = 0.5;
-// Of workers. That many that grow alike make up for the shortness of each.
+// A line that grows in this many generations of workers is a leak, even if each worker is too
+// short-lived to show that by itself.
 inline constexpr int kGenerations = 3;
 // One phase is slight beside another if it takes this share of the other's time: a teardown beside
 // its loop, or loading beside the work.
@@ -37,7 +38,8 @@ inline constexpr double kLevelPauses = 2;
 
 // What comes in one window and is this share of a rise came at one stroke, as a model does.
 inline constexpr double kStrokeShare = 0.3;
-// Windows. A few gains fall evenly by chance, so growth that is not notable needs this many.
+// Growth below kNotable must gain in this many windows, since fewer gains may be evenly spaced by
+// chance.
 inline constexpr int kFewestGains = 6;
 // A sum is bounded only if its pace falls faster than one over its age. Growth is steady if its
 // pace falls more slowly than the age to this power, which leaves a margin for noise.

@@ -8,7 +8,7 @@
 namespace leakline {
 namespace {
 
-// A rise's time in three parts, since a loop's lines run in each of them.
+// Splits a rise's time into three parts. A line is part of the loop if it runs all through them.
 class Thirds {
  public:
   Thirds(const Life& life, const Rise& rise) {
@@ -39,7 +39,8 @@ double end_of(const Life& life, const Activity& activity) {
   return last == activity.units.rend() ? 0 : life.starts[activity.units.rend() - last - 1];
 }
 
-// A loop whose cache is full may acquire nothing more, while any other phase of a job does.
+// Whether the process stayed busy after the rise while no line of the user's acquired anything.
+// That suggests the same loop with its cache full, since any other phase of a job would acquire.
 bool ran_on_unseen(const Life& life, const Rise& rise) {
   const size_t end = std::ranges::upper_bound(life.starts, life.teardown) - life.starts.begin() - 1;
   if (life.effort.empty() || end <= rise.last) return false;
@@ -103,7 +104,8 @@ Phase phase_of(const Life& life, const Line& line, const Rise& rise) {
       phase.loop_start = std::min(phase.loop_start, start_of(life, activity));
     phase.has_other_lines |= activity.line != line.key && activity.loop != kAnyLoop;
   }
-  // A function that trains and then evaluates goes on running lines that did both.
+  // A function that trains and then evaluates keeps running the lines that both phases share, so a
+  // training loop is taken to end with its last training work.
   if (is_training(phase.work)) phase.loop_end = training_end;
   phase.loop_end = std::min(phase.loop_end, life.teardown);
   return phase;

@@ -37,7 +37,8 @@ class Search {
         climb_(climb_of(floors_, from, to)),
         noise_(series.noise),
         least_(std::max(least, kSigmas * series.noise)),
-        // Samples that are only ever added have no error that could pass for a last rise.
+        // Sampling error can fake a late rise only as far as the series also falls, so a series
+        // that never falls has no jitter.
         jitter_(std::min(series.noise, deepest_fall(std::span(floors_).first(to + 1)))),
         start_(std::ranges::upper_bound(climb_, 0) - climb_.begin() - 1) {}
 
@@ -59,8 +60,8 @@ class Search {
     return amount > 0 && amount >= least_;
   }
 
-  // What comes after it is a trickle: it is within the sampling error, or has a small share of the
-  // mean pace.
+  // The window at which the rise from `first` ends. Any later gain is negligible: it is within the
+  // sampling error, or comes at a small share of the mean pace.
   [[nodiscard]] size_t end_for(size_t first) const {
     const size_t top = std::max(reaches(climb_.back() - jitter_), first + 1);
     const double trickle =
@@ -129,13 +130,14 @@ class Search {
     if (!(length > 0) || largest_gain(first, last) > kStrokeShare * amount ||
         thinnest_third < kStrokeShare * amount / 3 || !outgrows_its_swings(first, last))
       return false;
-    // The end of any curve looks straight. So a short stretch counts only if the growth set in
-    // there. The others have their age from the start of the climb, and must be straighter the less
-    // of it they cover.
+    // The tail of any curve looks straight, even that of a bounded one. So a stretch is judged by
+    // itself only if the growth began there. Any other stretch has its age counted from the start
+    // of the climb, and must be straighter the less of the climb it covers.
     const bool set_in = 2 * part(-1, 0) < amount;
     const double age = set_in ? 0 : clock_[first] - clock_[start_];
     const double power = kSteadyDecay * std::min(1.0, length / (age + length) / (1 - kSlightShare));
-    // Among the many later stretches some would pass by a stall or by the sampling error.
+    // Many later stretches are tried, and without a margin one of them would pass by chance,
+    // through a stall or the sampling error.
     const double margin = age == 0 ? 0 : noise_ * std::sqrt(amount / floors_[last]);
     const auto keeps_pace = [&](double share) {
       const double early_age = age + length * share / 2;
@@ -222,7 +224,7 @@ std::vector<Rise> find_rises(const Levels& seconds, const Levels& clock, const S
       const bool reaches_last_tooth =
           to < high && seconds[to] - seconds[rise->last] <= kLevelPauses * rise->longest_pause;
       rises.back().latest_high = reaches_last_tooth ? high : rise->last;
-      // The trickle after a rise that slows down is only its end.
+      // After a rise that slows down, the small gains that follow are its tail and no new rise.
       from = rise->is_steady ? rise->last : to;
     }
     from = high + 1;

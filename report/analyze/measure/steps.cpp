@@ -54,7 +54,8 @@ std::vector<Cohort> cohorts_of(const LineRuns& line, const Rise& window) {
   double steady_rise = 0;
   for (const StackRuns& stack : line.rising) {
     const double rise = rise_over(stack.held.floors, window);
-    // A list that holds what is kept grows at its own, much slower, clock.
+    // This skips stacks such as that of the list which holds what is kept. Its buffer is replaced
+    // far less often than once in a step.
     if (stack.held.noise > rise / 8 || rise < window.amount / 500 ||
         !keeps_a_steady_share(stack, window))
       continue;
@@ -74,10 +75,11 @@ std::vector<Cohort> cohorts_of(const LineRuns& line, const Rise& window) {
   return cohorts;
 }
 
-// A model's layers share their stacks, so each of those runs several times in a step. The stacks
-// before and after the layers run once.
+// The count of runs that is most likely the count of steps. A model's layers share their stacks, so
+// each of those runs several times in a step, while the stacks before and after them run once.
 double runs_of_the_slowest(const std::vector<Cohort>& cohorts) {
-  // One or two stacks may be a container's own growth, so then the bulk of the rise decides.
+  // A cohort of one or two stacks may be only a container's own growth. So unless a cohort is
+  // larger than that, the one with the largest rise is chosen.
   const auto support = [](const Cohort& cohort) {
     return std::pair(std::max(cohort.stacks, 2), cohort.rise);
   };
@@ -119,7 +121,8 @@ std::optional<double> count_steps(const LineRuns& line, const Rise& window) {
   const double share_kept =
       rise_over(line.largest.held.floors, window) / runs_over(line.largest, window);
   const double kept = share_kept * runs_for_whole(line.largest, line.whole, window);
-  // A library's thread has its sites split by where the job was meanwhile, which is chance.
+  // On a library's thread, sites are split by the line that the user's code was at meanwhile. That
+  // split is chance, so the count is trusted only if one cohort has nearly all of the rise.
   if (line.is_on_library_thread && cohorts.size() > 1 &&
       std::ranges::max(cohorts, {}, &Cohort::rise).rise < 0.9 * window.amount)
     return std::nullopt;
@@ -128,7 +131,7 @@ std::optional<double> count_steps(const LineRuns& line, const Rise& window) {
     const bool is_of_largest = runs > 0.95 * runs_over(line.largest, window);
     return runs / (is_of_largest ? layers_in_step(line, window) : 1);
   }
-  // A library's thread has one stack for all the work that it is given.
+  // A library's thread has one stack for all the work that it is given, so its runs are not steps.
   if (line.is_on_library_thread) return std::nullopt;
   // Keeping the last layer's output in every step looks like keeping one in a few steps, unless
   // another stack of the line ran just as often as one was kept.

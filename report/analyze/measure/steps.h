@@ -12,11 +12,12 @@ struct StackRuns {
 
 // The stacks of one line in one process.
 struct LineRuns {
-  Levels whole;  // in the measure of the rise, as are the next
+  Levels whole;  // all the line's floors, in the measure of the rise, as are the next
   std::vector<StackRuns> rising;
   StackRuns largest;  // the count of the one that rose most
   bool is_on_library_thread = false;
-  bool may_hide_a_loop = false;  // of a library's, whose other stacks the sampling has missed
+  // The line may call a loop in a library, whose other stacks the sampling has missed.
+  bool may_hide_a_loop = false;
   // In units, over the process's whole life.
   double acquired_by_largest = 0;
   std::vector<double> acquired_by_others;

@@ -15,8 +15,8 @@ struct ProcessTotals {
   Amount segments_made;
 };
 
-// A pulse counts short-lived blocks too. But a process that waits takes none, and then its floors
-// are exact.
+// A recent pulse is preferred, since it counts short-lived blocks too. A waiting process takes no
+// pulses, but its floors are then exact.
 ProcessTotals totals_of(const Ledger& ledger, Tick tick) {
   const Pulse* pulse = pulse_at(ledger, tick);
   const bool is_fresh = pulse != nullptr && pulse->tick <= tick &&
@@ -62,7 +62,8 @@ Totals job_totals_at(const Job& job, double seconds, std::optional<int> at_its_m
   return sum;
 }
 
-// The curves miss what came and went between their points, which each process knows of itself.
+// The curves miss a peak that came and went between two of their points. Each process has recorded
+// its own peak, so `most` is raised by those.
 void add_brief_peaks(const Job& job, Kind kind, Amount& most) {
   constexpr size_t kMostCandidates = 16;
   std::multimap<int64_t, int, std::greater<>> candidates;

@@ -23,7 +23,8 @@ int64_t kept_rise(const Life& life, const Series& series, Thresholds thresholds)
   return std::llround(kept);
 }
 
-// Free memory may come at one stroke, and is worth a word if much of it stays.
+// The gain that stayed through the last third of the process's life. The allocator's free memory
+// may come all at once, so this does not ask for a steady rise.
 int64_t held_for_long(const Life& life, const Series& series, Thresholds thresholds) {
   const auto from =
       std::ranges::lower_bound(life.starts, life.teardown * 2 / 3) - life.starts.begin();
@@ -85,7 +86,7 @@ class Explainer {
     found_.push_back(std::move(explanation));
   }
 
-  // Growth that lasted long enough for a warning is always told of.
+  // Growth that lasted long enough for a warning is always explained, however small it is.
   void add_line(const Evidence& evidence) {
     if (!evidence.explained_by) return;
     const auto is_leak_of_line = [&](const Evidence& other) {
@@ -152,7 +153,8 @@ class Explainer {
   void add_resident(const Life& life, const ProcessTimeline& origin) {
     const int process = origin.process;
     const ResidentParts& parts = origin.resident;
-    // It is measured too seldom for a rise, and a page once copied stays so.
+    // Copied pages are measured too seldom to show a rise. The last value is enough, since a page
+    // that has been copied stays so.
     const float copied =
         pulse_at(*job_.ledger_of(process), job_.states[process].end + 1)->copied_on_write;
     if (copied >= kLarge / 2 * Thresholds{}.bytes)
@@ -174,8 +176,9 @@ class Explainer {
                                  .library = std::string(name_of(pool))});
     if (const auto growth = lasting_growth(life, parts.file_pages, thresholds_))
       add({process, Cause::file_pages, std::llround(growth->rise.amount)});
-    // Block headers and sampling error grow with the heap, and a stale count of free memory adds
-    // nothing that the kernel sees.
+    // Unexplained memory counts only if it is large beside the heap's rise, since block headers and
+    // sampling error grow with the heap. The kernel's count must have risen too, since a stale
+    // count of the allocator's free memory can fake such a rise.
     const auto growth = lasting_growth(life, parts.unexplained, thresholds_);
     if (growth && 2 * growth->rise.amount >= rise_over(life.heap, growth->rise) &&
         2 * rise_over(parts.whole.floors, growth->rise) >= growth->rise.amount)

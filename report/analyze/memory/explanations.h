@@ -1,4 +1,4 @@
-// Growth that is no finding. A report is never silent while its job's memory climbs.
+// Explains the growth that is no finding, so that a report accounts for any rise in memory.
 #pragma once
 
 #include "report/analyze/findings/findings.h"

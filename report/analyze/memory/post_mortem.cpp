@@ -13,7 +13,8 @@ bool has_failed(const Process& process) {
   return process.state == State::killed || process.exit_status.value_or(0) != 0;
 }
 
-// Once one process has died, its launcher ends the others, with gentler signals first.
+// The process whose death ended the job. Once one process has died its launcher ends the others, so
+// several may have been killed, but those mostly by gentler signals.
 std::optional<int> choose_victim(const Job& job) {
   const bool job_failed = std::ranges::any_of(
       job.tree.commands, [&](int id) { return has_failed(job.tree.processes[id]); });
@@ -122,7 +123,8 @@ std::optional<PostMortem> find_full_gpu(const Job& job, const std::optional<Post
     if (!refusal || refusal->limit != Limit::gpu_memory ||
         refusal->tick > job.states[process].end || !job.site_at(process, refusal->cell))
       continue;
-    // A pool that asks for less and less as it starts holds nothing yet.
+    // A refusal with no holders is no full card. It comes from a pool that, as it starts, asks for
+    // less and less until a request succeeds.
     if (PostMortem full = examine_refusal(job, process); !full.holders.empty()) return full;
   }
   return std::nullopt;

@@ -63,7 +63,8 @@ std::optional<Explanation> find_spike(const Job& job, int process) {
     usual = other < first || other >= end ? std::max(usual, other->bytes) : usual;
   const Tick before = first[-1].tick;
   const Tick life = job.states[process].end;
-  // Loading data at the start is no step, and address space that was never touched is no memory.
+  // A spike must come well after start-up, or it is only the loading of data. It must also show in
+  // resident memory, since blocks that were never touched take none.
   const double resident_rise =
       job.memory.peak_of(process).value - job.memory.reading_at(process, before).resident();
   if (!towers_over(top->bytes, usual) || end[-1].tick - first->tick > life / 5 ||

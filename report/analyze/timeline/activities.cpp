@@ -23,7 +23,7 @@ void spread(const Cell& cell, double offset, const std::vector<Tick>& edges, Lev
 
 std::vector<Activity> activities_of(const Job& job, int process, const std::vector<Tick>& edges) {
   const Levels none(edges.size() - 1);
-  // An older trace does not tell, so there every loop is taken to have gone on.
+  // An older trace does not record when lines ran, so every loop is taken to have run to the end.
   if (!job.ledger_of(process)->has(format::kShortIntervals))
     return {{.units = Levels(none.size(), 1)}};
   const Process& self = job.tree.processes[process];
@@ -46,7 +46,8 @@ std::vector<Activity> activities_of(const Job& job, int process, const std::vect
   }
   std::vector<Activity> activities;
   for (auto& [path, activity] : by_path) {
-    // What ran in one window is no part of a loop, and shows nothing unless it is known work.
+    // A path that ran in only one window is no part of a loop, so it is kept only if it is known
+    // work.
     if (std::ssize(none) - std::ranges::count(activity.units, 0) > (activity.work == Work::none))
       activities.push_back(std::move(activity));
   }

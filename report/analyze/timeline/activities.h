@@ -10,7 +10,7 @@ namespace leakline {
 // often different processes.
 std::vector<Activity> activities_of(const Job& job, int process, const std::vector<Tick>& edges);
 
-// Those that the most stacks agree on.
+// The process's clocks for counting steps: those counts of runs that the most stacks agree on.
 std::vector<Clock> clocks_of(const Job& job, int process);
 
 // See Life::effort. It stays level after the last pulse.

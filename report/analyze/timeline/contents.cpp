@@ -30,8 +30,8 @@ std::vector<size_t> enlargements_of(const Line& line) {
 
 }  // namespace
 
-// At each enlargement it held just its old size. After the last, only the pages that the process
-// has touched since can tell.
+// At each enlargement the buffer was full, so its contents were its old size. After the last one,
+// they are estimated from the pages that the process has touched since.
 Levels contents_of_buffer(const Line& line, const Levels& seconds, const Levels& anonymous) {
   const std::vector<size_t> windows = enlargements_of(line);
   if (windows.empty()) return {};
@@ -41,7 +41,7 @@ Levels contents_of_buffer(const Line& line, const Levels& seconds, const Levels&
     const size_t from = windows[step];
     const bool is_last = step + 1 == windows.size();
     const size_t to = is_last ? sizes.size() : windows[step + 1];
-    // A reading from within the copy has both buffers.
+    // The least of three readings is taken, since one from during the copy counts both buffers.
     const double base =
         std::ranges::min(std::span(anonymous).subspan(from, std::min<size_t>(to - from, 3)));
     for (size_t index = from; index < to; ++index) {

@@ -54,7 +54,8 @@ void Floors::add(const std::vector<FloorChange>& steps, double sampling_interval
 }
 
 // A cell that rises has its floor at a window's start, and one that falls has it at the end. So
-// what moved from one to the other in that window is in neither floor.
+// memory that moved from one cell to the other in that window is in neither floor, and is added
+// back here.
 Series Floors::bytes() const {
   Series series = {bytes_, bytes_.empty() ? 0 : std::sqrt(std::ranges::max(variances_))};
   for (size_t index = 0; index < bytes_.size(); ++index)

@@ -35,7 +35,7 @@ class Floors {
 
 Floors floors_of(const std::vector<Tick>& edges, const std::vector<const Cell*>& cells);
 
-// Zeros for no steps. The count and the bytes need not be from one moment.
+// Zeros if the floor never changed. The count and the bytes need not be from one moment.
 Amount highest_floor(const std::vector<FloorChange>& steps);
 
 }  // namespace leakline

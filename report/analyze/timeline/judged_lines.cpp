@@ -23,7 +23,8 @@ bool is_judged_over_time(const Job& job, int process) {
          !job.trace.tests.cells.contains(job.ledger_of(process)->identity.id);
 }
 
-// What is still there at the end waits for one more collection. Arenas hold any object at all.
+// What the cell still holds at the end is waiting for one more collection, so it counts as one.
+// Arenas are left out, since they hold objects of every line.
 bool waits_in_cycles(const Cell& cell) {
   constexpr int64_t kAgainAndAgain = 3;
   return cell.collections >= 2 &&

@@ -19,8 +19,9 @@ double working_start_of(const Job& job) {
   return start;
 }
 
-// The floor at `tick`, without the temporaries of a step that was then under way. Those are units
-// that the cell took after `since`, when it had just released some, and as many in all.
+// The floor at `tick`, without the temporaries of a step that was then under way. Units count as
+// temporaries if the cell took them just after a release that came after `since`, and if it has
+// released at least as many in its life.
 Amount kept_at(const std::vector<FloorChange>& steps, Tick since, Tick tick) {
   const auto released = [](const FloorChange& step) { return step.acquired - step.count; };
   const auto after = std::ranges::upper_bound(steps, tick, {}, &FloorChange::tick);

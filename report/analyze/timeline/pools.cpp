@@ -19,7 +19,8 @@ std::map<SiteId, double> LibraryMappings::sites(const Job& job, int process) con
 std::vector<LibraryMappings> pools_of(const Job& job, int process) {
   std::map<std::string, LibraryMappings> by_binary;
   for (const Cell& cell : job.ledger_of(process)->cells) {
-    // Python's stacks of frames are small mappings, and not worth its symbols.
+    // Small mappings are skipped. Python makes them for its stacks of frames, and they are not
+    // worth reading its symbols for.
     constexpr float kSmallest = 64 << 10;
     if (cell.kind != Kind::mmap || cell.is_segment() || cell.pages.empty() ||
         std::ranges::max(cell.pages, {}, &FloorChange::bytes).bytes < kSmallest)

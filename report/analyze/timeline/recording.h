@@ -40,7 +40,7 @@ struct Clock {
 
 // Whose code chose to acquire something.
 enum class Author : uint8_t {
-  user,            // it was on the stack
+  user,            // the user's code was on the stack
   native_library,  // on a thread of its own, or as a mapping for its own use
   python_library,  // on a thread of its own, such as a scheduler's
 };
@@ -56,7 +56,7 @@ struct Line {
   bool is_counted_first = false;
   Series count;        // empty if its units do not run out by number
   Series bytes;        // empty if they are only address space
-  Levels resident;     // the part of those; empty if it is all of them
+  Levels resident;     // the resident part of `bytes`; empty if that is all of them
   Levels blocks;       // for the heap, in place of `count`
   Levels acquired;     // units so far, which is the line's own clock
   double garbage = 0;  // the most bytes that waited for one run of a cycle collector

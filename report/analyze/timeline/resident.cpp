@@ -36,7 +36,7 @@ Levels by_window(std::span<const Pulse> pulses, const Levels& levels,
   return windows;
 }
 
-// A pulse tells of the time since the one before.
+// The heap's peak in each window. A pulse has the peak since the pulse before it.
 Levels most_heap_of(const Ledger& ledger, const std::vector<Tick>& edges) {
   Levels most(edges.size() - 1);
   for (const Pulse& pulse : ledger.pulses) {

@@ -84,7 +84,8 @@ class LifeBuilder {
     });
   }
 
-  // The heap counts the pages that were not touched, and a mapping those that were.
+  // The resident part of `bytes`. Cell::pages has the untouched pages for a heap cell, but the
+  // resident pages for a mapping.
   [[nodiscard]] Levels resident_of(const Cells& cells, const Levels& bytes) const {
     const Cell& example = *cells.front();
     const bool is_counted = example.kind == Kind::mmap && ledger_.has(format::kCountsPages) &&
@@ -119,7 +120,8 @@ class LifeBuilder {
     return file.starts_with('<') && (life_.is_worker || !was_typed);
   }
 
-  // Any line may ask for the next arena, so the samples of the objects count too.
+  // The line that asks for the next arena need not be the one that fills it, so the samples of the
+  // small objects count too.
   [[nodiscard]] Author author_of_small_objects(const Cells& arenas) const {
     int64_t more_of_users = 0;
     const auto add = [&](const Cell& cell, const std::vector<FloorChange>& steps) {

@@ -16,7 +16,7 @@
 namespace leakline {
 namespace {
 
-// No block has an odd address, so a root that goes by one cannot clash with a block.
+// A root is given an odd address, which no block has, so that the two cannot clash.
 Object root_of(Extent extent, NodeKind kind) {
   return {.address = extent.begin + 1, .size = static_cast<uint32_t>(extent.bytes), .kind = kind};
 }
@@ -59,12 +59,13 @@ std::optional<Extent> NativeReader::block_at(Address pointer) {
       region->name.starts_with('/') || region->name == "[stack]")
     return std::nullopt;
   std::optional<Extent> found = pymalloc_block_at(pointer);
-  // Other allocators keep no size beside a block.
+  // Allocators other than glibc's keep no size beside a block, so this size is assumed.
   constexpr uint64_t kWindow = 128;
   if (!found) found = guide_.has_glibc_heap != 0 ? chunk_at(pointer) : Extent{pointer, kWindow};
   if (!found || found->bytes == 0) return std::nullopt;
   if (after == recorded_.end() || after->begin >= pointer + found->bytes) return found;
-  // A header that spans a recorded block is a stale one.
+  // The block would overlap a recorded one. Under glibc that means that its header is stale, and
+  // otherwise the assumed size is cut short.
   return guide_.has_glibc_heap != 0 ? std::nullopt
                                     : std::optional(Extent{pointer, after->begin - pointer});
 }
@@ -103,7 +104,8 @@ bool NativeReader::may_hold_pointers(Extent block) {
       });
 }
 
-// The list of mappings would not do, since a binary's zeroed variables merge with their neighbours.
+// Finds the binary's variables from its ELF headers. /proc/PID/maps would not do, since the kernel
+// merges a binary's zeroed variables with neighbouring mappings.
 void NativeReader::add_variables(const Region& image, Edges& out) {
   constexpr uint64_t kLargestPiece = 8 << 20;
   constexpr uint64_t kLargestSegment = 256 << 20;
@@ -191,7 +193,7 @@ void NativeReader::scan(Extent extent, uint64_t from, Edges& out) {
 void NativeReader::add_edges(const Node& from, Edges& out) {
   const Extent extent = {from.address - (from.kind == NodeKind::block ? 0 : 1), from.size};
   const bool is_buffer = from.type != 0 && add_data_of(from, out);
-  // With no trace there are no targets either, which would vote the stale pointers down.
+  // An untraced process has no targets, whose vote would reject the stale pointers in these blocks.
   if (guide_.version == 0 && is_buffer) return;
   if (guide_.version == 0 && names_[from.type] == kTensorClass)
     return scan({extent.begin, kBytesOfTensorsPointers}, 0, out);

@@ -106,7 +106,7 @@ std::string PythonDefinitions::file_of_callee(Address object, Address type,
     const PythonType* its = python_.type_of(object);
     const bool is_module = its != nullptr && its->name == "module";
     const bool is_class = its != nullptr && its->family == Family::type;
-    // Whatever a library's module or object offers is that library's to answer for.
+    // A call through a library's module or object counts as a call of that library.
     const std::string file = its == nullptr ? file_of_type(type) : file_of(object);
     if (!is_users(file) || !file.ends_with(".py")) return file;
     const Address next = is_module ? python_.entry(python_.parts_of_module(object).first, name)

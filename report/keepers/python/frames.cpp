@@ -31,8 +31,8 @@ std::vector<Address> PythonFrames::read_chain(Address thread_state) {
   return frames;
 }
 
-// The thread runs on, and may overwrite a link before we have read it. Two readings that end at the
-// same frame have both got to the outermost.
+// The thread runs on, and may overwrite a link between frames before we have read it. So the chain
+// is read until two readings end at the same frame, which is then the outermost.
 std::vector<Address> PythonFrames::of_thread(Address thread_state) {
   constexpr int kMostAttempts = 6;
   std::vector<Address> frames = read_chain(thread_state);
@@ -44,7 +44,7 @@ std::vector<Address> PythonFrames::of_thread(Address thread_state) {
   return frames;
 }
 
-// A generator ends with its frame, which we know by its code.
+// A generator's frame is embedded at its end. We find it by its pointer to a code object.
 Address PythonFrames::of_generator(Address generator, const PythonType& type) {
   for (size_t offset = python_.header + 5 * kWord; offset < type.size + 8 * kWord;
        offset += kWord) {

@@ -58,7 +58,7 @@ uint64_t minor_version_of(ProcessMemory& memory, const Exports& exports) {
            : exports.contains("PyConfig_Read") ? 8
                                                : 0;
   const uint64_t version = memory.read_constant(variable->second);
-  // Layouts settle only with the release candidates.
+  // Alphas and betas give 0, since layouts may change until the first release candidate.
   return version >> 24 == 3 && (version >> 4 & 0xf) >= kFirstCandidate ? version >> 16 & 0xff : 0;
 }
 
@@ -98,7 +98,8 @@ std::optional<FoundPython> locate_python(ProcessMemory& memory) {
   if (!layout ||
       memory.read_text(memory.read(found.guide.code_type + layout->type_name), 8) != "code")
     throw Unreadable("its Python is no release of CPython 3.8 to 3.15, or is still starting");
-  // The main interpreter follows the newest, whose offset is published from 3.13.
+  // In _PyRuntime the pointer to the main interpreter follows that to the newest one, whose offset
+  // CPython publishes from 3.13.
   found.guide.python = *layout;
   found.guide.interpreter = word_at(layout->minor <= 10   ? 40
                                     : layout->minor <= 12 ? 48

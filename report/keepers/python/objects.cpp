@@ -6,7 +6,7 @@
 namespace leakline {
 namespace {
 
-// Within a type, where objects start with 16 bytes.
+// Offsets within a type object, in a build whose object header has 16 bytes.
 constexpr size_t kTypeName = 24;
 constexpr size_t kTypeSize = 32;
 constexpr size_t kTypeItemSize = 40;
@@ -181,7 +181,7 @@ const PythonType* PythonObjects::type_of(Address object) {
   return is_dead ? nullptr : &known->second;
 }
 
-// A free-threaded build counts those of the object's own thread apart from the others.
+// A free-threaded build counts references from the object's own thread apart from the others.
 uint64_t PythonObjects::references_to(Address object) {
   if (!layout.free_threaded) return memory_.read<uint32_t>(object);
   return memory_.read<uint32_t>(object + 12) +
@@ -379,7 +379,8 @@ uint64_t PythonObjects::bound_of_deque(Address deque) {
   return std::max<int64_t>(memory_.read<int64_t>(deque + header + 6 * kWord), 0);
 }
 
-// They follow a list's head and a few other fields.
+// In an lru_cache wrapper, the dict and the maximum length follow the head of a linked list and a
+// few other fields.
 std::pair<Address, uint64_t> PythonObjects::contents_of_cache(Address cache) {
   return {memory_.read(cache + header + 7 * kWord),
           std::max<int64_t>(memory_.read<int64_t>(cache + header + 10 * kWord), 0)};
@@ -428,7 +429,7 @@ PythonObjects::ArrayParts PythonObjects::parts_of_array(Address array) {
           sort == 'O' || sort == 'V'};
 }
 
-// It has its length, its capacity and then its bytes.
+// After its header a bytearray has its length, its capacity and the pointer to its bytes.
 Extent PythonObjects::data_of_byte_array(Address array) {
   const auto [length, capacity, bytes] = memory_.read<std::array<uint64_t, 3>>(array + header);
   return {bytes, capacity < kLargestData ? capacity : 0};
@@ -443,7 +444,8 @@ std::pair<Address, Extent> PythonObjects::parts_of_module(Address module) {
   return {globals, {state, bytes <= kLargestState ? bytes : 0}};
 }
 
-// Its fields move from one patch release to the next, so we know them by what they point to.
+// The fields of the interpreter's state move from one patch release to the next, so callers
+// recognise them by what they point to.
 std::vector<Address> PythonObjects::words_of_interpreter() {
   return memory_.read_array<Address>(interpreter_, interpreter_ == 0    ? 0
                                                    : layout.minor <= 11 ? 128

@@ -7,7 +7,7 @@
 namespace leakline {
 namespace {
 
-// Any other text may be the program's data, which no trace holds.
+// Only identifiers are kept. Any other text may be the program's data, which no trace may hold.
 bool is_identifier(std::string_view text) {
   return !text.empty() && std::ranges::all_of(text, [](unsigned char letter) {
     return std::isalnum(letter) != 0 || letter == '_' || letter >= 0x80;
@@ -93,7 +93,8 @@ void PythonReader::add_roots(Edges& out) {
                     out);
     return out.goes_on();
   });
-  // From 3.10 the interpreter has them. In 3.12 they follow its allocator's tables.
+  // From 3.10 atexit's callbacks are in the interpreter's state. In 3.12 they follow its
+  // allocator's large tables, so more of it is searched.
   const int minor = python.layout.minor;
   if (minor >= 10)
     add_exit_callbacks({guide_.interpreter, minor == 12  ? 300U << 10
@@ -123,7 +124,8 @@ void PythonReader::add_frames(Edges& out) {
     if (innermost != running.rend()) innermost->second.is_innermost = true;
     // A module of the user's may do all the job's work as it is imported.
     for (auto outer = innermost; outer != running.rend(); ++outer) outer->second.is_import = false;
-    // Of equal paths the first wins, and a caller's variable outlives its callee's.
+    // Between paths of equal cost the first wins. So callers are added first, since a caller's
+    // variable outlives its callee's.
     unsigned library_depth = 0;
     for (const auto& [frame, scope] : running) {
       out.add_root({.address = frame + kRootTag, .kind = NodeKind::frame},
@@ -133,7 +135,7 @@ void PythonReader::add_frames(Edges& out) {
       if (const Address dict = frames_.globals_of(frame); globals.insert(dict).second)
         add_globals(dict, out);
     }
-    // Among its first fields are its context variables, and the exception that it handles.
+    // A thread's state has its context variables and its current exception among its first fields.
     constexpr size_t kFieldBytes = 256;
     add_state({state, kFieldBytes}, {.name = "a thread's state"}, out);
   }
@@ -159,7 +161,8 @@ std::optional<Object> PythonReader::object_at(Address pointer) {
                 type->family == Family::leaf || type->family == Family::integer};
 }
 
-// An object may follow the cycle collector's links, and those its dict and its weak references.
+// An object need not start its block. The cycle collector's links may come before it, and its dict
+// and weak references before those.
 std::optional<Address> PythonReader::object_in(Extent block) {
   for (const size_t before : {0, 16, 32}) {
     if (before + 16 <= block.bytes && python.type_of(block.begin + before) != nullptr)
@@ -237,7 +240,7 @@ void PythonReader::add_edges(const Node& from, Edges& out) {
   });
 }
 
-// ctypes gives addresses as ints, and a thread's id is one.
+// An int may refer to a target too: ctypes gives addresses as ints, and a thread's id is an int.
 void PythonReader::link(Address object, Link how, Edges& out) {
   if (out.add_object(object, how)) return;
   if (const auto value = python.value_of(object)) out.add_number(*value, how);
@@ -249,7 +252,7 @@ void PythonReader::link_named(Address name, Address value, EdgeKind kind, Edges&
   const NameId label = name_of(name);
   const Link how = {label == 0 ? EdgeKind::value : kind, label};
   link(value, how, out);
-  // Any small number could be a descriptor, so only its name can tell.
+  // Any small number could be a descriptor, so only the name of its variable can tell.
   const std::string& text = names_[label];
   if (is_integer &&
       (text == "fd" || text.ends_with("_fd") || text.ends_with("fileno") || text == "_handle"))
@@ -270,9 +273,9 @@ void PythonReader::expand_state(const Node& state, Edges& out) {
 void PythonReader::expand_container(Address object, const PythonType& type, Edges& out) {
   constexpr uint64_t kFewestThatMove = 4;
   constexpr size_t kMostBytesPerItem = 64;
-  // A container that grows may have moved to a new buffer since we read its page, or to one that
-  // was another's when we read that. A census has no time to read them all again, and repeats
-  // itself anyway.
+  // A growing container may have moved to a new buffer since we cached its page, and the cached
+  // page of that buffer may still show its earlier owner. So both are read again. A census does
+  // that only if the length has changed, since it is short of time and will be repeated anyway.
   if (type.family != Family::tuple && python.length_of(object, type.family) >= kFewestThatMove &&
       (guide_.version != 0 || memory_.has_changed(python.length_slot(object, type.family)))) {
     memory_.forget(object, type.family_size);

@@ -54,7 +54,8 @@ class PythonReader final : public HeapReader {
   std::function<bool(const std::string& path)> is_own_file_;
   std::unordered_map<std::string, bool> own_files_;
   std::unordered_map<Address, NameId> identifiers_;
-  // What their owners tell of containers, which the walk comes to later.
+  // What an owner has shown of its containers, kept until the walk comes to them: their maximum
+  // lengths, and which dicts hold attributes.
   std::unordered_map<Address, uint64_t> bounds_;
   std::unordered_set<Address> attribute_stores_;
   std::unordered_set<Address> weak_;

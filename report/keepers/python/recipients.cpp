@@ -32,7 +32,8 @@ void RecipientFinder::add(const Frame& place, const SourceCall& call, Sighting& 
   const Address object =
       is_local ? local->second.value : definitions_.global_of_file(place.file, first);
   const Address type = is_local ? local->second.type : definitions_.type_of(object);
-  // A local's value may have died since, and left its address to another.
+  // A local's value may have been freed since, and another object may have its address. So the
+  // object is used only if its type is still the same.
   Recipient recipient = {
       place, call.method.empty() ? call.callee : call.callee + "()." + call.method,
       definitions_.file_of_callee(definitions_.type_of(object) == type ? object : 0, type,

@@ -44,7 +44,8 @@ void VariableWatch::note(History& history, Address value) {
   constexpr size_t kMostValues = 12;
   if (python_.family_of(value) == Family::cell) value = memory_.read(value + python_.header);
   if (python_.type_of(value) == nullptr) return;
-  // What has died leaves its address to a later object, which may well be a leaked one.
+  // A freed object's address is reused, quite possibly by a leaked object. So a part whose
+  // fingerprint has changed is marked as dead.
   if (history.values.size() >= 2) {
     for (Part& part : history.values.end()[-2]) {
       if (part.fingerprint != fingerprint_of(part.address)) part.has_died = true;
@@ -120,7 +121,7 @@ void VariableWatch::run(double seconds) {
 bool VariableWatch::has_left(const History& history, const std::function<bool(Address)>& test) {
   constexpr size_t kFewestLeft = 2;
   if (history.values.size() <= kFewestLeft) return false;
-  // What several values have in common is a constant, or belongs to something else.
+  // A part that several of the variable's values share is a constant, or belongs to something else.
   std::map<Address, int> uses;
   for (const std::vector<Part>& parts : history.values) {
     for (const Part& part : parts) ++uses[part.address];
@@ -129,7 +130,7 @@ bool VariableWatch::has_left(const History& history, const std::function<bool(Ad
     return !part.has_died && uses[part.address] == 1 && part.address != history.value &&
            part.fingerprint == fingerprint_of(part.address) && test(part.address);
   };
-  // The last value was not followed to its end.
+  // The last value is left out, since the watch ended before the variable let go of it.
   const auto former = std::span(history.values).first(history.values.size() - 1);
   const size_t left = std::ranges::count_if(
       former, [&](const std::vector<Part>& parts) { return std::ranges::any_of(parts, is_left); });

@@ -27,7 +27,10 @@ class Effects:
             self.reaches_out = True
 
     def are_lasting(self, scratch_folder: str) -> bool:
-        """For the end of the session, when the files that were temporary have gone."""
+        """Whether the test had a lasting effect.
+
+        Ask at the end of the session, when the temporary files have gone.
+        """
         return self.reaches_out or any(
             os.path.lexists(path)
             and not path.startswith(("/dev/", scratch_folder))
@@ -43,7 +46,8 @@ class EffectWatcher:
 
         def listen(event: str, arguments: tuple[Any, ...]) -> None:
             if event in _EVENTS:
-                # An error here would be the caller's. A descriptor in place of a path raises one.
+                # An error in an audit hook would be raised in the test's code. A descriptor in
+                # place of a path causes one.
                 with contextlib.suppress(Exception):
                     self.current.add(event, arguments)
 

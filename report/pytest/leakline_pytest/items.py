@@ -10,7 +10,7 @@ from .tracer import Line
 
 
 def key_of(item: pytest.Item) -> str:
-    """Outside the root folder a node id depends on pytest's arguments, and this does not."""
+    """A name that, unlike a node id outside the root folder, does not depend on the arguments."""
     return f"{item.path}::{item.nodeid.partition('::')[2]}"
 
 
@@ -25,7 +25,7 @@ def clear_instance(item: pytest.Item) -> None:
 
 
 def doctest_namespace(item: pytest.Item) -> dict[str, object]:
-    """doctest empties this after a run. Any other test has an empty one of no consequence."""
+    """A doctest's globals, which doctest empties after a run. Empty for any other test."""
     test = getattr(item, "dtest", None)
     return test.globs if test else {}
 

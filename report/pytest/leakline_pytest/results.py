@@ -15,7 +15,10 @@ class Results:
         self._path = PACKAGE.parents[1] / f"{process}{SETTINGS['results_ending']}"
 
     def add(self, **entry: object) -> None:
-        """A full disk is not to fail the suite. The gate sees that the file was never finished."""
+        """Ignores errors, so that a full disk does not fail the suite.
+
+        The gate then sees that the file was never finished.
+        """
         flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW
         with contextlib.suppress(OSError), open(os.open(self._path, flags, 0o600), "w") as file:
             file.write(json.dumps({"process": self._process, **entry}) + "\n")

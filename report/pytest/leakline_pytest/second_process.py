@@ -23,7 +23,7 @@ _ARGV = list(sys.argv)
 
 
 def _patience(seconds: float) -> float:
-    """Enough for every run of something that took so long at first, on a machine that is busy."""
+    """A time limit for all the runs of what first took `seconds`, even on a busy machine."""
     return 60 + 20 * seconds
 
 

@@ -20,7 +20,7 @@ from .suspects import Suspect
 from .threads import OtherThreads
 from .tracer import is_installed
 
-# The first one fills the caches.
+# The first run only fills the caches.
 RUNS = 4
 
 
@@ -82,7 +82,7 @@ class SecondRun:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         items = {key_of(item): item for item in session.items}
-        # Collections then pass over all that the imports have made.
+        # Freezing makes later collections skip all the objects that the imports have made.
         gc.collect()
         gc.freeze()
         self._note_progress("")

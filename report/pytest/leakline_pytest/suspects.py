@@ -58,7 +58,7 @@ def _still_open(run: Run, session: dict[int, RawChange]) -> Iterator[RawChange]:
 def _residues_of(
     changes: list[RawChange], budgets: dict[str, Budget], tracer: Tracer
 ) -> dict[Source, Residue]:
-    # To find a stack's line takes far longer than this.
+    # Changes that are too small to matter are dropped first, since finding a line is far slower.
     if sum(raw.size + raw.collected_size for raw in changes) < LEAST_HELD_BYTES:
         changes = [
             raw
@@ -109,7 +109,8 @@ def find_suspects(
             continue
         changes = list(_still_open(run, session))
         if budgets is None or "shm" in budgets:
-            # Or the gate would find these segments left behind.
+            # These cells are marked as judged, or the gate would report their segments as left
+            # behind.
             results.add(cells=[raw.cell for raw in changes if KINDS[raw.kind].name == "shm"])
         if budgets is None or not run.has_passed or run.has_failed:
             continue
