@@ -2,6 +2,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw libelf)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+find_package(Iconv REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(prometheus-cpp REQUIRED)
 find_package(spdlog REQUIRED)
@@ -32,7 +33,7 @@ add_folders(leakline_report 5
 target_include_directories(leakline_report SYSTEM PUBLIC
   ${PROTOZERO_INCLUDE_DIR} ${PUGIXML_INCLUDE_DIR} ${UTF8PROC_INCLUDE_DIR})
 target_link_libraries(leakline_report PUBLIC PkgConfig::libdw ${UTF8PROC_LIBRARY}
-  nlohmann_json::nlohmann_json ${PUGIXML_LIBRARY} ZLIB::ZLIB
+  nlohmann_json::nlohmann_json ${PUGIXML_LIBRARY} Iconv::Iconv ZLIB::ZLIB
   $<IF:$<BOOL:${LEAKLINE_BUNDLE}>,fmt::fmt-header-only,fmt::fmt>)
 
 add_executable(leakline)

@@ -24,7 +24,8 @@ constexpr size_t kWarnings = 8;
 bool was_told_to_stop(const Report& report) {
   if (!report.post_mortem || report.post_mortem->limit) return false;
   const Process& process = report.processes.at(report.post_mortem->process);
-  return process.oom_kills == 0 && (process.signal == SIGTERM || process.signal == SIGINT);
+  const int signal = process.signal.value_or(0);
+  return process.oom_kills == 0 && (signal == SIGTERM || signal == SIGINT);
 }
 
 // At a snapshot, and in a running job that has no leak, the inventory is what the reader asks for.

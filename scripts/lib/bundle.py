@@ -11,7 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-LINKED = ["libdw.so.1", "libelf.so.1", "libz.so.1"]
+LINKED = ["libdw.so.1", "libelf.so.1", "libiconv.so.2", "libz.so.1"]
 COMPILED_IN = ["cli11", "fmt", "nlohmann_json", "spdlog"]
 
 

@@ -40,7 +40,7 @@ def written(path):
 
 def assert_warned_once(stderr):
     assert len(re.findall(r"^leakline: a leak in rank 1 after", stderr, re.M)) == 1, stderr
-    warning = stderr[stderr.index("leakline: a leak") :].splitlines()[:4]
+    warning = stderr[stderr.index("leakline: a leak") :].splitlines()[:5]
     assert "out of memory in about" in warning[0]
     assert "kept by history" in warning[1]
     assert any(f"acquired at {LINE}" in line for line in warning)

@@ -73,7 +73,7 @@ def test_an_installed_trainer(tracer, installed):
     assert functions_with("--own", "helper", "--not-own", "helper.data") == ["log", "update"]
     assert functions_with("--own", tracer.folder) == ["log", "update"]
     assert "update" not in functions_with("--not-own", "acme")
-    text = tracer.text(result.folder, "--not-own", "acme", "--not-own", folder)
+    text = tracer.text(result.folder, "--not-own", "acme", "--not-own", folder, "--top", 5)
     assert "helper/…/batches.py:2" in text and "acme/train.py:7" in text
     assert "takes a folder" in tracer.cli("report", result.folder, "--own", "a*b").expect(2).stderr
 

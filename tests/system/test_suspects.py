@@ -7,7 +7,7 @@ import xml.etree.ElementTree as ET
 
 import pytest
 
-from harness import PROGRAMS, ci, environment, line_of, wait_until
+from harness import PROGRAMS, environment, line_of, wait_until
 
 JOB = "suspects/job.py"
 
@@ -130,7 +130,7 @@ def test_a_version_that_was_installed_after_the_job_is_not_taken_for_its(tracer,
     assert (suspect["package"], suspect["version"]) == ("fast-ops", None)
 
 
-@ci
+@pytest.mark.full
 def test_a_large_framework_does_not_hide_the_suspect(check):
     result = check("argument", "torch", python=environment("jobs", "python"))
     assert result.report.findings[0]["suspect"]["function"] == "keep"

@@ -107,13 +107,13 @@ std::string PythonDefinitions::file_of_callee(Address object, Address type,
     const bool is_module = its != nullptr && its->name == "module";
     const bool is_class = its != nullptr && its->family == Family::type;
     // A call through a library's module or object counts as a call of that library.
-    const std::string file = its == nullptr ? file_of_type(type) : file_of(object);
+    std::string file = its == nullptr ? file_of_type(type) : file_of(object);
     if (!is_users(file) || !file.ends_with(".py")) return file;
     const Address next = is_module ? python_.entry(python_.parts_of_module(object).first, name)
                                    : python_.attribute(object, name);
     if (python_.type_of(next) == nullptr) {
       const Address owner = is_class ? object : type;
-      const std::string of_method = file_of(attribute_of_class(owner, name));
+      std::string of_method = file_of(attribute_of_class(owner, name));
       return is_users(of_method) ? of_method : file_of_library_base(owner);
     }
     object = next;
