@@ -31,11 +31,12 @@ Reading reading_of(Ref ref) {
 }
 
 // Pools' segments and Python's arenas are shared by all tests, so no single test is charged for
-// them.
+// them. Nor is it for files, since pytest keeps each test's tmp_path on purpose.
 bool is_charged_to_tests(format::Head head) {
   const bool is_segment =
       (head.flags & format::kReserved) != 0 && format::pool_in(head.flags) != Pool::none;
   return head.type == format::Type::cell && !is_segment &&
+         static_cast<Kind>(head.subtype) != Kind::file &&
          (head.flags & (format::kUncounted | format::kArena)) == 0;
 }
 

@@ -26,8 +26,9 @@ enum class Limit : uint8_t {
   mappings,
   tasks,
   address_space,
-  memory_high,  // the cgroup's mark above which the kernel throttles it
-  gpu_memory,   // each card has a record of its own
+  memory_high,     // the cgroup's mark above which the kernel throttles it
+  gpu_memory,      // each card has a record of its own
+  temporary_disk,  // each temporary file's record has the room at the time
   none,
 };
 inline constexpr size_t kLimitCount = static_cast<size_t>(Limit::none);
@@ -84,6 +85,9 @@ struct KindRow {
       .uses_up = {{{Limit::memory}, {Limit::memory_high}}}) \
   ROW(gpu_handle, .name = "gpu-handle", .one = "handle", .many = "handles", \
       .in_full = "GPU handles", .weight = Weight::count_only, .precedence = 56, .has_device = true) \
+  ROW(file, .one = "file", .many = "files", .in_full = "temporary files", \
+      .weight = Weight::count_first, .precedence = 35, \
+      .uses_up = {{{Limit::temporary_disk}}}) \
   /* A new row goes above this line. */
 // clang-format on
 

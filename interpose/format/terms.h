@@ -100,7 +100,7 @@ enum CellFlag : uint16_t {
   kArena = 1U << 2,      // a pymalloc arena
   kWeighted = 1U << 3,   // holds samples, each of which stands for several blocks
   kOverflow = 1U << 4,   // takes what found no room elsewhere
-  kCreates = 1U << 5,    // shm: made here, rather than opened or received
+  kCreates = 1U << 5,    // shm: made here, and not opened or received. file: by mkstemp or mkdtemp
   kCollected = 1U << 6,  // the cycle collector has released some of it
   // In no total, since other cells count the same memory: a heap block that is a pool's segment, or
   // a sample of the objects in Python's arenas.
@@ -132,9 +132,14 @@ enum class Role : uint8_t {
   launch,    // a program that this process started, whose command is in the name
   thread,
   child,
-  death,  // a child that a signal ended
+  death,         // a child that a signal ended
+  file,          // a temporary file or folder
+  removed_file,  // this process removed a file or folder that it did not make
   first_unknown,
 };
+
+// A process keeps this many records of the role removed_file, which are its latest.
+inline constexpr size_t kFileRemovalsKept = 256;
 
 enum ResourceFlag : uint16_t {
   kLive = 1U << 0,

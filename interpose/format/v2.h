@@ -244,6 +244,7 @@ struct Resource {  // followed by the name, if the record is longer than a line
   Ref cell;
   union {
     int64_t number;  // the descriptor, or the pid of a child or launch; 0 if that is unknown
+    int64_t room;    // file: the free bytes of its file system as it was made
     int64_t claims;  // thread: what still keeps it outstanding
   };
   union {

@@ -8,6 +8,7 @@
 #include "interpose/format/job.h"
 #include "interpose/kinds/child/children.h"
 #include "interpose/kinds/fd/descriptors.h"
+#include "interpose/kinds/file/temporary_files.h"
 #include "interpose/kinds/heap/heap.h"
 #include "interpose/kinds/mmap/mappings.h"
 #include "interpose/kinds/thread/threads.h"
@@ -134,6 +135,7 @@ int prepare_program() {
   sys::make_absolute(loader::landmarks.own_path, own_path);
   loader::landmarks.own_path = own_path.c_str();
   segments::find_shm_device();
+  temporary_files::find_directories(environment::variable("TMPDIR"));
   if (!stack::load_libunwind()) lasting_troubles |= format::kNoUnwinder;
   if (loader::is_shadowed("malloc")) lasting_troubles |= format::kHeapHidden;
   if (!loader::rebind_symbols()) lasting_troubles |= format::kLibcUnpatched;

@@ -67,7 +67,9 @@ bool has_cells_that_are_needed() {
   ledger::for_each_record([&](Ref /*ref*/, format::Head head) {
     const auto role = static_cast<Role>(head.subtype);
     is_needed =
-        is_needed || (head.type == Type::cell && (head.flags & format::kCreates) != 0) ||
+        is_needed ||
+        (head.type == Type::cell && static_cast<Kind>(head.subtype) == Kind::shm &&
+         (head.flags & format::kCreates) != 0) ||
         (head.type == Type::resource && (head.flags & format::kLive) != 0 && role == Role::child);
   });
   return is_needed;

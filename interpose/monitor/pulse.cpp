@@ -7,6 +7,7 @@
 
 #include "interpose/kinds/child/children.h"
 #include "interpose/kinds/fd/descriptors.h"
+#include "interpose/kinds/file/temporary_files.h"
 #include "interpose/kinds/heap/growth_watches.h"
 #include "interpose/kinds/heap/large_blocks.h"
 #include "interpose/kinds/heap/zoom.h"
@@ -204,6 +205,7 @@ void refresh_records() {
   children::reconcile();
   Event event;
   segments::check_names(event, SIZE_MAX);
+  temporary_files::measure(event);
 }
 
 void take_pulse(Tick now, bool in_malloc) {

@@ -56,6 +56,12 @@ void make_absolute(std::string_view path, Path& result) {
   result << path;
 }
 
+void make_absolute(int folder, std::string_view path, Path& result) {
+  if (path.starts_with('/') || folder == AT_FDCWD) return make_absolute(path, result);
+  read_link(Text<48>("/proc/thread-self/fd/", folder).c_str(), result);
+  result << '/' << path;
+}
+
 MapsEntry parse_maps_line(std::string_view line) {
   MapsEntry entry{};
   entry.span.begin = parse_hex(take_field(line, '-'));

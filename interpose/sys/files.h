@@ -14,8 +14,8 @@ namespace leakline::sys {
 
 class File {
  public:
-  explicit File(const char* path, int flags = O_RDONLY)
-      : fd_(static_cast<int>(call(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0600))) {}
+  explicit File(const char* path, int flags = O_RDONLY, int folder = AT_FDCWD)
+      : fd_(static_cast<int>(call(SYS_openat, folder, path, flags | O_CLOEXEC, 0600))) {}
   ~File() {
     if (fd_ >= 0) call(SYS_close, fd_);
   }
@@ -54,6 +54,8 @@ bool read_link(const char* path, Text<kCapacity>& text) {
 std::optional<uint64_t> number_after(std::string_view text, std::string_view label);
 std::optional<uint64_t> read_number(const char* path);
 void make_absolute(std::string_view path, Path& result);
+// For a path that is relative to the open `folder`.
+void make_absolute(int folder, std::string_view path, Path& result);
 
 // Of a very long line, such as the groups in /proc/PID/status, only the start is visited.
 template <class Visit>
@@ -71,19 +73,28 @@ bool for_each_line(const char* path, Visit visit) {
   return false;
 }
 
-// Visits each entry whose name is a number, as in /proc/self/fd and /proc/self/task.
+// Visits the name of each entry until `visit` returns false. False if the folder could not be read.
 template <class Visit>
-bool for_each_numbered(const File& folder, Visit visit) {
+bool for_each_entry(const File& folder, Visit visit) {
   alignas(dirent64) std::array<char, 4096> buffer;
   for (;;) {
     const long got = call(SYS_getdents64, folder.fd(), buffer.data(), buffer.size());
     if (got <= 0) return got == 0;
     for (long at = 0; at < got;) {
       const auto* entry = reinterpret_cast<const dirent64*>(buffer.data() + at);
-      if (const auto number = number_after(entry->d_name, "")) visit(static_cast<int>(*number));
+      if (!visit(entry->d_name)) return true;
       at += entry->d_reclen;
     }
   }
+}
+
+// Visits each entry whose name is a number, as in /proc/self/fd and /proc/self/task.
+template <class Visit>
+bool for_each_numbered(const File& folder, Visit visit) {
+  return for_each_entry(folder, [&](const char* name) {
+    if (const auto number = number_after(name, "")) visit(static_cast<int>(*number));
+    return true;
+  });
 }
 
 // One line of /proc/PID/maps.

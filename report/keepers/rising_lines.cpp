@@ -48,8 +48,8 @@ std::vector<RisingLine> rising_lines(const Job& job, int process, Tick since) {
     const std::vector<FloorChange>& steps =
         cell.pool() == Pool::python ? cell.uncounted : cell.floor;
     const double rise = rise_of(cell, steps, since, now);
-    if (rise <= 0 || cell.is_segment() || cell.has(format::kArena) || in_pools.contains(cell.ref) ||
-        job.facts.is_loading_code(cell.stack) ||
+    if (rise <= 0 || cell.kind == Kind::file || cell.is_segment() || cell.has(format::kArena) ||
+        in_pools.contains(cell.ref) || job.facts.is_loading_code(cell.stack) ||
         // The driver's own mapping of a buffer, or its block for a handle, has the same address.
         (!row_of(cell.kind).has_device && job.facts.is_cuda_driver(cell.stack)))
       continue;

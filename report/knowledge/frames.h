@@ -24,6 +24,7 @@ enum class Sign : uint8_t {
   loads_code,
   receives_batch,  // from a DataLoader's worker
   compiles_for_jax,
+  makes_temporary_name,
   runs_rank,  // each process that runs under it is a rank
 };
 
@@ -76,6 +77,9 @@ inline constexpr auto kKnownFrames = std::to_array<KnownFrame>({
     {"<frozen importlib", "", Work::none, Sign::loads_code},
     {"/torch/multiprocessing/reductions.py", "rebuild_storage_f", Work::none, Sign::receives_batch},
     {"/jax/_src/", "backend_compile", Work::none, Sign::compiles_for_jax},
+    {"/tempfile.py", "", Work::none, Sign::makes_temporary_name},
+    {"File.java", "createTempFile", Work::none, Sign::makes_temporary_name},
+    {"TempFileHelper.java", "create", Work::none, Sign::makes_temporary_name},
     {"torch/multiprocessing/spawn.py", "_wrap", Work::none, Sign::runs_rank},
 });
 

@@ -20,7 +20,8 @@ constexpr LimitRow row_of(Limit limit) {
                                                   {"out of processes and threads", false, true},
                                                   {"out of address space", true, false},
                                                   {"throttled at memory.high", true, true},
-                                                  {"out of GPU memory", true, false}});
+                                                  {"out of GPU memory", true, false},
+                                                  {"disk full", true, true}});
   static_assert(kRows.size() == kLimitCount);
   return kRows[static_cast<size_t>(limit)];
 }

@@ -89,6 +89,8 @@ std::string describe_fix(const Report& report, const Finding& finding) {
     return "End each worker and wait for it, or start the workers once and reuse them.";
   if (has_kind(finding, Kind::thread))
     return "End each thread and join it, or start the threads once and reuse them.";
+  if (has_kind(finding, Kind::file) && !finding.keeper)
+    return "Remove each one when you are done with it, or make them in one folder that you remove.";
   const bool is_left_behind = has_reason(finding, Reason::left_behind);
   if (finding.keeper || is_left_behind)
     return joined({finding.keeper ? fix_for_keeper(*finding.keeper) : "",

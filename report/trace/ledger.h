@@ -144,7 +144,7 @@ struct Resource {
   Ref cell = 0;
   std::string name;
   Tick tick = 0;
-  int64_t number = 0;  // a descriptor, or the pid of a child or a launch
+  int64_t number = 0;  // a descriptor, the pid of a child or a launch, or the room on a file's disk
   int64_t bytes = 0;
   uint64_t device = 0;
   uint64_t inode = 0;

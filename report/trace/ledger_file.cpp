@@ -148,6 +148,11 @@ class Parser {
     if (head.type != Type::resource) return true;
     std::optional<Resource> resource = parse_resource(record);
     if (!resource) return header_.version > 1;
+    if (resource->role == format::Role::file && resource->tick >= latest_file_) {
+      latest_file_ = resource->tick;
+      ledger_.room[static_cast<size_t>(Limit::temporary_disk)] =
+          std::max<int64_t>(plausible(resource->number), 0);
+    }
     // A resource that is no longer live tells what its site once held, unless a sweep has since
     // given its cell to another site.
     const auto cell = read_as<format::Cell>(record_at(resource->cell, Type::cell));
@@ -346,6 +351,7 @@ class Parser {
   std::unordered_map<Ref, uint32_t> source_at_ = {{0, 0}};
   std::vector<uint32_t> node_at_ = {0};  // by NodeId, an index into the ledger's nodes
   std::vector<format::NodeId> unread_;
+  Tick latest_file_ = 0;
   std::vector<uint16_t> depths_;
 };
 

@@ -188,6 +188,8 @@ void LookScheduler::judge(const fs::path& path, Candidate& candidate, Occasion o
         continue;
       if (!evidence.explained_by) candidate.growing.emplace(evidence.kind, evidence.line);
       if (evidence.growth) since = std::min(since, (evidence.from + evidence.to) / 2);
+      // Nothing keeps a file, so a look has nothing to find.
+      if (evidence.kind == Kind::file) continue;
       Effort& effort = efforts_[{evidence.kind, evidence.line}];
       // A sampled line goes on to show stacks that the last look did not see, and so loses its
       // keeper. We know only of the looks at this process, and trust those at the others.

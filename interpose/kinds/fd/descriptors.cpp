@@ -4,6 +4,7 @@
 
 #include <bitset>
 
+#include "interpose/kinds/file/temporary_files.h"
 #include "interpose/kinds/shm/segments.h"
 #include "interpose/ledger/resources.h"
 #include "interpose/sys/console.h"
@@ -187,6 +188,7 @@ void reconcile_one(Event& event, int fd, bool listed) {
 
 Request::Request(int open_flags, const char* path, int folder)
     : makes_file((open_flags & O_CREAT) != 0 || (open_flags & O_TMPFILE) == O_TMPFILE),
+      is_exclusive((open_flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL)),
       may_race((open_flags & (O_CREAT | O_EXCL)) == O_CREAT) {
   // O_CREAT without O_EXCL does not tell whether it made the file, so we check beforehand. The
   // report must not advise removing a file that the job did not make.
@@ -204,6 +206,9 @@ int opened_file(int fd, const char* path, Request request, CallSite caller) {
   const auto install_as = [&](std::string_view name) {
     const bool created = segments::is_in_shm(status, name) && made_the_file(status, request);
     install_file(event, fd, cell, name, status, created, &caller);
+    if (request.is_exclusive && !created && S_ISREG(status.st_mode) &&
+        temporary_files::is_in_temporary_directory(name))
+      temporary_files::made(event, name, status, request.is_mkstemp, caller);
   };
   if (path[0] == '/' && status.st_nlink != 0) {
     install_as(path);

@@ -13,8 +13,15 @@ inline bool is_recording() { return leakline::is_recording() && !this_thread.in_
 struct Request {
   // For a call that always makes a new file, or never does.
   constexpr explicit Request(bool creates = false) : makes_file(creates) {}
+  static constexpr Request of_mkstemp() {
+    Request request(true);
+    request.is_exclusive = request.is_mkstemp = true;
+    return request;
+  }
   Request(int open_flags, const char* path, int folder = AT_FDCWD);
   bool makes_file;
+  bool is_exclusive = false;  // by O_EXCL, as libraries make temporary files
+  bool is_mkstemp = false;
   bool may_race = false;  // with another process that makes the same file
 };
 // A relative or empty `path` is looked up.

@@ -26,8 +26,6 @@ namespace {
 using descriptors::opened_file;
 using descriptors::Request;
 
-constexpr Request kMakesNewFile(true);
-
 // The mode is there only if the flags call for it.
 mode_t mode_argument(int flags, va_list arguments) {
   return (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(arguments, mode_t) : 0;
@@ -65,19 +63,20 @@ OPEN_WITH(Request(), path, __openat64_2, (int folder, const char* path, int flag
 OPEN_WITH(Request(O_CREAT, path), path, creat, (const char* path, mode_t mode), path, mode)
 OPEN_WITH(Request(O_CREAT, path), path, creat64, (const char* path, mode_t mode), path, mode)
 
-OPEN_WITH(kMakesNewFile, path, mkstemp, (char* path), path)
-OPEN_WITH(kMakesNewFile, path, mkstemp64, (char* path), path)
-OPEN_WITH(kMakesNewFile, path, mkostemp, (char* path, int flags), path, flags)
-OPEN_WITH(kMakesNewFile, path, mkostemp64, (char* path, int flags), path, flags)
-OPEN_WITH(kMakesNewFile, path, mkstemps, (char* path, int suffix), path, suffix)
-OPEN_WITH(kMakesNewFile, path, mkstemps64, (char* path, int suffix), path, suffix)
-OPEN_WITH(kMakesNewFile, path, mkostemps, (char* path, int suffix, int flags), path, suffix, flags)
-OPEN_WITH(kMakesNewFile, path, mkostemps64, (char* path, int suffix, int flags), path, suffix,
+OPEN_WITH(Request::of_mkstemp(), path, mkstemp, (char* path), path)
+OPEN_WITH(Request::of_mkstemp(), path, mkstemp64, (char* path), path)
+OPEN_WITH(Request::of_mkstemp(), path, mkostemp, (char* path, int flags), path, flags)
+OPEN_WITH(Request::of_mkstemp(), path, mkostemp64, (char* path, int flags), path, flags)
+OPEN_WITH(Request::of_mkstemp(), path, mkstemps, (char* path, int suffix), path, suffix)
+OPEN_WITH(Request::of_mkstemp(), path, mkstemps64, (char* path, int suffix), path, suffix)
+OPEN_WITH(Request::of_mkstemp(), path, mkostemps, (char* path, int suffix, int flags), path, suffix,
           flags)
+OPEN_WITH(Request::of_mkstemp(), path, mkostemps64, (char* path, int suffix, int flags), path,
+          suffix, flags)
 
 OPEN_WITH(Request(), "", open_by_handle_at, (int mount, file_handle* handle, int flags), mount,
           handle, flags)
-OPEN_WITH(kMakesNewFile, "", memfd_create, (const char* name, unsigned flags) noexcept, name, flags)
+OPEN_WITH(Request(true), "", memfd_create, (const char* name, unsigned flags) noexcept, name, flags)
 OPEN_WITH(Request(), "", posix_openpt, (int flags), flags)
 
 LEAKLINE_EXPORT int shm_open(const char* name, int flags, mode_t mode) {

@@ -1,77 +1,20 @@
-// Calls that size, rename or remove shared memory, and its System V and semaphore forms.
+// Calls that size shared memory, and its System V and semaphore forms.
 #include <semaphore.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <unistd.h>
 
 #include <cstdarg>
-#include <cstdio>
 
 #include "interpose/kinds/fd/descriptors.h"
 #include "interpose/kinds/mmap/mappings.h"
 #include "interpose/loader/linking.h"
-#include "interpose/record/lifecycle_calls.h"
-#include "interpose/sys/files.h"
-#include "interpose/sys/side_stack.h"
 
 namespace leakline {
 namespace {
 
 using segments::shm_path;
 using segments::ShmPath;
-
-// A name that a call may remove. Made before the call, while the name still leads to the file.
-class Doomed {
- public:
-  Doomed(int folder, const char* path) {
-    struct stat status {};
-    if (!is_tracing() || sys::status_at(folder, path, status, AT_SYMLINK_NOFOLLOW) != 0) return;
-    is_file_ = S_ISREG(status.st_mode);
-    is_last_name_ = status.st_nlink == 1;
-    if (segments::is_in_shm(status, path)) segment_ = segments::key_of(status);
-  }
-
-  int removed(int result) const {
-    if (result != 0 || !is_file_ || !is_last_name_) return result;
-    if (segment_) {
-      Event event;
-      segments::name_removed(event, *segment_);
-    }
-    reconcile_descriptors_soon();  // a descriptor may now pin a deleted file
-    return result;
-  }
-
-  void moved(int folder, const char* path) const {
-    if (!segment_) return;
-    sys::on_side_stack([&] {
-      Path target;
-      if (path[0] == '/' || folder == AT_FDCWD) {
-        sys::make_absolute(path, target);
-      } else {
-        sys::read_link(Text<48>("/proc/thread-self/fd/", folder).c_str(), target);
-        target << '/' << path;
-      }
-      segments::renamed(*segment_, target);
-    });
-  }
-
- private:
-  std::optional<segments::Key> segment_;
-  bool is_file_ = false;
-  bool is_last_name_ = false;
-};
-
-template <class Rename>
-int rename_file(int old_folder, const char* old_path, int folder, const char* path, bool swaps,
-                Rename rename) {
-  const Doomed source(old_folder, old_path);
-  const Doomed target(folder, path);
-  const int result = rename();
-  if (result != 0) return result;
-  swaps ? target.moved(old_folder, old_path) : static_cast<void>(target.removed(result));
-  source.moved(folder, path);
-  return result;
-}
 
 int resized(int result, int fd) {
   if (result == 0 && is_tracing()) descriptors::refresh_size(fd);
@@ -93,43 +36,6 @@ struct SystemVSegment {
 };
 
 }  // namespace
-
-LEAKLINE_EXPORT int unlink(const char* path) noexcept {
-  return Doomed(AT_FDCWD, path).removed(REAL(unlink)(path));
-}
-
-LEAKLINE_EXPORT int remove(const char* path) noexcept {
-  return Doomed(AT_FDCWD, path).removed(REAL(remove)(path));
-}
-
-LEAKLINE_EXPORT int unlinkat(int folder, const char* path, int flags) noexcept {
-  return Doomed(folder, path).removed(REAL(unlinkat)(folder, path, flags));
-}
-
-LEAKLINE_EXPORT int shm_unlink(const char* name) {
-  return Doomed(AT_FDCWD, shm_path("", name).c_str()).removed(REAL(shm_unlink)(name));
-}
-
-LEAKLINE_EXPORT int sem_unlink(const char* name) noexcept {
-  return Doomed(AT_FDCWD, shm_path("sem.", name).c_str()).removed(REAL(sem_unlink)(name));
-}
-
-LEAKLINE_EXPORT int rename(const char* old_path, const char* path) noexcept {
-  return rename_file(AT_FDCWD, old_path, AT_FDCWD, path, false,
-                     [&] { return REAL(rename)(old_path, path); });
-}
-
-LEAKLINE_EXPORT int renameat(int old_folder, const char* old_path, int folder,
-                             const char* path) noexcept {
-  return rename_file(old_folder, old_path, folder, path, false,
-                     [&] { return REAL(renameat)(old_folder, old_path, folder, path); });
-}
-
-LEAKLINE_EXPORT int renameat2(int old_folder, const char* old_path, int folder, const char* path,
-                              unsigned flags) noexcept {
-  return rename_file(old_folder, old_path, folder, path, (flags & RENAME_EXCHANGE) != 0,
-                     [&] { return REAL(renameat2)(old_folder, old_path, folder, path, flags); });
-}
 
 #define RESIZES(name, parameters, ...) \
   LEAKLINE_EXPORT int name parameters { return resized(REAL(name)(fd, __VA_ARGS__), fd); }

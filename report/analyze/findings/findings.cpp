@@ -8,6 +8,7 @@
 #include "report/analyze/findings/growing.h"
 #include "report/analyze/findings/keepers.h"
 #include "report/analyze/findings/merge.h"
+#include "report/analyze/findings/removed_files.h"
 #include "report/analyze/findings/suspects.h"
 
 namespace leakline {
@@ -39,6 +40,8 @@ std::vector<Evidence> gather(const Job& job, const std::vector<JudgedLine>& line
   for (Evidence& evidence : all) {
     if (!evidence.growth) continue;
     evidence.decision = decide(*evidence.growth, evidence.bound);
+    if (evidence.kind == Kind::file && were_removed_by_the_job(job, evidence))
+      evidence.decision = {Outcome::released, "another process of the job removed them"};
     evidence.explained_by = kCausesOfOutcomes[static_cast<size_t>(evidence.decision.outcome)];
   }
   add_suspects(job, all);

@@ -192,8 +192,8 @@ std::vector<std::string> obstacles_to_looks(const Job& job, const std::vector<Fi
   for (const Look& look : job.trace.looks) {
     const auto process = look.obstacle.empty() ? std::nullopt : process_of(job, look);
     if (process && std::ranges::any_of(findings, [&](const Finding& finding) {
-          return !finding.keeper && !finding.suspect && finding.lost.empty() &&
-                 finding.reasons.front() == Reason::growing &&
+          return finding.kinds.front() != Kind::file && !finding.keeper && !finding.suspect &&
+                 finding.lost.empty() && finding.reasons.front() == Reason::growing &&
                  std::ranges::count(finding.processes, *process) != 0;
         }))
       lines.insert("no keeper was found in pid " +

@@ -91,8 +91,9 @@ std::optional<double> find_limit(const Job& job, const Group& group, const Evide
     const auto left =
         static_cast<double>(ledger.room_for(limit, job.sites[evidence.sites.front()].device));
     if (left <= 0 || per_second <= 0) continue;
+    // The room on a card or a disk is recorded as it is used up, and so is current.
     const double seconds =
-        std::max(left / per_second - (limit == Limit::gpu_memory ? 0 : age), 0.0);
+        std::max(left / per_second - (limit >= Limit::gpu_memory ? 0 : age), 0.0);
     soonest = std::min(seconds, soonest.value_or(INFINITY));
     if (seconds >= finding.seconds_to_limit.value_or(INFINITY)) continue;
     finding.seconds_to_limit = seconds;

@@ -12,6 +12,8 @@ namespace {
 constexpr std::string_view kToDecideTheRest =
     "a run under --mode exact --python-objects may find its line";
 
+bool is_in_host_memory(Kind kind) { return kind != Kind::gpu && kind != Kind::file; }
+
 // How far a series rose, step by step, and stayed until the teardown.
 int64_t kept_rise(const Life& life, const Series& series, Thresholds thresholds) {
   double kept = 0;
@@ -203,14 +205,15 @@ class Explainer {
       const bool pins_holes = explanation.cause != Cause::unexplained &&
                               evidence.kind == Kind::heap && evidence.reason != Reason::lost &&
                               !evidence.explained_by;
-      return evidence.processes.contains(explanation.process) && evidence.kind != Kind::gpu &&
+      return evidence.processes.contains(explanation.process) && is_in_host_memory(evidence.kind) &&
              (pins_holes ||
               (evidence.explained_by != Cause::released && outweighs(evidence.amount.bytes)));
     };
     return std::ranges::any_of(leaks_.evidence, covers) ||
            std::ranges::any_of(found_, [&](const Explanation& other) {
-             return other.process == explanation.process && other.site && other.kind != Kind::gpu &&
-                    other.cause != Cause::released && outweighs(other.bytes);
+             return other.process == explanation.process && other.site &&
+                    is_in_host_memory(other.kind) && other.cause != Cause::released &&
+                    outweighs(other.bytes);
            });
   }
 
@@ -249,9 +252,9 @@ std::vector<Explanation> explain_growth(const Job& job, const Leaks& leaks, cons
   std::vector<Explanation> explanations = Explainer(job, leaks, thresholds).explain();
   int64_t explained = 0;
   for (const Explanation& explanation : explanations)
-    explained += explanation.kind == Kind::gpu ? 0 : explanation.bytes;
+    explained += is_in_host_memory(explanation.kind) ? explanation.bytes : 0;
   for (const Evidence& evidence : leaks.evidence)
-    explained += evidence.kind == Kind::gpu ? 0 : evidence.amount.bytes;
+    explained += is_in_host_memory(evidence.kind) ? evidence.amount.bytes : 0;
   for (const Finding& finding : leaks.findings) explained += finding.pinned_bytes;
   for (const auto& [rule, amount] : leaks.suppressed) explained += amount.bytes;
   // Workers that pile up account for any rise in the sum over processes.

@@ -42,6 +42,10 @@ std::vector<JudgedLine> gather_judged_lines(const Job& job) {
     if ((cell.floor.empty() && cell.lost.empty() && cell.collections == 0) || cell.is_segment())
       return;
     if (!is_judged_over_time(job, process) || is_warm_up(job, process, cell)) return;
+    // Checkpoints, logs and caches have names that the program chose.
+    if (cell.kind == Kind::file && !cell.has(format::kCreates) &&
+        job.facts.sign_in(cell.stack, {Sign::makes_temporary_name}) == Sign::none)
+      return;
     if (cell.kind != Kind::heap && !row_of(cell.kind).has_device &&
         job.facts.is_cuda_driver(cell.stack))
       return;

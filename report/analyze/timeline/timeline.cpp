@@ -167,7 +167,8 @@ class LifeBuilder {
                                              : !has_only_bytes(kind) && !is_cuda_memory(kind),
               .acquired = floors.acquired()};
     (has_only_bytes(kind) ? line.blocks : line.count.floors) = floors.count().floors;
-    if (!is_mapping || !largest.has(format::kReserved)) {
+    // One temporary file or folder may hold all of a run's output, so only their number is judged.
+    if (kind != Kind::file && (!is_mapping || !largest.has(format::kReserved))) {
       line.bytes = floors.bytes();
       line.resident = resident_of(cells, line.bytes.floors);
     }

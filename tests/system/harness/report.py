@@ -4,7 +4,19 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-KINDS = ("heap", "mmap", "shm", "fd", "stream", "thread", "child", "gpu", "pinned", "gpu-handle")
+KINDS = (
+    "heap",
+    "mmap",
+    "shm",
+    "fd",
+    "stream",
+    "thread",
+    "child",
+    "gpu",
+    "pinned",
+    "gpu-handle",
+    "file",
+)
 
 
 class Amount(NamedTuple):
