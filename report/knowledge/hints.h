@@ -59,6 +59,13 @@ inline constexpr auto kHints = std::to_array<HintRow>({
      {"(atexit's callbacks)"}},
 });
 
+// Most traps are a misuse of some library. These three are mistakes of whoever stores the items,
+// which may be a library too.
+constexpr bool is_misuse(Hint hint) {
+  return hint != Hint::traceback && hint != Hint::view_pins_base &&
+         hint != Hint::cache_keyed_on_self;
+}
+
 constexpr std::string_view name_of(Hint hint) { return kHints[static_cast<size_t>(hint)].name; }
 constexpr std::string_view advice_for(Hint hint) {
   return kHints[static_cast<size_t>(hint)].advice;

@@ -45,7 +45,8 @@ constexpr bool is_plumbing(std::string_view function) {
                                         "__Pyx_", "operator new", "decorate_", "_wrapped_call_impl",
                                         "_call_impl", "__rust_", "__rdl_", "alloc::", "core::"}) ||
          format::contains_any(name, {"std::", "__gnu_cxx::", "pybind11::", "nanobind::", "pyo3::",
-                                     "c10::", "at::detail::", "at::_ops::", "alloc", "Alloc"});
+                                     "c10::", "at::detail::", "at::_ops::", "Alloc"}) ||
+         (name.find("alloc") != name.npos && name.find("dealloc") == name.npos);
 }
 
 }  // namespace leakline

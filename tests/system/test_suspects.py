@@ -61,6 +61,7 @@ def check(tracer, build, python):
         ("temporary", "never-releases", "drop_temporary", "bytes"),
         ("block", "never-releases", "drop_block", None),
         ("own_dict", "own-state", "solve", "fastops.Plan"),
+        ("own_errors", "own-state", "retry", "ValueError"),
         ("own_cache", "own-state", "compile_plan", "fastops.Plan"),
         ("loggers", "own-state", "run_session", "logging.NullHandler"),
         ("descriptor", "never-releases", "run_command", None),
@@ -78,6 +79,7 @@ def test_a_librarys_leak_names_it_and_the_call(check, scenario, fault, function,
     }
     assert line_of(JOB, scenario).matches(finding["blame"])
     assert "This is not your code: fast-ops 1.2.3 " in result.stderr
+    assert finding["hint"] is None
 
 
 @pytest.mark.parametrize(

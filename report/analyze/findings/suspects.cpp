@@ -87,7 +87,8 @@ class Inquiry {
     const StackPackages& caller = filler && !is_cache ? *filler : stack_;
     const Package* owner = &job_.packages.of(seen_->library_state);
     // A hint means that the user's code misuses the library, so the library is not at fault.
-    if (evidence_.hint && owner->name != "cpython") return std::nullopt;
+    if (evidence_.hint && is_misuse(*evidence_.hint) && owner->name != "cpython")
+      return std::nullopt;
     if (owner->name == "cpython")
       owner = filler && !filler->beneath.empty() ? filler->beneath.front().package : nullptr;
     if (owner == nullptr || owner->name.empty() || caller.user_calls_c) return std::nullopt;
@@ -228,6 +229,8 @@ void add_suspect_to_finding(const Job& job, const std::vector<const Evidence*>& 
   };
   if (std::ranges::any_of(group, shows_other_cause)) return;
   finding.suspect = best.suspect;
+  // The advice is for the code that stores the items, which the user cannot change.
+  if (finding.suspect) finding.hint.reset();
   if (best.sighting != nullptr) finding.leaked_type = best.sighting->type;
   if (best.given_at) {
     finding.made_at = finding.blame;

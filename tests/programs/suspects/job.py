@@ -81,6 +81,11 @@ def own_dict():
         fastops.solve(step)  # @own_dict
 
 
+def own_errors():
+    for _ in steps():
+        fastops.retry()  # @own_errors
+
+
 def own_cache():
     for step in steps():
         compile_plan(step)  # @own_cache

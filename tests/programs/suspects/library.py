@@ -8,6 +8,7 @@ from ._native import *  # noqa: F403
 
 _plans = {}
 _listeners = []
+_failures = []
 
 
 class Plan:
@@ -22,6 +23,14 @@ def solve(key):
 @functools.lru_cache(maxsize=None)  # noqa: UP033
 def compile_plan(key):
     return Plan()
+
+
+def retry():
+    try:
+        plan = Plan()
+        raise ValueError(len(plan.table))
+    except ValueError as error:
+        _failures.append(error)
 
 
 def new_plan():
