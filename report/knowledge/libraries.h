@@ -38,14 +38,17 @@ constexpr bool opens_for_the_caller(std::string_view function) {
 // Allocators, dispatchers, decorators and generated bindings. Their names tell a reader nothing.
 constexpr bool is_plumbing(std::string_view function) {
   // A C++ function's name may start with its return type, and go on with its parameters.
-  const std::string_view name = function.substr(0, function.find_first_of("<("));
+  const size_t scope = function.find("(anonymous namespace)");
+  const size_t start =
+      scope != function.npos && scope == function.find_first_of("<(") ? scope + 1 : 0;
+  const std::string_view name = function.substr(0, function.find_first_of("<(", start));
   return name.empty() || name == "wrapper" || name == "wrapped" || name == "inner" ||
          format::starts_with_any(name, {"Py_", "_Py", "PyObject_", "PyMem_", "PyDataMem_",
                                         "PyArray_New", "PyArray_Empty", "at::native::empty",
                                         "__Pyx_", "operator new", "decorate_", "_wrapped_call_impl",
                                         "_call_impl", "__rust_", "__rdl_", "alloc::", "core::"}) ||
          format::contains_any(name, {"std::", "__gnu_cxx::", "pybind11::", "nanobind::", "pyo3::",
-                                     "c10::", "at::detail::", "at::_ops::", "Alloc"}) ||
+                                     "absl::", "c10::", "at::detail::", "at::_ops::", "Alloc"}) ||
          (name.find("alloc") != name.npos && name.find("dealloc") == name.npos);
 }
 

@@ -30,7 +30,7 @@ constexpr auto kCauseRows = std::to_array<CauseRow>({
      "Loaded data and a cache both do that. Check that it was meant to stay."},
     {"of memory that was acquired earlier is being filled",
      "It stops when the buffer is full. Check that all of it fits."},
-    {"taken at one moment, far more than at any other",
+    {"taken at one moment, far above the usual",
      "If that line runs in every step, look for an unusual input, such as one very long sample."},
     {"at a time waited in a library's reference cycles",
      "Only the library can break them. Calling gc.collect() in the loop frees it sooner."},

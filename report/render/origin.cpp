@@ -76,7 +76,9 @@ std::optional<FrameId> most_telling(const Report& report, std::span<const FrameI
 }  // namespace
 
 bool is_telling_library_frame(const Frame& frame) {
-  if (frame.own || frame.file.starts_with("<frozen") || is_plumbing(frame.function)) return false;
+  if (frame.own || frame.file.starts_with("<frozen") || format::is_generated_file(frame.file) ||
+      is_plumbing(frame.function))
+    return false;
   if (frame.language != Language::native) return true;
   const Part part = part_of({.path = frame.module});
   return (part == Part::none || part == Part::cuda_driver) &&

@@ -224,8 +224,10 @@ void LookScheduler::judge(const fs::path& path, Candidate& candidate, Occasion o
     malloc_trim(0);  // we may share the job's memory limit
     for (Effort* effort : open) {
       effort->was_cut_short = !look.obstacle.empty() && !is_thorough;
+      // A thorough look does not put off the next quick one, since the line may yet start to leak
+      // in another way, as it does after torch.compile has ended.
       if (effort->next_look > now()) continue;
-      effort->next_look = now() + (now() - started) * (1 << 2 * effort->looks);
+      effort->next_look = now() + (is_thorough ? 1 : now() - started) * (1 << 2 * effort->looks);
       ++effort->looks;
     }
     // If the process ended during the look, the obstacle is only its teardown and is not reported.

@@ -181,7 +181,7 @@ class LineExaminer {
       if (job_.facts.line_key(cell.stack) != job_.facts.line_key(example.stack)) continue;
       const SiteId site = *job_.site_at(origin_.process, cell.ref);
       acquired[site] += cell.acquired;
-      if (site != largest && !cell.has(format::kWeighted) && growth_.measure == Measure::bytes)
+      if (site != largest && !cell.has(format::kWeighted) && line_.kind != Kind::shm)
         counted[site].push_back(&cell);
     }
     for (const auto& [site, cells] : counted)

@@ -22,13 +22,27 @@ std::string callback_of(const Job& job, const Evidence& evidence) {
   return is_step ? "" : function;
 }
 
-std::vector<std::string> clauses_of(const Evidence& evidence, const std::string& callback) {
+// Nothing if another large line of the finding ran far more or less often, since it is then unknown
+// which of them runs once in a step.
+std::optional<double> agreed_steps(const Group& group, const Evidence& lead) {
+  const auto disagrees = [&](const Evidence* other) {
+    if (!other->steps || other->kind != lead.kind || other->processes != lead.processes ||
+        4 * weight_of(lead.kind, other->amount) < weight_of(lead.kind, lead.amount))
+      return false;
+    const auto [fewer, more] = std::minmax(*other->steps, *lead.steps);
+    return more > 1.5 * fewer;
+  };
+  return !lead.steps || std::ranges::any_of(group, disagrees) ? std::nullopt : lead.steps;
+}
+
+std::vector<std::string> clauses_of(const Evidence& evidence, std::optional<double> steps,
+                                    const std::string& callback) {
   const Growth& growth = *evidence.growth;
   const std::string time = format_duration(growth.lasted);
   std::vector<std::string> clauses = {
-      evidence.steps ? "kept more over about " + format_count(std::llround(*evidence.steps)) +
-                           (callback.empty() ? " steps in " : " calls in ") + time
-                     : "kept more all through " + time,
+      steps ? "kept more over about " + format_count(std::llround(*steps)) +
+                  (callback.empty() ? " steps in " : " calls in ") + time
+            : "kept more all through " + time,
       std::string(evidence.decision.ground)};
   if (growth.pinned_bytes > static_cast<double>(evidence.amount.bytes))
     clauses.emplace_back("free memory piled up in step with its blocks");
@@ -48,10 +62,11 @@ void add_growth(const Job& job, const Group& group, const Evidence& evidence, Fi
   if (finding.curve.empty()) {
     finding.curve = evidence.curve;
     finding.curve_in_bytes = evidence.in_bytes;
+    const std::optional<double> steps = agreed_steps(group, evidence);
     finding.callback = callback_of(job, evidence);
-    finding.evidence = clauses_of(evidence, finding.callback);
+    finding.evidence = clauses_of(evidence, steps, finding.callback);
     finding.count_per_second = rate.count;
-    if (evidence.steps) {
+    if (steps) {
       // The finding's other lines in this process are assumed to run in the leading line's steps.
       Amount amount;
       for (const Evidence* each : group) {
@@ -60,8 +75,8 @@ void add_growth(const Job& job, const Group& group, const Evidence& evidence, Fi
             (each == &evidence || each->line != evidence.line))
           amount += each->amount;
       }
-      finding.count_per_step = static_cast<double>(amount.count) / *evidence.steps;
-      finding.bytes_per_step = static_cast<double>(amount.bytes) / *evidence.steps;
+      finding.count_per_step = static_cast<double>(amount.count) / *steps;
+      finding.bytes_per_step = static_cast<double>(amount.bytes) / *steps;
     }
   }
   if (!finding.calls && evidence.line == group.front()->line &&

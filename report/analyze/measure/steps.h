@@ -21,7 +21,9 @@ struct LineRuns {
   // In units, over the process's whole life.
   double acquired_by_largest = 0;
   std::vector<double> acquired_by_others;
-  std::vector<Levels> runs_of_others;  // over time, of those that were not sampled, if bytes rose
+  // Over time, for those that were not sampled. It is empty for shared memory, which a framework's
+  // fit receives in each step while its other stacks run once in an epoch.
+  std::vector<Levels> runs_of_others;
 };
 
 // Nothing if the stacks do not tell.
