@@ -6,8 +6,8 @@ set_source_files_properties(stack/libunwind_file.S PROPERTIES OBJECT_DEPENDS ${L
 
 file(GLOB_RECURSE assembly CONFIGURE_DEPENDS arch_${arch}.S libunwind_file.S)
 add_library(preload SHARED ${assembly})
-add_folders(preload ${whole_folder} sys loader ledger stack record runtimes kinds pools scan monitor
-  api lifecycle)
+add_folders(preload ${whole_folder} sys loader ledger stack record runtimes kinds pools heaps scan
+  monitor api lifecycle)
 # clang-tidy looks for its settings above each unit.
 configure_file(.clang-tidy .clang-tidy COPYONLY)
 set_target_properties(preload PROPERTIES

@@ -4,12 +4,12 @@
 #pragma once
 
 #include "interpose/format/python_layout.h"
-#include "interpose/format/terms.h"
+#include "interpose/format/runtime_heaps.h"
 
 namespace leakline::format {
 
 // Raise this with any change to this file, or to the layout of the tables that it points to.
-inline constexpr uint32_t kGuideVersion = 2;
+inline constexpr uint32_t kGuideVersion = 3;
 
 // GPU addresses are aligned and spread over the GPU's whole memory, so the tables of GPU blocks
 // count them in units of this many bytes.
@@ -42,6 +42,11 @@ struct Guide {
   uint64_t interpreter;
   uint64_t collector_owner;
   uint64_t code_type;
+  uint64_t java_objects;  // ObjectSamples, and so is the next
+  uint64_t julia_objects;
+  uint64_t julia_roots;  // JuliaRoots
+  uint64_t has_java_walker;
+  JavaRequest java_request;
   python::Layout python;
 };
 

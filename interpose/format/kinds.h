@@ -29,6 +29,7 @@ enum class Limit : uint8_t {
   memory_high,     // the cgroup's mark above which the kernel throttles it
   gpu_memory,      // each card has a record of its own
   temporary_disk,  // each temporary file's record has the room at the time
+  java_heap,       // -Xmx, which is in the record of that heap
   none,
 };
 inline constexpr size_t kLimitCount = static_cast<size_t>(Limit::none);
@@ -59,7 +60,7 @@ struct KindRow {
 #define LEAKLINE_KINDS(ROW) \
   ROW(heap, .one = "block", .many = "blocks", .in_full = "heap blocks", \
       .weight = Weight::bytes_only, .precedence = 70, .is_sampled = true, \
-      .uses_up = {{{Limit::memory}, {Limit::memory_high}, {Limit::address_space}}}) \
+      .uses_up = {{{Limit::memory}, {Limit::memory_high}, {Limit::address_space}, {Limit::java_heap}}}) \
   ROW(mmap, .one = "mapping", .many = "mappings", .in_full = "mappings", \
       .weight = Weight::bytes_first, .precedence = 60, \
       .uses_up = {{{Limit::memory}, {Limit::memory_high}, {Limit::address_space}, {Limit::mappings}}}) \

@@ -18,10 +18,13 @@ constexpr std::string_view name_of(Language language) {
   return kNames[static_cast<size_t>(language)];
 }
 
-// An allocator inside a library, whose single blocks we record.
-enum class Pool : uint8_t { none, arrow, tensorflow, python, torch };
-inline constexpr std::array<std::string_view, 5> kPoolNames = {"", "arrow", "tensorflow", "python",
-                                                               "torch"};
+// An allocator inside a library or a runtime, whose single blocks we record.
+enum class Pool : uint8_t { none, arrow, tensorflow, python, torch, jvm, julia };
+inline constexpr std::array<std::string_view, 7> kPoolNames = {"", "arrow", "tensorflow", "python",
+                                                               "torch", "jvm", "julia"};
+
+// Its blocks are samples of objects, which stay until a collection has found them dead.
+constexpr bool is_collected(Pool pool) { return pool == Pool::jvm || pool == Pool::julia; }
 
 constexpr std::string_view name_of(Pool pool) { return kPoolNames[static_cast<size_t>(pool)]; }
 
@@ -87,6 +90,8 @@ enum Trait : uint32_t {
   kMayBeTool = 1U << 13,        // the job started this program, and it is not the command itself
   kSummarized = 1U << 14,       // it was a tool, and has put its totals in the place of its stacks
   kShortIntervals = 1U << 15,   // see kLongestInterval; without it, intervals have even_width()
+  // unknown_version_of() has the next eight.
+  kLostJavaSampler = 1U << 24,  // another agent has the JVM's sampler of allocations
 };
 
 // The process has loaded a version of that pool's library which we cannot hook.

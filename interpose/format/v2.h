@@ -92,14 +92,15 @@ enum class Type : uint8_t {
   cycle_members,
   guide,
   card,
+  runtime_heap,
   first_unknown,
 };
 
 struct alignas(8) Head {
   uint16_t lines;
   Type type;
-  uint8_t subtype;  // a Kind for a Cell, a Role for a Resource, a Language for a Function, and
-                    // the device for a Card
+  uint8_t subtype;  // a Kind for a Cell, a Role for a Resource, a Language for a Function, the
+                    // device for a Card, and a Pool for a RuntimeHeap
   uint16_t flags;
   union {
     uint16_t check;  // of the body, for the types that never change
@@ -345,6 +346,13 @@ struct Card {
   std::array<int64_t, 2> most_held;  // in the window that ends at window_end, and in the one before
   Tick window_end;
   Tick next_measure;
+};
+
+// The JVM's or Julia's own heap.
+struct RuntimeHeap {
+  Head head;
+  int64_t capacity;           // in bytes; 0 if it has no maximum
+  Tick last_full_collection;  // which covered the old objects too; 0 if none was seen
 };
 
 struct GuideRecord {

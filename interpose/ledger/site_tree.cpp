@@ -27,6 +27,7 @@ constexpr auto kTicksBetweenSweeps = static_cast<Tick>(5 / format::kTickSeconds)
 LEAKLINE_PER_PROCESS SparseArray<Ref, kRefBits, 12, 7, sys::allocate_dense> older_records;
 LEAKLINE_PER_PROCESS std::atomic<size_t> tree_count = 0;
 LEAKLINE_PER_PROCESS std::atomic<bool> keeps_everything = false;
+LEAKLINE_PER_PROCESS std::array<std::atomic<Tick>, kPoolNames.size()> kept_since{};
 
 // The record's own head takes the first place.
 constexpr NodeId first_of_run(Ref ref) { return ref * kNodesPerLine + 1; }
@@ -47,6 +48,9 @@ CellKey key_of_cell(Ref ref) {
 bool is_forgettable(Ref ref, Tick now) {
   constexpr float kLargePile = 1 << 20;
   Cell& cell = at<Cell>(ref);
+  if (const Pool pool = format::pool_in(load_head(ref).flags);
+      is_collected(pool) && cell.interval_end > kept_since[static_cast<size_t>(pool)].load(kRelaxed))
+    return false;
   if (!row_of(kind_of(cell)).has_reusable_sites || !amount_of(cell).empty() ||
       !cell.at_peak.empty() || atomically(cell.head.cell.in_snapshot).load(kRelaxed) != 0 ||
       had_a_floor(cell, now))
@@ -58,6 +62,10 @@ bool is_forgettable(Ref ref, Tick now) {
 }  // namespace
 
 void stop_reusing_sites() { keeps_everything.store(true, kRelaxed); }
+
+void keep_sites_of(Pool pool, Tick used_since) {
+  kept_since[static_cast<size_t>(pool)].store(used_since, kRelaxed);
+}
 
 void SiteTree::assign(Slot slot) {
   slot_ = slot;

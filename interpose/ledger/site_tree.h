@@ -83,5 +83,8 @@ class SiteTree {
 
 // For a caller that remembers cells and stacks for as long as it likes.
 void stop_reusing_sites();
+// A sample in a collected heap refers to its cell for a while before it counts there. So no sweep
+// takes a cell of that pool which has been used since that time.
+void keep_sites_of(Pool pool, Tick used_since);
 
 }  // namespace leakline::ledger

@@ -12,7 +12,8 @@ namespace {
 
 std::span<LateHook> late_hooks() { return {leakline_late_hooks_begin, leakline_late_hooks_end}; }
 
-// RTLD_NEXT would miss a library that was loaded with RTLD_LOCAL, as Python's extensions are.
+}  // namespace
+
 uintptr_t last_definition_of(const char* name) {
   struct Search {
     const char* name;
@@ -31,8 +32,6 @@ uintptr_t last_definition_of(const char* name) {
   dl_iterate_phdr(visit, &search);
   return search.found;
 }
-
-}  // namespace
 
 uintptr_t LateHook::stand_in_for(uintptr_t found) {
   if (found == 0 || found == address()) return found;

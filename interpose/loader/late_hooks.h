@@ -45,6 +45,10 @@ struct alignas(64) LateHook {
   uintptr_t resolve();
 };
 
+// 0 if there is none. Unlike RTLD_NEXT, it finds a library that was loaded with RTLD_LOCAL, as
+// Python's extensions are.
+uintptr_t last_definition_of(const char* name);
+
 // Null if that name has none.
 LateHook* find_late_hook(const char* name);
 

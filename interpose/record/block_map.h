@@ -32,6 +32,8 @@ class BlockMap {
     return decode_and_free(replaced);
   }
 
+  [[nodiscard]] bool contains(uintptr_t address) const { return table_.find(address) != 0; }
+
   Block take(uintptr_t address) { return decode_and_free(table_.take(address)); }
 
   // Calls visit(address, block), in order of page.

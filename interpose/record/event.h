@@ -74,11 +74,11 @@ class Event {
   Event(const Event&) = delete;
   Event& operator=(const Event&) = delete;
 
-  // The cell for the stack that starts at `caller`.
-  Ref site(Kind kind, const CallSite& caller, uint16_t flags = 0) {
+  // The cell for the stack that starts at `caller`. `leaf` is as in stack::SiteKey.
+  Ref site(Kind kind, const CallSite& caller, uint16_t flags = 0, Ref leaf = 0) {
     if (workspace_ == nullptr) [[unlikely]]
       return ledger::overflow_cell(kind);
-    const ledger::Site found = stack::find_site(workspace_->capture, caller, {kind, flags}, now_);
+    const ledger::Site found = stack::find_site(workspace_->capture, caller, {kind, flags, leaf}, now_);
     lookup_ = found.lookup;
     if (found.lookup == ledger::Lookup::stored) [[unlikely]]
       ledger::set_cause(found.cell, this_thread.made_at);

@@ -59,7 +59,7 @@ Ref cached_cell(uint64_t hash, LastSite& last) {
     });
     if (ran_the_program) during = 0;
   }
-  const auto stack = capture.last_stack.replace(capture.thread, capture.tree);
+  const auto stack = capture.last_stack.replace(capture.thread, key.leaf, capture.tree);
   if (!stack) return {ledger::overflow_cell(key.kind), Lookup::found};
   return capture.tree.cell_for({key.kind, key.flags, *stack, during}, now);
 }
@@ -101,7 +101,7 @@ ledger::Site find_site(Capture& capture, const arch::CallSite& start, SiteKey ke
   const Ref during =
       !is_users && is_librarys_thread(runtimes) ? meanwhile::ask(capture, runtimes, now) : 0;
   const uint64_t hash =
-      mix((thread.folds_import ? 0 : native.hash) + managed_hash,
+      mix((thread.folds_import ? 0 : native.hash) + managed_hash + key.leaf,
           capture.tree.epoch() + (uint64_t{during} << 32 | index_of(key.kind) << 16 | key.flags));
   ledger::Site site = {cached_cell(hash, native.last_site), Lookup::cached};
   if (site.cell == 0) [[unlikely]] {

@@ -10,6 +10,7 @@ namespace leakline::stack {
 struct SiteKey {
   Kind kind;
   uint16_t flags;
+  format::Ref leaf = 0;  // a Function to add as the innermost frame
 };
 
 struct SecondOpinion;

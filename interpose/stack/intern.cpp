@@ -5,7 +5,7 @@
 
 namespace leakline::stack {
 
-std::optional<format::NodeId> LastInternedStack::replace(RuntimeFrames& thread,
+std::optional<format::NodeId> LastInternedStack::replace(RuntimeFrames& thread, format::Ref leaf,
                                                          ledger::SiteTree& tree) {
   const size_t old_size = uses(Accelerator::last_stack) ? size_ : 0;
   size_t shared = size_ = 0;
@@ -18,6 +18,7 @@ std::optional<format::NodeId> LastInternedStack::replace(RuntimeFrames& thread,
       frames_[size_++] = {key, name->place, name->source, {}};
     }
   });
+  if (leaf != 0 && size_ < frames_.size()) frames_[size_++] = {leaf, 0, leaf, {}};
   const auto stack_of = [&](size_t size) {
     return size == 0 ? ledger::Stack{} : frames_[size - 1].stack;
   };

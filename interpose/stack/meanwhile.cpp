@@ -39,7 +39,7 @@ format::Ref glance_at_main_thread(Capture& capture, format::Tick now) {
   if (place == 0) return 0;
   const bool folded = std::exchange(thread.folds_import, true);  // leaves our native frames out
   const format::Ref cell = cell_of_place(place, [&]() -> format::Ref {
-    const auto stack = capture.last_stack.replace(thread, capture.tree);
+    const auto stack = capture.last_stack.replace(thread, 0, capture.tree);
     const format::Ref made =
         stack ? capture.tree.cell_for({Kind::heap, 0, *stack, 0}, now).cell : 0;
     return made == ledger::overflow_cell(Kind::heap) ? 0 : made;

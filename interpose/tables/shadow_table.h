@@ -70,8 +70,12 @@ class ShadowTable {
     return stale;
   }
 
+  static bool holds(const Slot* slot, uintptr_t address) {
+    return (slot->load(kRelaxed) & kStartMask) == start_of(address);
+  }
+
   static Entry take(Slot* slot, uintptr_t address) {
-    if ((slot->load(kRelaxed) & kStartMask) != start_of(address)) return {};
+    if (!holds(slot, address)) return {};
     const Entry entry = entry_at(slot);
     slot->store(0, kRelaxed);
     return entry;

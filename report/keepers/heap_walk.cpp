@@ -388,9 +388,15 @@ bool HeapWalk::widen_samples(bool even_without_finds) {
 void HeapWalk::scale_targets() {
   constexpr uint32_t kFewestFinds = 8;
   std::map<std::pair<NodeId, size_t>, uint32_t> finds_of_line;
+  const auto scale_by_readers = [&](const Target& target) {
+    double scale = 1;
+    for (HeapReader* reader : readers_) scale *= reader->stands_for(target.begin);
+    return scale;
+  };
   for (auto& [id, sample] : samples_) sample.finds = 0;
   for (const Target& target : targets) {
     if (target.node == kNowhere) continue;
+    if (scale_by_readers(target) > 1) ++finds_of_line[{kNowhere, target.line}];
     for (const NodeId above : samples_above(target.node)) {
       ++samples_.at(above).finds;
       ++finds_of_line[{above, target.line}];
@@ -399,6 +405,8 @@ void HeapWalk::scale_targets() {
   for (Target& target : std::span(targets).first(listed_)) {
     target.stands_for = 1;
     if (target.node == kNowhere) continue;
+    if (finds_of_line[{kNowhere, target.line}] >= kFewestFinds)
+      target.stands_for = scale_by_readers(target);
     for (const NodeId above : samples_above(target.node)) {
       if (finds_of_line[{above, target.line}] >= kFewestFinds)
         target.stands_for *= static_cast<double>(samples_.at(above).stride);

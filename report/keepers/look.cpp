@@ -4,7 +4,11 @@
 
 #include "report/keepers/filler.h"
 #include "report/keepers/hints.h"
+#include "report/keepers/java/reader.h"
+#include "report/keepers/java/request.h"
+#include "report/keepers/julia/reader.h"
 #include "report/keepers/library_state.h"
+#include "report/keepers/reachability.h"
 #include "report/keepers/naming.h"
 #include "report/keepers/native/reader.h"
 #include "report/keepers/python/notebook.h"
@@ -59,8 +63,11 @@ class Looker {
     const auto is_called_off = [&] {
       return !memory_.is_alive() || (options_.is_called_off && options_.is_called_off());
     };
+    const JavaWalk java_walk = walk_java_heap(watched_, memory_, lines_, targets, is_called_off);
+    JavaReader java(java_walk, names);
+    JuliaReader julia(memory_, guide_, names, is_own_file);
     HeapWalk walk(
-        {&python, &native}, names, std::move(targets),
+        {&python, &java, &julia, &native}, names, std::move(targets),
         {.cpu_seconds = options_.is_thorough ? kThoroughCpuSeconds : WalkOptions{}.cpu_seconds,
          .bytes = budget * 3 / 4,
          .is_called_off = is_called_off,
@@ -76,7 +83,7 @@ class Looker {
     walk.run();
     walk.saw_everything = walk.saw_everything && memory_.is_alive();
     if (walk.saw_everything) walk.add_garbage();
-    if (walk.is_cut_short) look.obstacle = "the look reached its budget of time or memory";
+    if (walk.is_cut_short || java_walk.is_cut_short) look.obstacle = "the look reached its budget of time or memory";
     const Routes routes = walk.graph.routes();
     into_ = walk.graph.edges_into();
     std::vector<std::vector<Target>> by_line(lines_.size());
@@ -95,8 +102,10 @@ class Looker {
       add_keeper(walk, routes, by_line[line], sighting);
       look.sightings.push_back(std::move(sighting));
     }
-    if (walk.saw_everything && !walk.is_cut_short)
-      explain_unreached(walk, routes, python, by_line, look);
+    if (guide_.has_java_walker != 0 || guide_.julia_roots != 0) {
+      measure_reachability(walk, routes, java_walk, by_line, look);
+    } else if (walk.saw_everything && !walk.is_cut_short) {
+      explain_unreached(walk, routes, python, by_line, look);}
   }
 
  private:
@@ -202,10 +211,26 @@ class Looker {
     keeper.grown_at = find_filler_in_source(keeper, users_sources(walk));
   }
 
+  void measure_reachability(const HeapWalk& walk, const Routes& routes, const JavaWalk& java_walk,
+                            const std::vector<std::vector<Target>>& by_line, Look& look) {
+    const Reachability reachability(walk, routes, java_walk);
+    for (size_t line = 0; line < lines_.size() && memory_.is_alive(); ++line) {
+      if (lines_[line].is_pool) continue;
+      // What was released during the walk is no evidence.
+      std::vector<Target> lasting;
+      std::ranges::copy_if(by_line[line], std::back_inserter(lasting), [&](const Target& target) {
+        return target.form != Target::Form::block ||
+               std::ranges::binary_search(blocks_afterwards(), target.begin, {},
+                                          &RecordedBlock::begin);
+      });
+      reachability.measure(lasting, lines_[line].is_of_objects, look.sightings[line]);
+    }
+  }
+
   void explain_unreached(const HeapWalk& walk, const Routes& routes, PythonReader& python,
                          const std::vector<std::vector<Target>>& by_line, Look& look) {
-    // "Unreferenced" is claimed only in a pure Python process. The walk does not read the JVM's or
-    // Julia's objects, nor the stack of a native thread that is running.
+    // "Unreferenced" is claimed only in a pure Python process. The walk does not read the objects
+    // of an unknown runtime, nor the stack of a native thread that is running.
     const bool is_only_python =
         guide_.interpreter != 0 && ledger_.runtimes == 1U << static_cast<int>(Language::python);
     const auto lasts = [&](const Target& target) {

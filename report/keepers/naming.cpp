@@ -132,7 +132,9 @@ std::optional<Keeper> name_keeper(const HeapWalk& walk, const std::vector<EdgeId
   keeper.copies = std::max<int64_t>(std::ssize(holder.alike), 1);
   if (!node.is_managed()) return keeper;
   keeper.type = node.kind == NodeKind::globals ? "dict" : graph.type_of(id);
-  if (node.kind == NodeKind::container || node.kind == NodeKind::globals) keeper.length = node.size;
+  // Some of Java's and Scala's collections do not store their length.
+  if ((node.kind == NodeKind::container || node.kind == NodeKind::globals) && node.size != 0)
+    keeper.length = node.size;
   if (const auto facts = walk.containers.find(id);
       facts != walk.containers.end() && facts->second.bound != 0)
     keeper.bound = facts->second.bound;

@@ -51,6 +51,17 @@ class TableReader {
     });
   }
 
+  // A sample takes up only its first word here, since nothing points further into it.
+  void read_objects(Address table) {
+    if (table == 0) return;
+    is_heap_ = false;
+    for (const format::ObjectSample& sample :
+         memory_.read_array<format::ObjectSample>(table, format::kMostObjectSamples)) {
+      if (sample.state == format::ObjectSample::State::counted)
+        add({sample.address, kWord, sample.cell, sample.weight});
+    }
+  }
+
   std::vector<RecordedBlock> blocks;
 
  private:
@@ -122,6 +133,8 @@ std::vector<RecordedBlock> read_recorded_blocks(ProcessMemory& memory, const for
     reader.read_map(map, false);
   reader.read_gpu_map(guide.gpu_tensors);
   reader.read_gpu_map(guide.gpu_buffers);
+  reader.read_objects(guide.java_objects);
+  reader.read_objects(guide.julia_objects);
   reader.read_map(guide.heap_blocks, true);
   reader.read_shadows(guide.shadows);
   std::ranges::sort(reader.blocks);

@@ -3,6 +3,7 @@
 #include "report/analyze/job/process_state.h"
 #include "report/analyze/measure/parameters.h"
 #include "report/analyze/timeline/pools.h"
+#include "report/analyze/timeline/judged_lines.h"
 
 namespace leakline {
 namespace {
@@ -43,17 +44,19 @@ std::vector<RisingLine> rising_lines(const Job& job, int process, Tick since) {
         rise_of(line) >= kNotable * Thresholds{}.bytes)
       lines.push_back(std::move(line));
   }
-  std::map<std::pair<Kind, LineKey>, RisingLine> by_line;
+  std::map<std::tuple<Kind, LineKey, bool>, RisingLine> by_line;
   for (const Cell& cell : job.ledger_of(process)->cells) {
     const std::vector<FloorChange>& steps =
         cell.pool() == Pool::python ? cell.uncounted : cell.floor;
     const double rise = rise_of(cell, steps, since, now);
     if (rise <= 0 || cell.kind == Kind::file || cell.is_segment() || cell.has(format::kArena) ||
         in_pools.contains(cell.ref) || job.facts.is_loading_code(cell.stack) ||
+ is_jvms_own(job, process, cell) ||
         // The driver's own mapping of a buffer, or its block for a handle, has the same address.
         (!row_of(cell.kind).has_device && job.facts.is_cuda_driver(cell.stack)))
       continue;
-    RisingLine& line = by_line[{cell.kind, job.facts.line_key(cell.stack)}];
+    RisingLine& line = by_line[{cell.kind, job.facts.line_key(cell.stack), is_collected(cell.pool())}];
+    line.is_of_objects = is_collected(cell.pool());
     line.cells[cell.ref] = rise;
     line.held += floor_at(steps, now);
   }

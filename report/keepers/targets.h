@@ -1,15 +1,12 @@
 // The resources whose keepers a walk is to find.
 #pragma once
 
-#include "interpose/format/terms.h"
+#include "interpose/format/runtime_heaps.h"
 #include "report/keepers/graph.h"
 
 namespace leakline {
 
-// A made-up address for a descriptor, in a range where no process has memory.
-constexpr Address address_of_descriptor(uint64_t number) {
-  return Address{1} << 62 | number * kWord;
-}
+using format::address_of_descriptor;
 
 struct Target {
   enum class Form : uint8_t {

@@ -21,7 +21,8 @@ constexpr LimitRow row_of(Limit limit) {
                                                   {"out of address space", true, false},
                                                   {"throttled at memory.high", true, true},
                                                   {"out of GPU memory", true, false},
-                                                  {"disk full", true, true}});
+                                                  {"disk full", true, true},
+{"-Xmx reached", true, false}});
   static_assert(kRows.size() == kLimitCount);
   return kRows[static_cast<size_t>(limit)];
 }

@@ -201,12 +201,13 @@ enum class Cause : uint8_t {
   pool_held,
   undecided,
   released,
+  garbage,
 };
 
-inline constexpr std::array<std::string_view, 12> kCauseNames = {
+inline constexpr std::array<std::string_view, 13> kCauseNames = {
     "allocator-held",  "copy-on-write", "file-pages", "unexplained",
     "stopped-growing", "filling",       "spike",      "library-cycle",
-    "runtime-heap",    "pool-held",     "undecided",  "released"};
+    "runtime-heap",    "pool-held",     "undecided",  "released", "garbage"};
 constexpr std::string_view name_of(Cause cause) { return kCauseNames[static_cast<size_t>(cause)]; }
 
 // Growth that is no finding.

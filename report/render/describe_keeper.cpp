@@ -20,6 +20,8 @@ std::string describe_root(const std::string& root) {
   for (const std::string_view sort : {"module ", "binary "}) {
     if (root.starts_with(sort)) return "a global of " + abridged(root.substr(sort.size()), 80);
   }
+  if (constexpr std::string_view kClass = "class "; root.starts_with(kClass))
+    return "a static field of " + abridged(root.substr(kClass.size()), 80);
   return (root.find(" at ") == std::string::npos ? "in " : "local to ") + abridged(root, 120);
 }
 

@@ -35,13 +35,15 @@ constexpr auto kCauseRows = std::to_array<CauseRow>({
     {"at a time waited in a library's reference cycles",
      "Only the library can break them. Calling gc.collect() in the loop frees it sooner."},
     {"more in the runtime's own heap",
-     "It may be garbage that is not yet collected. If it goes on, use the runtime's heap "
-     "profiler."},
+     "No line is seen to keep it. A heap also grows with garbage, and a line is judged only after "
+     "a collection."},
     {"held by a library's pool, and not handed out",
      "The library keeps it for later. Look for its setting that releases unused memory."},
     {"kept, and the run shows it to be neither a leak nor harmless", ""},
     {"kept for a while, and then released by the program",
      "It is part of the peak. Check that the peak fits."},
+    {"of garbage that the runtime has not collected yet",
+     "Nothing keeps it, so a later collection frees it. Check that the peak fits."},
 });
 static_assert(kCauseRows.size() == kCauseNames.size());
 
@@ -102,10 +104,7 @@ std::string headline(const Report& report) {
     text = joined({text, describe_growth_without_leak(report)}, "; ");
     const bool is_in_doubt = !report.explanations.front().to_decide.empty();
     if (!report.post_mortem)
-      text += is_in_doubt ? ", which may be a leak,"
-              : report.explanations.front().cause == Cause::runtime_heap
-                  ? ", in a heap that is not judged,"
-                  : ", but no leak was found,";
+      text += is_in_doubt ? ", which may be a leak," : ", but no leak was found,";
   } else {
     text = joined({text, "no leaks found"}, "; ");
   }

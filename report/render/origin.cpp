@@ -5,6 +5,7 @@
 #include <set>
 #include <span>
 
+#include "report/base/words.h"
 #include "report/knowledge/libraries.h"
 #include "report/render/describe.h"
 #include "report/symbolize/ownership.h"
@@ -79,7 +80,10 @@ bool is_telling_library_frame(const Frame& frame) {
   if (frame.own || frame.file.starts_with("<frozen") || format::is_generated_file(frame.file) ||
       is_plumbing(frame.function))
     return false;
-  if (frame.language != Language::native) return true;
+  // Julia gives the file "none" to the function behind a comprehension.
+  if (frame.language != Language::native) return frame.file != "none";
+  if (file_name(frame.module).starts_with("libjulia") || file_name(frame.module) == "sys.so")
+    return false;
   const Part part = part_of({.path = frame.module});
   return (part == Part::none || part == Part::cuda_driver) &&
          frame.module.find("/lib-dynload/") == std::string::npos &&

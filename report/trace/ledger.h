@@ -209,6 +209,8 @@ struct Ledger {
   Tick peak_tick = 0;  // 0 if no peak was saved
   std::optional<Refusal> refusal;
   std::map<int, Card> cards;  // by device
+  // Of the JVM's or Julia's heap, and of its old objects too; 0 if none was seen.
+  Tick last_full_collection = 0;
   bool has_own_rank = false;  // the program set it, after its start
   std::vector<Ref> fillers;   // for each container that a look has watched, the cell that grew it
   Death death;

@@ -26,6 +26,7 @@ class Parser {
     for_each_record(&Parser::read_name_or_frames);
     for_each_record(&Parser::read_counters);
     for_each_record(&Parser::read_fact_of_cell);
+    find_room_in_java_heap();
     ledger_.command = split_at_nuls(text_at(header_.command));
     ledger_.live_path = text_at(header_.live_path);
     ledger_.folder = text_at(header_.folder);
@@ -121,6 +122,7 @@ class Parser {
     if (head.type == Type::guide) read_fillers(read_as<format::GuideRecord>(record).guide);
     if (head.type == Type::peaks) parse_peaks(record, ledger_);
     if (head.type == Type::card) read_card(read_as<format::Card>(record));
+    if (head.type == Type::runtime_heap) read_runtime_heap(read_as<format::RuntimeHeap>(record));
     if (head.type != Type::pulses) return true;
     auto pulses = parse_pulses(record, header_.version);
     if (!pulses || !ledger_.pulses.empty()) return false;
@@ -133,6 +135,19 @@ class Parser {
     const int64_t room = bytes(card.available) - bytes(std::ranges::max(card.most_held));
     ledger_.cards[card.head.subtype] = {bytes(card.capacity), bytes(card.reserved),
                                         card.available > 0 ? std::max<int64_t>(room, 1) : 0};
+  }
+
+  void read_runtime_heap(const format::RuntimeHeap& heap) {
+    ledger_.last_full_collection = std::max(ledger_.last_full_collection, heap.last_full_collection);
+    if (heap.head.subtype == static_cast<uint8_t>(Pool::jvm))
+      java_capacity_ = plausible(heap.capacity);
+  }
+
+  void find_room_in_java_heap() {
+    int64_t room = java_capacity_;
+    for (const Cell& cell : ledger_.cells)
+      room = std::max<int64_t>(room - (cell.pool() == Pool::jvm ? cell.amount.bytes : 0), 1);
+    if (java_capacity_ > 0) ledger_.room[static_cast<size_t>(Limit::java_heap)] = room;
   }
 
   void read_fillers(const format::Guide& guide) {
@@ -352,6 +367,7 @@ class Parser {
   std::vector<uint32_t> node_at_ = {0};  // by NodeId, an index into the ledger's nodes
   std::vector<format::NodeId> unread_;
   Tick latest_file_ = 0;
+  int64_t java_capacity_ = 0;
   std::vector<uint16_t> depths_;
 };
 

@@ -80,6 +80,10 @@ json stored_sighting(const Sighting& sighting) {
         {{"line", stored_line(each.line)}, {"callee", each.callee}, {"file", each.file}});
   if (sighting.keeper) stored["keeper"] = stored_keeper(*sighting.keeper);
   if (sighting.hint) stored["hint"] = name_of(*sighting.hint);
+  if (sighting.reachable)
+    stored.update({{"reachable", *sighting.reachable},
+                   {"awaits_finalizer", sighting.awaits_finalizer},
+                   {"settled", sighting.is_settled}});
   store_if_set(stored, "watch", sighting.watch);
   return stored;
 }
@@ -90,7 +94,10 @@ Sighting loaded_sighting(const json& stored) {
                     .watch = load_if_set<size_t>(stored, "watch"),
                     .cycle = stored.at("cycle"),
                     .is_unreferenced = stored.at("unreferenced"),
-                    .filler = stored.value("filler", Ref{0}),
+.reachable = load_if_set<double>(stored, "reachable"),
+.awaits_finalizer = stored.value("awaits_finalizer", 0.0),
+.is_settled = stored.value("settled", false),
+.filler = stored.value("filler", Ref{0}),
                     .library_state = stored.value("library_state", ""),
                     .type = stored.value("type", ""),
                     .type_file = stored.value("type_file", ""),

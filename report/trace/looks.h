@@ -19,6 +19,11 @@ struct Sighting {
   std::optional<Hint> hint;
   std::vector<std::string> cycle;  // a type, and the steps that lead back to it
   bool is_unreferenced = false;
+  // In the JVM or Julia: the share of the line that a root leads to, and the share that only waits
+  // for a finalizer. Each is a lower bound, unless the walk was thorough enough to settle it.
+  std::optional<double> reachable;
+  double awaits_finalizer = 0;
+  bool is_settled = false;
 
   Ref filler = 0;             // the cell that last made the keeper's container grow
   std::string library_state;  // the library's file, if only a variable of that keeps them

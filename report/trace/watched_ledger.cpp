@@ -82,6 +82,19 @@ std::optional<size_t> WatchedLedger::watch_growth(format::GrowthWatch watch) {
   return std::nullopt;
 }
 
+// The number is written last, since the library acts on it.
+uint64_t WatchedLedger::ask_for_java_walk(bool with_locals, bool seeks_native) const {
+  const format::JavaRequest request = {with_locals, seeks_native,
+                                       static_cast<uint64_t>(clock_ns(CLOCK_MONOTONIC))};
+  const auto offset = static_cast<off_t>(read_at<format::Header>(0).guide * format::kLine +
+                                         offsetof(format::GuideRecord, guide.java_request));
+  constexpr off_t kNumberAt = offsetof(format::JavaRequest, asked);
+  if (pwrite(file_->get(), &request, kNumberAt, offset) < 0 ||
+      pwrite(file_->get(), &request.asked, sizeof request.asked, offset + kNumberAt) < 0)
+    throw Unreadable("its ledger cannot be written");
+  return request.asked;
+}
+
 Ledger WatchedLedger::read() const {
   return read_ledger_file("/proc/self/fd/" + std::to_string(file_->get()));
 }

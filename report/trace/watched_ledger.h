@@ -25,6 +25,9 @@ class WatchedLedger {
   // Returns the watch's place in Ledger::fillers, unless all are taken.
   std::optional<size_t> watch_growth(format::GrowthWatch watch);
 
+  // Asks the library's thread in the JVM for a walk, and gives the number of that request.
+  uint64_t ask_for_java_walk(bool with_locals, bool seeks_native) const;
+
   // Neither reports a failure, which only leaves the curves as the process itself measured them.
   void add(Reading reading);
   void set(Death death) const;

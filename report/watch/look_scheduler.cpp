@@ -172,6 +172,7 @@ void LookScheduler::judge(const fs::path& path, Candidate& candidate, Occasion o
                              age_of(*candidate.ledger) < kSettlingSeconds &&
                              std::ranges::any_of(job.ledger_of(process->id)->cells, has_children);
     std::vector<Effort*> open;
+    std::vector<std::pair<double*, double>> covering;
     const auto grew_before = std::exchange(candidate.growing, {});
     Tick since = job.states[process->id].end / 2;
     bool is_due = false;
@@ -181,7 +182,7 @@ void LookScheduler::judge(const fs::path& path, Candidate& candidate, Occasion o
     bool is_thorough = false;
     for (const Evidence& evidence : find_leaks(job, judging_.thresholds).evidence) {
       const bool is_excused =
-          evidence.explained_by.value_or(Cause::undecided) != Cause::undecided ||
+          (evidence.explained_by.value_or(Cause::undecided) != Cause::undecided && !evidence.may_be_garbage) ||
           job.sites[evidence.sites.front()].excuse_for(evidence.reason) != nullptr;
       if (is_excused || is_settling || !evidence.test.empty() ||
           (evidence.reason != Reason::growing && evidence.reason != Reason::cycle))
@@ -204,7 +205,14 @@ void LookScheduler::judge(const fs::path& path, Candidate& candidate, Occasion o
                     ? !evidence.keeper && evidence.cycle.empty() && !evidence.is_unreferenced
                 : occasion == Occasion::question
                     ? effort.looks == 0
-                    : !effort.settled_in && effort.looks < kMostLooks && now() >= effort.next_look);
+                    : evidence.explained_by != Cause::garbage && !effort.settled_in && effort.looks < kMostLooks && now() >= effort.next_look);
+      // Only a look tells garbage from a leak, and only up to its own time. So each process gets a
+      // further one whenever such a line has grown by a quarter.
+      if (evidence.may_be_garbage) {
+        double& covered = candidate.covered_by_look[{evidence.kind, evidence.line}];
+        is_due = is_due || evidence.growth->size > 1.25 * covered;
+        covering.emplace_back(&covered, evidence.growth->size);
+      }
       is_hasty = is_hasty && effort.looks == 0 && evidence.kind != Kind::heap;
       is_thorough |= !is_asked_for && effort.was_cut_short && !evidence.explained_by &&
                      !evidence.keeper && evidence.reason == Reason::growing &&
@@ -222,12 +230,13 @@ void LookScheduler::judge(const fs::path& path, Candidate& candidate, Occasion o
                            .since = since,
                            .open_memory = judging_.open_memory});
     malloc_trim(0);  // we may share the job's memory limit
+    for (const auto& [covered, size] : covering) *covered = std::max(*covered, size);
     for (Effort* effort : open) {
       effort->was_cut_short = !look.obstacle.empty() && !is_thorough;
       // A thorough look does not put off the next quick one, since the line may yet start to leak
       // in another way, as it does after torch.compile has ended.
       if (effort->next_look > now()) continue;
-      effort->next_look = now() + (is_thorough ? 1 : now() - started) * (1 << 2 * effort->looks);
+      effort->next_look = now() + (is_thorough ? 1 : now() - started) * (1 << 2 * std::min(effort->looks, kMostLooks));
       ++effort->looks;
     }
     // If the process ended during the look, the obstacle is only its teardown and is not reported.

@@ -41,6 +41,7 @@ class LookScheduler {
     double next_check = 0;
     double last_check = 0;
     std::set<std::pair<Kind, LineKey>> growing;
+    std::map<std::pair<Kind, LineKey>, double> covered_by_look;  // as Growth::size
     std::vector<double> levels;  // what it held when it was last judged
   };
   // What the looks at one line have cost and given, whichever process they were in.

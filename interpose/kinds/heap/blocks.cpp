@@ -66,6 +66,12 @@ std::optional<Block> insert(const void* pointer, Block block) {
   return Block{stale.cell, stale.bytes};
 }
 
+bool contains(uintptr_t address) {
+  if (!filter.may_hold(address)) return false;
+  const auto* slot = shadow.slot_for(address);
+  return (slot != nullptr && ShadowTable::holds(slot, address)) || table.contains(address);
+}
+
 Block take(const void* block) {
   const uintptr_t address = address_of(block);
   if (auto* slot = shadow.slot_for(address)) {

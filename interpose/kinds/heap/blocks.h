@@ -23,6 +23,9 @@ void prefetch(const void* block);
 // there is no memory.
 std::optional<Block> insert(const void* pointer, Block block);
 
+// Whether a recorded block starts there. Any thread may ask, of any address.
+bool contains(uintptr_t address);
+
 // Removes the block's record.
 Block take(const void* block);
 

@@ -23,14 +23,17 @@ struct Buffers {
 };
 
 using GetCallTrace = void(CallTrace*, int32_t depth, void* context);
+using MaxMemory = int64_t();
 
 constinit Interface<Invocation> vm;
 constinit Interface<Tool> tool;
 constinit GetCallTrace* get_call_trace = nullptr;
+constinit MaxMemory* max_heap_bytes = nullptr;
 constinit Span library;
 constinit intptr_t env_to_thread_state = 0;
 // A forked child has none of the JVM's threads.
 LEAKLINE_PER_PROCESS std::atomic<bool> alive = false;
+LEAKLINE_PER_THREAD bool is_in_event = false;
 
 // HotSpot describes its own structures for debuggers. -1 if the field is not among them.
 intptr_t field_offset(const loader::ElfObject& jvm, std::string_view type, std::string_view field) {
@@ -69,42 +72,64 @@ bool was_called_by_jvm(const stack::RuntimeFrames& thread) {
                              [](const auto& frame) { return library.contains(frame.pc); });
 }
 
+// The Java frames that one capture has found, and their hash.
+class JavaFrames {
+ public:
+  JavaFrames(stack::RuntimeFrames& thread, uintptr_t anchor)
+      : thread_(thread), buffers_(thread.scratch_of<Buffers>(Language::jvm)), anchor_(anchor) {}
+
+  // AsyncGetCallTrace never blocks, but declines during a collection. False if it has.
+  bool add_without_waiting(void* env, const arch::CallSite& last_java_frame) {
+    arch::set_interrupted_at(buffers_.context, last_java_frame);
+    CallTrace trace = {env, 0, buffers_.call_frames.data()};
+    get_call_trace(&trace, kMaxFrames, &buffers_.context);
+    for (int32_t i = 0; i < trace.count; ++i) add(trace.frames[i].method, trace.frames[i].bytecode);
+    return trace.count > 0;
+  }
+
+  // GetStackTrace waits for the collection to end. It must not be called from inside the JVM's own
+  // code, where it would seem to work and cause a crash later.
+  void add_from_native_code() {
+    ToolFrame* frames = buffers_.tool_frames.data();
+    int32_t count = 0;
+    if (tool.call(Tool::get_stack_trace, nullptr, 0, kMaxFrames, frames, &count) != 0) count = 0;
+    for (int32_t i = 0; i < count; ++i) add(frames[i].method, frames[i].bytecode);
+  }
+
+  [[nodiscard]] uint64_t hash() const { return hash_; }
+
+ private:
+  void add(Handle method, int64_t bytecode) {
+    const auto position = static_cast<uintptr_t>(bytecode);
+    const uint64_t key = hash_of(address_of(method), position);
+    thread_.add({address_of(method), position, key, anchor_, Language::jvm, 0});
+    hash_ = mix(hash_, key);
+  }
+
+  stack::RuntimeFrames& thread_;
+  Buffers& buffers_;  // since a Java thread's stack may be nearly full
+  uintptr_t anchor_;
+  uint64_t hash_ = 0;
+};
+
 uint64_t collect(stack::RuntimeFrames& thread) {
   const auto native = thread.native.frames();
+  if (std::exchange(is_in_event, false)) {
+    JavaFrames frames(thread, 0);
+    frames.add_from_native_code();
+    return frames.hash();
+  }
   if (native.empty() || !native[0].is_generated() || !alive.load(kRelaxed)) return 0;
   const sys::ErrnoKept errno_kept;
   void* env = nullptr;
   if (vm.call(Invocation::get_env, &env, kNativeVersion) != 0) return 0;
   const auto state = peek<int32_t>(address_of(env) + env_to_thread_state);
   if (state != kThreadInNative && state != kThreadInVm) return 0;
-
-  uint64_t hash = 0;
-  const auto add = [&](Handle method, int64_t bytecode) {
-    const auto position = static_cast<uintptr_t>(bytecode);
-    const uint64_t key = hash_of(address_of(method), position);
-    thread.add({address_of(method), position, key, native[0].sp, Language::jvm, 0});
-    hash = mix(hash, key);
-  };
-  // A Java thread's stack may be nearly full.
-  Buffers& buffers = thread.scratch_of<Buffers>(Language::jvm);
-
-  // AsyncGetCallTrace never blocks, but declines during a collection.
-  ucontext_t& context = buffers.context;
-  arch::set_interrupted_at(context, {native[0].pc, native[0].sp, native[0].fp});
-  CallTrace trace = {env, 0, buffers.call_frames.data()};
-  get_call_trace(&trace, kMaxFrames, &context);
-  for (int32_t i = 0; i < trace.count; ++i) add(trace.frames[i].method, trace.frames[i].bytecode);
-
-  // GetStackTrace waits for the collection to end. It must not be called from inside the JVM's own
-  // code, where it would seem to work and cause a crash later.
-  if (trace.count <= 0 && state == kThreadInNative && !thread.called_by_loader() &&
-      !was_called_by_jvm(thread)) {
-    ToolFrame* frames = buffers.tool_frames.data();
-    int32_t count = 0;
-    if (tool.call(Tool::get_stack_trace, nullptr, 0, kMaxFrames, frames, &count) != 0) count = 0;
-    for (int32_t i = 0; i < count; ++i) add(frames[i].method, frames[i].bytecode);
-  }
-  return hash;
+  JavaFrames frames(thread, native[0].sp);
+  if (!frames.add_without_waiting(env, {native[0].pc, native[0].sp, native[0].fp}) &&
+      state == kThreadInNative && !thread.called_by_loader() && !was_called_by_jvm(thread))
+    frames.add_from_native_code();
+  return frames.hash();
 }
 
 void on_class_prepare(void* /*tool*/, void* /*env*/, Handle /*thread*/, Handle type) {
@@ -114,7 +139,7 @@ void on_class_prepare(void* /*tool*/, void* /*env*/, Handle /*thread*/, Handle t
 }
 
 bool listen() {
-  const std::array<uint32_t, 4> capabilities = {kCanGetSourceFileName | kCanGetLineNumbers};
+  const Capabilities capabilities = {kCanGetSourceFileName | kCanGetLineNumbers};
   std::array<void*, kClassPrepare - kFirstEvent + 1> callbacks{};
   callbacks[kVmDeath - kFirstEvent] =
       reinterpret_cast<void*>(+[] { alive.store(false, kRelaxed); });
@@ -145,6 +170,7 @@ bool join(Interface<Native> env) {
   const loader::ElfObject symbols(*found.map);
   library = found.span;
   get_call_trace = symbols.function<GetCallTrace>("AsyncGetCallTrace");
+  max_heap_bytes = symbols.function<MaxMemory>("JVM_MaxMemory");
   const intptr_t state_offset = field_offset(symbols, "JavaThread", "_thread_state");
   if (get_call_trace == nullptr || state_offset < 0) return false;
   if (vm.call(Invocation::get_env, &tool.self, kToolVersion) != 0) return false;
@@ -179,12 +205,22 @@ int32_t create_vm(void** created, void** env_address, void* arguments) {
     stack::stop_walks_at_generated_code();
     stack::attach_runtime(
         Language::jvm, {collect, nullptr, locate_method, {}, library.begin, [] { alive = false; }});
+    follow_heap(vm, tool, env, max_heap_bytes == nullptr ? 0 : max_heap_bytes());
   }
   env.call<Handle>(Native::pop_local_frame, nullptr);
   return result;
 }
 
 }  // namespace
+
+bool is_alive() { return alive.load(kRelaxed); }
+
+// No code lies at the first page, so a walk from there has no native frames.
+void in_event(Callback<const arch::CallSite&> capture) {
+  is_in_event = true;
+  capture({1, address_of(__builtin_frame_address(0)), 0});
+  is_in_event = false;
+}
 
 // A JVM counts as an unknown runtime until create_vm() joins it as an agent. That happens only if
 // the program finds JNI_CreateJavaVM through dlsym.

@@ -31,25 +31,6 @@ LEAKLINE_PER_PROCESS InternIndex methods;
 // only once.
 LEAKLINE_PER_PROCESS sys::Lock writing;
 
-// Something that JVMTI allocated for us.
-template <class T>
-class Owned {
- public:
-  explicit Owned(Interface<Tool> tool) : tool_(tool) {}
-  ~Owned() { tool_.call(Tool::deallocate, data); }
-  Owned(const Owned&) = delete;
-  Owned& operator=(const Owned&) = delete;
-
-  [[nodiscard]] std::string_view text() const { return data == nullptr ? "" : data; }
-  [[nodiscard]] std::span<T> items() const { return {data, static_cast<size_t>(count)}; }
-
-  T* data = nullptr;
-  int32_t count = 0;
-
- private:
-  Interface<Tool> tool_;
-};
-
 std::string_view copy_to(char* place, std::string_view text) {
   std::ranges::copy(text, place);
   return {place, text.size()};
@@ -87,7 +68,43 @@ const Method* copy_method(Interface<Tool> tool, Handle method, const Class* owne
   return copy;
 }
 
+uint32_t line_at(const Method& method, int64_t bytecode) {
+  const int32_t place = std::max(static_cast<int32_t>(bytecode), 0);
+  Line best = {-1, 0};
+  for (const Line line : method.lines) {
+    if (line.first_bytecode <= place && line.first_bytecode > best.first_bytecode) best = line;
+  }
+  return best.line;
+}
+
 }  // namespace
+
+ClassName::ClassName(Interface<Tool> tool, Handle type) {
+  constexpr std::string_view kLetters = "ZBCSIJFD";
+  constexpr std::array<std::string_view, kLetters.size()> kPrimitives = {
+      "boolean", "byte", "char", "short", "int", "long", "float", "double"};
+  Owned<char> signature(tool);
+  tool.call(Tool::get_class_signature, type, &signature.data, nullptr);
+  const size_t dimensions = signature.text().find_first_not_of('[');
+  if (dimensions == std::string_view::npos) return;
+  const std::string_view element = from(signature.text(), dimensions);
+  if (const size_t letter = kLetters.find(element[0]); letter < kPrimitives.size()) {
+    text << kPrimitives[letter];
+  } else {
+    // A dot starts the suffix of a hidden class, which differs from run to run.
+    for (const char each : before(from(element, 1), element.find_first_of(".;") - 1))
+      text << (each == '/' ? '.' : each);
+  }
+  for (size_t count = 0; count < dimensions; ++count) text << "[]";
+}
+
+Text<1024> describe_frame(ToolFrame frame) {
+  const auto* method = pointer_to<const Method>(methods.find(hash_of(address_of(frame.method))));
+  if (method == nullptr) return Text<1024>("a running method");
+  const std::string_view owner = method->owner->name;
+  return Text<1024>(from(owner, owner.rfind('.') + 1), '.', method->name, "() at ",
+                    method->owner->file, ':', line_at(*method, frame.bytecode));
+}
 
 void remember_methods(Interface<Tool> tool, Handle type) {
   // Asking also gives each method the id without which AsyncGetCallTrace cannot report it.
@@ -105,12 +122,7 @@ void remember_methods(Interface<Tool> tool, Handle type) {
 stack::Location locate_method(const stack::ManagedFrame& frame) {
   const auto* method = pointer_to<const Method>(methods.find(hash_of(frame.code)));
   if (method == nullptr) return {};
-  const int32_t bytecode = std::max(static_cast<int32_t>(frame.position), 0);
-  Line best = {-1, 0};
-  for (const Line line : method->lines) {
-    if (line.first_bytecode <= bytecode && line.first_bytecode > best.first_bytecode) best = line;
-  }
-  stack::Location location = {0, static_cast<uint32_t>(best.line)};
+  stack::Location location = {0, line_at(*method, static_cast<int64_t>(frame.position))};
   stack::name_aside([&] {
     const Path name(method->owner->name, '.', method->name);
     location.function = stack::intern_function(Language::jvm, name, method->owner->file);

@@ -4,6 +4,7 @@
 
 #include "report/analyze/findings/attribution.h"
 #include "report/analyze/findings/facts.h"
+#include "report/analyze/findings/garbage.h"
 #include "report/analyze/findings/gpu_pools.h"
 #include "report/analyze/findings/growing.h"
 #include "report/analyze/findings/keepers.h"
@@ -43,6 +44,7 @@ std::vector<Evidence> gather(const Job& job, const std::vector<JudgedLine>& line
     if (evidence.kind == Kind::file && were_removed_by_the_job(job, evidence))
       evidence.decision = {Outcome::released, "another process of the job removed them"};
     evidence.explained_by = kCausesOfOutcomes[static_cast<size_t>(evidence.decision.outcome)];
+    allow_for_garbage(job, evidence);
   }
   add_suspects(job, all);
   return all;

@@ -207,8 +207,9 @@ class LineExaminer {
       evidence.amount.count = std::min<int64_t>(evidence.amount.count, std::llround(units));
     }
     const SiteId largest = by_weight(evidence.shares).front();
-    // Python takes a new arena only once in many steps, so arenas give no amount for each step.
-    if (!evidence.approximate && growth_.measure != Measure::resident &&
+    // Python takes a new arena only once in many steps, so arenas give no amount for each step. Nor
+    // do sampled objects, since they do not show how many of them one step makes.
+    if (!evidence.approximate && !is_collected(job_.sites[largest].pool) && growth_.measure != Measure::resident &&
         evidence.decision.outcome >= Outcome::undecided) {
       if (const auto runs = steps(largest, kept_by_steps(evidence)))
         evidence.steps =

@@ -10,6 +10,7 @@ namespace {
 struct Seen {
   const Sighting* sighting;
   int process;
+  Tick tick;
   std::set<SiteId> sites;
 };
 
@@ -28,8 +29,12 @@ std::vector<Seen> all_seen(const Job& job) {
   for (const Look& look : job.trace.looks) {
     const auto process = process_of(job, look);
     if (!process) continue;
+    const auto tick = static_cast<Tick>(
+        std::clamp<double>((static_cast<double>(look.unix_ns) -
+                            static_cast<double>(job.ledger_of(*process)->identity.start_unix_ns)) /
+                               1e9 / format::kTickSeconds, 0, INT32_MAX));
     for (const Sighting& sighting : look.sightings) {
-      Seen& seen = all.emplace_back(Seen{&sighting, *process, {}});
+      Seen& seen = all.emplace_back(Seen{&sighting, *process, tick, {}});
       for (const Ref cell : sighting.cells) {
         if (const auto site = job.site_at(*process, cell)) seen.sites.insert(*site);
       }
@@ -165,7 +170,10 @@ void add_keepers(const Job& job, std::vector<Evidence>& all) {
       continue;
     bool is_repeated = false;
     for (const Seen& seen : sightings) {
-      if (is_about(seen, evidence)) take_in(job, seen, evidence, is_repeated);
+      if (!is_about(seen, evidence)) continue;
+      take_in(job, seen, evidence, is_repeated);
+      if (seen.sighting->reachable && evidence.processes.contains(seen.process))
+        evidence.reachability.emplace_back(seen.tick, seen.sighting);
     }
     if (!evidence.hint && evidence.reason == Reason::growing)
       evidence.hint = hint_in_stack(job, evidence);

@@ -7,13 +7,15 @@
 namespace leakline {
 namespace {
 
-Rate rate_on_card(const Job& job, const Group& group, const Evidence& lead) {
+// On the lead's card, or in its process's Java heap.
+Rate rate_in_same_memory(const Job& job, const Group& group, const Evidence& lead) {
+  const auto memory_of = [&](const Evidence& evidence) {
+    const MergedSite& site = job.sites[evidence.sites.front()];
+    return std::tuple(evidence.kind, evidence.processes, site.device, site.pool == Pool::jvm);
+  };
   Rate rate;
-  for (const Evidence* other : group) {
-    if (other->kind == Kind::gpu && other->processes == lead.processes &&
-        job.sites[other->sites.front()].device == job.sites[lead.sites.front()].device)
-      rate.bytes += other->bytes_per_second;
-  }
+  for (const Evidence* other : group)
+    rate.bytes += memory_of(*other) == memory_of(lead) ? other->bytes_per_second : 0;
   return rate;
 }
 
@@ -23,7 +25,8 @@ Rate rate_on_card(const Job& job, const Group& group, const Evidence& lead) {
 double memory_per_second(const Job& job, const Group& group, const Evidence& lead) {
   std::map<int, double> by_process;
   for (const Evidence* other : group) {
-    if (!other->growth || !ran_side_by_side(job, lead, *other, true)) continue;
+    // A collected heap takes its memory from the kernel well ahead of its objects.
+    if (!other->growth || is_collected(job.sites[other->sites.front()].pool) || !ran_side_by_side(job, lead, *other, true)) continue;
     double& most = by_process[*other->processes.begin()];
     most = std::max(most, other->kind == Kind::shm ? 0 : other->growth->process_per_second);
   }
@@ -43,7 +46,7 @@ double use_per_second(const Job& job, const Group& group, const Evidence& eviden
     });
     return std::max(evidence.bytes_per_second, memory_per_second(job, own, evidence));
   }
-  const Rate rate = limit == Limit::gpu_memory ? rate_on_card(job, group, evidence)
+  const Rate rate = limit == Limit::gpu_memory || limit == Limit::java_heap ? rate_in_same_memory(job, group, evidence)
                     : row_of(limit).is_shared
                         ? rate_of(job, group, evidence, true)
                         : Rate{evidence.count_per_second, evidence.bytes_per_second};
@@ -85,13 +88,16 @@ std::optional<double> find_limit(const Job& job, const Group& group, const Evide
                    ledger.room_tick * format::kTickSeconds,
                0.0);
   for (const auto [limit, per_unit] : row_of(evidence.kind).uses_up) {
-    if (limit == Limit::none) continue;
+    const bool is_in_java_heap = job.sites[evidence.sites.front()].pool == Pool::jvm;
+    // That heap's address space is reserved from the start.
+    if (limit == Limit::none || limit == (is_in_java_heap ? Limit::address_space : Limit::java_heap))
+      continue;
     const LimitRow row = row_of(limit);
     const double per_second = use_per_second(job, group, evidence, limit) * per_unit;
     const auto left =
         static_cast<double>(ledger.room_for(limit, job.sites[evidence.sites.front()].device));
     if (left <= 0 || per_second <= 0) continue;
-    // The room on a card or a disk is recorded as it is used up, and so is current.
+    // The room on a card, on a disk or in the Java heap is recorded as it is used up, and so is current.
     const double seconds =
         std::max(left / per_second - (limit >= Limit::gpu_memory ? 0 : age), 0.0);
     soonest = std::min(seconds, soonest.value_or(INFINITY));

@@ -67,6 +67,9 @@ void complain_of_ledger(const Ledger& ledger, const Process& process, Complaints
                    process);
     }
   }
+  if (ledger.has(format::kLostJavaSampler))
+    warnings.add("a profiler has the JVM's sampler of allocations, so the Java heap is not judged",
+                 process);
   for (size_t pool = 1; pool < kPoolNames.size(); ++pool) {
     if (ledger.has(format::unknown_version_of(static_cast<Pool>(pool))))
       warnings.add("unknown version of " + std::string(kPoolNames[pool]) +

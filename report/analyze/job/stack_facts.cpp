@@ -149,6 +149,21 @@ bool StackFacts::is_jvm_internal(uint32_t stack) const {
   return inside_jvm;
 }
 
+bool StackFacts::is_storage_of_object(uint32_t stack) const {
+  const auto& nodes = stacks_.nodes();
+  const StackNode& caller = caller_of_libc(stack);
+  if (file_name(stacks_.sources()[caller.source].path).starts_with("libjulia-internal")) {
+    const std::string& function = symbolizer_.frames()[symbolizer_.frames_of(caller).back()].function;
+    return function.find("managed_malloc") != std::string::npos ||
+           function.find("big_alloc") != std::string::npos;
+  }
+  for (; stack != 0; stack = nodes[stack].caller) {
+    if (stacks_.sources()[nodes[stack].source].function == "java.nio.DirectByteBuffer.<init>")
+      return true;
+  }
+  return false;
+}
+
 const StackNode& StackFacts::caller_of_libc(uint32_t stack) const {
   const auto& nodes = stacks_.nodes();
   while (stack != 0 && symbolizer_.part(nodes[stack].source) == Part::libc)

@@ -65,6 +65,9 @@ class StackFacts {
   [[nodiscard]] bool is_in_managed_library(uint32_t stack) const;
   // The JVM's own heap, metaspace or compiler.
   [[nodiscard]] bool is_jvm_internal(uint32_t stack) const;
+  // Whether the block is one that a collector frees with its object: a direct buffer's, or one that
+  // Julia has taken for a large array or string.
+  [[nodiscard]] bool is_storage_of_object(uint32_t stack) const;
   // The C++ library's emergency pool for exceptions, which no program can free.
   [[nodiscard]] bool is_cpp_library_startup(uint32_t stack) const;
 

@@ -77,8 +77,10 @@ class Account {
   void add_process(int process, Tick tick, int sign) {
     const Ledger& ledger = *job_.ledger_of(process);
     std::map<const Cell*, std::string> pool_of;
+    std::string runtime;
     for (const LibraryMappings& pool : pools_of(job_, process)) {
       for (const Cell* cell : pool.cells) pool_of[cell] = pool.mapper.binary;
+      if (pool.mapper.owner == Mapper::Owner::runtime) runtime = pool.mapper.binary;
     }
     const bool is_final = tick + 1 >= ledger.last_event && !ledger.has(format::kExited);
     const Teardown lately = up_to(process, tick);
@@ -87,7 +89,12 @@ class Account {
       const int64_t bytes =
           resident_part(ledger, cell, is_final ? cell.amount : held_before(lately, cell.floor),
                         is_final ? INT32_MAX : tick);
-      tracked += bytes;
+      // A runtime's objects lie in its mappings, and move from there to their lines.
+      if (is_collected(cell.pool()) && !runtime.empty()) {
+        pools_[runtime] -= sign * bytes;
+      } else {
+        tracked += bytes;
+      }
       pool_of.contains(&cell) ? void(pools_[pool_of[&cell]] += sign * bytes)
                               : add_to_line(process, cell, sign * bytes);
     }

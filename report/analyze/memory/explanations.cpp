@@ -139,7 +139,13 @@ class Explainer {
            .device = device});
   }
 
+  // A heap with a leak in it grows by more than the leak, since the collector keeps room to spare.
   void add_runtime_heaps(const Life& life, const ProcessTimeline& origin) {
+    if (std::ranges::any_of(leaks_.evidence, [&](const Evidence& evidence) {
+          return !evidence.explained_by && evidence.processes.contains(origin.process) &&
+                 is_collected(job_.sites[evidence.sites.front()].pool);
+        }))
+      return;
     for (const LibraryMappings& pool : pools_of(job_, origin.process)) {
       if (pool.mapper.owner != Mapper::Owner::runtime) continue;
       add({.process = origin.process,

@@ -4,19 +4,18 @@ namespace leakline {
 namespace {
 
 bool is_warm_up(const Job& job, int process, const Cell& cell) {
-  const bool has_jvm =
-      (job.ledger_of(process)->runtimes >> static_cast<int>(Language::jvm) & 1) != 0;
-  if (has_jvm && (cell.kind == Kind::heap || cell.kind == Kind::mmap) &&
-      job.facts.is_jvm_internal(cell.stack))
-    return true;
-  if (has_jvm && cell.kind == Kind::thread && job.facts.is_jvm_internal(cell.stack) &&
-      !job.facts.blame(cell.stack))
-    return true;
   return job.facts.is_loading_code(cell.stack) &&
          job.states[process].end * format::kTickSeconds < format::kWarmUpSeconds;
 }
 
 }  // namespace
+
+bool is_jvms_own(const Job& job, int process, const Cell& cell) {
+  if ((job.ledger_of(process)->runtimes >> static_cast<int>(Language::jvm) & 1) == 0) return false;
+  return (cell.kind == Kind::heap || cell.kind == Kind::mmap ||
+          (cell.kind == Kind::thread && !job.facts.blame(cell.stack))) &&
+         job.facts.is_jvm_internal(cell.stack);
+}
 
 bool is_judged_over_time(const Job& job, int process) {
   return job.is_judged(process) &&
@@ -34,14 +33,14 @@ bool waits_in_cycles(const Cell& cell) {
 
 std::vector<JudgedLine> gather_judged_lines(const Job& job) {
   // What is suppressed is judged apart, so that the report can say what each rule hid.
-  std::map<std::tuple<Kind, LineKey, std::optional<int>, bool, bool, const Rule*,
+  std::map<std::tuple<Kind, LineKey, std::optional<int>, bool, bool, bool, const Rule*,
                       decltype(MergedSite::reason_suppressed_by)>,
            JudgedLine>
       groups;
   job.for_each_cell([&](int process, const Cell& cell, SiteId id) {
     if ((cell.floor.empty() && cell.lost.empty() && cell.collections == 0) || cell.is_segment())
       return;
-    if (!is_judged_over_time(job, process) || is_warm_up(job, process, cell)) return;
+    if (!is_judged_over_time(job, process) || is_warm_up(job, process, cell) || is_jvms_own(job, process, cell)) return;
     // Checkpoints, logs and caches have names that the program chose.
     if (cell.kind == Kind::file && !cell.has(format::kCreates) &&
         job.facts.sign_in(cell.stack, {Sign::makes_temporary_name}) == Sign::none)
@@ -53,7 +52,7 @@ std::vector<JudgedLine> gather_judged_lines(const Job& job) {
     const MergedSite& site = job.sites[id];
     groups
         .try_emplace(
-            {cell.kind, line, site.device, site.reserved, job.facts.is_loading_code(cell.stack),
+            {cell.kind, line, site.device, site.reserved, is_collected(site.pool), job.facts.is_loading_code(cell.stack),
              site.suppressed_by, site.reason_suppressed_by},
             JudgedLine{cell.kind, line, {}})
         .first->second.cells[process]

@@ -19,6 +19,9 @@ struct JudgedLine {
 // the pytest plugin has judged test by test.
 bool is_judged_over_time(const Job& job, int process);
 
+// What the JVM takes for its own work, such as for its compilers and its collector.
+bool is_jvms_own(const Job& job, int process, const Cell& cell);
+
 // Whether a cycle collector releases most of what it acquires, again and again.
 bool waits_in_cycles(const Cell& cell);
 

@@ -55,8 +55,10 @@ ResidentParts resident_parts_of(const Job& job, int process, const std::vector<T
   const Ledger& ledger = *job.ledger_of(process);
   if (ledger.pulses.empty() || edges.size() < 2) return parts;
   std::vector<const Cell*> paged;
+  std::vector<const Cell*> objects;  // which lie in a runtime's mappings
   for (const Cell& cell : ledger.cells) {
     if (cell.kind == Kind::mmap || !cell.pages.empty()) paged.push_back(&cell);
+    if (is_collected(cell.pool())) objects.push_back(&cell);
   }
   const bool has_pools = std::ranges::any_of(ledger.cells, &Cell::is_segment);
   // A runtime's shutdown touches and releases much, which no pulse can keep up with.
@@ -81,6 +83,7 @@ ResidentParts resident_parts_of(const Job& job, int process, const std::vector<T
       cell->kind == Kind::heap ? heap -= static_cast<double>(floor.bytes) - resident
                                : mapped += resident;
     }
+    for (const Cell* cell : objects) heap -= static_cast<double>(floor_at(cell->floor, tick).bytes);
     // The allocator's free memory need not be resident, and neither need all of the heap.
     const double anonymous = pulse.anonymous - pulse.own_anonymous;
     const double unused = std::clamp<double>(anonymous - heap, 0, pulse.allocator_free);

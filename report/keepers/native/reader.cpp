@@ -21,6 +21,13 @@ Object root_of(Extent extent, NodeKind kind) {
   return {.address = extent.begin + 1, .size = static_cast<uint32_t>(extent.bytes), .kind = kind};
 }
 
+// The variables of Julia's system and package images are objects, which its own reader reads.
+bool is_of_julia(const std::string& path) {
+  const std::string_view name = file_name(path);
+  return name.starts_with("libjulia") || name.starts_with("libLLVM") || name == "sys.so" ||
+         path.find("/compiled/v1.") != std::string::npos;
+}
+
 }  // namespace
 
 std::optional<Extent> NativeReader::pymalloc_block_at(Address pointer) {
@@ -134,8 +141,8 @@ void NativeReader::add_variables(const Region& image, Edges& out) {
 // The kernel tells the stack pointer of a thread that waits. Below it lie only stale pointers.
 void NativeReader::add_frames(Edges& out) {
   constexpr uint64_t kDeepest = 256 << 10;
-  // An interpreter's own frames tell more, and its stacks are full of pointers that keep nothing.
-  if (guide_.interpreter != 0) return;
+  // A runtime's own frames tell more, and its stacks are full of pointers that keep nothing.
+  if (guide_.interpreter != 0 || guide_.has_java_walker != 0 || guide_.julia_roots != 0) return;
   std::error_code error;
   for (fs::directory_iterator task("/proc/" + std::to_string(memory_.pid()) + "/task", error);
        !error && task != fs::directory_iterator(); task.increment(error)) {
@@ -163,6 +170,7 @@ void NativeReader::add_roots(Edges& out) {
     if (region.offset == 0 && region.name.starts_with('/') &&
         part_of({.path = region.name}) != Part::python &&
         part_of({.path = region.name}) != Part::jvm &&
+        !(guide_.julia_roots != 0 && is_of_julia(region.name)) &&
         std::ranges::none_of(std::array{"libleakline.", "libc.so", "libc-2.", "libpthread", "ld-",
                                         "libjemalloc", "libtcmalloc", "libmimalloc"},
                              [&](const char* start) { return name.starts_with(start); }))

@@ -1,0 +1,75 @@
+#include "report/analyze/findings/garbage.h"
+
+#include <numeric>
+
+namespace leakline {
+namespace {
+
+// The share of a line that must be reachable. Less will do if its keeper has got longer, since a
+// line may make old garbage beside its leak.
+constexpr double kLiveShare = 0.8;
+constexpr double kLiveShareOfGrowingKeeper = 0.4;
+
+// The runtime's own objects, Julia's large arrays, and the JVM's direct buffers.
+bool is_freed_by_collector(const Job& job, const Evidence& evidence) {
+  const MergedSite& site = job.sites[evidence.sites.front()];
+  return is_collected(site.pool) ||
+         (site.kind == Kind::heap && job.facts.is_storage_of_object(site.stack));
+}
+
+bool has_got_longer(const Sighting* before, const Sighting& now) {
+  return before != nullptr && before->keeper && now.keeper && before->keeper->length &&
+         before->keeper->identity() == now.keeper->identity() &&
+         now.keeper->length > *before->keeper->length + *before->keeper->length / 20;
+}
+
+// The last time at which the line was shown to be alive, and to be garbage.
+struct Proofs {
+  std::optional<Tick> alive;
+  std::optional<Tick> garbage;
+};
+
+Proofs proofs_of(const Job& job, const Evidence& evidence, bool is_collected_memory) {
+  Proofs proofs;
+  const Sighting* before = nullptr;
+  for (const auto& [tick, sighting] : evidence.reachability) {
+    const bool is_growing = has_got_longer(std::exchange(before, sighting), *sighting);
+    if (sighting->reachable >= (is_growing ? kLiveShareOfGrowingKeeper : kLiveShare)) {
+      proofs.alive = tick;
+    } else if (tick <= evidence.to &&
+               (is_collected_memory ? sighting->is_settled : sighting->awaits_finalizer >= 0.5)) {
+      // What a function drops as its loop ends is garbage too, but says nothing of that loop.
+      proofs.garbage = tick;
+    }
+  }
+  if (const Tick full = job.ledger_of(*evidence.processes.begin())->last_full_collection; full != 0)
+    proofs.alive = std::max(proofs.alive.value_or(0), full);
+  return proofs;
+}
+
+}  // namespace
+
+void allow_for_garbage(const Job& job, Evidence& evidence) {
+  if (evidence.decision.outcome < Outcome::undecided) return;
+  const bool is_collected_memory = is_freed_by_collector(job, evidence);
+  const Proofs proofs = proofs_of(job, evidence, is_collected_memory);
+  evidence.may_be_garbage = is_collected_memory || proofs.garbage;
+  const bool is_alive = proofs.alive > proofs.garbage &&
+                        proofs.alive >= std::midpoint(evidence.from, evidence.to);
+  if (!evidence.may_be_garbage || is_alive) return;
+  if (proofs.garbage > proofs.alive) {
+    evidence.decision = {Outcome::stopped_growing, "a look found that nothing keeps most of it"};
+    evidence.explained_by = Cause::garbage;
+    evidence.keeper.reset();
+  } else if (evidence.growth->size >= kLarge) {
+    evidence.decision = {Outcome::undecided,
+                         "neither a look nor a full collection has shown whether it is garbage",
+                         "`leakline check` with its looks, or a longer run, would decide it"};
+    evidence.explained_by = Cause::undecided;
+  } else {
+    evidence.decision = {Outcome::stopped_growing, "it may be garbage that is not yet collected"};
+    evidence.explained_by = Cause::runtime_heap;
+  }
+}
+
+}  // namespace leakline
