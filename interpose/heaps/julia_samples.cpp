@@ -174,12 +174,13 @@ template <class Allocate>
     note_thread();
   }
   note_task(current_task());
+  survivors.charge_for_sample();
   const uint64_t interval = std::exchange(drawn_at, survivors.interval());
   bytes_to_sample = sampling::next_gap(drawn_at, thread_random);
   if (interval == 0) return allocate();
   const Ref cell = survivors.cell_for(name_of_type(type), caller);
   void* object = allocate();
-  survivors.add({.address = address_of(object), .bytes = bytes, .cell = cell}, interval,
+  survivors.add({.address = address_of(object), .bytes = bytes, .cell = cell, .weight = 1}, interval,
                 [](uint64_t /*tag*/) {});
   return object;
 }

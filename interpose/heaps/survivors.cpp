@@ -75,7 +75,7 @@ Ref Survivors::cell_for(std::string_view type, const CallSite& caller) const {
 
 // `debt` is how far the samples have run ahead of the pace. The interval doubles as the debt grows,
 // and so settles where they come at that pace.
-void Survivors::choose_interval() {
+void Survivors::charge_for_sample() {
   constexpr int64_t kSamplesPerDoubling = 32;
   constexpr int64_t kDoublings = 14;
   const auto [shortest, ns_per_sample] = pace();
@@ -104,15 +104,15 @@ ObjectSample* Survivors::claim() {
 
 void Survivors::add(ObjectSample sample, uint64_t drawn_at, Release release) {
   Event event;
-  choose_interval();
   if (used_.load(kRelaxed) > format::kMostObjectSamples * 7 / 8)
     exclusively([&] { thin(event, release); });
   ObjectSample* place = claim();
   if (place == nullptr) return release(sample.handle);
-  sample.weight = static_cast<uint32_t>(
-      std::min<uint64_t>(sampling::weight(sample.bytes, drawn_at, seeded_state()), INT32_MAX));
+  sample.interval_log2 =
+      std::bit_width(std::max(drawn_at * sample.weight, sample.bytes * (sample.weight - 1)) - 1);
+  sample.weight = static_cast<uint32_t>(std::min<uint64_t>(
+      sample.weight * sampling::weight(sample.bytes, drawn_at, seeded_state()), INT32_MAX));
   sample.born = event.now();
-  sample.interval_log2 = std::countr_zero(drawn_at);
   sample.state = State::being_written;
   *place = sample;
 
@@ -177,6 +177,26 @@ void Survivors::sweep(Callback<ObjectSample&, Fate&> judge, Release release) {
   if (used_.load(kRelaxed) < format::kMostObjectSamples / 4)
     shortest_interval_.store(
         std::max(shortest_interval_.load(kRelaxed) / 2, pace().shortest_interval), kRelaxed);
+}
+
+// A cell gets a streak if at least four in five of its samples were reached.
+void Survivors::count_reached(format::Tick before, Callback<const ObjectSample&, uint32_t&> reached) {
+  Event event;
+  std::array<int64_t, std::tuple_size_v<decltype(streaks_)>> balances{};
+  for_each([&](ObjectSample& sample) {
+    if (sample.state == State::counted || sample.born >= before) return;
+    uint32_t stands_for = 0;
+    reached(sample, stands_for);
+    balances[sample.cell % balances.size()] += int64_t{5} * stands_for - 4;
+    if (stands_for == 0) return;
+    Streak& streak = streak_of(sample.cell);
+    streak = {sample.cell, streak.cell == sample.cell ? streak.survivors + 1 : 1};
+    change_amount(event, sample, sample.amount());
+    sample.state = State::counted;
+  });
+  for (size_t index = 0; index < balances.size(); ++index) {
+    if (balances[index] < 0) streaks_[index] = {};
+  }
 }
 
 void Survivors::note_full_collection() const {

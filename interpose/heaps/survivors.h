@@ -25,11 +25,17 @@ class Survivors {
   [[nodiscard]] uint64_t interval() const { return interval_.load(kRelaxed); }
   // Finds the cell of the object that is about to be added, under a frame that names its type.
   [[nodiscard]] Ref cell_for(std::string_view type, const CallSite& caller) const;
-  // `sample` has its address, handle, bytes and cell. It was drawn at that interval.
+  // Call for each sample that was drawn, so that the interval keeps their cost down.
+  void charge_for_sample();
+  // `sample` has its address, handle, bytes and cell. It was drawn at that interval, and its weight
+  // says for how many such draws it stands.
   void add(ObjectSample sample, uint64_t drawn_at, Release release);
 
   // Settles each sample as judge(sample, fate) says. Only inside exclusively().
   void sweep(Callback<ObjectSample&, Fate&> judge, Release release);
+  // Counts the uncounted samples from before that time for which reached(sample, stands_for) sets a
+  // number. Only inside exclusively().
+  void count_reached(format::Tick before, Callback<const ObjectSample&, uint32_t&> reached);
   // Says that the samples which are left have outlived a collection of the old objects too.
   void note_full_collection() const;
 
@@ -46,7 +52,6 @@ class Survivors {
   };
 
   Streak& streak_of(Ref cell) { return streaks_[cell % streaks_.size()]; }
-  void choose_interval();
   ObjectSample* claim();
   void discard(Event& event, ObjectSample& sample, Release release);
   void thin(Event& event, Release release);

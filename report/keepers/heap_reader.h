@@ -108,6 +108,8 @@ class HeapReader {
   virtual bool has_grown(const Node& /*node*/) { return false; }
   // The object for which the runtime has taken that block from malloc.
   virtual std::optional<Address> object_in(Extent /*block*/) { return std::nullopt; }
+  // Whether native code can keep its objects alive by pointing to them.
+  [[nodiscard]] virtual bool is_kept_by_pointers() const { return true; }
   // How many targets this one stands for, if the reader has itself read only a sample.
   virtual double stands_for(Address /*target*/) { return 1; }
   // Asks for every object that the runtime's collector knows of, by wants().

@@ -172,13 +172,17 @@ void HeapWalk::add_pointer(Address pointer, Link how) {
   if (pointer < kLowest || pointer >= kHighest) return;
   const Link into_runtime = {how.kind, how.label,
                              graph.nodes[current_].is_managed() ? how.cost : cost::kIntoRuntime};
-  if (const NodeId known = graph.find(pointer); known != kNowhere && pointer % kWord == 0)
-    return link(known, graph.nodes[known].is_managed() ? into_runtime : how);
+  Target* target = target_at(pointer);
+  if (target != nullptr && target->form == Target::Form::object) return;
+  if (const NodeId known = graph.find(pointer); known != kNowhere && pointer % kWord == 0) {
+    if (reader_of(graph.nodes[known]).is_kept_by_pointers())
+      link(known, graph.nodes[known].is_managed() ? into_runtime : how);
+    return;
+  }
   for (uint8_t reader = 0; reader < native(); ++reader) {
     if (const auto object = readers_[reader]->object_at(pointer))
       return link(node_of(*object, reader), into_runtime);
   }
-  Target* target = target_at(pointer);
   if (target != nullptr && target->form != Target::Form::block)
     return link_to_target(*target, pointer, how);
   const std::optional<Object> block =
@@ -214,7 +218,7 @@ void HeapWalk::add_storage(Address buffer) {
           options_.takes_everything ? readers_.back()->object_at(buffer) : std::nullopt)
     link_to_unread(buffer, {block->size, Kind::heap}, {EdgeKind::unnamed});
   Target* target = target_at(buffer);
-  if (target == nullptr || target->form != Target::Form::block ||
+  if (target == nullptr || !target->is_memory() ||
       (target->node != kNowhere && graph.nodes[target->node].is_managed()))
     return;
   link_to_target(*target, buffer, {EdgeKind::unnamed});
@@ -249,7 +253,7 @@ NodeId HeapWalk::node_of(Address address, uint8_t reader) {
 
 NodeId HeapWalk::node_of(const Object& object, uint8_t reader) {
   Target* target = target_at(object.address);
-  if (target == nullptr || target->form != Target::Form::block)
+  if (target == nullptr || !target->is_memory())
     return object.is_leaf && !options_.takes_everything ? kNowhere : add_node(object, reader);
   turn_of_last_find_ = frontier_.cost();
   return target->node = add_node(object, reader);

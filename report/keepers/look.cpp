@@ -63,7 +63,7 @@ class Looker {
     const auto is_called_off = [&] {
       return !memory_.is_alive() || (options_.is_called_off && options_.is_called_off());
     };
-    const JavaWalk java_walk = walk_java_heap(watched_, memory_, lines_, targets, is_called_off);
+    const JavaWalk java_walk = walk_java_heap(watched_, memory_, targets, is_called_off);
     JavaReader java(java_walk, names);
     JuliaReader julia(memory_, guide_, names, is_own_file);
     HeapWalk walk(
@@ -75,7 +75,7 @@ class Looker {
     look.notebook = read_notebook(memory_, python.python, job_.trace.stacks);
     const auto started = std::chrono::steady_clock::now();
     walk.add_lasting_roots();
-    walk.add_binaries();
+    if (!std::ranges::all_of(lines_, &RisingLine::is_of_objects)) walk.add_binaries();
     // Listing the roots above takes as long as many of the job's steps, each of which may replace a
     // variable's value. So the cached pages are dropped before the frames are read.
     memory_.refresh();
@@ -137,6 +137,9 @@ class Looker {
       if (!sighting.keeper) {
         sighting.watch = named.watch;
         sighting.filler = named.filler;
+        // The walk of a Java heap is over by now, and so cannot tell.
+        sighting.is_keeper_level =
+            guide_.has_java_walker == 0 && named.keeper->length && !holder.has_grown;
         sighting.hint = hint_of(walk.graph, holder);
         sighting.library_state = state;
         if (!state.empty()) sighting.type = type_of_items(walk, holder, *definitions_);
@@ -216,14 +219,12 @@ class Looker {
     const Reachability reachability(walk, routes, java_walk);
     for (size_t line = 0; line < lines_.size() && memory_.is_alive(); ++line) {
       if (lines_[line].is_pool) continue;
-      // What was released during the walk is no evidence.
-      std::vector<Target> lasting;
-      std::ranges::copy_if(by_line[line], std::back_inserter(lasting), [&](const Target& target) {
-        return target.form != Target::Form::block ||
-               std::ranges::binary_search(blocks_afterwards(), target.begin, {},
-                                          &RecordedBlock::begin);
-      });
-      reachability.measure(lasting, lines_[line].is_of_objects, look.sightings[line]);
+      const auto lasts = [&](const Target& target) {
+        return std::ranges::binary_search(blocks_afterwards(), target.begin, {}, &RecordedBlock::begin);
+      };
+      reachability.measure(by_line[line], lasts, look.sightings[line]);
+      // A collector frees what no object keeps, so that is garbage and not lost.
+      look.sightings[line].is_unreferenced &= !lines_[line].is_of_objects;
     }
   }
 

@@ -25,7 +25,7 @@ Reachability::Reachability(const HeapWalk& walk, const Routes& routes, const Jav
   }
 }
 
-void Reachability::measure(std::span<const Target> targets, bool are_objects,
+void Reachability::measure(std::span<const Target> targets, const std::function<bool(const Target&)>& lasts,
                            Sighting& sighting) const {
   constexpr size_t kFewestTargets = 8;
   // A sample of a long array must be expected to lead to this many targets, if it keeps them.
@@ -33,12 +33,16 @@ void Reachability::measure(std::span<const Target> targets, bool are_objects,
   double whole = 0;
   double reached = 0;
   double awaiting = 0;
+  double lost = 0;
   for (const Target& target : targets) {
     whole += target.weight;
     if (target.node != kNowhere && routes_.cost[target.node] != kNowhere) {
       reached += target.weight * target.stands_for;
     } else if (target.node != kNowhere || awaiting_finalizer_.contains(target.begin)) {
       awaiting += target.weight;
+    } else if (target.form == Target::Form::block && lasts(target)) {
+      // Only blocks, since a descriptor or a thread may be kept as a mere number.
+      lost += target.weight;
     }
   }
   if (whole <= 0) return;
@@ -47,11 +51,7 @@ void Reachability::measure(std::span<const Target> targets, bool are_objects,
   const bool is_sampled = java_.widest_stride > 1;
   sighting.is_settled =
       is_whole_ && (!is_sampled || targets.size() >= kFewestExpected * java_.widest_stride);
-  // A descriptor or a thread may be kept as a mere number, which no walk recognises.
-  sighting.is_unreferenced = is_whole_ && !is_sampled && !are_objects && !sighting.keeper &&
-                             targets.size() >= kFewestTargets &&
-                             targets.front().form == Target::Form::block &&
-                             reached + awaiting <= 0.1 * whole;
+  sighting.is_unreferenced = is_whole_ && !is_sampled && !sighting.keeper && targets.size() >= kFewestTargets && lost >= 0.9 * whole;
 }
 
 }  // namespace leakline

@@ -13,8 +13,8 @@ class Reachability {
   // Call a moment after the walk, with the process's memory read anew.
   Reachability(const HeapWalk& walk, const Routes& routes, const JavaWalk& java);
 
-  // `are_objects` says that the targets are in the runtime's own heap.
-  void measure(std::span<const Target> targets, bool are_objects, Sighting& sighting) const;
+  // `lasts` tells the blocks that are still there after the walk.
+  void measure(std::span<const Target> targets, const std::function<bool(const Target&)>& lasts, Sighting& sighting) const;
 
  private:
   const Routes& routes_;

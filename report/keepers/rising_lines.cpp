@@ -55,8 +55,9 @@ std::vector<RisingLine> rising_lines(const Job& job, int process, Tick since) {
         // The driver's own mapping of a buffer, or its block for a handle, has the same address.
         (!row_of(cell.kind).has_device && job.facts.is_cuda_driver(cell.stack)))
       continue;
-    RisingLine& line = by_line[{cell.kind, job.facts.line_key(cell.stack), is_collected(cell.pool())}];
-    line.is_of_objects = is_collected(cell.pool());
+    const bool is_of_objects = is_collected(cell.pool()) || job.facts.is_storage_of_object(cell.stack);
+    RisingLine& line = by_line[{cell.kind, job.facts.line_key(cell.stack), is_of_objects}];
+    line.is_of_objects = is_of_objects;
     line.cells[cell.ref] = rise;
     line.held += floor_at(steps, now);
   }
@@ -79,9 +80,9 @@ std::vector<Target> targets_of(const std::vector<RisingLine>& lines, const Ledge
   for (const RecordedBlock& block : blocks) {
     const auto found = by_cell.find(block.cell);
     if (found == by_cell.end() || !std::ranges::binary_search(earlier, block)) continue;
-    const bool is_block = ledger.cell(block.cell)->kind == Kind::heap;
+    const Cell& cell = *ledger.cell(block.cell);
     found->second.push_back({block.begin, block.begin + std::max<uint64_t>(block.bytes, 1),
-                             is_block ? Target::Form::block : Target::Form::handle});
+                             is_collected(cell.pool()) ? Target::Form::object : cell.kind == Kind::heap ? Target::Form::block : Target::Form::handle});
   }
   for (const Resource& resource : ledger.resources) {
     const Address address = address_of_descriptor(resource.number);

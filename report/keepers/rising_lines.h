@@ -13,7 +13,7 @@ struct RisingLine {
   std::map<Ref, double> cells;  // with how far each rose
   Amount held;
   bool is_pool = false;  // they are a library's mappings
-  bool is_of_objects = false;  // they are in the JVM's or Julia's own heap
+  bool is_of_objects = false;  // only the JVM's or Julia's objects can keep them
 };
 
 std::vector<RisingLine> rising_lines(const Job& job, int process, Tick since);

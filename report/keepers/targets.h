@@ -11,6 +11,7 @@ using format::address_of_descriptor;
 struct Target {
   enum class Form : uint8_t {
     block,
+    object,  // in the JVM's or Julia's own heap, where no native pointer keeps it
     handle,  // a mapping, a descriptor or a thread
     pool,    // a library's mapping. Each pointer from Python into it becomes a target.
   };
@@ -22,6 +23,8 @@ struct Target {
   double weight = 1;
   NodeId node = kNowhere;
   double stands_for = 1;  // more if it was found in a sample of a container
+
+  [[nodiscard]] bool is_memory() const { return form == Form::block || form == Form::object; }
 };
 
 }  // namespace leakline

@@ -83,7 +83,7 @@ json stored_sighting(const Sighting& sighting) {
   if (sighting.reachable)
     stored.update({{"reachable", *sighting.reachable},
                    {"awaits_finalizer", sighting.awaits_finalizer},
-                   {"settled", sighting.is_settled}});
+                   {"settled", sighting.is_settled}, {"keeper_level", sighting.is_keeper_level}});
   store_if_set(stored, "watch", sighting.watch);
   return stored;
 }
@@ -97,6 +97,7 @@ Sighting loaded_sighting(const json& stored) {
 .reachable = load_if_set<double>(stored, "reachable"),
 .awaits_finalizer = stored.value("awaits_finalizer", 0.0),
 .is_settled = stored.value("settled", false),
+.is_keeper_level = stored.value("keeper_level", false),
 .filler = stored.value("filler", Ref{0}),
                     .library_state = stored.value("library_state", ""),
                     .type = stored.value("type", ""),

@@ -24,6 +24,7 @@ struct Sighting {
   std::optional<double> reachable;
   double awaits_finalizer = 0;
   bool is_settled = false;
+  bool is_keeper_level = false;  // it was seen not to grow during the look
 
   Ref filler = 0;             // the cell that last made the keeper's container grow
   std::string library_state;  // the library's file, if only a variable of that keeps them

@@ -118,8 +118,10 @@ const ClassInfo* Classes::describe(Handle type, std::string_view name) {
       add({id, add_name(*paths_, field), *form});
   });
   if (field_count_ == fields_.size()) return nullptr;
+  // The name of an anonymous class, such as Cache$1, tells less than that of the collection that it extends.
+  const bool is_anonymous = base != nullptr && base->traits != 0 && name[name.find_last_not_of("0123456789")] == '$' && !name.ends_with('$');
   return &(classes_[class_count_++] = {env_.call<Handle>(Native::new_local_ref, type),
-                                       add_name(*paths_, name), traits,
+                                       is_anonymous ? base->name : add_name(*paths_, name), traits,
                                        std::span(fields_).subspan(first, field_count_ - first)});
 }
 

@@ -65,8 +65,9 @@ LEAKLINE_PER_PROCESS std::atomic<uint64_t> serials = 0;
 LEAKLINE_PER_PROCESS std::atomic<uint64_t> interval_in_force = 0;
 // Only inside Survivors::exclusively().
 LEAKLINE_PER_PROCESS CollectionProbes probes;
-LEAKLINE_PER_PROCESS uint64_t last_serial_before_collection = 0;
+LEAKLINE_PER_PROCESS uint64_t last_serial_before_probe = 0;
 LEAKLINE_PER_PROCESS int64_t next_sweep_ns = 0;
+LEAKLINE_PER_PROCESS int64_t last_sweep_ns = 0;
 LEAKLINE_PER_THREAD uint64_t interval_of_next = 0;
 
 constinit Interface<Tool> sampler;
@@ -77,28 +78,64 @@ void set_interval() {
     sampler.call(Tool::set_heap_sampling_interval, static_cast<int32_t>(wanted));
 }
 
+// A concurrent collection spares what is allocated while it runs. So it is known to have tested only
+// the samples that are older than one which it has cleared, or than the probe.
 void sweep_if_collected(Interface<Native> env, heaps::Survivors::Release release) {
-  const uint64_t last_serial = serials.load(kRelaxed);
-  if (!probes.has_collected(env)) {
-    last_serial_before_collection = last_serial;
-    return;
-  }
   const int64_t started = sys::now_ns();
-  if (started < next_sweep_ns) return;
-  const uint64_t last_tested = format::address_of_java_object(last_serial_before_collection);
+  if (started < next_sweep_ns || !probes.has_collected(env)) return;
+  last_sweep_ns = started;
+  uint64_t last_tested = format::address_of_java_object(
+      std::exchange(last_serial_before_probe, serials.load(kRelaxed)));
   const bool was_full = probes.renew(env);
   const int64_t cpu_before = sys::now_ns(CLOCK_THREAD_CPUTIME_ID);
+  survivors.for_each([&](ObjectSample& sample) {
+    sample.mark = CollectionProbes::is_cleared(env, pointer_to(sample.handle)) ? 1 : 0;
+    if (sample.mark != 0) last_tested = std::max(last_tested, sample.address);
+  });
   survivors.sweep(
       [&](ObjectSample& sample, Fate& fate) {
-        fate = CollectionProbes::is_cleared(env, pointer_to(sample.handle)) ? Fate::died
-               : sample.address <= last_tested                              ? Fate::survived
-                                                                            : Fate::untested;
+        fate = sample.mark != 0                ? Fate::died
+               : sample.address <= last_tested ? Fate::survived
+                                               : Fate::untested;
       },
       release);
   if (was_full && !is_distrusted.exchange(false)) survivors.note_full_collection();
   const int64_t run_ns_per_spent_ns = ledger::has_trait(format::kExactMode) ? 30 : 400;
   next_sweep_ns = started + (sys::now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before) * run_ns_per_spent_ns;
 }
+
+// A weak reference keeps its object until the old objects are collected: any object under the
+// generational ZGC, and a very large one under G1. So each cell may have only so many bytes of large
+// objects sampled in a second.
+class LargeObjects {
+ public:
+  // How many were passed over before this one, which it stands for. Nothing to pass it over too. A
+  // race between threads only makes a weight inexact.
+  std::optional<uint32_t> admit(Ref cell, int64_t bytes) {
+    constexpr int64_t kLargeBytes = 4096;
+    if (bytes < kLargeBytes) return 0;
+    Account& account = accounts_[cell % accounts_.size()];
+    if (account.cell != cell) account = {cell};
+    const int64_t now = sys::now_ns();
+    if (now < account.closed_until_ns) {
+      ++account.passed_over;
+      return std::nullopt;
+    }
+    // That is 4 MB/s, but more of very large objects, so that their line still has a curve.
+    const int64_t ns_for_huge_byte = ledger::has_trait(format::kExactMode) ? 16 : 64;
+    account.closed_until_ns = now + std::max(std::min<int64_t>(bytes * 250, 50'000'000), bytes * ns_for_huge_byte);
+    return std::exchange(account.passed_over, 0);
+  }
+
+ private:
+  struct Account {
+    Ref cell;
+    uint32_t passed_over;
+    int64_t closed_until_ns;
+  };
+  std::array<Account, 509> accounts_{};
+};
+LEAKLINE_PER_PROCESS LargeObjects large_objects;
 
 void on_allocation(void* /*tool*/, void* env_address, Handle /*thread*/, Handle object, Handle type,
                    int64_t bytes) {
@@ -116,14 +153,17 @@ void on_allocation(void* /*tool*/, void* env_address, Handle /*thread*/, Handle 
   Ref cell = 0;
   const ClassName name(sampler, type);
   in_event([&](const CallSite& nowhere) { cell = survivors.cell_for(name.text, nowhere); });
-  auto* weak = env.call<Handle>(Native::new_weak_global_ref, object);
-  if (weak == nullptr) return env.call<void>(Native::exception_clear);
-  const uint64_t serial = serials.fetch_add(1, kRelaxed) + 1;
-  survivors.add({.address = format::address_of_java_object(serial),
-                 .handle = address_of(weak),
-                 .bytes = static_cast<uint64_t>(bytes),
-                 .cell = cell},
-                drawn_at != 0 ? drawn_at : in_force, release);
+  const std::optional<uint32_t> passed_over = large_objects.admit(cell, bytes);
+  if (auto* weak = passed_over ? env.call<Handle>(Native::new_weak_global_ref, object) : nullptr) {
+    survivors.add({.address = format::address_of_java_object(serials.fetch_add(1, kRelaxed) + 1),
+                   .handle = address_of(weak),
+                   .bytes = static_cast<uint64_t>(bytes),
+                   .cell = cell,
+                   .weight = 1 + *passed_over},
+                  drawn_at != 0 ? drawn_at : in_force, release);
+  }
+  env.call<void>(Native::exception_clear);
+  survivors.charge_for_sample();
   survivors.exclusively([&] { sweep_if_collected(env, release); });
   set_interval();
 }
@@ -164,6 +204,10 @@ bool stand_in(Tool function, CapabilitiesCall* hook, CapabilitiesCall*& real) {
   return true;
 }
 
+void with_samples(Callback<> task) {
+  while (survivors.has_started() && !survivors.exclusively(task)) sys::pause_briefly();
+}
+
 }  // namespace
 
 void start_sampling(Interface<Invocation> vm, Interface<Native> env, int64_t capacity) {
@@ -175,6 +219,7 @@ void start_sampling(Interface<Invocation> vm, Interface<Native> env, int64_t cap
       sampler.call(Tool::add_capabilities, kSampling.data()) != 0)
     return ledger::add_trait(format::kLostJavaSampler);
   probes.start(env);
+  last_sweep_ns = sys::now_ns();
   set_interval();
   has_sampler.store(true, kRelaxed);
   std::array<void*, kSampledObjectAlloc - kFirstEvent + 1> callbacks{};
@@ -184,12 +229,32 @@ void start_sampling(Interface<Invocation> vm, Interface<Native> env, int64_t cap
 }
 
 void for_each_sample(Callback<const ObjectSample&, Handle> visit) {
-  const auto visit_all = [&] {
+  with_samples([&] {
+    survivors.for_each([&](const ObjectSample& sample) { visit(sample, pointer_to(sample.handle)); });
+  });
+}
+
+bool are_samples_overdue(int64_t wait_ns) {
+  constexpr int64_t kLeastBytes = 8 << 20;
+  int64_t bytes = 0;
+  with_samples([&] {
+    if (sys::now_ns() - last_sweep_ns < wait_ns) return;
     survivors.for_each([&](const ObjectSample& sample) {
-      if (sample.state == ObjectSample::State::counted) visit(sample, pointer_to(sample.handle));
+      bytes += sample.state == ObjectSample::State::uncounted ? sample.amount().bytes : 0;
     });
-  };
-  while (survivors.has_started() && !survivors.exclusively(visit_all)) sys::pause_briefly();
+  });
+  return bytes >= kLeastBytes;
+}
+
+void count_reached_samples(std::span<format::JavaPaths::Find> finds, format::Tick walked_at) {
+  using Find = format::JavaPaths::Find;
+  std::ranges::sort(finds, {}, &Find::address);
+  with_samples([&] {
+    survivors.count_reached(walked_at, [&](const ObjectSample& sample, uint32_t& stands_for) {
+      const auto find = std::ranges::lower_bound(finds, sample.address, {}, &Find::address);
+      if (find != finds.end() && find->address == sample.address) stands_for = find->stands_for;
+    });
+  });
 }
 
 void distrust_next_full_collection() { is_distrusted.store(true, kRelaxed); }

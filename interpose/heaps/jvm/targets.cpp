@@ -6,9 +6,10 @@
 
 namespace leakline::jvm {
 
-void Targets::start(Interface<Native> env) {
+void Targets::start(Interface<Native> env, bool are_counted) {
   env_ = env;
   for_each_sample([&](const heaps::ObjectSample& sample, Handle weak) {
+    if ((sample.state == heaps::ObjectSample::State::counted) != are_counted) return;
     if (auto* object = env.call<Handle>(Native::new_local_ref, weak))
       targets_[count_++] = {object, sample.address, 0};
   });

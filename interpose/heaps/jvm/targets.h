@@ -10,8 +10,8 @@ namespace leakline::jvm {
 // The sampled objects. Valid when zeroed, for one walk.
 class Targets {
  public:
-  // Holds each by a local reference.
-  void start(Interface<Native> env);
+  // Holds each by a local reference. It takes either the samples that are counted, or the others.
+  void start(Interface<Native> env, bool are_counted);
   // Reads their addresses again, if some time has passed. False if many had moved, as in a
   // compaction, after which a walk cannot tell what it has seen.
   bool follow_moves();

@@ -25,10 +25,10 @@ bool is_recorded(uint64_t number) {
 
 }  // namespace
 
-void Walk::start(Interface<Tool> tool, Interface<Native> env, format::JavaRequest request,
+void Walk::start(Interface<Tool> tool, Interface<Native> env, Goal goal,
                  format::JavaPaths& paths) {
   env_ = env;
-  request_ = request;
+  goal_ = goal;
   paths_ = &paths;
   paths.step_count = 1;
   paths.find_count = paths.name_bytes = 0;
@@ -36,7 +36,7 @@ void Walk::start(Interface<Tool> tool, Interface<Native> env, format::JavaReques
   array_count_ = 1;
   cpu_deadline_ns_ = sys::now_ns(CLOCK_THREAD_CPUTIME_ID) + kWalkCpuNs;
   classes_.start(tool, env, paths);
-  targets_.start(env);
+  targets_.start(env, !goal.seeks_uncounted);
 }
 
 bool Walk::goes_on() {
@@ -82,7 +82,7 @@ void Walk::add_variable(uint32_t root, std::string_view name, Handle object) {
 }
 
 void Walk::add_number(uint32_t root, std::string_view name, uint64_t number) {
-  if (request_.seeks_native == 0 || !is_recorded(number)) return;
+  if (!goal_.seeks_native || !is_recorded(number)) return;
   const uint32_t step = add_step(
       {.parent = root, .label = add_name(*paths_, name), .length = -1, .way = Way::variable});
   add_find(number, step, {});
@@ -124,7 +124,7 @@ void Walk::reach(Handle object, const Visit& from, Way way, Name label) {
   if (type == nullptr || (type->has(ClassInfo::kFinalization) && !seeks_garbage_)) return;
   const bool is_array = type->has(ClassInfo::kObjectArray);
   const bool is_leaf = !is_array && type->fields.empty() &&
-                       !(type->has(ClassInfo::kLongArray) && request_.seeks_native != 0);
+                       !(type->has(ClassInfo::kLongArray) && goal_.seeks_native);
   const uint64_t sample = targets_.take(object);
   if (is_leaf && sample == 0) return;
 
@@ -203,10 +203,10 @@ void Walk::read_fields(const Visit& visit) {
         if (visit.type->has(ClassInfo::kFinalization)) reach(object(), visit, Way::field, 0);
         break;
       case Field::Form::number:
-        if (request_.seeks_native != 0) check_number(as_long(), visit);
+        if (goal_.seeks_native) check_number(as_long(), visit);
         break;
       case Field::Form::descriptor:
-        if (const int32_t descriptor = request_.seeks_native != 0 ? as_int() : -1; descriptor >= 0)
+        if (const int32_t descriptor = goal_.seeks_native ? as_int() : -1; descriptor >= 0)
           add_find(format::address_of_descriptor(descriptor), visit.step, visit.round);
         break;
       case Field::Form::int_length:
@@ -277,7 +277,7 @@ void Walk::read_next_round(uint16_t index) {
   array.stride = is_first ? visit.stride : visit.next;
   ++array.rounds;
   // To show that nothing leads to a native resource takes a walk of everything.
-  const bool needs_everything = request_.with_locals != 0 && request_.seeks_native != 0;
+  const bool needs_everything = goal_.with_locals && goal_.seeks_native;
   array.is_done = array.stride == 1 || (array.finds >= kEnoughFinds && !needs_everything);
 }
 

@@ -7,12 +7,18 @@
 
 namespace leakline::jvm {
 
+struct Goal {
+  bool with_locals;  // as in format::JavaRequest, and so is the next
+  bool seeks_native;
+  bool seeks_uncounted;  // samples, in place of those that are counted
+};
+
 // Valid when zeroed, for one walk. It is large, and most of its pages stay untouched.
 class Walk {
  public:
   using Way = format::JavaPaths::Way;
 
-  void start(Interface<Tool> tool, Interface<Native> env, format::JavaRequest request,
+  void start(Interface<Tool> tool, Interface<Native> env, Goal goal,
              format::JavaPaths& paths);
 
   // A root's step lasts until release(). Returns 0 if there is no room.
@@ -73,7 +79,7 @@ class Walk {
   [[nodiscard]] uint32_t scale_of(Round round) const;
 
   Interface<Native> env_;
-  format::JavaRequest request_;
+  Goal goal_;
   format::JavaPaths* paths_;
   int64_t cpu_deadline_ns_;
   uint64_t work_;

@@ -1,4 +1,4 @@
-// The thread that walks the JVM's heap when the command asks for it. The JVM knows of this thread
+// The thread that walks the JVM's heap, mostly when the command asks. The JVM knows of this thread
 // only during a walk. It is started beforehand, since no hook runs at a place that is safe for that.
 #include <pthread.h>
 #include <sys/prctl.h>
@@ -14,7 +14,7 @@ namespace {
 constinit Interface<Invocation> walked_vm;
 constinit Interface<Tool> walkers_tool;
 
-void walk_heap(Interface<Native> env, format::JavaRequest request, Walk& walk,
+void walk_heap(Interface<Native> env, Goal goal, Walk& walk,
                format::JavaPaths& paths) {
   const Roots roots(walked_vm, walkers_tool, env, walk);
   const auto follow_lasting_roots = [&] {
@@ -22,13 +22,13 @@ void walk_heap(Interface<Native> env, format::JavaRequest request, Walk& walk,
     roots.add_threads();
     walk.run();
   };
-  walk.start(walkers_tool, env, request, paths);
+  walk.start(walkers_tool, env, goal, paths);
   roots.add_thread_locals();
   follow_lasting_roots();
-  if (request.with_locals != 0 && walk.goes_on()) {
+  if (goal.with_locals && walk.goes_on()) {
     if (!roots.add_locals_and_global_references()) paths.is_cut_short = true;
     walk.run();
-    if (request.seeks_native != 0) {
+    if (goal.seeks_native) {
       walk.turn_to_garbage();
       follow_lasting_roots();
     }
@@ -37,7 +37,7 @@ void walk_heap(Interface<Native> env, format::JavaRequest request, Walk& walk,
 }
 
 // False if the JVM would not have this thread, or there is no memory.
-bool answer(format::JavaRequest request, format::JavaPaths& paths) {
+bool attach_and_walk(Goal goal, format::JavaPaths& paths) {
   constexpr int32_t kMostLocalReferences = 65536;
   struct {
     int32_t version = kNativeVersion;
@@ -51,7 +51,7 @@ bool answer(format::JavaRequest request, format::JavaPaths& paths) {
       walk != nullptr && env.call(Native::push_local_frame, kMostLocalReferences) == 0;
   if (can_walk) {
     distrust_next_full_collection();
-    walk_heap(env, request, *walk, paths);
+    walk_heap(env, goal, *walk, paths);
     env.call<Handle>(Native::pop_local_frame, nullptr);
     distrust_next_full_collection();
   }
@@ -61,18 +61,43 @@ bool answer(format::JavaRequest request, format::JavaPaths& paths) {
   return can_walk;
 }
 
-void* serve_requests(void* /*unused*/) {
+void answer_any_request() {
+  static constinit format::JavaPaths* paths = nullptr;
+  format::JavaRequest& request = ledger::guide().java_request;
+  const uint64_t asked = atomically(request.asked).load(kAcquire);
+  if (asked == request.answered) return;
+  if (paths == nullptr) paths = sys::allocate<format::JavaPaths>();
+  const Goal goal = {request.with_locals != 0, request.seeks_native != 0, false};
+  request.paths = paths != nullptr && attach_and_walk(goal, *paths) ? address_of(paths) : 0;
+  atomically(request.answered).store(asked, kRelease);
+}
+
+// The generational ZGC clears weak references only with the old objects, and a large young
+// generation is seldom collected at all. A walk then shows which samples are alive.
+void test_samples_by_walk() {
+  auto* paths = static_cast<format::JavaPaths*>(
+      sys::map_region(sizeof(format::JavaPaths), sys::Lifetime::process));
+  if (paths == nullptr) return;
+  const format::Tick started = ledger::now();
+  if (attach_and_walk({ledger::has_trait(format::kExactMode), false, true}, *paths))
+    count_reached_samples(std::span(paths->finds).first(paths->find_count), started);
+  sys::unmap_region(paths);
+}
+
+void* run_walker(void* /*unused*/) {
+  constexpr timespec kPause = {0, 50'000'000};
   const stack::Muted muted;
   sys::call(SYS_prctl, PR_SET_NAME, "leakline");
-  format::JavaRequest& shared = ledger::guide().java_request;
-  format::JavaPaths* paths = nullptr;
-  for (constexpr timespec kPause = {0, 50'000'000}; is_alive();
-       sys::call(SYS_nanosleep, &kPause, nullptr)) {
-    const uint64_t asked = atomically(shared.asked).load(kAcquire);
-    if (asked == shared.answered) continue;
-    if (paths == nullptr) paths = sys::allocate<format::JavaPaths>();
-    shared.paths = paths != nullptr && answer(shared, *paths) ? address_of(paths) : 0;
-    atomically(shared.answered).store(asked, kRelease);
+  // The wait doubles with each walk of our own, so a process has few of them in its life.
+  int64_t wait_ns = ledger::has_trait(format::kExactMode) ? 500'000'000 : 2'000'000'000;
+  for (int64_t waited_from = sys::now_ns(); is_alive(); sys::call(SYS_nanosleep, &kPause, nullptr)) {
+    answer_any_request();
+    if (sys::now_ns() - waited_from < wait_ns) continue;
+    if (are_samples_overdue(wait_ns)) {
+      test_samples_by_walk();
+      wait_ns *= 2;
+    }
+    waited_from = sys::now_ns();
   }
   return nullptr;
 }
@@ -85,7 +110,7 @@ void follow_heap(Interface<Invocation> vm, Interface<Tool> tool, Interface<Nativ
   walked_vm = vm;
   walkers_tool = tool;
   pthread_t thread{};
-  if (REAL(pthread_create)(&thread, nullptr, serve_requests, nullptr) != 0) return;
+  if (REAL(pthread_create)(&thread, nullptr, run_walker, nullptr) != 0) return;
   REAL(pthread_detach)(thread);
   ledger::guide().has_java_walker = 1;
 }

@@ -1,6 +1,6 @@
 #include "report/analyze/findings/garbage.h"
 
-#include <numeric>
+#include "report/analyze/job/process_state.h"
 
 namespace leakline {
 namespace {
@@ -23,28 +23,48 @@ bool has_got_longer(const Sighting* before, const Sighting& now) {
          now.keeper->length > *before->keeper->length + *before->keeper->length / 20;
 }
 
-// The last time at which the line was shown to be alive, and to be garbage.
+// The last time at which a look showed the line to be alive, and to be garbage.
 struct Proofs {
   std::optional<Tick> alive;
   std::optional<Tick> garbage;
 };
 
-Proofs proofs_of(const Job& job, const Evidence& evidence, bool is_collected_memory) {
+Proofs proofs_of(const Evidence& evidence, bool is_collected_memory) {
   Proofs proofs;
   const Sighting* before = nullptr;
   for (const auto& [tick, sighting] : evidence.reachability) {
     const bool is_growing = has_got_longer(std::exchange(before, sighting), *sighting);
     if (sighting->reachable >= (is_growing ? kLiveShareOfGrowingKeeper : kLiveShare)) {
-      proofs.alive = tick;
+      // A cache that is full is alive too, and what its line gains after that is garbage.
+      if (is_growing || !sighting->is_keeper_level) proofs.alive = tick;
     } else if (tick <= evidence.to &&
                (is_collected_memory ? sighting->is_settled : sighting->awaits_finalizer >= 0.5)) {
       // What a function drops as its loop ends is garbage too, but says nothing of that loop.
       proofs.garbage = tick;
     }
   }
-  if (const Tick full = job.ledger_of(*evidence.processes.begin())->last_full_collection; full != 0)
-    proofs.alive = std::max(proofs.alive.value_or(0), full);
   return proofs;
+}
+
+// The share of the rise that was still there just after that time.
+double share_left_after(const Job& job, const Evidence& evidence, Tick tick) {
+  const int process = *evidence.processes.begin();
+  const Ledger& ledger = *job.ledger_of(process);
+  double left = 0;
+  for (const Cell& cell : ledger.cells) {
+    if (evidence.shares.contains(*job.site_at(process, cell.ref)))
+      left += static_cast<double>(floor_at(cell.floor, tick + ledger.interval_width(tick)).bytes -
+                                  floor_at(cell.floor, evidence.from).bytes);
+  }
+  return left / static_cast<double>(std::max<int64_t>(evidence.amount.bytes, 1));
+}
+
+// A proof covers the rise only up to its own time. A full collection has to cover more of it than a
+// look, since it does not show that the line was still growing.
+bool is_shown_alive(const Job& job, const Evidence& evidence, const Proofs& proofs) {
+  const Tick full = job.ledger_of(*evidence.processes.begin())->last_full_collection;
+  return (proofs.alive > proofs.garbage && proofs.alive >= (evidence.from + evidence.to) / 2) ||
+         (full > proofs.garbage.value_or(0) && share_left_after(job, evidence, full) >= 0.75);
 }
 
 }  // namespace
@@ -52,11 +72,9 @@ Proofs proofs_of(const Job& job, const Evidence& evidence, bool is_collected_mem
 void allow_for_garbage(const Job& job, Evidence& evidence) {
   if (evidence.decision.outcome < Outcome::undecided) return;
   const bool is_collected_memory = is_freed_by_collector(job, evidence);
-  const Proofs proofs = proofs_of(job, evidence, is_collected_memory);
+  const Proofs proofs = proofs_of(evidence, is_collected_memory);
   evidence.may_be_garbage = is_collected_memory || proofs.garbage;
-  const bool is_alive = proofs.alive > proofs.garbage &&
-                        proofs.alive >= std::midpoint(evidence.from, evidence.to);
-  if (!evidence.may_be_garbage || is_alive) return;
+  if (!evidence.may_be_garbage || is_shown_alive(job, evidence, proofs)) return;
   if (proofs.garbage > proofs.alive) {
     evidence.decision = {Outcome::stopped_growing, "a look found that nothing keeps most of it"};
     evidence.explained_by = Cause::garbage;

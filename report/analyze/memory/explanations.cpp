@@ -56,6 +56,14 @@ int64_t threads_that_allocate(const Job& job, int process) {
   return balance > 0 ? threads : 0;
 }
 
+// Such a heap grows by more than its leak, since the collector keeps room to spare.
+bool has_leak_in_runtimes_heap(const Job& job, const Leaks& leaks, std::optional<int> process) {
+  return std::ranges::any_of(leaks.evidence, [&](const Evidence& evidence) {
+    return !evidence.explained_by && (!process || evidence.processes.contains(*process)) &&
+           is_collected(job.sites[evidence.sites.front()].pool);
+  });
+}
+
 class Explainer {
  public:
   Explainer(const Job& job, const Leaks& leaks, Thresholds thresholds)
@@ -139,13 +147,8 @@ class Explainer {
            .device = device});
   }
 
-  // A heap with a leak in it grows by more than the leak, since the collector keeps room to spare.
   void add_runtime_heaps(const Life& life, const ProcessTimeline& origin) {
-    if (std::ranges::any_of(leaks_.evidence, [&](const Evidence& evidence) {
-          return !evidence.explained_by && evidence.processes.contains(origin.process) &&
-                 is_collected(job_.sites[evidence.sites.front()].pool);
-        }))
-      return;
+    if (has_leak_in_runtimes_heap(job_, leaks_, origin.process)) return;
     for (const LibraryMappings& pool : pools_of(job_, origin.process)) {
       if (pool.mapper.owner != Mapper::Owner::runtime) continue;
       add({.process = origin.process,
@@ -268,7 +271,7 @@ std::vector<Explanation> explain_growth(const Job& job, const Leaks& leaks, cons
     return std::ranges::count(finding.kinds, Kind::child) != 0;
   });
   if (const auto rest = explain_the_rest(job, report.memory, explained, thresholds);
-      rest && !has_idle_workers)
+      rest && !has_idle_workers && !has_leak_in_runtimes_heap(job, leaks, std::nullopt))
     explanations.push_back(*rest);
   // Growth that goes on matters more than as much that is over.
   std::map<Cause, int64_t> weights;

@@ -68,11 +68,11 @@ bool explains_large_lines(const JavaWalk& walk, std::span<const Target> targets)
 }  // namespace
 
 JavaWalk walk_java_heap(const WatchedLedger& ledger, ProcessMemory& memory,
-                        const std::vector<RisingLine>& lines, std::span<const Target> targets,
+                        std::span<const Target> targets,
                         const std::function<bool()>& is_called_off) {
   if (targets.empty() || ledger.guide().value_or(format::Guide{}).has_java_walker == 0) return {};
   const bool seeks_native = std::ranges::any_of(
-      targets, [&](const Target& target) { return !lines[target.line].is_of_objects; });
+      targets, [](const Target& target) { return target.form != Target::Form::object; });
   const auto walk_once = [&](bool with_locals) {
     const uint64_t number = ledger.ask_for_java_walk(with_locals, seeks_native);
     JavaWalk walk = fetch_walk(memory, wait_for_answer(ledger, number, is_called_off));

@@ -2,7 +2,7 @@
 // inside the process, since the collector moves objects.
 #pragma once
 
-#include "report/keepers/rising_lines.h"
+#include "report/keepers/targets.h"
 #include "report/trace/watched_ledger.h"
 
 namespace leakline {
@@ -27,7 +27,7 @@ struct JavaWalk {
 // Asks for local variables only if static fields and threads do not explain a large line, since to
 // list those takes a safepoint. Throws Unreadable.
 JavaWalk walk_java_heap(const WatchedLedger& ledger, ProcessMemory& memory,
-                        const std::vector<RisingLine>& lines, std::span<const Target> targets,
+                        std::span<const Target> targets,
                         const std::function<bool()>& is_called_off);
 
 }  // namespace leakline

@@ -94,6 +94,7 @@ void JuliaReader::add_roots(Edges& out) {
   }
 }
 
+// Locals have no names, so a task costs more than a way of a few steps from a global.
 void JuliaReader::add_frames(Edges& out) {
   if (roots_at_ == 0) return;
   for (const Address task : memory_.read<format::JuliaRoots>(roots_at_).tasks) {
@@ -101,7 +102,7 @@ void JuliaReader::add_frames(Edges& out) {
     // A task that has ended has no frames.
     if (type != nullptr && type->form == JuliaForm::task &&
         memory_.read(task + roots_.frames_in_task) != 0)
-      out.add_root({task, names_.intern("a task"), 0, NodeKind::frame}, cost::kTyped,
+      out.add_root({task, names_.intern("a task"), 0, NodeKind::frame}, cost::kInterior,
                    {.name = "a task"});
   }
 }
@@ -199,8 +200,10 @@ void JuliaReader::add_locals(Address task, Edges& out) {
     ++whole_chains;
     found.insert(references.begin(), references.end());
   }
+  // Compiled code keeps an Array's Memory in a slot of its own, and the Array is the better name.
   for (const Address object : found)
-    follow(object, {EdgeKind::variable, names_.intern("a local variable")}, out);
+    follow(object, {EdgeKind::variable, names_.intern("a local variable"),
+                    elements_of(object).memory == object ? cost::kInterior : cost::kTyped}, out);
 }
 
 void JuliaReader::add_slots(Address value, const JuliaType& type, std::optional<EdgeKind> as,

@@ -20,6 +20,7 @@ class JuliaReader final : public HeapReader {
   void add_edges(const Node& from, Edges& out) override;
   uint64_t bytes_of(const Node& /*node*/) override { return 0; }
   std::optional<Container> container(const Node& node) override;
+  [[nodiscard]] bool is_kept_by_pointers() const override { return false; }
   bool has_grown(const Node& node) override;
   // The objects that have a finalizer.
   void add_garbage(Edges& out) override;

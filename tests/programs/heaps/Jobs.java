@@ -46,7 +46,7 @@ public class Jobs {
     for (int index = 0; index < seconds * stepsInASecond; index++) {
       if (garbageBytes > 0) sink = new byte[garbageBytes];
       step.accept(index);
-      if (System.nanoTime() - start < index * 1_000_000_000L / stepsInASecond) Thread.sleep(2);
+      while (System.nanoTime() - start < index * 1_000_000_000L / stepsInASecond) Thread.sleep(2);
     }
   }
 

@@ -38,7 +38,9 @@ function loop(step, steps_in_a_second, garbage=1000)
     for index in 1:SECONDS*steps_in_a_second
         garbage > 0 && (SINK[] = zeros(garbage))
         step(index)
-        time() - start < index / steps_in_a_second && sleep(0.002)
+        while time() - start < index / steps_in_a_second
+            sleep(0.002)
+        end
     end
 end
 
