@@ -96,9 +96,9 @@ struct JavaRequest {
 struct JuliaRoots {
   uint64_t main_module;
   uint64_t base_module;
-  uint64_t small_types;                     // jl_small_typeof
-  uint64_t frames_in_task;                  // the offset of a task's gcstack
-  std::array<uint64_t, 1024> tasks;         // those lately seen, of which some have ended
+  uint64_t small_types;                      // jl_small_typeof
+  uint64_t frames_in_task;                   // the offset of a task's gcstack
+  std::array<uint64_t, 1024> tasks;          // those lately seen, of which some have ended
   std::array<uint64_t, 64> finalizer_lists;  // one for each thread
 };
 

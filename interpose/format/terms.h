@@ -20,8 +20,8 @@ constexpr std::string_view name_of(Language language) {
 
 // An allocator inside a library or a runtime, whose single blocks we record.
 enum class Pool : uint8_t { none, arrow, tensorflow, python, torch, jvm, julia };
-inline constexpr std::array<std::string_view, 7> kPoolNames = {"", "arrow", "tensorflow", "python",
-                                                               "torch", "jvm", "julia"};
+inline constexpr std::array<std::string_view, 7> kPoolNames = {
+    "", "arrow", "tensorflow", "python", "torch", "jvm", "julia"};
 
 // Its blocks are samples of objects, which stay until a collection has found them dead.
 constexpr bool is_collected(Pool pool) { return pool == Pool::jvm || pool == Pool::julia; }

@@ -110,9 +110,9 @@ void note_thread() {
   constexpr size_t kLargestState = 16 << 10;
   const size_t index = threads_seen.fetch_add(1, kRelaxed);
   const uintptr_t state = thread_state();
-  for (uintptr_t place = state; index < roots.finalizer_lists.size() &&
-                                place < state + kLargestState &&
-                                (place % arch::kPage != 0 || sys::is_readable(place));
+  for (uintptr_t place = state;
+       index < roots.finalizer_lists.size() && place < state + kLargestState &&
+       (place % arch::kPage != 0 || sys::is_readable(place));
        place += sizeof place) {
     if (peek(place) != arch::thread_pointer()) continue;
     roots.finalizer_lists[index] = place + 2 * sizeof place;
@@ -128,9 +128,12 @@ void start_sampling(uintptr_t allocator) {
   const auto global = [](const char* name) { return loader::last_definition_of(name); };
   using Listen = void(uintptr_t callback, int enable);
   const std::array<std::pair<Listen*, uintptr_t>, 3> listeners = {
-      {{symbols.function<Listen>("ijl_gc_set_cb_pre_gc"), std::bit_cast<uintptr_t>(&before_collection)},
-       {symbols.function<Listen>("ijl_gc_set_cb_post_gc"), std::bit_cast<uintptr_t>(&after_collection)},
-       {symbols.function<Listen>("ijl_gc_set_cb_task_scanner"), std::bit_cast<uintptr_t>(&note_task)}}};
+      {{symbols.function<Listen>("ijl_gc_set_cb_pre_gc"),
+        std::bit_cast<uintptr_t>(&before_collection)},
+       {symbols.function<Listen>("ijl_gc_set_cb_post_gc"),
+        std::bit_cast<uintptr_t>(&after_collection)},
+       {symbols.function<Listen>("ijl_gc_set_cb_task_scanner"),
+        std::bit_cast<uintptr_t>(&note_task)}}};
   read_statistics = symbols.function<ReadStatistics>("ijl_gc_num");
   current_task = symbols.function<GetAddress>("ijl_get_current_task");
   thread_state = symbols.function<GetAddress>("ijl_get_ptls_states");
@@ -180,8 +183,8 @@ template <class Allocate>
   if (interval == 0) return allocate();
   const Ref cell = survivors.cell_for(name_of_type(type), caller);
   void* object = allocate();
-  survivors.add({.address = address_of(object), .bytes = bytes, .cell = cell, .weight = 1}, interval,
-                [](uint64_t /*tag*/) {});
+  survivors.add({.address = address_of(object), .bytes = bytes, .cell = cell, .weight = 1},
+                interval, [](uint64_t /*tag*/) {});
   return object;
 }
 

@@ -180,7 +180,8 @@ void Survivors::sweep(Callback<ObjectSample&, Fate&> judge, Release release) {
 }
 
 // A cell gets a streak if at least four in five of its samples were reached.
-void Survivors::count_reached(format::Tick before, Callback<const ObjectSample&, uint32_t&> reached) {
+void Survivors::count_reached(format::Tick before,
+                              Callback<const ObjectSample&, uint32_t&> reached) {
   Event event;
   std::array<int64_t, std::tuple_size_v<decltype(streaks_)>> balances{};
   for_each([&](ObjectSample& sample) {

@@ -49,7 +49,8 @@ bool is_forgettable(Ref ref, Tick now) {
   constexpr float kLargePile = 1 << 20;
   Cell& cell = at<Cell>(ref);
   if (const Pool pool = format::pool_in(load_head(ref).flags);
-      is_collected(pool) && cell.interval_end > kept_since[static_cast<size_t>(pool)].load(kRelaxed))
+      is_collected(pool) &&
+      cell.interval_end > kept_since[static_cast<size_t>(pool)].load(kRelaxed))
     return false;
   if (!row_of(kind_of(cell)).has_reusable_sites || !amount_of(cell).empty() ||
       !cell.at_peak.empty() || atomically(cell.head.cell.in_snapshot).load(kRelaxed) != 0 ||

@@ -78,7 +78,8 @@ class Event {
   Ref site(Kind kind, const CallSite& caller, uint16_t flags = 0, Ref leaf = 0) {
     if (workspace_ == nullptr) [[unlikely]]
       return ledger::overflow_cell(kind);
-    const ledger::Site found = stack::find_site(workspace_->capture, caller, {kind, flags, leaf}, now_);
+    const ledger::Site found =
+        stack::find_site(workspace_->capture, caller, {kind, flags, leaf}, now_);
     lookup_ = found.lookup;
     if (found.lookup == ledger::Lookup::stored) [[unlikely]]
       ledger::set_cause(found.cell, this_thread.made_at);

@@ -11,8 +11,10 @@ namespace leakline::stack {
 // Valid when zeroed.
 class LastInternedStack {
  public:
-  // Returns the new stack's innermost node, or nothing if there is no room. `leaf` is as in SiteKey.
-  std::optional<format::NodeId> replace(RuntimeFrames& thread, format::Ref leaf, ledger::SiteTree& tree);
+  // Returns the new stack's innermost node, or nothing if there is no room. `leaf` is as in
+  // SiteKey.
+  std::optional<format::NodeId> replace(RuntimeFrames& thread, format::Ref leaf,
+                                        ledger::SiteTree& tree);
   void forget() { size_ = 0; }
 
  private:

@@ -8,12 +8,12 @@
 #include "report/keepers/java/request.h"
 #include "report/keepers/julia/reader.h"
 #include "report/keepers/library_state.h"
-#include "report/keepers/reachability.h"
 #include "report/keepers/naming.h"
 #include "report/keepers/native/reader.h"
 #include "report/keepers/python/notebook.h"
 #include "report/keepers/python/reader.h"
 #include "report/keepers/python/recipients.h"
+#include "report/keepers/reachability.h"
 #include "report/keepers/rising_lines.h"
 #include "report/keepers/unreached.h"
 #include "report/trace/kernel.h"
@@ -83,7 +83,8 @@ class Looker {
     walk.run();
     walk.saw_everything = walk.saw_everything && memory_.is_alive();
     if (walk.saw_everything) walk.add_garbage();
-    if (walk.is_cut_short || java_walk.is_cut_short) look.obstacle = "the look reached its budget of time or memory";
+    if (walk.is_cut_short || java_walk.is_cut_short)
+      look.obstacle = "the look reached its budget of time or memory";
     const Routes routes = walk.graph.routes();
     into_ = walk.graph.edges_into();
     std::vector<std::vector<Target>> by_line(lines_.size());
@@ -105,7 +106,8 @@ class Looker {
     if (guide_.has_java_walker != 0 || guide_.julia_roots != 0) {
       measure_reachability(walk, routes, java_walk, by_line, look);
     } else if (walk.saw_everything && !walk.is_cut_short) {
-      explain_unreached(walk, routes, python, by_line, look);}
+      explain_unreached(walk, routes, python, by_line, look);
+    }
   }
 
  private:
@@ -220,7 +222,8 @@ class Looker {
     for (size_t line = 0; line < lines_.size() && memory_.is_alive(); ++line) {
       if (lines_[line].is_pool) continue;
       const auto lasts = [&](const Target& target) {
-        return std::ranges::binary_search(blocks_afterwards(), target.begin, {}, &RecordedBlock::begin);
+        return std::ranges::binary_search(blocks_afterwards(), target.begin, {},
+                                          &RecordedBlock::begin);
       };
       reachability.measure(by_line[line], lasts, look.sightings[line]);
       // A collector frees what no object keeps, so that is garbage and not lost.

@@ -25,7 +25,8 @@ Reachability::Reachability(const HeapWalk& walk, const Routes& routes, const Jav
   }
 }
 
-void Reachability::measure(std::span<const Target> targets, const std::function<bool(const Target&)>& lasts,
+void Reachability::measure(std::span<const Target> targets,
+                           const std::function<bool(const Target&)>& lasts,
                            Sighting& sighting) const {
   constexpr size_t kFewestTargets = 8;
   // A sample of a long array must be expected to lead to this many targets, if it keeps them.
@@ -51,7 +52,8 @@ void Reachability::measure(std::span<const Target> targets, const std::function<
   const bool is_sampled = java_.widest_stride > 1;
   sighting.is_settled =
       is_whole_ && (!is_sampled || targets.size() >= kFewestExpected * java_.widest_stride);
-  sighting.is_unreferenced = is_whole_ && !is_sampled && !sighting.keeper && targets.size() >= kFewestTargets && lost >= 0.9 * whole;
+  sighting.is_unreferenced = is_whole_ && !is_sampled && !sighting.keeper &&
+                             targets.size() >= kFewestTargets && lost >= 0.9 * whole;
 }
 
 }  // namespace leakline

@@ -1,5 +1,5 @@
-// How much of a line the roots of the JVM or Julia lead to. The rest is garbage if a collector frees
-// it, and is lost otherwise.
+// How much of a line the roots of the JVM or Julia lead to. The rest is garbage if a collector
+// frees it, and is lost otherwise.
 #pragma once
 
 #include "report/keepers/heap_walk.h"
@@ -14,7 +14,8 @@ class Reachability {
   Reachability(const HeapWalk& walk, const Routes& routes, const JavaWalk& java);
 
   // `lasts` tells the blocks that are still there after the walk.
-  void measure(std::span<const Target> targets, const std::function<bool(const Target&)>& lasts, Sighting& sighting) const;
+  void measure(std::span<const Target> targets, const std::function<bool(const Target&)>& lasts,
+               Sighting& sighting) const;
 
  private:
   const Routes& routes_;

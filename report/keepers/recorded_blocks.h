@@ -7,7 +7,8 @@
 
 namespace leakline {
 
-// A heap block, a pool's block, a mapping, the id of a thread, or a sampled object of the JVM or Julia.
+// A heap block, a pool's block, a mapping, the id of a thread, or a sampled object of the JVM or
+// Julia.
 struct RecordedBlock {
   Address begin = 0;
   uint64_t bytes = 0;

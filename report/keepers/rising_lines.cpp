@@ -2,8 +2,8 @@
 
 #include "report/analyze/job/process_state.h"
 #include "report/analyze/measure/parameters.h"
-#include "report/analyze/timeline/pools.h"
 #include "report/analyze/timeline/judged_lines.h"
+#include "report/analyze/timeline/pools.h"
 
 namespace leakline {
 namespace {
@@ -51,11 +51,12 @@ std::vector<RisingLine> rising_lines(const Job& job, int process, Tick since) {
     const double rise = rise_of(cell, steps, since, now);
     if (rise <= 0 || cell.kind == Kind::file || cell.is_segment() || cell.has(format::kArena) ||
         in_pools.contains(cell.ref) || job.facts.is_loading_code(cell.stack) ||
- is_jvms_own(job, process, cell) ||
+        is_jvms_own(job, process, cell) ||
         // The driver's own mapping of a buffer, or its block for a handle, has the same address.
         (!row_of(cell.kind).has_device && job.facts.is_cuda_driver(cell.stack)))
       continue;
-    const bool is_of_objects = is_collected(cell.pool()) || job.facts.is_storage_of_object(cell.stack);
+    const bool is_of_objects =
+        is_collected(cell.pool()) || job.facts.is_storage_of_object(cell.stack);
     RisingLine& line = by_line[{cell.kind, job.facts.line_key(cell.stack), is_of_objects}];
     line.is_of_objects = is_of_objects;
     line.cells[cell.ref] = rise;
@@ -82,7 +83,9 @@ std::vector<Target> targets_of(const std::vector<RisingLine>& lines, const Ledge
     if (found == by_cell.end() || !std::ranges::binary_search(earlier, block)) continue;
     const Cell& cell = *ledger.cell(block.cell);
     found->second.push_back({block.begin, block.begin + std::max<uint64_t>(block.bytes, 1),
-                             is_collected(cell.pool()) ? Target::Form::object : cell.kind == Kind::heap ? Target::Form::block : Target::Form::handle});
+                             is_collected(cell.pool()) ? Target::Form::object
+                             : cell.kind == Kind::heap ? Target::Form::block
+                                                       : Target::Form::handle});
   }
   for (const Resource& resource : ledger.resources) {
     const Address address = address_of_descriptor(resource.number);

@@ -12,7 +12,7 @@ namespace leakline {
 struct RisingLine {
   std::map<Ref, double> cells;  // with how far each rose
   Amount held;
-  bool is_pool = false;  // they are a library's mappings
+  bool is_pool = false;        // they are a library's mappings
   bool is_of_objects = false;  // only the JVM's or Julia's objects can keep them
 };
 

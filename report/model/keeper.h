@@ -21,7 +21,8 @@ struct Keeper {
   // Equal for two sights of one holder, though its function has moved on to another line.
   [[nodiscard]] std::string identity() const {
     std::string text = type;
-    for (const std::string& step : path) text += '\n' + step.substr(0, step.find(" at ") == step.npos ? step.npos : step.rfind(':'));
+    for (const std::string& step : path)
+      text += '\n' + step.substr(0, step.find(" at ") == step.npos ? step.npos : step.rfind(':'));
     return text;
   }
 

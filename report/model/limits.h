@@ -22,7 +22,7 @@ constexpr LimitRow row_of(Limit limit) {
                                                   {"throttled at memory.high", true, true},
                                                   {"out of GPU memory", true, false},
                                                   {"disk full", true, true},
-{"-Xmx reached", true, false}});
+                                                  {"-Xmx reached", true, false}});
   static_assert(kRows.size() == kLimitCount);
   return kRows[static_cast<size_t>(limit)];
 }

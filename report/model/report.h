@@ -205,9 +205,9 @@ enum class Cause : uint8_t {
 };
 
 inline constexpr std::array<std::string_view, 13> kCauseNames = {
-    "allocator-held",  "copy-on-write", "file-pages", "unexplained",
-    "stopped-growing", "filling",       "spike",      "library-cycle",
-    "runtime-heap",    "pool-held",     "undecided",  "released", "garbage"};
+    "allocator-held", "copy-on-write", "file-pages",    "unexplained",  "stopped-growing",
+    "filling",        "spike",         "library-cycle", "runtime-heap", "pool-held",
+    "undecided",      "released",      "garbage"};
 constexpr std::string_view name_of(Cause cause) { return kCauseNames[static_cast<size_t>(cause)]; }
 
 // Growth that is no finding.

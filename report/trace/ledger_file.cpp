@@ -138,7 +138,8 @@ class Parser {
   }
 
   void read_runtime_heap(const format::RuntimeHeap& heap) {
-    ledger_.last_full_collection = std::max(ledger_.last_full_collection, heap.last_full_collection);
+    ledger_.last_full_collection =
+        std::max(ledger_.last_full_collection, heap.last_full_collection);
     if (heap.head.subtype == static_cast<uint8_t>(Pool::jvm))
       java_capacity_ = plausible(heap.capacity);
   }

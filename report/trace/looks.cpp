@@ -83,7 +83,8 @@ json stored_sighting(const Sighting& sighting) {
   if (sighting.reachable)
     stored.update({{"reachable", *sighting.reachable},
                    {"awaits_finalizer", sighting.awaits_finalizer},
-                   {"settled", sighting.is_settled}, {"keeper_level", sighting.is_keeper_level}});
+                   {"settled", sighting.is_settled},
+                   {"keeper_level", sighting.is_keeper_level}});
   store_if_set(stored, "watch", sighting.watch);
   return stored;
 }
@@ -94,11 +95,11 @@ Sighting loaded_sighting(const json& stored) {
                     .watch = load_if_set<size_t>(stored, "watch"),
                     .cycle = stored.at("cycle"),
                     .is_unreferenced = stored.at("unreferenced"),
-.reachable = load_if_set<double>(stored, "reachable"),
-.awaits_finalizer = stored.value("awaits_finalizer", 0.0),
-.is_settled = stored.value("settled", false),
-.is_keeper_level = stored.value("keeper_level", false),
-.filler = stored.value("filler", Ref{0}),
+                    .reachable = load_if_set<double>(stored, "reachable"),
+                    .awaits_finalizer = stored.value("awaits_finalizer", 0.0),
+                    .is_settled = stored.value("settled", false),
+                    .is_keeper_level = stored.value("keeper_level", false),
+                    .filler = stored.value("filler", Ref{0}),
                     .library_state = stored.value("library_state", ""),
                     .type = stored.value("type", ""),
                     .type_file = stored.value("type_file", ""),

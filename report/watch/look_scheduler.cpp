@@ -182,7 +182,8 @@ void LookScheduler::judge(const fs::path& path, Candidate& candidate, Occasion o
     bool is_thorough = false;
     for (const Evidence& evidence : find_leaks(job, judging_.thresholds).evidence) {
       const bool is_excused =
-          (evidence.explained_by.value_or(Cause::undecided) != Cause::undecided && !evidence.may_be_garbage) ||
+          (evidence.explained_by.value_or(Cause::undecided) != Cause::undecided &&
+           !evidence.may_be_garbage) ||
           job.sites[evidence.sites.front()].excuse_for(evidence.reason) != nullptr;
       if (is_excused || is_settling || !evidence.test.empty() ||
           (evidence.reason != Reason::growing && evidence.reason != Reason::cycle))
@@ -200,12 +201,13 @@ void LookScheduler::judge(const fs::path& path, Candidate& candidate, Occasion o
       } else if (effort.settled_in == process->pid) {
         effort.settled_in.reset();
       }
-      is_due = is_due ||
-               (occasion == Occasion::warning
-                    ? !evidence.keeper && evidence.cycle.empty() && !evidence.is_unreferenced
-                : occasion == Occasion::question
-                    ? effort.looks == 0
-                    : evidence.explained_by != Cause::garbage && !effort.settled_in && effort.looks < kMostLooks && now() >= effort.next_look);
+      is_due =
+          is_due || (occasion == Occasion::warning
+                         ? !evidence.keeper && evidence.cycle.empty() && !evidence.is_unreferenced
+                     : occasion == Occasion::question
+                         ? effort.looks == 0
+                         : evidence.explained_by != Cause::garbage && !effort.settled_in &&
+                               effort.looks < kMostLooks && now() >= effort.next_look);
       // Only a look tells garbage from a leak, and only up to its own time. So each process gets a
       // further one whenever such a line has grown by a quarter.
       if (evidence.may_be_garbage) {
@@ -236,7 +238,8 @@ void LookScheduler::judge(const fs::path& path, Candidate& candidate, Occasion o
       // A thorough look does not put off the next quick one, since the line may yet start to leak
       // in another way, as it does after torch.compile has ended.
       if (effort->next_look > now()) continue;
-      effort->next_look = now() + (is_thorough ? 1 : now() - started) * (1 << 2 * std::min(effort->looks, kMostLooks));
+      effort->next_look = now() + (is_thorough ? 1 : now() - started) *
+                                      (1 << 2 * std::min(effort->looks, kMostLooks));
       ++effort->looks;
     }
     // If the process ended during the look, the obstacle is only its teardown and is not reported.

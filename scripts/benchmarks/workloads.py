@@ -31,16 +31,23 @@ def _pairs(call: str) -> Callable[[Bench], list[str]]:
     return lambda bench: [bench.program("pairs"), call, str(bench.scaled(1_000_000))]
 
 
-def _jvm(bench: Bench) -> list[str]:
-    if not shutil.which("javac"):
-        raise Missing("it needs a JDK")
-    subprocess.run(["javac", "-g", "-d", bench.folder, SOURCES / "Buffers.java"], check=True)
-    return ["java", "-cp", str(bench.folder), "Buffers", str(bench.scaled(100_000))]
+def _jvm(name: str, size: int) -> Callable[[Bench], list[str]]:
+    def command(bench: Bench) -> list[str]:
+        if not shutil.which("javac"):
+            raise Missing("it needs a JDK")
+        subprocess.run(["javac", "-g", "-d", bench.folder, SOURCES / f"{name}.java"], check=True)
+        return ["java", "-cp", str(bench.folder), name, str(bench.scaled(size))]
+
+    return command
 
 
-def _julia(bench: Bench) -> list[str]:
-    script = str(SOURCES / "arrays.jl")
-    return [runtime("julia", "julia"), "--startup-file=no", script, str(bench.scaled(500_000))]
+def _julia(script: str, size: int) -> Callable[[Bench], list[str]]:
+    return lambda bench: [
+        runtime("julia", "julia"),
+        "--startup-file=no",
+        str(SOURCES / script),
+        str(bench.scaled(size)),
+    ]
 
 
 WORKLOADS: dict[str, Callable[[Bench], list[str]]] = {
@@ -59,6 +66,8 @@ WORKLOADS: dict[str, Callable[[Bench], list[str]]] = {
     "long-module": lambda bench: python("long_module.py", bench.scaled(30_000)),
     "import": lambda _: [runtime("torch", "python"), "-c", "import torch"],
     "sites": lambda bench: [bench.program("sites"), str(bench.scaled(1_000_000))],
-    "jvm": _jvm,
-    "julia": _julia,
+    "jvm": _jvm("Buffers", 100_000),
+    "jvm-objects": _jvm("Tokens", 1500),
+    "julia": _julia("arrays.jl", 500_000),
+    "julia-objects": _julia("gradients.jl", 3000),
 }

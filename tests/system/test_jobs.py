@@ -50,6 +50,7 @@ SLOW_TO_START = {"compile_train.py"}
 # These take the longest.
 ONLY_IN_FULL = {
     *("healthy_sklearn.py", "notebook_out_cache.py", "HeapManagers.java", "polars_frames.py"),
+    *("StatsListeners.java", "CodecPool.java", "variable_registry.jl"),
     *("healthy_ort_arena.py", "train_then_test.py", "cam_hooks.py"),
     *("compile_train.py", "hf_trainer.py", "notebook.py", "optuna_xgb.py", "sb3_ppo.py"),
     *("serve.py", "append_loss.py", "metric_state.py", "joblib_tmpfs.py", "sweep_atexit.py"),
@@ -72,6 +73,8 @@ def command(build, job):
         return [build(f"jobs/{job}", "-O2")]
     if job.endswith(".java"):
         return ["java", "-Xmx400m", "-Xmn16m", "-cp", build.classes(f"jobs/{job}"), job[:-5]]
+    if job.endswith(".jl"):
+        return [environment("julia", "julia"), "--startup-file=no", JOBS / job]
     return [environment("jobs", "python"), JOBS / job]
 
 
@@ -97,7 +100,8 @@ def is_undecided(report, job):
 
 
 def source_of(frame):
-    return linecache.getline(frame["file"], frame["line"])
+    # The JVM gives only the name of a file.
+    return linecache.getline(str(JOBS / frame["file"]), frame["line"])
 
 
 def assert_as_expected(tracer, folder, job):
@@ -178,7 +182,9 @@ def test_auto_mode(tracer, command, env, job, how):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("job", [job for job in EXPECTED if "grown_at" in EXPECTED[job]])
+@pytest.mark.parametrize(
+    "job", [job for job in EXPECTED if "grown_at" in EXPECTED[job] and ".jl" not in job]
+)
 def test_why_without_a_trace(tracer, command, env, job):
     running = tracer.start(*command, "leaky", env=env)
     time.sleep(1)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import LEAKLINE, LIBRARY, environment, open_files, wait_until, with_fixed_addresses
+from harness import LEAKLINE, LIBRARY, PROGRAMS, environment, open_files, wait_until, with_fixed_addresses
 from test_keepers import KEEPERS, finding_at, have_keepers
 
 TROUBLES = KEEPERS / "troubles.py"
@@ -142,6 +142,17 @@ def test_damaged_memory(tracer, fuzzers, scale, version):
     counts = tracer.untraced(*fuzzer, timeout=20 * looks).expect(0).stdout.split()
     assert len(counts) == looks and int(counts[0]) >= 10
     assert job.kill().report.complete
+
+
+@pytest.mark.full
+def test_damaged_memory_of_julia(tracer, fuzzers, julia, libtensor):
+    job = tracer.start_preloaded(*julia, PROGRAMS / "heaps/jobs.jl", "const", 60, env=libtensor)
+    job.report_once(lambda report: report.total("heap").bytes > 80 << 20)
+    job.signal(signal.SIGSTOP)
+    fuzzer = [*with_fixed_addresses(), fuzzers / "walker_fuzz", job.folder, 40]
+    counts = tracer.untraced(*fuzzer, timeout=800).expect(0).stdout.split()
+    assert len(counts) == 40 and int(counts[0]) >= 1
+    job.kill()
 
 
 def test_damaged_memory_in_a_survey(tracer, fuzzers, python, scale):

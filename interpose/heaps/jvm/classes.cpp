@@ -30,9 +30,10 @@ uint8_t traits_by_name(std::string_view name) {
   if (is_one_of(name, {"java.lang.ref.PhantomReference", "java.lang.ref.FinalReference"}))
     return ClassInfo::kFinalization;
   if (name == "scala.collection.immutable.Vector") return ClassInfo::kNestsArrays;
-  const bool is_part = is_of_collections(name) && !contains(name, "AbstractMap$") &&
-                       (name.ends_with("Node") || name.ends_with("Entry") || name.ends_with("Bin") ||
-                        name.ends_with("$Index") || name.ends_with("$Tree"));
+  const bool is_part =
+      is_of_collections(name) && !contains(name, "AbstractMap$") &&
+      (name.ends_with("Node") || name.ends_with("Entry") || name.ends_with("Bin") ||
+       name.ends_with("$Index") || name.ends_with("$Tree"));
   return is_part ? ClassInfo::kCollectionPart : 0;
 }
 
@@ -118,8 +119,11 @@ const ClassInfo* Classes::describe(Handle type, std::string_view name) {
       add({id, add_name(*paths_, field), *form});
   });
   if (field_count_ == fields_.size()) return nullptr;
-  // The name of an anonymous class, such as Cache$1, tells less than that of the collection that it extends.
-  const bool is_anonymous = base != nullptr && base->traits != 0 && name[name.find_last_not_of("0123456789")] == '$' && !name.ends_with('$');
+  // The name of an anonymous class, such as Cache$1, tells less than that of the collection that it
+  // extends.
+  const bool is_anonymous = base != nullptr && base->traits != 0 &&
+                            name[name.find_last_not_of("0123456789")] == '$' &&
+                            !name.ends_with('$');
   return &(classes_[class_count_++] = {env_.call<Handle>(Native::new_local_ref, type),
                                        is_anonymous ? base->name : add_name(*paths_, name), traits,
                                        std::span(fields_).subspan(first, field_count_ - first)});

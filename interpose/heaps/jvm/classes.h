@@ -29,7 +29,7 @@ struct ClassInfo {
   enum Trait : uint8_t {
     kObjectArray = 1 << 0,
     kLongArray = 1 << 1,
-    kCollection = 1 << 2,     // of the JDK or of Scala's library
+    kCollection = 1 << 2,      // of the JDK or of Scala's library
     kCollectionPart = 1 << 3,  // a node or an entry of one
     kThreadLocal = 1 << 4,
     kFinalization = 1 << 5,  // a phantom or final reference

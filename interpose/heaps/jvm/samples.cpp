@@ -78,8 +78,8 @@ void set_interval() {
     sampler.call(Tool::set_heap_sampling_interval, static_cast<int32_t>(wanted));
 }
 
-// A concurrent collection spares what is allocated while it runs. So it is known to have tested only
-// the samples that are older than one which it has cleared, or than the probe.
+// A concurrent collection spares what is allocated while it runs. So it is known to have tested
+// only the samples that are older than one which it has cleared, or than the probe.
 void sweep_if_collected(Interface<Native> env, heaps::Survivors::Release release) {
   const int64_t started = sys::now_ns();
   if (started < next_sweep_ns || !probes.has_collected(env)) return;
@@ -101,12 +101,13 @@ void sweep_if_collected(Interface<Native> env, heaps::Survivors::Release release
       release);
   if (was_full && !is_distrusted.exchange(false)) survivors.note_full_collection();
   const int64_t run_ns_per_spent_ns = ledger::has_trait(format::kExactMode) ? 30 : 400;
-  next_sweep_ns = started + (sys::now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before) * run_ns_per_spent_ns;
+  next_sweep_ns =
+      started + (sys::now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before) * run_ns_per_spent_ns;
 }
 
 // A weak reference keeps its object until the old objects are collected: any object under the
-// generational ZGC, and a very large one under G1. So each cell may have only so many bytes of large
-// objects sampled in a second.
+// generational ZGC, and a very large one under G1. So each cell may have only so many bytes of
+// large objects sampled in a second.
 class LargeObjects {
  public:
   // How many were passed over before this one, which it stands for. Nothing to pass it over too. A
@@ -123,7 +124,8 @@ class LargeObjects {
     }
     // That is 4 MB/s, but more of very large objects, so that their line still has a curve.
     const int64_t ns_for_huge_byte = ledger::has_trait(format::kExactMode) ? 16 : 64;
-    account.closed_until_ns = now + std::max(std::min<int64_t>(bytes * 250, 50'000'000), bytes * ns_for_huge_byte);
+    account.closed_until_ns =
+        now + std::max(std::min<int64_t>(bytes * 250, 50'000'000), bytes * ns_for_huge_byte);
     return std::exchange(account.passed_over, 0);
   }
 
@@ -193,8 +195,8 @@ int32_t get_potential_capabilities(void* tool, Capabilities* offered) {
 
 // False if the table is read-only. The futex operation adds 0 to the entry in order to find out.
 bool stand_in(Tool function, CapabilitiesCall* hook, CapabilitiesCall*& real) {
-  auto* entry = pointer_to<CapabilitiesCall*>(peek(address_of(sampler.self))) +
-                static_cast<size_t>(function);
+  auto* entry =
+      pointer_to<CapabilitiesCall*>(peek(address_of(sampler.self))) + static_cast<size_t>(function);
   int unused = 0;
   if (sys::call(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, 0, entry,
                 FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) < 0)
@@ -230,7 +232,8 @@ void start_sampling(Interface<Invocation> vm, Interface<Native> env, int64_t cap
 
 void for_each_sample(Callback<const ObjectSample&, Handle> visit) {
   with_samples([&] {
-    survivors.for_each([&](const ObjectSample& sample) { visit(sample, pointer_to(sample.handle)); });
+    survivors.for_each(
+        [&](const ObjectSample& sample) { visit(sample, pointer_to(sample.handle)); });
   });
 }
 

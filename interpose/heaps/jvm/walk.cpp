@@ -25,8 +25,7 @@ bool is_recorded(uint64_t number) {
 
 }  // namespace
 
-void Walk::start(Interface<Tool> tool, Interface<Native> env, Goal goal,
-                 format::JavaPaths& paths) {
+void Walk::start(Interface<Tool> tool, Interface<Native> env, Goal goal, format::JavaPaths& paths) {
   env_ = env;
   goal_ = goal;
   paths_ = &paths;
@@ -128,13 +127,14 @@ void Walk::reach(Handle object, const Visit& from, Way way, Name label) {
   const uint64_t sample = targets_.take(object);
   if (is_leaf && sample == 0) return;
 
-  const bool is_part =
-      from.collection != 0 &&
-      (type->has(ClassInfo::kCollectionPart) ||
-       (way == Way::field && (is_array || type->has(ClassInfo::kCollection))) ||
-       (is_array && (from.collection & ClassInfo::kNestsArrays) != 0));
+  const bool is_part = from.collection != 0 &&
+                       (type->has(ClassInfo::kCollectionPart) ||
+                        (way == Way::field && (is_array || type->has(ClassInfo::kCollection))) ||
+                        (is_array && (from.collection & ClassInfo::kNestsArrays) != 0));
   Visit visit = {.type = type, .step = from.step, .round = from.round, .stride = 1};
-  visit.collection = is_part ? from.collection : type->has(ClassInfo::kCollection) ? type->traits : 0;
+  visit.collection = is_part                             ? from.collection
+                     : type->has(ClassInfo::kCollection) ? type->traits
+                                                         : 0;
   if (is_array) visit.length = env_.call(Native::get_array_length, object);
   if (is_part || (way == Way::field && type == from.type)) {
     ++paths_->steps[visit.step].users;
@@ -267,7 +267,8 @@ void Walk::read_next_round(uint16_t index) {
   Visit visit = array.visit;
   visit.object = env_.call<Handle>(Native::new_local_ref, visit.object);
   visit.round = {index, static_cast<uint16_t>(array.rounds + 1)};
-  visit.stride = is_first ? std::bit_floor<uint32_t>(visit.length / kItemsInFirstRound) : array.stride;
+  visit.stride =
+      is_first ? std::bit_floor<uint32_t>(visit.length / kItemsInFirstRound) : array.stride;
   visit.next = is_first ? 0 : array.stride / 2;
   ++paths_->steps[visit.step].users;
   array.finds = 0;
@@ -304,8 +305,8 @@ uint32_t Walk::scale_of(Round round) const {
   for (; round.array != 0; round = arrays_[round.array].visit.round) {
     const LongArray& array = arrays_[round.array];
     if (round.number == array.rounds)
-      scale = std::min<uint64_t>(
-          scale * (array.rounds == 1 ? array.stride : 2 * array.stride - 1), UINT32_MAX);
+      scale = std::min<uint64_t>(scale * (array.rounds == 1 ? array.stride : 2 * array.stride - 1),
+                                 UINT32_MAX);
   }
   return scale;
 }

@@ -18,8 +18,7 @@ class Walk {
  public:
   using Way = format::JavaPaths::Way;
 
-  void start(Interface<Tool> tool, Interface<Native> env, Goal goal,
-             format::JavaPaths& paths);
+  void start(Interface<Tool> tool, Interface<Native> env, Goal goal, format::JavaPaths& paths);
 
   // A root's step lasts until release(). Returns 0 if there is no room.
   uint32_t add_root(Way way, std::string_view label);

@@ -1,5 +1,6 @@
 // The thread that walks the JVM's heap, mostly when the command asks. The JVM knows of this thread
-// only during a walk. It is started beforehand, since no hook runs at a place that is safe for that.
+// only during a walk. It is started beforehand, since no hook runs at a place that is safe for
+// that.
 #include <pthread.h>
 #include <sys/prctl.h>
 
@@ -14,8 +15,7 @@ namespace {
 constinit Interface<Invocation> walked_vm;
 constinit Interface<Tool> walkers_tool;
 
-void walk_heap(Interface<Native> env, Goal goal, Walk& walk,
-               format::JavaPaths& paths) {
+void walk_heap(Interface<Native> env, Goal goal, Walk& walk, format::JavaPaths& paths) {
   const Roots roots(walked_vm, walkers_tool, env, walk);
   const auto follow_lasting_roots = [&] {
     roots.add_static_fields();
@@ -90,7 +90,8 @@ void* run_walker(void* /*unused*/) {
   sys::call(SYS_prctl, PR_SET_NAME, "leakline");
   // The wait doubles with each walk of our own, so a process has few of them in its life.
   int64_t wait_ns = ledger::has_trait(format::kExactMode) ? 500'000'000 : 2'000'000'000;
-  for (int64_t waited_from = sys::now_ns(); is_alive(); sys::call(SYS_nanosleep, &kPause, nullptr)) {
+  for (int64_t waited_from = sys::now_ns(); is_alive();
+       sys::call(SYS_nanosleep, &kPause, nullptr)) {
     answer_any_request();
     if (sys::now_ns() - waited_from < wait_ns) continue;
     if (are_samples_overdue(wait_ns)) {

@@ -86,7 +86,13 @@ inline constexpr int32_t kToolVersion = 0x30010000;
 inline constexpr uint32_t kCanGetSourceFileName = 1U << 11;
 inline constexpr uint32_t kCanGetLineNumbers = 1U << 12;
 
-enum Event : int32_t { kFirstEvent = 50, kVmDeath = 51, kClassLoad = 55, kClassPrepare = 56, kSampledObjectAlloc = 86, };
+enum Event : int32_t {
+  kFirstEvent = 50,
+  kVmDeath = 51,
+  kClassLoad = 55,
+  kClassPrepare = 56,
+  kSampledObjectAlloc = 86,
+};
 
 using Capabilities = std::array<uint32_t, 4>;
 

@@ -46,7 +46,8 @@ struct Evidence {
   bool is_unreferenced = false;
   const Sighting* sighting = nullptr;  // the one that gave the keeper, or showed that there is none
   uint32_t filler_stack = 0;
-  std::vector<std::pair<Tick, const Sighting*>> reachability;  // each that measured it in its process
+  std::vector<std::pair<Tick, const Sighting*>>
+      reachability;             // each that measured it in its process
   bool may_be_garbage = false;  // so each further rise needs a further look
 
   std::optional<Suspect> suspect;

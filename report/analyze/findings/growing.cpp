@@ -209,8 +209,8 @@ class LineExaminer {
     const SiteId largest = by_weight(evidence.shares).front();
     // Python takes a new arena only once in many steps, so arenas give no amount for each step. Nor
     // do sampled objects, since they do not show how many of them one step makes.
-    if (!evidence.approximate && !is_collected(job_.sites[largest].pool) && growth_.measure != Measure::resident &&
-        evidence.decision.outcome >= Outcome::undecided) {
+    if (!evidence.approximate && !is_collected(job_.sites[largest].pool) &&
+        growth_.measure != Measure::resident && evidence.decision.outcome >= Outcome::undecided) {
       if (const auto runs = steps(largest, kept_by_steps(evidence)))
         evidence.steps =
             *runs * (evidence.in_bytes ? rise_.amount / rise_over(floors(), rise_) : 1);

@@ -32,7 +32,8 @@ std::vector<Seen> all_seen(const Job& job) {
     const auto tick = static_cast<Tick>(
         std::clamp<double>((static_cast<double>(look.unix_ns) -
                             static_cast<double>(job.ledger_of(*process)->identity.start_unix_ns)) /
-                               1e9 / format::kTickSeconds, 0, INT32_MAX));
+                               1e9 / format::kTickSeconds,
+                           0, INT32_MAX));
     for (const Sighting& sighting : look.sightings) {
       Seen& seen = all.emplace_back(Seen{&sighting, *process, tick, {}});
       for (const Ref cell : sighting.cells) {

@@ -26,7 +26,9 @@ double memory_per_second(const Job& job, const Group& group, const Evidence& lea
   std::map<int, double> by_process;
   for (const Evidence* other : group) {
     // A collected heap takes its memory from the kernel well ahead of its objects.
-    if (!other->growth || is_collected(job.sites[other->sites.front()].pool) || !ran_side_by_side(job, lead, *other, true)) continue;
+    if (!other->growth || is_collected(job.sites[other->sites.front()].pool) ||
+        !ran_side_by_side(job, lead, *other, true))
+      continue;
     double& most = by_process[*other->processes.begin()];
     most = std::max(most, other->kind == Kind::shm ? 0 : other->growth->process_per_second);
   }
@@ -46,7 +48,8 @@ double use_per_second(const Job& job, const Group& group, const Evidence& eviden
     });
     return std::max(evidence.bytes_per_second, memory_per_second(job, own, evidence));
   }
-  const Rate rate = limit == Limit::gpu_memory || limit == Limit::java_heap ? rate_in_same_memory(job, group, evidence)
+  const Rate rate = limit == Limit::gpu_memory || limit == Limit::java_heap
+                        ? rate_in_same_memory(job, group, evidence)
                     : row_of(limit).is_shared
                         ? rate_of(job, group, evidence, true)
                         : Rate{evidence.count_per_second, evidence.bytes_per_second};
@@ -90,14 +93,16 @@ std::optional<double> find_limit(const Job& job, const Group& group, const Evide
   for (const auto [limit, per_unit] : row_of(evidence.kind).uses_up) {
     const bool is_in_java_heap = job.sites[evidence.sites.front()].pool == Pool::jvm;
     // That heap's address space is reserved from the start.
-    if (limit == Limit::none || limit == (is_in_java_heap ? Limit::address_space : Limit::java_heap))
+    if (limit == Limit::none ||
+        limit == (is_in_java_heap ? Limit::address_space : Limit::java_heap))
       continue;
     const LimitRow row = row_of(limit);
     const double per_second = use_per_second(job, group, evidence, limit) * per_unit;
     const auto left =
         static_cast<double>(ledger.room_for(limit, job.sites[evidence.sites.front()].device));
     if (left <= 0 || per_second <= 0) continue;
-    // The room on a card, on a disk or in the Java heap is recorded as it is used up, and so is current.
+    // The room on a card, on a disk or in the Java heap is recorded as it is used up, and so is
+    // current.
     const double seconds =
         std::max(left / per_second - (limit >= Limit::gpu_memory ? 0 : age), 0.0);
     soonest = std::min(seconds, soonest.value_or(INFINITY));

@@ -153,7 +153,8 @@ bool StackFacts::is_storage_of_object(uint32_t stack) const {
   const auto& nodes = stacks_.nodes();
   const StackNode& caller = caller_of_libc(stack);
   if (file_name(stacks_.sources()[caller.source].path).starts_with("libjulia-internal")) {
-    const std::string& function = symbolizer_.frames()[symbolizer_.frames_of(caller).back()].function;
+    const std::string& function =
+        symbolizer_.frames()[symbolizer_.frames_of(caller).back()].function;
     return function.find("managed_malloc") != std::string::npos ||
            function.find("big_alloc") != std::string::npos;
   }

@@ -17,7 +17,8 @@ std::map<Pool, int64_t> unused_in_pools(
     const Ledger& ledger, const std::function<Amount(const std::vector<FloorChange>&)>& level_of) {
   std::map<Pool, int64_t> unused;
   for (const Cell& cell : ledger.cells) {
-    if (cell.pool() == Pool::none || cell.pool() == Pool::python || is_collected(cell.pool()) || cell.kind == Kind::gpu)
+    if (cell.pool() == Pool::none || cell.pool() == Pool::python || is_collected(cell.pool()) ||
+        cell.kind == Kind::gpu)
       continue;
     const int64_t pages = level_of(cell.pages).bytes;
     unused[cell.pool()] += !cell.is_segment() ? -level_of(cell.floor).bytes

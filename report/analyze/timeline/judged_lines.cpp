@@ -40,7 +40,9 @@ std::vector<JudgedLine> gather_judged_lines(const Job& job) {
   job.for_each_cell([&](int process, const Cell& cell, SiteId id) {
     if ((cell.floor.empty() && cell.lost.empty() && cell.collections == 0) || cell.is_segment())
       return;
-    if (!is_judged_over_time(job, process) || is_warm_up(job, process, cell) || is_jvms_own(job, process, cell)) return;
+    if (!is_judged_over_time(job, process) || is_warm_up(job, process, cell) ||
+        is_jvms_own(job, process, cell))
+      return;
     // Checkpoints, logs and caches have names that the program chose.
     if (cell.kind == Kind::file && !cell.has(format::kCreates) &&
         job.facts.sign_in(cell.stack, {Sign::makes_temporary_name}) == Sign::none)
@@ -52,8 +54,8 @@ std::vector<JudgedLine> gather_judged_lines(const Job& job) {
     const MergedSite& site = job.sites[id];
     groups
         .try_emplace(
-            {cell.kind, line, site.device, site.reserved, is_collected(site.pool), job.facts.is_loading_code(cell.stack),
-             site.suppressed_by, site.reason_suppressed_by},
+            {cell.kind, line, site.device, site.reserved, is_collected(site.pool),
+             job.facts.is_loading_code(cell.stack), site.suppressed_by, site.reason_suppressed_by},
             JudgedLine{cell.kind, line, {}})
         .first->second.cells[process]
         .push_back(&cell);

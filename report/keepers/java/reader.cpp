@@ -13,7 +13,8 @@ constexpr uint32_t step_at(Address address) { return (address - kFirstStep) / kW
 constexpr std::string_view kScalasInstance = "MODULE$";
 
 std::string without_scalas_marks(std::string name) {
-  if (const size_t prefix = name.rfind("$$"); prefix != std::string::npos) name.erase(0, prefix + 2);
+  if (const size_t prefix = name.rfind("$$"); prefix != std::string::npos)
+    name.erase(0, prefix + 2);
   return name;
 }
 

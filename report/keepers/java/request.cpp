@@ -37,14 +37,13 @@ JavaWalk fetch_walk(ProcessMemory& memory, Address paths) {
   memory.refresh();
   const auto names = read_start_of<decltype(JavaPaths::names)>(
       memory, paths + offsetof(JavaPaths, names), paths + offsetof(JavaPaths, name_bytes));
-  return {
-      .steps = read_start_of<decltype(JavaPaths::steps)>(memory, paths + offsetof(JavaPaths, steps),
-                                                         paths + offsetof(JavaPaths, step_count)),
-      .finds = read_start_of<decltype(JavaPaths::finds)>(memory, paths + offsetof(JavaPaths, finds),
-                                                         paths + offsetof(JavaPaths, find_count)),
-      .names = {names.begin(), names.end()},
-      .widest_stride = memory.read<uint32_t>(paths + offsetof(JavaPaths, widest_stride)),
-      .is_cut_short = memory.read<uint8_t>(paths + offsetof(JavaPaths, is_cut_short)) != 0};
+  return {.steps = read_start_of<decltype(JavaPaths::steps)>(
+              memory, paths + offsetof(JavaPaths, steps), paths + offsetof(JavaPaths, step_count)),
+          .finds = read_start_of<decltype(JavaPaths::finds)>(
+              memory, paths + offsetof(JavaPaths, finds), paths + offsetof(JavaPaths, find_count)),
+          .names = {names.begin(), names.end()},
+          .widest_stride = memory.read<uint32_t>(paths + offsetof(JavaPaths, widest_stride)),
+          .is_cut_short = memory.read<uint8_t>(paths + offsetof(JavaPaths, is_cut_short)) != 0};
 }
 
 // Lines that are slight beside the largest do not count.
@@ -83,7 +82,8 @@ JavaWalk walk_java_heap(const WatchedLedger& ledger, ProcessMemory& memory,
     for (const Target& target : targets) wanted.insert(target.begin);
     // A collection's array tells which line fills it, and so is kept although it is no target.
     std::erase_if(walk.finds, [&](const JavaWalk::Find& find) {
-      return (wanted.erase(find.address) == 0 && !find.is_storage) || find.step >= walk.steps.size();
+      return (wanted.erase(find.address) == 0 && !find.is_storage) ||
+             find.step >= walk.steps.size();
     });
     return walk;
   };

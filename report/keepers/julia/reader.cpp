@@ -56,8 +56,9 @@ void JuliaReader::for_each_global(Address module,
   for (uint64_t index = 0; index < count; ++index) {
     const auto binding = memory_.read<Binding>(memory_.read(list + (1 + index) * kWord));
     const auto partition = memory_.read<Partition>(binding.partition);
-    const bool has_constant = is_constant(partition.kind) || (is_imported_constant(partition.kind) &&
-                                                              types_.is_module(partition.restriction));
+    const bool has_constant =
+        is_constant(partition.kind) ||
+        (is_imported_constant(partition.kind) && types_.is_module(partition.restriction));
     if (!visit(memory_.read(binding.global_ref + kWord),
                has_constant && binding.partition != 0 ? partition.restriction : binding.value))
       return;
@@ -69,7 +70,8 @@ void JuliaReader::add_roots(Edges& out) {
   const Address main = memory_.read(roots_.main_module);
   std::vector<Address> modules;
   const auto add_module = [&](Address value) {
-    if (types_.is_module(value) && std::ranges::count(modules, value) == 0) modules.push_back(value);
+    if (types_.is_module(value) && std::ranges::count(modules, value) == 0)
+      modules.push_back(value);
   };
   add_module(main);
   add_module(memory_.read(roots_.base_module));
@@ -140,8 +142,9 @@ std::optional<Container> JuliaReader::container_at(Address object) {
   if (type == nullptr) return std::nullopt;
   const auto data_of = [&](Address memory) { return memory_.read(memory + kWord); };
   if (type->form == JuliaForm::table)
-    return Container{.length = types_.read_field(object, "count"),
-                     .buffer = data_of(types_.read_field(object, "keys") + types_.read_field(object, "ht"))};
+    return Container{
+        .length = types_.read_field(object, "count"),
+        .buffer = data_of(types_.read_field(object, "keys") + types_.read_field(object, "ht"))};
   const Elements elements = elements_of(object);
   if (elements.memory == 0) return std::nullopt;
   return Container{.length = elements.count, .buffer = data_of(elements.memory)};
@@ -202,8 +205,10 @@ void JuliaReader::add_locals(Address task, Edges& out) {
   }
   // Compiled code keeps an Array's Memory in a slot of its own, and the Array is the better name.
   for (const Address object : found)
-    follow(object, {EdgeKind::variable, names_.intern("a local variable"),
-                    elements_of(object).memory == object ? cost::kInterior : cost::kTyped}, out);
+    follow(object,
+           {EdgeKind::variable, names_.intern("a local variable"),
+            elements_of(object).memory == object ? cost::kInterior : cost::kTyped},
+           out);
 }
 
 void JuliaReader::add_slots(Address value, const JuliaType& type, std::optional<EdgeKind> as,

@@ -33,7 +33,8 @@ class JuliaReader final : public HeapReader {
     uint64_t count = 0;
   };
 
-  // Calls visit(symbol, value) for each global that the module defines, and each module that it uses.
+  // Calls visit(symbol, value) for each global that the module defines, and each module that it
+  // uses.
   void for_each_global(Address module, const std::function<bool(Address, Address)>& visit);
   void add_globals(Address module, bool is_users, Edges& out);
   void add_locals(Address task, Edges& out);

@@ -52,7 +52,8 @@ bool is_left_out(std::string_view name) {
 }  // namespace
 
 Address JuliaTypes::tag_of(Address object) const {
-  return object % kWord != 0 || object < kPageBytes ? 0 : memory_.read(object - kWord) & ~Address{15};
+  return object % kWord != 0 || object < kPageBytes ? 0
+                                                    : memory_.read(object - kWord) & ~Address{15};
 }
 
 bool JuliaTypes::is_module(Address object) const { return tag_of(object) == kModuleTag; }
@@ -106,16 +107,14 @@ void JuliaTypes::add_references(Address layout, JuliaType& into) const {
   const auto head = memory_.read<Layout>(layout);
   const Address offsets = layout + sizeof head + size_t{2} * head.fields * head.width();
   for (uint32_t index = 0; index < std::min(head.references, kMostFields); ++index)
-    into.slots.push_back(
-        {static_cast<uint32_t>(read_number(memory_, offsets + index * head.width(), head.width()) *
-                               kWord)});
+    into.slots.push_back({static_cast<uint32_t>(
+        read_number(memory_, offsets + index * head.width(), head.width()) * kWord)});
 }
 
 // Adds each Ptr that lies in a value of that type, which starts at `offset`.
 void JuliaTypes::add_pointers(Address type, uint32_t offset, int depth, JuliaType& into) const {
   constexpr int kDeepest = 4;
-  const bool is_reference =
-      std::ranges::count(into.slots, offset, &JuliaType::Slot::offset) != 0;
+  const bool is_reference = std::ranges::count(into.slots, offset, &JuliaType::Slot::offset) != 0;
   if (name_of(type) == "Ptr" && !is_reference) return into.slots.push_back({offset, 0, true});
   const Address layout = tag_of(type) == kDataTypeTag ? memory_.read(type + kLayout) : 0;
   if (layout == 0 || depth == kDeepest || (depth > 0 && is_reference)) return;
@@ -133,7 +132,8 @@ JuliaType JuliaTypes::describe(Address type) {
   const Address second_parameter = item_of(memory_.read(type + kParameters), 1);
   JuliaType described;
   if (name == "GenericMemory") {
-    described = {.name = names_.intern("Memory"), .form = Form::memory, .element_bytes = head.bytes};
+    described = {
+        .name = names_.intern("Memory"), .form = Form::memory, .element_bytes = head.bytes};
     if (head.has_boxed_elements()) {
       described.slots = {{0}};
     } else {
@@ -151,7 +151,8 @@ JuliaType JuliaTypes::describe(Address type) {
   add_references(layout, described);
   add_pointers(type, 0, 0, described);
   for (uint32_t index = 0; index < std::min(head.fields, kMostFields); ++index) {
-    const std::string field = text_of(item_of(memory_.read(memory_.read(type) + kFieldNames), index));
+    const std::string field =
+        text_of(item_of(memory_.read(memory_.read(type) + kFieldNames), index));
     const uint32_t offset = offset_of_field(layout, index);
     described.offsets[field] = offset;
     // A slot belongs to the last field that starts at or before it.
