@@ -219,7 +219,7 @@ class Looker {
   void measure_reachability(const HeapWalk& walk, const Routes& routes, const JavaWalk& java_walk,
                             const std::vector<std::vector<Target>>& by_line, Look& look) {
     const Reachability reachability(walk, routes, java_walk);
-    for (size_t line = 0; line < lines_.size() && memory_.is_alive(); ++line) {
+    for (size_t line = 0; line < lines_.size(); ++line) {
       if (lines_[line].is_pool) continue;
       const auto lasts = [&](const Target& target) {
         return std::ranges::binary_search(blocks_afterwards(), target.begin, {},

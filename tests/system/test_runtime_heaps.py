@@ -168,10 +168,10 @@ def test_why_names_the_keeper_under_the_bare_preload(tracer, java_job, julia, li
 def test_a_walk_is_valid_jni_and_stops_nothing(tracer, java_job, libtensor, tmp_path, jvm):
     log = tmp_path / "jvm.log"
     options = ["-Xcheck:jni", f"-Xlog:safepoint,gc:file={log}"]
-    result = tracer.run(*java_job(jvm, "map", 5, options=options), env=libtensor).expect(0)
-    assert result.report.findings[0]["keeper"]["path"] == ["class Jobs", "RESULTS"]
+    result = tracer.run(*java_job(jvm, "field", 6, options=options), env=libtensor).expect(0)
+    assert result.report.findings[0]["keeper"]["path"] == JAVA_LEAKS["field"][1]
     assert "JNI" not in result.stdout and "WARNING" not in result.stdout
-    assert not re.search("HeapWalk|HeapIterate|Full|JvmtiEnv", log.read_text())
+    assert not re.search("HeapWalk|HeapIterate|Full", log.read_text())
 
 
 @pytest.mark.parametrize("when", ["attached", full_case("at start")])

@@ -17,7 +17,7 @@ bool are_samples_overdue(int64_t wait_ns);
 // Takes a walk's finds in the place of that test. It reorders them.
 void count_reached_samples(std::span<format::JavaPaths::Find> finds, format::Tick walked_at);
 
-// A walk holds dead objects too, and so makes them outlive a collection that overlaps it. Call this
+// A walk touches dead samples too, and so makes them outlive a collection that overlaps it. Call this
 // at its start and at its end.
 void distrust_next_full_collection();
 

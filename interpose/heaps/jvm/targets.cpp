@@ -10,10 +10,15 @@ void Targets::start(Interface<Native> env, bool are_counted) {
   env_ = env;
   for_each_sample([&](const heaps::ObjectSample& sample, Handle weak) {
     if ((sample.state == heaps::ObjectSample::State::counted) != are_counted) return;
-    if (auto* object = env.call<Handle>(Native::new_local_ref, weak))
+    if (auto* object = env.call<Handle>(Native::new_weak_global_ref, weak))
       targets_[count_++] = {object, sample.address, 0};
   });
   follow_moves();
+}
+
+void Targets::finish() {
+  for (const Target& target : std::span(targets_).first(count_))
+    env_.call<void>(Native::delete_weak_global_ref, target.object);
 }
 
 bool Targets::follow_moves() {
@@ -25,9 +30,9 @@ bool Targets::follow_moves() {
   size_t moved = 0;
   for (size_t index = 0; index < count_; ++index) {
     Target& target = targets_[index];
-    // Under ZGC only a new reference is sure to have the present address.
-    const uintptr_t address =
-        present_address(Local(env_, env_.call<Handle>(Native::new_local_ref, target.object)));
+    const Local object(env_, env_.call<Handle>(Native::new_local_ref, target.object));
+    if (object == nullptr) continue;
+    const uintptr_t address = present_address(object);
     moved += target.address != 0 && target.address != address ? 1 : 0;
     target.address = address;
     size_t slot = hash_of(address) % by_address_.size();

@@ -10,8 +10,9 @@ namespace leakline::jvm {
 // The sampled objects. Valid when zeroed, for one walk.
 class Targets {
  public:
-  // Holds each by a local reference. It takes either the samples that are counted, or the others.
+  // Takes either the samples that are counted, or the others.
   void start(Interface<Native> env, bool are_counted);
+  void finish();
   // Reads their addresses again, if some time has passed. False if many had moved, as in a
   // compaction, after which a walk cannot tell what it has seen.
   bool follow_moves();
@@ -20,7 +21,7 @@ class Targets {
 
  private:
   struct Target {
-    Handle object;
+    Handle object;  // a weak reference of our own, since a sweep may delete the sample's
     uint64_t sample;
     uintptr_t address;
   };

@@ -312,6 +312,7 @@ uint32_t Walk::scale_of(Round round) const {
 }
 
 void Walk::finish() {
+  targets_.finish();
   for (size_t index = 0; index < paths_->find_count; ++index)
     paths_->finds[index].stands_for = scale_of(rounds_of_finds_[index]);
   paths_->widest_stride = 1;
