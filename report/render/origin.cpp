@@ -6,6 +6,7 @@
 #include <span>
 
 #include "report/base/words.h"
+#include "report/knowledge/java_packages.h"
 #include "report/knowledge/libraries.h"
 #include "report/render/describe.h"
 #include "report/symbolize/ownership.h"
@@ -27,8 +28,15 @@ std::vector<FrameId> path_of(const Report& report, const Site& site) {
     if (frame.own && !repeated && (frame.line > 0 || !has_lines)) path.push_back(*first);
   }
   if (!path.empty() || site.stack.empty()) return path;
-  const auto managed = [](const Frame& frame) { return frame.language != Language::native; };
-  const auto telling = std::ranges::find_if(site.stack, managed, frame_at);
+  const auto is_managed = [](const Frame& frame) {
+    return frame.language != Language::native && !is_type_frame(frame.function, frame.file);
+  };
+  const auto is_librarys = [&](const Frame& frame) {
+    return is_managed(frame) &&
+           (frame.language != Language::jvm || !is_platform_class(frame.function));
+  };
+  auto telling = std::ranges::find_if(site.stack, is_librarys, frame_at);
+  if (telling == site.stack.end()) telling = std::ranges::find_if(site.stack, is_managed, frame_at);
   return {telling == site.stack.end() ? site.stack.front() : *telling};
 }
 
@@ -80,8 +88,10 @@ bool is_telling_library_frame(const Frame& frame) {
   if (frame.own || frame.file.starts_with("<frozen") || format::is_generated_file(frame.file) ||
       is_plumbing(frame.function))
     return false;
-  // Julia gives the file "none" to the function behind a comprehension.
-  if (frame.language != Language::native) return frame.file != "none";
+  // Julia gives the file "none" to the function behind a comprehension, and the JVM makes a class
+  // for each lambda.
+  if (frame.language != Language::native)
+    return frame.file != "none" && frame.function.find("$$Lambda") == std::string::npos;
   if (file_name(frame.module).starts_with("libjulia") || file_name(frame.module) == "sys.so")
     return false;
   const Part part = part_of({.path = frame.module});

@@ -5,6 +5,7 @@
 #include "interpose/format/ownership.h"
 #include "report/base/usage_error.h"
 #include "report/base/words.h"
+#include "report/knowledge/java_packages.h"
 
 namespace leakline {
 namespace {
@@ -16,18 +17,6 @@ using format::starts_with_any;
 bool is_python_program(std::string_view name) {
   return name.starts_with("python") &&
          name.find_first_not_of("0123456789.dt", 6) == std::string_view::npos;
-}
-
-// The JVM does not tell which jar a class came from.
-bool is_library_class(std::string_view function) {
-  return starts_with_any(function,
-                         {"java.",           "javax.",         "jdk.",        "sun.",
-                          "com.sun.",        "scala.",         "dotty.",      "kotlin.",
-                          "kotlinx.",        "clojure.",       "groovy.",     "akka.",
-                          "org.apache.",     "org.bytedeco.",  "org.nd4j.",   "org.deeplearning4j.",
-                          "org.tensorflow.", "org.pytorch.",   "ai.djl.",     "ai.onnxruntime.",
-                          "ml.dmlc.",        "io.netty.",      "io.grpc.",    "com.google.",
-                          "org.junit.",      "org.scalatest.", "org.gradle.", "sbt."});
 }
 
 // Julia compiles packages, the user's too, into shared objects in its depot.

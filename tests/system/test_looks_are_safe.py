@@ -10,7 +10,15 @@ from pathlib import Path
 
 import pytest
 
-from harness import LEAKLINE, LIBRARY, PROGRAMS, environment, open_files, wait_until, with_fixed_addresses
+from harness import (
+    LEAKLINE,
+    LIBRARY,
+    PROGRAMS,
+    environment,
+    open_files,
+    wait_until,
+    with_fixed_addresses,
+)
 from test_keepers import KEEPERS, finding_at, have_keepers
 
 TROUBLES = KEEPERS / "troubles.py"

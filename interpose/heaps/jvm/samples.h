@@ -17,8 +17,8 @@ bool are_samples_overdue(int64_t wait_ns);
 // Takes a walk's finds in the place of that test. It reorders them.
 void count_reached_samples(std::span<format::JavaPaths::Find> finds, format::Tick walked_at);
 
-// A walk touches dead samples too, and so makes them outlive a collection that overlaps it. Call this
-// at its start and at its end.
+// A walk touches dead samples too, and so makes them outlive a collection that overlaps it. Call
+// this at its start and at its end.
 void distrust_next_full_collection();
 
 }  // namespace leakline::jvm

@@ -3,6 +3,7 @@
 #include "interpose/format/hash.h"
 #include "interpose/format/settings.h"
 #include "report/base/words.h"
+#include "report/knowledge/java_packages.h"
 
 namespace leakline {
 namespace {
@@ -46,7 +47,13 @@ StackFacts::Facts StackFacts::derive(uint32_t id) {
     const Source& outer = stacks_.sources()[stacks_.nodes()[caller.caller].source];
     facts.in_python_jit |= caller.source == 0 && outer.language == Language::python;
   }
-  if (source.language != Language::native) facts.managed_node = id;
+  if (source.language != Language::native && !is_type_frame(source.function, source.path)) {
+    facts.managed_node = id;
+    // All libraries allocate through the same few lines of the JDK.
+    if (facts.telling_node == 0 || source.language != Language::jvm ||
+        !is_platform_class(source.function))
+      facts.telling_node = id;
+  }
   // multiprocessing starts its workers with `python -c`, and that line is not the user's.
   if (source.function == "spawn_main") facts.own_without_line = kNone;
   if (!symbolizer_.may_be_own(node.source)) {
@@ -98,7 +105,7 @@ LineKey StackFacts::line_key(uint32_t stack) const {
   if (const auto frame = blame(stack))
     return mix(key_of(*frame), std::rotl(key_of(facts.own_managed), 1));
   const auto& nodes = stacks_.nodes();
-  const uint32_t telling = facts.managed_node;
+  const uint32_t telling = facts.telling_node;
   if (telling == 0) return facts.folded;
   return hash_of(nodes[telling].source, nodes[telling].place);
 }

@@ -88,6 +88,7 @@ class StackFacts {
     FrameId own_without_line = kNone;
     FrameId own_managed = kNone;
     uint32_t managed_node = 0;
+    uint32_t telling_node = 0;  // which stands for the line, if no frame is the user's
     Work work = Work::none;
     bool inside_fit = false;
     bool task_is_new = true;  // no frame of the user's has come since it started

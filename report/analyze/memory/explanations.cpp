@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "report/analyze/job/process_state.h"
 #include "report/analyze/memory/spike.h"
 #include "report/analyze/timeline/holdings.h"
 #include "report/analyze/timeline/moments.h"
@@ -191,12 +192,29 @@ class Explainer {
     // sampling error grow with the heap. The kernel's count must have risen too, since a stale
     // count of the allocator's free memory can fake such a rise.
     const auto growth = lasting_growth(life, parts.unexplained, thresholds_);
+    if (growth && growth->rise.amount <= uncounted_in_runtimes_heap(origin, growth->rise.last))
+      return;
     if (growth && 2 * growth->rise.amount >= rise_over(life.heap, growth->rise) &&
         2 * rise_over(parts.whole.floors, growth->rise) >= growth->rise.amount)
       add_unless_part_of_a_leak({.process = process,
                                  .cause = Cause::unexplained,
                                  .bytes = std::llround(growth->rise.amount),
                                  .to_decide = growth->size >= kLarge ? kToDecideTheRest : ""});
+  }
+
+  // What a runtime has mapped for its heap, and was not resident when its pages were last counted.
+  // A JVM has so many mappings that they are counted seldom, so this may be resident by now.
+  [[nodiscard]] double uncounted_in_runtimes_heap(const ProcessTimeline& origin,
+                                                  size_t window) const {
+    int64_t bytes = 0;
+    for (const Cell& cell : job_.ledger_of(origin.process)->cells) {
+      if (cell.kind == Kind::mmap && !cell.has(format::kReserved) &&
+          !cell.has(format::kFileBacked) && !cell.floor.empty() &&
+          job_.facts.mapper_of(cell.stack).owner == Mapper::Owner::runtime)
+        bytes += floor_at(cell.floor, origin.edges[window]).bytes -
+                 floor_at(cell.pages, origin.edges[window]).bytes;
+    }
+    return static_cast<double>(bytes);
   }
 
   // What a line leaks late in a long run, and the teardown frees, has the shape of a spike too.
