@@ -169,7 +169,9 @@ def test_a_walk_is_valid_jni_and_stops_nothing(tracer, java_job, libtensor, tmp_
     log = tmp_path / "jvm.log"
     options = ["-Xcheck:jni", f"-Xlog:safepoint,gc:file={log}"]
     result = tracer.run(*java_job(jvm, "field", 6, options=options), env=libtensor).expect(0)
-    assert result.report.findings[0]["keeper"]["path"] == JAVA_LEAKS["field"][1]
+    # Those checks slow a walk so much that it may not reach enough of the list to decide the job.
+    growth = result.report.findings + result.report.explanations
+    assert growth[0]["keeper"]["path"] == JAVA_LEAKS["field"][1]
     assert "JNI" not in result.stdout and "WARNING" not in result.stdout
     assert not re.search("HeapWalk|HeapIterate|Full", log.read_text())
 
