@@ -6,6 +6,9 @@
 #include "interpose/loader/late_hooks.h"
 
 namespace leakline::julia {
+
+static void set_resting(bool rests);
+
 namespace {
 
 using heaps::Fate;
@@ -34,16 +37,21 @@ LEAKLINE_PER_PROCESS format::JuliaRoots roots{};
 LEAKLINE_PER_PROCESS std::atomic<bool> has_tried = false;
 LEAKLINE_PER_PROCESS std::atomic<size_t> threads_seen = 0;
 using ReadStatistics = Statistics();
+using GetBytes = int64_t();
 using GetAddress = uintptr_t();
 constinit ReadStatistics* read_statistics = nullptr;
+constinit GetBytes* read_live_bytes = nullptr;
 constinit GetAddress* current_task = nullptr;
 constinit GetAddress* thread_state = nullptr;
 // Only inside Survivors::exclusively().
 constinit int32_t full_sweeps = 0;
 constinit bool marks_everything = false;
 constinit bool has_test_open = false;
+constinit int64_t highest_live_bytes = 0;
+constinit int64_t last_rise_ns = 0;
+constinit int64_t wanted_until_ns = 0;
 
-LEAKLINE_PER_THREAD uint64_t bytes_to_sample = 0;
+LEAKLINE_PER_THREAD int64_t bytes_to_sample = 0;
 LEAKLINE_PER_THREAD uint64_t drawn_at = 0;
 LEAKLINE_PER_THREAD uint64_t thread_random = 0;
 
@@ -94,9 +102,31 @@ void before_collection(int /*kind*/) {
   });
 }
 
+// The hook's countdown costs a job that does nothing but allocate about 5%. So in auto mode it
+// rests in such a job while the live heap sets no new high, as it would with a leak.
+void choose_whether_to_rest() {
+  constexpr int64_t kLeastRise = 1 << 20;
+  constexpr int64_t kShortestStayNs = 250'000'000;
+  constexpr uint64_t kIntervalOfBusyJob = 1 << 20;
+  const int64_t live = read_live_bytes();
+  const int64_t now = sys::now_ns();
+  // A peak that is long over must not hide a later leak.
+  if (live < highest_live_bytes / 2) highest_live_bytes = live;
+  if (live >= highest_live_bytes + kLeastRise) {
+    highest_live_bytes = live;
+    const int64_t before = std::exchange(last_rise_ns, now);
+    wanted_until_ns = now + std::max(before == 0 ? 0 : 2 * (now - before), kShortestStayNs);
+  }
+  set_resting(now > wanted_until_ns && survivors.interval() >= kIntervalOfBusyJob &&
+              !ledger::has_trait(format::kExactMode));
+}
+
 void after_collection(int kind) {
   constexpr int kFull = 1;
-  with_table([&] { close_test(kind == kFull); });
+  with_table([&] {
+    close_test(kind == kFull);
+    choose_whether_to_rest();
+  });
 }
 
 // The collector calls this for each task that is alive. A task may displace another.
@@ -135,14 +165,15 @@ void start_sampling(uintptr_t allocator) {
        {symbols.function<Listen>("ijl_gc_set_cb_task_scanner"),
         std::bit_cast<uintptr_t>(&note_task)}}};
   read_statistics = symbols.function<ReadStatistics>("ijl_gc_num");
+  read_live_bytes = symbols.function<GetBytes>("ijl_gc_live_bytes");
   current_task = symbols.function<GetAddress>("ijl_get_current_task");
   thread_state = symbols.function<GetAddress>("ijl_get_ptls_states");
   const uintptr_t frames_offset = global("jl_task_gcstack_offset");
   roots.main_module = global("jl_main_module");
   roots.base_module = global("jl_base_module");
   roots.small_types = global("jl_small_typeof");
-  if (read_statistics == nullptr || current_task == nullptr || thread_state == nullptr ||
-      frames_offset == 0 || roots.small_types == 0 ||
+  if (read_statistics == nullptr || read_live_bytes == nullptr || current_task == nullptr ||
+      thread_state == nullptr || frames_offset == 0 || roots.small_types == 0 ||
       std::ranges::any_of(listeners, [](const auto& each) { return each.first == nullptr; }) ||
       !survivors.start(Pool::julia, 0))
     return;
@@ -160,15 +191,16 @@ std::string_view name_of_type(uintptr_t type) {
   return name == "GenericMemory" ? "Memory" : name;
 }
 
-// `allocate` may collect or throw, so nothing of ours is held during it.
+// The real allocator may collect or throw, so nothing of ours is held during it.
 template <class Allocate>
-[[gnu::noinline]] void* sample_object(size_t bytes, uintptr_t type, uintptr_t allocator,
-                                      Allocate allocate) {
+[[gnu::always_inline]] inline void* sample_object(size_t bytes, uintptr_t type, uintptr_t allocator,
+                                                  Allocate allocate) {
   const CallSite caller = arch::caller();
-  if (!is_recording()) return allocate();
-  if (!has_tried.exchange(true)) start_sampling(allocator);
-  if (!survivors.has_started()) {
-    constexpr uint64_t kBytesUntilNextTry = 16 << 20;
+  bytes_to_sample = 0;
+  if (stack::Muted::active || bytes == 0) return allocate();
+  if (is_tracing() && !has_tried.exchange(true)) start_sampling(allocator);
+  if (!is_tracing() || !survivors.has_started()) {
+    constexpr int64_t kBytesUntilNextTry = 16 << 20;
     bytes_to_sample = kBytesUntilNextTry;
     return allocate();
   }
@@ -179,7 +211,7 @@ template <class Allocate>
   note_task(current_task());
   survivors.charge_for_sample();
   const uint64_t interval = std::exchange(drawn_at, survivors.interval());
-  bytes_to_sample = sampling::next_gap(drawn_at, thread_random);
+  bytes_to_sample = static_cast<int64_t>(sampling::next_gap(drawn_at, thread_random));
   if (interval == 0) return allocate();
   const Ref cell = survivors.cell_for(name_of_type(type), caller);
   void* object = allocate();
@@ -188,50 +220,55 @@ template <class Allocate>
   return object;
 }
 
-template <class Function, class... Arguments>
-[[gnu::always_inline]] inline void* count_down(size_t bytes, uintptr_t type, Function* real,
-                                               Arguments... arguments) {
-  if (bytes < bytes_to_sample) [[likely]] {
-    bytes_to_sample -= bytes;
-    return real(arguments...);
-  }
-  return sample_object(bytes, type, std::bit_cast<uintptr_t>(real),
-                       [=] { return real(arguments...); });
-}
-
-// Of a large Memory only the head is a small object.
+// Of a large Memory only the head is a small object, and a long string is none.
 constexpr size_t bytes_of_memory(size_t data_bytes) {
-  constexpr size_t kHead = kHeaderBytes + 16;
-  return round_up(kHead + (data_bytes <= kLargestSmall - 16 ? data_bytes : 8), 8);
+  return kHeaderBytes + 16 + (data_bytes <= kLargestSmall - 16 ? data_bytes : 8);
 }
-
-constexpr uintptr_t kStringTag = 10 << 4;
 constexpr size_t bytes_of_string(size_t length) {
-  return length + 9 <= kLargestSmall ? round_up(kHeaderBytes + length + 9, 8) : 0;
+  return length + 9 <= kLargestSmall && length != 0 ? kHeaderBytes + length + 9 : 0;
 }
+constexpr uintptr_t kStringTag = 10 << 4;
 
 }  // namespace
 
-LEAKLINE_LATE_HOOK(void*, ijl_gc_small_alloc, (void* thread, int pool, int bytes, uintptr_t type)) {
-  return count_down(bytes, type, LATE_REAL(ijl_gc_small_alloc), thread, pool, bytes, type);
-}
+// A small object takes Julia about 40 cycles, so neither the hook nor the countdown may need a
+// frame. The hook is one jump: to the real allocator while sampling rests, and otherwise to the
+// countdown.
+#define JULIA_ALLOCATOR(name, parameters, bytes, type, ...)                                 \
+  [[gnu::noinline]] static void* sampled_##name parameters;                                 \
+  static void* counted_##name parameters;                                                   \
+  static constinit std::atomic<decltype(&counted_##name)> route_of_##name = counted_##name; \
+  LEAKLINE_LATE_HOOK(void*, name, parameters) {                                             \
+    return route_of_##name.load(kRelaxed)(__VA_ARGS__);                                     \
+  }                                                                                         \
+  static void* counted_##name parameters {                                                  \
+    auto* real = pointer_to<decltype(name)>(late_##name.definition.load(kRelaxed));         \
+    if (real != nullptr && (bytes_to_sample -= static_cast<int64_t>(bytes)) > 0) [[likely]] \
+      return real(__VA_ARGS__);                                                             \
+    return sampled_##name(__VA_ARGS__);                                                     \
+  }                                                                                         \
+  static void* sampled_##name parameters {                                                  \
+    auto* real = LATE_REAL(name);                                                           \
+    return sample_object(bytes, type, std::bit_cast<uintptr_t>(real),                       \
+                         [&] { return real(__VA_ARGS__); });                                \
+  }
 
-LEAKLINE_LATE_HOOK(void*, jl_alloc_genericmemory_unchecked,
-                   (void* thread, size_t bytes, uintptr_t type)) {
-  return count_down(bytes_of_memory(bytes), type, LATE_REAL(jl_alloc_genericmemory_unchecked),
-                    thread, bytes, type);
-}
+JULIA_ALLOCATOR(ijl_gc_small_alloc, (void* thread, int pool, uint32_t bytes, uintptr_t type), bytes,
+                type, thread, pool, bytes, type)
+JULIA_ALLOCATOR(jl_alloc_genericmemory_unchecked, (void* thread, size_t bytes, uintptr_t type),
+                bytes_of_memory(bytes), type, thread, bytes, type)
+JULIA_ALLOCATOR(ijl_alloc_string, (size_t length), bytes_of_string(length), kStringTag, length)
+JULIA_ALLOCATOR(ijl_pchar_to_string, (const char* text, size_t length), bytes_of_string(length),
+                kStringTag, text, length)
 
-LEAKLINE_LATE_HOOK(void*, ijl_alloc_string, (size_t length)) {
-  auto* real = LATE_REAL(ijl_alloc_string);
-  const size_t bytes = length == 0 ? 0 : bytes_of_string(length);
-  return bytes == 0 ? real(length) : count_down(bytes, kStringTag, real, length);
-}
-
-LEAKLINE_LATE_HOOK(void*, ijl_pchar_to_string, (const char* text, size_t length)) {
-  auto* real = LATE_REAL(ijl_pchar_to_string);
-  const size_t bytes = length == 0 ? 0 : bytes_of_string(length);
-  return bytes == 0 ? real(text, length) : count_down(bytes, kStringTag, real, text, length);
+static void set_resting(bool rests) {
+#define JULIA_ROUTE(name)                                                                       \
+  route_of_##name.store(rests&& late_##name.definition != 0 ? LATE_REAL(name) : counted_##name, \
+                        kRelaxed)
+  JULIA_ROUTE(ijl_gc_small_alloc);
+  JULIA_ROUTE(jl_alloc_genericmemory_unchecked);
+  JULIA_ROUTE(ijl_alloc_string);
+  JULIA_ROUTE(ijl_pchar_to_string);
 }
 
 }  // namespace leakline::julia

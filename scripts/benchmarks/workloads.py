@@ -67,7 +67,7 @@ WORKLOADS: dict[str, Callable[[Bench], list[str]]] = {
     "import": lambda _: [runtime("torch", "python"), "-c", "import torch"],
     "sites": lambda bench: [bench.program("sites"), str(bench.scaled(1_000_000))],
     "jvm": _jvm("Buffers", 100_000),
-    "jvm-objects": _jvm("Tokens", 1500),
+    "jvm-objects": _jvm("Tokens", 4000),
     "julia": _julia("arrays.jl", 500_000),
-    "julia-objects": _julia("gradients.jl", 3000),
+    "julia-objects": _julia("gradients.jl", 8000),
 }
