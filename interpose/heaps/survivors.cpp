@@ -15,7 +15,7 @@ struct Pace {
 
 Pace pace() {
   return ledger::has_trait(format::kExactMode) ? Pace{16 << 10, 400'000}
-                                               : Pace{128 << 10, 4'000'000};
+                                               : Pace{128 << 10, 8'000'000};
 }
 
 // A cell whose objects survive has its new samples counted at once. Its curve then rises evenly,

@@ -28,6 +28,14 @@ std::string fix_for_keeper(const Keeper& keeper) {
   return "Remove each item from " + name + " once it is used, or store only what you need of it.";
 }
 
+bool has_frames_of_collected_runtime(const Report& report, const Finding& finding) {
+  return !finding.sites.empty() &&
+         std::ranges::any_of(report.sites.at(finding.sites.front()).stack, [&](FrameId id) {
+           const Language language = report.frames.at(id).language;
+           return language == Language::jvm || language == Language::julia;
+         });
+}
+
 }  // namespace
 
 std::string describe_package(const Package& package) {
@@ -96,7 +104,10 @@ std::string describe_fix(const Report& report, const Finding& finding) {
     return joined({finding.keeper ? fix_for_keeper(*finding.keeper) : "",
                    is_left_behind ? "Unlink each object once no process needs its name." : ""},
                   " ");
-  if (finding.is_unreferenced) return "Look for a missing Py_DECREF or free in native code.";
+  if (finding.is_unreferenced)
+    return has_frames_of_collected_runtime(report, finding)
+               ? "Free the native memory before its object is dropped, or give that a finalizer."
+               : "Look for a missing Py_DECREF or free in native code.";
   // A library may have kept what it acquired beneath the line, and then the user cannot release it.
   const bool is_users_call =
       finding.blame && !finding.sites.empty() &&

@@ -91,7 +91,7 @@ bool is_telling_library_frame(const Frame& frame) {
   // Julia gives the file "none" to the function behind a comprehension, and the JVM makes a class
   // for each lambda.
   if (frame.language != Language::native)
-    return frame.file != "none" && frame.function.find("$$Lambda") == std::string::npos;
+    return file_name(frame.file) != "none" && frame.function.find("$$Lambda") == std::string::npos;
   if (file_name(frame.module).starts_with("libjulia") || file_name(frame.module) == "sys.so")
     return false;
   const Part part = part_of({.path = frame.module});

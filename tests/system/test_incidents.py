@@ -58,14 +58,14 @@ def batch_loop(tracer, result):
     labels, batch = blamed("BatchLoop.scala")
     assert result.report.blocks_at(batch, 64 * KIB) == 1000
     assert result.report.blocks_at(labels, 16 * KIB) == 1000
-    assert result.report.findings[0]["unreferenced"]
+    assert result.report.findings[0]["unreferenced"] and "give that a finalizer" in result.stderr
 
 
 def feed_tensors(tracer, result):
     (line,) = blamed("feed_tensors.jl")
     assert result.report.blocks_at(line, 64 * KIB) == 500
     assert not result.report.findings_at(line_of("incidents/feed_tensors.jl", "activation"))
-    assert result.report.findings[0]["unreferenced"]
+    assert result.report.findings[0]["unreferenced"] and "give that a finalizer" in result.stderr
 
 
 CHECKS = {

@@ -146,6 +146,26 @@ def test_growth_that_nothing_has_shown_alive_is_undecided(tracer, java_job, libt
     assert line_of(JAVA, "map").matches(result.report.explanations[0]["blame"])
 
 
+@pytest.mark.full
+def test_a_look_that_is_cut_short_goes_by_the_keepers_length(tracer, java_job, libtensor):
+    command = java_job("17-Parallel", "map", 8, options=["-Xms400m"])
+    result = tracer.check(*command, env=libtensor).expect(1)
+    looks = [(path, json.loads(path.read_text())) for path in result.folder.glob("*.keepers")]
+    looks.sort(key=lambda each: each[1]["unix_ns"])
+
+    def findings_if(**changes):
+        for path, look in looks[1:]:
+            for sighting in look["sightings"]:
+                sighting.update(reachable=0.1, settled=False, **changes)
+            path.write_text(json.dumps(look))
+        return json.loads(tracer.cli("report", result.folder, "--format", "json").stdout)[
+            "findings"
+        ]
+
+    assert findings_if()
+    assert not findings_if(keeper=looks[0][1]["sightings"][0]["keeper"])
+
+
 @pytest.mark.parametrize("runtime", ["jvm", full_case("julia")])
 def test_why_names_the_keeper_under_the_bare_preload(tracer, java_job, julia, libtensor, runtime):
     command = (
@@ -176,10 +196,20 @@ def test_a_walk_is_valid_jni_and_stops_nothing(tracer, java_job, libtensor, tmp_
     assert not re.search("HeapWalk|HeapIterate|Full", log.read_text())
 
 
-@pytest.mark.parametrize("when", ["attached", full_case("at start")])
-def test_a_profiler_gets_the_sampler(tracer, build, java_job, libtensor, when):
+@pytest.fixture
+def agent(build):
     headers = environment("jdk-25", "java").resolve().parents[1] / "include"
-    agent = build("heaps/profiler.c", "-shared", "-fPIC", f"-I{headers}", f"-I{headers}/linux")
+    return build("heaps/profiler.c", "-shared", "-fPIC", f"-I{headers}", f"-I{headers}/linux")
+
+
+def test_a_heap_that_grows_unsampled_does_not_pass(tracer, java_job, libtensor, agent):
+    command = java_job("17-G1", "map", 4, options=["-Xms8m", f"-agentpath:{agent}"])
+    explanation = tracer.check(*command, env=libtensor).expect(3).report.explanations[0]
+    assert explanation["cause"] == "runtime-heap" and explanation["to_decide"]
+
+
+@pytest.mark.parametrize("when", ["attached", full_case("at start")])
+def test_a_profiler_gets_the_sampler(tracer, java_job, libtensor, agent, when):
     options = [f"-agentpath:{agent}"] if when == "at start" else []
     job = tracer.start_preloaded(
         *java_job("17-G1", "healthy_garbage", 60, options=options), env=libtensor

@@ -23,6 +23,19 @@ bool has_got_longer(const Sighting* before, const Sighting& now) {
          now.keeper->length > *before->keeper->length + *before->keeper->length / 20;
 }
 
+// A look that runs out of its budget reaches too little of a line. But it still reads the keeper's
+// length, and an earlier look has shown how many of the line's bytes each item keeps.
+double reachable_share(const Sighting* last_alive, const Sighting& now) {
+  const double reached = now.reachable.value_or(0);
+  if (now.is_settled || !has_got_longer(last_alive, now)) return reached;
+  const auto bytes_per_item = [](const Sighting& each) {
+    return static_cast<double>(each.held.bytes) /
+           static_cast<double>(std::max<int64_t>(each.keeper->length.value_or(0), 1));
+  };
+  return std::max(reached, last_alive->reachable.value_or(0) * bytes_per_item(*last_alive) /
+                               std::max(bytes_per_item(now), 1.0));
+}
+
 // The last time at which a look showed the line to be alive, and to be garbage.
 struct Proofs {
   std::optional<Tick> alive;
@@ -32,9 +45,12 @@ struct Proofs {
 Proofs proofs_of(const Evidence& evidence, bool is_collected_memory) {
   Proofs proofs;
   const Sighting* before = nullptr;
+  const Sighting* last_alive = nullptr;
   for (const auto& [tick, sighting] : evidence.reachability) {
     const bool is_growing = has_got_longer(std::exchange(before, sighting), *sighting);
-    if (sighting->reachable >= (is_growing ? kLiveShareOfGrowingKeeper : kLiveShare)) {
+    const double least = is_growing ? kLiveShareOfGrowingKeeper : kLiveShare;
+    if (reachable_share(last_alive, *sighting) >= least) {
+      if (sighting->reachable >= least) last_alive = sighting;
       // A cache that is full is alive too, and what its line gains after that is garbage.
       if (is_growing || !sighting->is_keeper_level) proofs.alive = tick;
     } else if (tick <= evidence.to &&

@@ -35,7 +35,7 @@ void add_doubts(const Report& report, const Policy& policy, const std::set<size_
     gate.cannot_judge.push_back("the growth of " + counted(lines, "line", "lines") +
                                 " is undecided");
   for (const Explanation& each : report.explanations) {
-    if (each.cause == Cause::unexplained && !each.to_decide.empty() &&
+    if (each.cause != Cause::undecided && !each.to_decide.empty() &&
         policy.reasons.contains(Reason::growing))
       gate.cannot_judge.push_back(
           "memory kept rising, by " + format_bytes(each.bytes) +

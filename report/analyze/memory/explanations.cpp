@@ -12,6 +12,8 @@ namespace {
 
 constexpr std::string_view kToDecideTheRest =
     "a run under --mode exact --python-objects may find its line";
+constexpr std::string_view kToDecideARuntimesHeap =
+    "its objects were not sampled, for the reason in the warning, so it may be a leak";
 
 bool is_in_host_memory(Kind kind) { return kind != Kind::gpu && kind != Kind::file; }
 
@@ -55,6 +57,14 @@ int64_t threads_that_allocate(const Job& job, int process) {
       balance += job.facts.starts_in_libc(cell.stack) ? cell.acquired : -cell.acquired;
   }
   return balance > 0 ? threads : 0;
+}
+
+bool has_unsampled_objects(const Ledger& ledger) {
+  const auto is_unknown = [&](Language language) {
+    return (ledger.unknown_runtimes >> static_cast<int>(language) & 1) != 0;
+  };
+  return ledger.has(format::kLostJavaSampler) || is_unknown(Language::jvm) ||
+         is_unknown(Language::julia);
 }
 
 // Such a heap grows by more than its leak, since the collector keeps room to spare.
@@ -152,12 +162,16 @@ class Explainer {
     if (has_leak_in_runtimes_heap(job_, leaks_, origin.process)) return;
     for (const LibraryMappings& pool : pools_of(job_, origin.process)) {
       if (pool.mapper.owner != Mapper::Owner::runtime) continue;
+      const int64_t rise = kept_rise(life, pool.resident(origin.edges), thresholds_);
+      const bool is_in_doubt = static_cast<double>(rise) >= kLarge * thresholds_.bytes &&
+                               has_unsampled_objects(*job_.ledger_of(origin.process));
       add({.process = origin.process,
            .cause = Cause::runtime_heap,
-           .bytes = kept_rise(life, pool.resident(origin.edges), thresholds_),
+           .bytes = rise,
            .kind = Kind::mmap,
            .site = static_cast<int>(by_weight(pool.sites(job_, origin.process)).front()),
-           .library = pool.mapper.binary},
+           .library = pool.mapper.binary,
+           .to_decide = is_in_doubt ? kToDecideARuntimesHeap : ""},
           false);
     }
   }
