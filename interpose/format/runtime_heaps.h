@@ -77,6 +77,7 @@ struct JavaPaths {
   uint32_t name_bytes;
   uint32_t widest_stride;  // of the arrays that were only sampled; 1 if there is none
   bool is_cut_short;
+  bool lacks_locals;  // although they were asked for
   std::array<Step, 1 << 18> steps;
   std::array<Find, 1 << 16> finds;
   std::array<char, 1 << 22> names;

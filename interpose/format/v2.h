@@ -353,6 +353,7 @@ struct RuntimeHeap {
   Head head;
   int64_t capacity;           // in bytes; 0 if it has no maximum
   Tick last_full_collection;  // which covered the old objects too; 0 if none was seen
+  int64_t untested_bytes;     // that no collection has tested, and a walk for the gate could not
 };
 
 struct GuideRecord {

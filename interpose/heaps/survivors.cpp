@@ -174,30 +174,41 @@ void Survivors::sweep(Callback<ObjectSample&, Fate&> judge, Release release) {
     sample.state = State::counted;
   });
   ledger::keep_sites_of(pool_, oldest_uncounted);
+  note_untested(0);
   if (used_.load(kRelaxed) < format::kMostObjectSamples / 4)
     shortest_interval_.store(
         std::max(shortest_interval_.load(kRelaxed) / 2, pace().shortest_interval), kRelaxed);
 }
 
-// A cell gets a streak if at least four in five of its samples were reached.
+// A cell gets a streak if at least four in five of its samples were reached. It loses none, since a
+// walk may not have had all the roots.
 void Survivors::count_reached(format::Tick before,
                               Callback<const ObjectSample&, uint32_t&> reached) {
-  Event event;
+  const auto for_each_tested = [&](Callback<ObjectSample&, uint32_t> visit) {
+    for_each([&](ObjectSample& sample) {
+      if (sample.state == State::counted || sample.born >= before) return;
+      uint32_t stands_for = 0;
+      reached(sample, stands_for);
+      visit(sample, stands_for);
+    });
+  };
   std::array<int64_t, std::tuple_size_v<decltype(streaks_)>> balances{};
-  for_each([&](ObjectSample& sample) {
-    if (sample.state == State::counted || sample.born >= before) return;
-    uint32_t stands_for = 0;
-    reached(sample, stands_for);
+  for_each_tested([&](ObjectSample& sample, uint32_t stands_for) {
     balances[sample.cell % balances.size()] += int64_t{5} * stands_for - 4;
+  });
+  Event event;
+  for_each_tested([&](ObjectSample& sample, uint32_t stands_for) {
     if (stands_for == 0) return;
     Streak& streak = streak_of(sample.cell);
-    streak = {sample.cell, streak.cell == sample.cell ? streak.survivors + 1 : 1};
+    if (balances[sample.cell % balances.size()] >= 0)
+      streak = {sample.cell, streak.cell == sample.cell ? streak.survivors + 1 : 1};
     change_amount(event, sample, sample.amount());
     sample.state = State::counted;
   });
-  for (size_t index = 0; index < balances.size(); ++index) {
-    if (balances[index] < 0) streaks_[index] = {};
-  }
+}
+
+void Survivors::note_untested(int64_t bytes) const {
+  ledger::at<format::RuntimeHeap>(record_).untested_bytes = bytes;
 }
 
 void Survivors::note_full_collection() const {

@@ -38,6 +38,7 @@ class Survivors {
   void count_reached(format::Tick before, Callback<const ObjectSample&, uint32_t&> reached);
   // Says that the samples which are left have outlived a collection of the old objects too.
   void note_full_collection() const;
+  void note_untested(int64_t bytes) const;
 
   // Runs the task unless another thread is in one, and says whether it did.
   bool exclusively(Callback<> task);

@@ -210,6 +210,7 @@ struct Ledger {
   std::optional<Refusal> refusal;
   std::map<int, Card> cards;  // by device
   // Of the JVM's or Julia's heap, and of its old objects too; 0 if none was seen.
+  int64_t untested_in_runtimes_heap = 0;  // in bytes
   Tick last_full_collection = 0;
   bool has_own_rank = false;  // the program set it, after its start
   std::vector<Ref> fillers;   // for each container that a look has watched, the cell that grew it

@@ -142,6 +142,7 @@ class Parser {
         std::max(ledger_.last_full_collection, heap.last_full_collection);
     if (heap.head.subtype == static_cast<uint8_t>(Pool::jvm))
       java_capacity_ = plausible(heap.capacity);
+    ledger_.untested_in_runtimes_heap += plausible(heap.untested_bytes);
   }
 
   void find_room_in_java_heap() {

@@ -196,6 +196,16 @@ def test_a_walk_is_valid_jni_and_stops_nothing(tracer, java_job, libtensor, tmp_
     assert not re.search("HeapWalk|HeapIterate|Full", log.read_text())
 
 
+@pytest.mark.parametrize("young", ["-Xmn300m", full_case("-Xmn16m")])
+def test_a_jvm_with_many_frames_is_not_paused_and_does_not_pass(
+    tracer, java_job, libtensor, tmp_path, young
+):
+    log = tmp_path / "jvm.log"
+    options = [young, "-Xms400m", f"-Xlog:safepoint:file={log}"]
+    tracer.check(*java_job("17-Parallel", "deep", 6, options=options), env=libtensor).expect(3)
+    assert not re.search("HeapWalk|DeoptimizeFrame", log.read_text())
+
+
 @pytest.fixture
 def agent(build):
     headers = environment("jdk-25", "java").resolve().parents[1] / "include"

@@ -99,9 +99,30 @@ void Roots::add_threads() const {
   walk_.release(root);
 }
 
+// Before HotSpot lists the stacks, it suspends all threads and deoptimizes each frame that has an
+// object which escape analysis removed. That takes one safepoint for each such frame, and any frame
+// may be one. Exact mode is for tests, and so may pause for longer.
+bool Roots::is_pause_short() const {
+  constexpr int64_t kSafepointNs = 30'000;
+  constexpr int64_t kSafepointNsPerThread = 100;
+  const int64_t longest_ns = ledger::has_trait(format::kExactMode) ? 500'000'000 : 50'000'000;
+  Owned<Handle> threads(tool_);
+  if (tool_.call(Tool::get_all_threads, &threads.count, &threads.data) != 0) return false;
+  const int64_t most_frames = longest_ns / (kSafepointNs + kSafepointNsPerThread * threads.count);
+  int64_t frames = 0;
+  for (Handle each : threads.items()) {
+    const Local thread(env_, each);
+    int32_t count = 0;
+    if (frames <= most_frames) tool_.call(Tool::get_frame_count, each, &count);
+    frames += count;
+  }
+  return frames <= most_frames;
+}
+
 // The tags belong to an environment of their own, and go with it.
 bool Roots::add_locals_and_global_references() const {
   constexpr Capabilities kTagging = {1};
+  if (!is_pause_short()) return false;
   Interface<Tool> tagger;
   if (vm_.call(Invocation::get_env, &tagger.self, kToolVersion) != 0) return false;
   ListedRoots listed;

@@ -15,10 +15,12 @@ class Roots {
   void add_static_fields() const;
   void add_threads() const;
   // Stops the job while the JVM lists the references on its stacks, as a collection does at its
-  // start. The heap itself is not walked meanwhile. False if the JVM refuses.
+  // start. The heap itself is not walked meanwhile. False if the JVM refuses, or if it might take
+  // too long.
   [[nodiscard]] bool add_locals_and_global_references() const;
 
  private:
+  [[nodiscard]] bool is_pause_short() const;
   // Null if the object is null or has no such field.
   [[nodiscard]] Handle read_field(Handle object, std::string_view name) const;
 

@@ -206,6 +206,14 @@ bool stand_in(Tool function, CapabilitiesCall* hook, CapabilitiesCall*& real) {
   return true;
 }
 
+int64_t uncounted_bytes() {
+  int64_t bytes = 0;
+  survivors.for_each([&](const ObjectSample& sample) {
+    bytes += sample.state == ObjectSample::State::uncounted ? sample.amount().bytes : 0;
+  });
+  return bytes;
+}
+
 void with_samples(Callback<> task) {
   while (survivors.has_started() && !survivors.exclusively(task)) sys::pause_briefly();
 }
@@ -241,10 +249,7 @@ bool are_samples_overdue(int64_t wait_ns) {
   constexpr int64_t kLeastBytes = 8 << 20;
   int64_t bytes = 0;
   with_samples([&] {
-    if (sys::now_ns() - last_sweep_ns < wait_ns) return;
-    survivors.for_each([&](const ObjectSample& sample) {
-      bytes += sample.state == ObjectSample::State::uncounted ? sample.amount().bytes : 0;
-    });
+    if (sys::now_ns() - last_sweep_ns >= wait_ns) bytes = uncounted_bytes();
   });
   return bytes >= kLeastBytes;
 }
@@ -258,6 +263,10 @@ void count_reached_samples(std::span<format::JavaPaths::Find> finds, format::Tic
       if (find != finds.end() && find->address == sample.address) stands_for = find->stands_for;
     });
   });
+}
+
+void note_that_samples_stay_untested() {
+  with_samples([] { survivors.note_untested(uncounted_bytes()); });
 }
 
 void distrust_next_full_collection() { is_distrusted.store(true, kRelaxed); }

@@ -21,4 +21,7 @@ void count_reached_samples(std::span<format::JavaPaths::Find> finds, format::Tic
 // this at its start and at its end.
 void distrust_next_full_collection();
 
+// For a walk that could not tell whether the samples that it did not reach are alive.
+void note_that_samples_stay_untested();
+
 }  // namespace leakline::jvm

@@ -26,7 +26,8 @@ void walk_heap(Interface<Native> env, Goal goal, Walk& walk, format::JavaPaths& 
   roots.add_thread_locals();
   follow_lasting_roots();
   if (goal.with_locals && walk.goes_on()) {
-    if (!roots.add_locals_and_global_references()) paths.is_cut_short = true;
+    paths.lacks_locals = !roots.add_locals_and_global_references();
+    paths.is_cut_short |= paths.lacks_locals;
     walk.run();
     if (goal.seeks_native) {
       walk.turn_to_garbage();
@@ -79,8 +80,10 @@ void test_samples_by_walk() {
       sys::map_region(sizeof(format::JavaPaths), sys::Lifetime::process));
   if (paths == nullptr) return;
   const format::Tick started = ledger::now();
-  if (attach_and_walk({ledger::has_trait(format::kExactMode), false, true}, *paths))
+  const bool is_exact = ledger::has_trait(format::kExactMode);
+  if (attach_and_walk({is_exact, false, true}, *paths))
     count_reached_samples(std::span(paths->finds).first(paths->find_count), started);
+  if (is_exact && paths->lacks_locals) note_that_samples_stay_untested();
   sys::unmap_region(paths);
 }
 

@@ -57,6 +57,7 @@ enum class Native : uint8_t {
 enum class Tool : uint8_t {
   set_event_notification_mode = 1,
   get_all_threads = 3,
+  get_frame_count = 15,
   get_current_thread = 17,
   deallocate = 46,
   get_class_signature = 47,

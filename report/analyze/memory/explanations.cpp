@@ -12,6 +12,9 @@ namespace {
 
 constexpr std::string_view kToDecideTheRest =
     "a run under --mode exact --python-objects may find its line";
+constexpr std::string_view kToDecideUntestedObjects =
+    "the JVM has too many frames to be paused for a walk; a longer run, or a smaller -Xmn, would "
+    "let a collection decide it";
 constexpr std::string_view kToDecideARuntimesHeap =
     "its objects were not sampled, for the reason in the warning, so it may be a leak";
 
@@ -160,11 +163,18 @@ class Explainer {
 
   void add_runtime_heaps(const Life& life, const ProcessTimeline& origin) {
     if (has_leak_in_runtimes_heap(job_, leaks_, origin.process)) return;
+    if (const int64_t untested = job_.ledger_of(origin.process)->untested_in_runtimes_heap;
+        static_cast<double>(untested) >= kLarge * static_cast<double>(thresholds_.bytes))
+      return add({.process = origin.process,
+                  .cause = Cause::runtime_heap,
+                  .bytes = untested,
+                  .to_decide = kToDecideUntestedObjects});
     for (const LibraryMappings& pool : pools_of(job_, origin.process)) {
       if (pool.mapper.owner != Mapper::Owner::runtime) continue;
       const int64_t rise = kept_rise(life, pool.resident(origin.edges), thresholds_);
-      const bool is_in_doubt = static_cast<double>(rise) >= kLarge * thresholds_.bytes &&
-                               has_unsampled_objects(*job_.ledger_of(origin.process));
+      const bool is_in_doubt =
+          static_cast<double>(rise) >= kLarge * static_cast<double>(thresholds_.bytes) &&
+          has_unsampled_objects(*job_.ledger_of(origin.process));
       add({.process = origin.process,
            .cause = Cause::runtime_heap,
            .bytes = rise,

@@ -10,6 +10,7 @@ import java.util.LinkedHashMap;
 import java.util.LinkedList;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.IntConsumer;
 
 public class Jobs {
@@ -56,6 +57,21 @@ public class Jobs {
     sink = losses.size();
   }
 
+  static void waitDeeply(int depth) {
+    if (depth > 0) waitDeeply(depth - 1);
+    else while (true) LockSupport.park();
+  }
+
+  static void keepLocallyBesideDeepThreads() throws Exception {
+    for (int index = 0; index < 100; index++) {
+      Thread thread = new Thread(() -> waitDeeply(200));
+      thread.setDaemon(true);
+      thread.start();
+    }
+    List<float[]> losses = new ArrayList<>();
+    loop(20_000, 0, step -> losses.add(new float[256]));
+  }
+
   static FileInputStream open() {
     try {
       return new FileInputStream("/dev/null"); // @stream
@@ -88,6 +104,7 @@ public class Jobs {
       case "thread" -> loop(20_000, 8192, step -> SCRATCH.get().add(new float[256])); // @thread
       case "chain" -> loop(20_000, 8192, step -> latest = new Link(latest, new double[99])); // @chain
       case "local" -> keepLocally();
+      case "deep" -> keepLocallyBesideDeepThreads();
       case "direct" -> loop(200, 0, step -> OPEN.add(ByteBuffer.allocateDirect(65536))); // @direct
       case "handle" -> loop(200, 0, step -> OPEN.add(new Tensor()));
       case "lost" -> loop(200, 0, step -> sink = new Tensor());
