@@ -48,6 +48,8 @@ struct Guide {
   uint64_t has_java_walker;
   JavaRequest java_request;
   python::Layout python;
+
+  [[nodiscard]] bool has_collected_heap() const { return has_java_walker != 0 || julia_roots != 0; }
 };
 
 }  // namespace leakline::format

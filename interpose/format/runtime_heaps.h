@@ -93,6 +93,10 @@ struct JavaRequest {
   uint64_t paths;  // the address of a JavaPaths; 0 if the walk could not run
 };
 
+// A common type of Julia's has a tag below this in place of its address.
+inline constexpr uint64_t kSmallJuliaTags = 1024;
+inline constexpr size_t kTextInJuliaSymbol = 24;
+
 // Where a walk of Julia's heap starts.
 struct JuliaRoots {
   uint64_t main_module;

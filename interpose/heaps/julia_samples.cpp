@@ -17,7 +17,6 @@ using heaps::ObjectSample;
 constexpr size_t kLargestSmall = 2024;
 constexpr size_t kHeaderBytes = 8;
 constexpr uintptr_t kFlagBits = 15;
-constexpr uintptr_t kSmallTags = 1024;
 
 // The two lowest bits of a header.
 enum Bits : uint8_t { kYoungOrFree, kRemembered, kOld, kOldAndMarked };
@@ -184,10 +183,10 @@ void start_sampling(uintptr_t allocator) {
 }
 
 std::string_view name_of_type(uintptr_t type) {
-  constexpr size_t kTextInSymbol = 24;
-  if (type < kSmallTags) type = peek(roots.small_types + type);
+  if (type < format::kSmallJuliaTags) type = peek(roots.small_types + type);
   if (type == 0) return "object";
-  const std::string_view name = pointer_to<const char>(peek(peek(type)) + kTextInSymbol);
+  const std::string_view name =
+      pointer_to<const char>(peek(peek(type)) + format::kTextInJuliaSymbol);
   return name == "GenericMemory" ? "Memory" : name;
 }
 

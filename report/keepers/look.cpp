@@ -103,7 +103,7 @@ class Looker {
       add_keeper(walk, routes, by_line[line], sighting);
       look.sightings.push_back(std::move(sighting));
     }
-    if (guide_.has_java_walker != 0 || guide_.julia_roots != 0) {
+    if (guide_.has_collected_heap()) {
       measure_reachability(walk, routes, java_walk, by_line, look);
     } else if (walk.saw_everything && !walk.is_cut_short) {
       explain_unreached(walk, routes, python, by_line, look);
@@ -216,15 +216,16 @@ class Looker {
     keeper.grown_at = find_filler_in_source(keeper, users_sources(walk));
   }
 
+  bool is_still_recorded(const Target& block) {
+    return std::ranges::binary_search(blocks_afterwards(), block.begin, {}, &RecordedBlock::begin);
+  }
+
   void measure_reachability(const HeapWalk& walk, const Routes& routes, const JavaWalk& java_walk,
                             const std::vector<std::vector<Target>>& by_line, Look& look) {
     const Reachability reachability(walk, routes, java_walk);
+    const auto lasts = [&](const Target& target) { return is_still_recorded(target); };
     for (size_t line = 0; line < lines_.size(); ++line) {
       if (lines_[line].is_pool) continue;
-      const auto lasts = [&](const Target& target) {
-        return std::ranges::binary_search(blocks_afterwards(), target.begin, {},
-                                          &RecordedBlock::begin);
-      };
       reachability.measure(by_line[line], lasts, look.sightings[line]);
       // A collector frees what no object keeps, so that is garbage and not lost.
       look.sightings[line].is_unreferenced &= !lines_[line].is_of_objects;
@@ -238,10 +239,9 @@ class Looker {
     const bool is_only_python =
         guide_.interpreter != 0 && ledger_.runtimes == 1U << static_cast<int>(Language::python);
     const auto lasts = [&](const Target& target) {
-      return is_only_python && (target.form == Target::Form::block
-                                    ? std::ranges::binary_search(blocks_afterwards(), target.begin,
-                                                                 {}, &RecordedBlock::begin)
-                                    : ledger_.cell(target.cell)->kind == Kind::fd);
+      return is_only_python &&
+             (target.form == Target::Form::block ? is_still_recorded(target)
+                                                 : ledger_.cell(target.cell)->kind == Kind::fd);
     };
     UnreachedTargets unreached(walk, routes, into_, memory_, python, *definitions_);
     std::map<size_t, std::set<Address>> types;

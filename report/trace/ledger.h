@@ -208,9 +208,9 @@ struct Ledger {
   std::array<Tick, kKindCount> most_tick{};
   Tick peak_tick = 0;  // 0 if no peak was saved
   std::optional<Refusal> refusal;
-  std::map<int, Card> cards;  // by device
-  // Of the JVM's or Julia's heap, and of its old objects too; 0 if none was seen.
+  std::map<int, Card> cards;              // by device
   int64_t untested_in_runtimes_heap = 0;  // in bytes
+  // Of the JVM's or Julia's heap, and of its old objects too; 0 if none was seen.
   Tick last_full_collection = 0;
   bool has_own_rank = false;  // the program set it, after its start
   std::vector<Ref> fillers;   // for each container that a look has watched, the cell that grew it
@@ -220,6 +220,12 @@ struct Ledger {
   std::string damage;  // why some of the file was passed over
 
   [[nodiscard]] bool has(format::Trait trait) const { return (traits & trait) != 0; }
+  [[nodiscard]] bool has_runtime(Language language) const {
+    return (runtimes >> static_cast<int>(language) & 1) != 0;
+  }
+  [[nodiscard]] bool has_unknown_version_of(Language language) const {
+    return (unknown_runtimes >> static_cast<int>(language) & 1) != 0;
+  }
   // Of the interval over which a floor was taken at that time.
   [[nodiscard]] Tick interval_width(Tick tick) const {
     return has(format::kShortIntervals) ? format::interval_width(tick) : format::even_width(tick);

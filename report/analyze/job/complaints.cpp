@@ -62,7 +62,7 @@ void complain_of_ledger(const Ledger& ledger, const Process& process, Complaints
   for (const auto& [language, name] : {std::pair{Language::python, "Python"},
                                        {Language::jvm, "JVM"},
                                        {Language::julia, "Julia"}}) {
-    if ((ledger.unknown_runtimes >> static_cast<int>(language) & 1) != 0) {
+    if (ledger.has_unknown_version_of(language)) {
       warnings.add(std::string("unknown ") + name + " version, so stacks have native frames only",
                    process);
     }

@@ -63,11 +63,8 @@ int64_t threads_that_allocate(const Job& job, int process) {
 }
 
 bool has_unsampled_objects(const Ledger& ledger) {
-  const auto is_unknown = [&](Language language) {
-    return (ledger.unknown_runtimes >> static_cast<int>(language) & 1) != 0;
-  };
-  return ledger.has(format::kLostJavaSampler) || is_unknown(Language::jvm) ||
-         is_unknown(Language::julia);
+  return ledger.has(format::kLostJavaSampler) || ledger.has_unknown_version_of(Language::jvm) ||
+         ledger.has_unknown_version_of(Language::julia);
 }
 
 // Such a heap grows by more than its leak, since the collector keeps room to spare.
@@ -163,18 +160,19 @@ class Explainer {
 
   void add_runtime_heaps(const Life& life, const ProcessTimeline& origin) {
     if (has_leak_in_runtimes_heap(job_, leaks_, origin.process)) return;
-    if (const int64_t untested = job_.ledger_of(origin.process)->untested_in_runtimes_heap;
-        static_cast<double>(untested) >= kLarge * static_cast<double>(thresholds_.bytes))
+    const Ledger& ledger = *job_.ledger_of(origin.process);
+    const auto is_large = [&](int64_t bytes) {
+      return static_cast<double>(bytes) >= kLarge * static_cast<double>(thresholds_.bytes);
+    };
+    if (is_large(ledger.untested_in_runtimes_heap))
       return add({.process = origin.process,
                   .cause = Cause::runtime_heap,
-                  .bytes = untested,
+                  .bytes = ledger.untested_in_runtimes_heap,
                   .to_decide = kToDecideUntestedObjects});
     for (const LibraryMappings& pool : pools_of(job_, origin.process)) {
       if (pool.mapper.owner != Mapper::Owner::runtime) continue;
       const int64_t rise = kept_rise(life, pool.resident(origin.edges), thresholds_);
-      const bool is_in_doubt =
-          static_cast<double>(rise) >= kLarge * static_cast<double>(thresholds_.bytes) &&
-          has_unsampled_objects(*job_.ledger_of(origin.process));
+      const bool is_in_doubt = is_large(rise) && has_unsampled_objects(ledger);
       add({.process = origin.process,
            .cause = Cause::runtime_heap,
            .bytes = rise,

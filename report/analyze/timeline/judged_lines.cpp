@@ -11,7 +11,7 @@ bool is_warm_up(const Job& job, int process, const Cell& cell) {
 }  // namespace
 
 bool is_jvms_own(const Job& job, int process, const Cell& cell) {
-  if ((job.ledger_of(process)->runtimes >> static_cast<int>(Language::jvm) & 1) == 0) return false;
+  if (!job.ledger_of(process)->has_runtime(Language::jvm)) return false;
   return (cell.kind == Kind::heap || cell.kind == Kind::mmap ||
           (cell.kind == Kind::thread && !job.facts.blame(cell.stack))) &&
          job.facts.is_jvm_internal(cell.stack);

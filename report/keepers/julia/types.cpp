@@ -2,11 +2,12 @@
 
 #include <algorithm>
 
+#include "interpose/format/runtime_heaps.h"
+
 namespace leakline {
 namespace {
 
-// Common types have a small tag in place of their address.
-constexpr Address kSmallTags = 1024;
+// Some of the small tags.
 constexpr Address kDataTypeTag = 2 << 4;
 constexpr Address kSymbolTag = 7 << 4;
 constexpr Address kModuleTag = 8 << 4;
@@ -60,7 +61,9 @@ bool JuliaTypes::is_module(Address object) const { return tag_of(object) == kMod
 
 std::string JuliaTypes::text_of(Address symbol) const {
   constexpr size_t kLongestName = 200;
-  return tag_of(symbol) == kSymbolTag ? memory_.read_text(symbol + 3 * kWord, kLongestName) : "";
+  return tag_of(symbol) == kSymbolTag
+             ? memory_.read_text(symbol + format::kTextInJuliaSymbol, kLongestName)
+             : "";
 }
 
 std::string JuliaTypes::name_of(Address type) const {
@@ -79,10 +82,10 @@ const JuliaType* JuliaTypes::of(Address object) {
   if (tag == 0 || (by_tag_.size() >= kMostTypes && !by_tag_.contains(tag))) return nullptr;
   const auto [entry, is_new] = by_tag_.try_emplace(tag);
   std::optional<JuliaType>& known = entry->second;
-  if (const Address type = tag < kSmallTags ? memory_.read(small_types_ + tag) : tag;
+  if (const Address type = tag < format::kSmallJuliaTags ? memory_.read(small_types_ + tag) : tag;
       is_new && tag_of(type) == kDataTypeTag) {
     known = describe(type);
-    if (tag < kSmallTags)
+    if (tag < format::kSmallJuliaTags)
       known->form = tag == kListTag   ? JuliaType::Form::list
                     : tag == kTaskTag ? JuliaType::Form::task
                                       : JuliaType::Form::opaque;

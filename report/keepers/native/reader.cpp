@@ -142,7 +142,7 @@ void NativeReader::add_variables(const Region& image, Edges& out) {
 void NativeReader::add_frames(Edges& out) {
   constexpr uint64_t kDeepest = 256 << 10;
   // A runtime's own frames tell more, and its stacks are full of pointers that keep nothing.
-  if (guide_.interpreter != 0 || guide_.has_java_walker != 0 || guide_.julia_roots != 0) return;
+  if (guide_.interpreter != 0 || guide_.has_collected_heap()) return;
   std::error_code error;
   for (fs::directory_iterator task("/proc/" + std::to_string(memory_.pid()) + "/task", error);
        !error && task != fs::directory_iterator(); task.increment(error)) {
