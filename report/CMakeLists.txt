@@ -1,5 +1,6 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw libelf)
+find_package(civetweb REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(Iconv REQUIRED)
@@ -16,7 +17,7 @@ find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 
 file(GLOB embedded CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
-     render/html/* pytest/leakline_pytest/*.py)
+     render/html/* pytest/leakline_pytest/*.py ray/leakline_ray/*.py)
 add_custom_command(
   OUTPUT embedded.cpp
   COMMAND ${CMAKE_COMMAND} "-DFILES=${embedded}" -DOUTPUT=embedded.cpp
@@ -25,7 +26,7 @@ add_custom_command(
   VERBATIM)
 
 add_library(leakline_report STATIC embedded.cpp)
-add_folders(leakline_report ${whole_folder} base model trace symbolize keepers survey watch render)
+add_folders(leakline_report ${whole_folder} base model trace symbolize hosts keepers survey watch render)
 # The analysis changes most often, so its units are small enough to rebuild in seconds.
 add_folders(leakline_report 5
   analyze/job analyze/timeline analyze/measure analyze/decide analyze/findings
@@ -40,7 +41,7 @@ add_executable(leakline)
 add_folders(leakline ${whole_folder} cli)
 target_compile_definitions(leakline PRIVATE
   LEAKLINE_VERSION="${PROJECT_VERSION}" LEAKLINE_LIBDIR="${CMAKE_INSTALL_LIBDIR}")
-target_link_libraries(leakline PRIVATE leakline_report CLI11::CLI11 prometheus-cpp::pull Threads::Threads)
+target_link_libraries(leakline PRIVATE leakline_report CLI11::CLI11 prometheus-cpp::core civetweb::civetweb Threads::Threads)
 install(TARGETS leakline RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
 if(LEAKLINE_BUNDLE)
   target_link_libraries(leakline PRIVATE spdlog::spdlog_header_only -static-libstdc++ -static-libgcc)

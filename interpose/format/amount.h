@@ -25,4 +25,10 @@ struct alignas(16) Amount {
   [[nodiscard]] constexpr bool empty() const { return count == 0 && bytes == 0; }
 };
 
+// The larger count and the larger size, which may come from different arguments.
+constexpr Amount larger_halves(Amount one, Amount other) {
+  return {one.count > other.count ? one.count : other.count,
+          one.bytes > other.bytes ? one.bytes : other.bytes};
+}
+
 }  // namespace leakline

@@ -146,7 +146,7 @@ constexpr bool is_own_file(std::string_view rules, std::string_view path) {
          !contains_any(path,
                        {"/include/c++/", "/share/julia/", "/.julia/packages/", "/.julia/artifacts/",
                         "/.cargo/registry/", "/.cargo/git/", "/lib/rustlib/", "/.rustup/",
-                        "/libexec/gcc/", "/opt/spack/", "/leakline_pytest/"});
+                        "/libexec/gcc/", "/opt/spack/", "/leakline_pytest/", "/leakline_ray/"});
 }
 
 // We read no frames of a shell, or of Perl or R, so only its command tells whose code it runs.

@@ -64,6 +64,8 @@ struct alignas(kLine) Header {
   Limits limits;
   uint32_t sweeps;      // how often records have been set free for reuse
   uint8_t in_snapshot;  // the command sets this and the cells' flag of the same name
+  uint32_t
+      world_size : 24;  // how many ranks the launcher that gave identity.rank has; 0 if unknown
   std::array<int64_t, 2> more_room;
   Ref peaks;
   Ref watch;

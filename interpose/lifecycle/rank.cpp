@@ -23,12 +23,15 @@ enum Variable {
   kSlurmTask,
   kSlurmJob,
   kSlurmStep,
-  kSlurmTasks
+  kSlurmTasks,
+  kWorldSize,
+  kOpenMpiSize,
+  kMpichSize
 };
 constexpr auto kNames = std::to_array<std::string_view>(
     {"RANK", "LOCAL_RANK", "NODE_RANK", "LOCAL_WORLD_SIZE", "LOCAL_SIZE", "OMPI_COMM_WORLD_RANK",
      "PMI_RANK", "PMIX_RANK", "SLURM_PROCID", "SLURM_JOB_ID", "SLURM_STEP_ID",
-     "SLURM_STEP_NUM_TASKS"});
+     "SLURM_STEP_NUM_TASKS", "WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE"});
 
 // -1 for one that is not set. These are copies, since another thread may be changing `environ`.
 constinit std::array<std::atomic<int>, kNames.size()> values{};
@@ -44,6 +47,11 @@ int parse(std::string_view text) {
 bool is_one_of_slurms_ranks() {
   return values[kSlurmTask] > 0 || values[kSlurmJob] < 0 ||
          (values[kSlurmStep] >= 0 && values[kSlurmTasks] != 1);
+}
+
+int size_around(int rank, Variable size) {
+  constexpr int kLargest = (1 << 24) - 1;
+  return rank < values[size] && values[size] <= kLargest ? values[size].load() : 0;
 }
 
 void note(std::string_view name, std::string_view text) {
@@ -74,14 +82,18 @@ Rank current() {
   if (values[kRank] >= 0) {
     const bool is_of_node =
         values[kRank] < values[kLocalRank] || (is_lightnings && values[kRank] == values[kNodeRank]);
-    return {is_of_node ? -1 : values[kRank].load()};
+    if (is_of_node) return {};
+    return {values[kRank], false, is_lightnings ? 0 : size_around(values[kRank], kWorldSize)};
   }
-  for (const Variable variable : {kOpenMpi, kMpich, kPmix, kSlurmTask}) {
+  for (const auto& [variable, size] : {std::pair{kOpenMpi, kOpenMpiSize},
+                                       {kMpich, kMpichSize},
+                                       {kPmix, kSlurmTasks},
+                                       {kSlurmTask, kSlurmTasks}}) {
     const int number = values[variable];
     if (number < 0 || (variable == kSlurmTask && !is_one_of_slurms_ranks())) continue;
     const bool is_of_node =
         number < values[kLocalRank] || (is_lightnings && number == values[kNodeRank]);
-    return is_of_node ? Rank{} : Rank{number, true};
+    return is_of_node ? Rank{} : Rank{number, true, size_around(number, size)};
   }
   return {};
 }

@@ -94,6 +94,7 @@ int open_ledger() {
   if (const int error = ledger::create(identity)) return error;
   own_header = &ledger::header();
   own_header->troubles = lasting_troubles;
+  if (identity.forked_from == 0) own_header->world_size = rank::current().world_size;
   if (job.first_process == place_of_process()) ledger::add_trait(format::kFirstProcess);
   ledger::add_trait(format::kShortIntervals);
   if (settings.mode == format::Mode::exact) ledger::add_trait(format::kExactMode);

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "report/analyze/gate/gate.h"
+#include "report/analyze/gate/standing.h"
 #include "report/base/usage_error.h"
 #include "report/cli/launch.h"
 #include "report/cli/log.h"
@@ -27,8 +28,7 @@ Policy policy_of(const CheckOptions& options) {
 Baseline read_baseline(Session& session, const std::string& folder) {
   if (folder.empty()) return {};
   if (auto saved = Baseline::load(folder)) return *saved;
-  const auto job = session.read({{folder}, {}, {}, {}});
-  const Report report = session.analyze(*job, 1);
+  const Report report = assess(session, Selection{{folder}}, {1}).report;
   for (const std::string& warning : report.warnings) log_warning("in the baseline, " + warning);
   return Baseline(report);
 }
@@ -46,7 +46,7 @@ std::unique_ptr<Job> read_once_ended(Session& session, const Selection& selectio
 }
 
 // Adds the failures that only the process that launched the command can know of.
-void add_launch_failures(const Job& job, const LaunchOptions& launch, int status,
+void add_launch_failures(const Standing& standing, const LaunchOptions& launch, int status,
                          GateResult& gate) {
   const bool is_orderly = WIFEXITED(status) ? is_orderly_end(WEXITSTATUS(status), {})
                                             : is_orderly_end({}, WTERMSIG(status));
@@ -57,7 +57,7 @@ void add_launch_failures(const Job& job, const LaunchOptions& launch, int status
                                      ? "it exited " + std::to_string(WEXITSTATUS(status))
                                      : "signal " + std::to_string(WTERMSIG(status)) + " ended it"));
   }
-  if (launch.pytest && job.trace.tests.cells.empty())
+  if (launch.pytest && !standing.has_run_tests)
     gate.cannot_judge.emplace_back("the command ran no test under the pytest plugin");
 }
 
@@ -67,10 +67,10 @@ int check(const CheckOptions& options, LaunchOptions launch, const AnalysisOptio
   const bool launches = !launch.command.empty();
   if (launches == !options.folders.empty())
     throw UsageError("check takes either trace folders, or -- and a command");
-  if (!launches && (launch.pytest || launch.python_objects || !launch.mode.empty() ||
+  if (!launches && (launch.pytest || launch.ray || launch.python_objects || !launch.mode.empty() ||
                     !launch.folder.empty() || !launch.keepers.empty())) {
     throw UsageError(
-        "--pytest, --python-objects, --keepers, --mode and -o need a command after --");
+        "--pytest, --ray, --python-objects, --keepers, --mode and -o need a command after --");
   }
   if (launch.mode.empty()) launch.mode = "exact";
   if (launch.pytest && launch.mode != "exact") throw UsageError("--pytest needs exact mode");
@@ -89,13 +89,14 @@ int check(const CheckOptions& options, LaunchOptions launch, const AnalysisOptio
     return gate.exit_code();
   };
   const auto conclude = [&](const Outcome& outcome) {
-    const auto job =
-        launches ? read_once_ended(session, outcome.selection) : session.read(outcome.selection);
-    const Report report = session.analyze(*job);
-    save_findings(*job, report);
-    GateResult gate = judge(*job, report, policy, baseline);
-    add_launch_failures(*job, launch, outcome.status, gate);
-    return announce(report, gate);
+    const Request request = {.saves_findings = true};
+    const Assessment job =
+        launches ? assess(session, *read_once_ended(session, outcome.selection), request)
+                 : assess(session, outcome.selection, request);
+    if (launches) save_last_summary(session, outcome.selection, job);
+    GateResult gate = judge(job, policy, baseline);
+    add_launch_failures(job.standing, launch, outcome.status, gate);
+    return announce(job.report, gate);
   };
   if (!launches) return conclude({{options.folders}});
   std::string obstacle = "there is no report";

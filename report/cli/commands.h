@@ -28,6 +28,7 @@ struct LaunchOptions {
   std::string mode;
   bool python_objects = false;
   bool pytest = false;
+  bool ray = false;
   std::string keepers;  // "on", "off", or empty for on
   std::vector<std::string> command;
 };
@@ -36,6 +37,16 @@ struct AlertOptions {
   std::string metrics;
   std::optional<std::string> listen;
   std::string on_leak;
+  std::optional<std::string> summary_file;
+  // The subcommand sets these.
+  bool may_have_other_hosts = false;
+  bool may_have_predecessor = false;
+  bool follows_ray = false;
+};
+
+struct RayNodeOptions {
+  fs::path folder;
+  uint64_t job = 0;
 };
 
 struct ReportOptions {
@@ -68,13 +79,15 @@ struct WhyOptions {
 };
 
 int diff(const DiffOptions& options, AnalysisOptions analysis);
-int run(const LaunchOptions& launch, const AlertOptions& alerts, const AnalysisOptions& analysis);
+int run(const LaunchOptions& launch, AlertOptions alerts, const AnalysisOptions& analysis);
 int report(const ReportOptions& options, const AnalysisOptions& analysis);
 int snapshot(const std::string& target);
 int check(const CheckOptions& options, LaunchOptions launch, const AnalysisOptions& analysis);
 int why(const std::string& target, const WhyOptions& options, const AnalysisOptions& analysis);
-int watch(const std::string& target, const std::string& keepers, const AlertOptions& alerts,
+int watch(const std::string& target, const std::string& keepers, AlertOptions alerts,
           const AnalysisOptions& analysis);
+int ray_node(const RayNodeOptions& options, const std::string& keepers,
+             const AnalysisOptions& analysis);
 int top(const std::string& target, double interval, const AnalysisOptions& analysis);
 
 }  // namespace leakline::cli

@@ -1,7 +1,7 @@
 #include "report/analyze/gate/diff.h"
 
 #include "report/analyze/gate/gate.h"
-#include "report/cli/session.h"
+#include "report/cli/assessment.h"
 #include "report/render/diff.h"
 
 namespace leakline::cli {
@@ -9,19 +9,15 @@ namespace {
 
 // The source and the binaries have often changed since the old run, so what was saved then knows
 // its lines better. That does not hold if this release finds more, or is told to judge otherwise.
-Compared read_for_diff(Session& session, const AnalysisOptions& options,
-                       const std::string& folder) {
-  const auto job = session.read({{folder}});
-  Compared trace = {session.analyze(*job, 0)};
+Compared read_for_diff(Session& session, const std::string& folder) {
+  const Assessment job = assess(session, Selection{{folder}}, {0});
+  Compared trace = {job.report};
   const auto saved = Baseline::load(folder);
   trace.leaks = Baseline(trace.report);
-  const bool is_judged_otherwise = options.thresholds.is_chosen ||
-                                   options.thresholds.count != Thresholds{}.count ||
-                                   !options.suppression_files.empty() || !options.only.empty() ||
-                                   !options.own.empty() || !options.not_own.empty();
+  const bool is_judged_otherwise = session.hash_of_judging() != 0;
   if (saved && !is_judged_otherwise && saved->count_lines() >= trace.leaks.count_lines())
     trace.leaks = *saved;
-  trace.doubts = judge(*job, trace.report, {}, {}).cannot_judge;
+  trace.doubts = judge(job, {}, {}).cannot_judge;
   if (trace.report.too_short)
     trace.doubts.emplace_back("the job was too short to show a slow leak");
   return trace;
@@ -32,9 +28,9 @@ Compared read_for_diff(Session& session, const AnalysisOptions& options,
 int diff(const DiffOptions& options, AnalysisOptions analysis) {
   analysis.top.reset();
   Session session(analysis);
-  const Compared before = read_for_diff(session, analysis, options.before);
+  const Compared before = read_for_diff(session, options.before);
   const Difference difference =
-      compare(before, read_for_diff(session, analysis, options.after), analysis.thresholds);
+      compare(before, read_for_diff(session, options.after), analysis.thresholds);
   write_output(options.output, [&](std::ostream& out) {
     if (options.format == "text") render_diff_text(difference, out);
     if (options.format == "json") render_diff_json(difference, out);

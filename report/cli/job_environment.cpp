@@ -10,6 +10,7 @@
 #include "interpose/format/ownership.h"
 #include "interpose/format/settings.h"
 #include "report/base/embedded.h"
+#include "report/cli/ray_plugin.h"
 
 namespace leakline::cli {
 namespace {
@@ -43,26 +44,17 @@ void preload(const fs::path& library) {
   set("LD_PRELOAD", list);
 }
 
-// The plugin lives in the trace folder, so the user's environment needs no install.
 void add_pytest_plugin(const fs::path& folder, uint64_t job, const std::string& ownership_rules) {
-  const fs::path package = folder / (".pytest-" + std::to_string(job)) / "leakline_pytest";
-  fs::create_directories(package);
-  fs::permissions(package.parent_path(), fs::perms::owner_all);
-  fs::permissions(package, fs::perms::owner_all);
-  for (const auto& [path, contents] : embedded_files()) {
-    if (path.starts_with("pytest/"))
-      write_whole_file(package / fs::path(path).filename(), contents);
-  }
   nlohmann::json kinds;
   for (const Kind kind : kKinds)
     kinds.push_back({name_of(kind), has_only_bytes(kind), weighed_in_bytes(kind)});
   const nlohmann::json settings = {{"kinds", kinds},
                                    {"results_ending", name_for_job("", job, kTestResultsSuffix)},
                                    {"outer_test", variable("PYTEST_CURRENT_TEST")}};
-  write_whole_file(package / "settings.json",
-                   settings.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+  const fs::path package =
+      add_python_package("pytest", folder, job,
+                         settings.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
   write_whole_file(package / "ownership.txt", ownership_rules);
-  prepend("PYTHONPATH", package.parent_path(), ':');
   prepend("PYTEST_PLUGINS", package.filename(), ',');
 }
 
@@ -93,11 +85,30 @@ void restore_hidden_variables() {
   for (const auto& [name, value] : hidden_variables) set(name.c_str(), value);
 }
 
+fs::path add_python_package(const std::string& name, const fs::path& folder, uint64_t job,
+                            const std::string& settings) {
+  fs::path package = folder / ('.' + name + '-' + std::to_string(job)) / ("leakline_" + name);
+  fs::create_directories(package);
+  fs::permissions(package.parent_path(), fs::perms::owner_all);
+  fs::permissions(package, fs::perms::owner_all);
+  for (const auto& [path, contents] : embedded_files()) {
+    if (path.starts_with(name + '/'))
+      write_whole_file(package / fs::path(path).filename(), contents);
+  }
+  write_whole_file(package / "settings.json", settings);
+  prepend("PYTHONPATH", package.parent_path(), ':');
+  return package;
+}
+
+bool is_folder_chosen(const std::string& requested) {
+  // Inside a traced job the variable names the outer job's folder, which this job must not use.
+  return !requested.empty() ||
+         (!variable(format::kOutVariable).empty() && variable(format::kJobVariable).empty());
+}
+
 fs::path make_trace_folder(const std::string& requested) {
   const std::string wanted = requested.empty() ? variable(format::kOutVariable) : requested;
-  // Inside a traced job the variable names the outer job's folder, which this job must not use.
-  const bool is_new =
-      wanted.empty() || (requested.empty() && !variable(format::kJobVariable).empty());
+  const bool is_new = !is_folder_chosen(requested);
   const std::string stem = "leakline-" + std::to_string(getpid());
   const auto cannot_write = [](const std::string& place, int error) {
     return std::runtime_error("cannot write a trace in " + place + ": " + std::strerror(error) +
@@ -134,6 +145,7 @@ void export_job(const LaunchOptions& options, const Session& session, const fs::
     rules.append({'\n', format::kOnly}).append(pattern);
   set(format::kRulesVariable, rules);
   if (options.pytest) add_pytest_plugin(folder, job, session.ownership_rules());
+  if (options.ray) add_ray_plugin(options, session, folder, job);
 }
 
 }  // namespace leakline::cli

@@ -11,6 +11,7 @@
 #include "interpose/format/settings.h"
 #include "report/cli/job_environment.h"
 #include "report/cli/log.h"
+#include "report/cli/predecessors.h"
 #include "report/cli/signalled_snapshots.h"
 #include "report/cli/supervisor.h"
 #include "report/trace/writers.h"
@@ -139,6 +140,9 @@ void tell_what_is_lost(const Observer& observer, const char* lost) noexcept try 
 Ending launch(const LaunchOptions& options, Session& session, Alerter* alerter,
               const std::function<int(const Outcome&)>& conclude) {
   Observation observation(options, session, alerter);
+  // The job's variables, once they are set, would hide what the user has chosen.
+  const bool marks_pending = alerter != nullptr && is_folder_chosen(options.folder);
+  std::optional<PendingReport> pending;
   const int snapshot_signal =
       format::parse_signal(variable(format::kSignalVariable)).value_or(SIGUSR1);
   pid_t command = 0;
@@ -159,6 +163,7 @@ Ending launch(const LaunchOptions& options, Session& session, Alerter* alerter,
     throw;
   }
 
+  if (marks_pending) pending.emplace(observation.folder(), observation.job());
   observer.emplace(observe);
   on_observers_end();
   const int status = supervisor->wait(snapshot_signal, *observer, on_observers_end);

@@ -105,6 +105,7 @@ void add_launch_options(CLI::App& app, LaunchOptions& options, const std::string
       ->type_name("");
   app.add_flag("--python-objects", options.python_objects,
                "Trace Python's small objects one by one (slower)");
+  app.add_flag("--ray", options.ray, "Also trace the workers on every node of a Ray cluster");
   add_keepers_option(app, options.keepers);
 }
 
@@ -115,8 +116,12 @@ void add_alert_options(CLI::App& app, AlertOptions& options) {
       ->type_name("FILE");
   app.add_option_function<std::string>(
          "--listen", [&options](const std::string& text) { options.listen = text; },
-         "Serve them over HTTP, on loopback unless HOST is given")
+         "Serve them and a pprof profile, on loopback unless HOST is given")
       ->type_name("[HOST:]PORT");
+  app.add_option_function<std::string>(
+         "--summary-file", [&options](const std::string& text) { options.summary_file = text; },
+         "Keep the present verdict in FILE, in at most 4 KiB")
+      ->type_name("FILE");
 }
 
 void add_report_options(CLI::App& app, ReportOptions& options) {
@@ -221,6 +226,7 @@ int dispatch(std::vector<std::string> arguments) {
   CheckOptions check_options;
   DiffOptions diff_options;
   WhyOptions why_options;
+  RayNodeOptions node_options;
   std::string target;
   double interval = 1;
 
@@ -271,6 +277,12 @@ int dispatch(std::vector<std::string> arguments) {
   add_keepers_option(*watch_app, launch.keepers);
   add_alert_options(*watch_app, alerts);
   add_analysis_options(*watch_app, analysis);
+  // For the actor that --ray puts on each node.
+  auto* node_app = app.add_subcommand("ray-node")->group("");
+  node_app->add_option("DIR", node_options.folder)->required();
+  node_app->add_option("JOB", node_options.job)->required();
+  add_keepers_option(*node_app, launch.keepers);
+  add_analysis_options(*node_app, analysis);
   for (auto* sampler : {snapshot_app, top_app, watch_app}) {
     sampler->add_option("TARGET", target, "A trace folder, or the pid of a traced process")
         ->required()
@@ -310,6 +322,7 @@ int dispatch(std::vector<std::string> arguments) {
   if (*diff_app) return diff(diff_options, analysis);
   if (*why_app) return why(target, why_options, analysis);
   if (*watch_app) return watch(target, launch.keepers, alerts, analysis);
+  if (*node_app) return ray_node(node_options, launch.keepers, analysis);
   if (*top_app) return top(target, interval, analysis);
   if (!*run_app) {
     std::cerr << app.help();

@@ -1,17 +1,13 @@
 #include "report/cli/metrics.h"
 
-#include <prometheus/exposer.h>
 #include <prometheus/gauge.h>
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
 
-#include <mutex>
 #include <set>
 
-#include "interpose/format/settings.h"
 #include "report/base/files.h"
 #include "report/base/printable.h"
-#include "report/base/usage_error.h"
 #include "report/render/describe.h"
 #include "report/render/describe_memory.h"
 
@@ -119,70 +115,37 @@ class Gauges {
   std::set<prometheus::Labels> timed_;
 };
 
-}  // namespace
-
-// A scrape only reads these stored values, so frequent scrapes cause no analysis.
-class Metrics::Latest : public prometheus::Collectable {
- public:
-  std::vector<prometheus::MetricFamily> Collect() const override {
-    const std::scoped_lock lock(mutex_);
-    return families_;
-  }
-
-  void set(std::vector<prometheus::MetricFamily> families) {
-    const std::scoped_lock lock(mutex_);
-    families_ = std::move(families);
-  }
-
- private:
-  mutable std::mutex mutex_;
-  std::vector<prometheus::MetricFamily> families_;
-};
-
-std::string address_to_listen_on(const std::string& text) {
-  const size_t colon = text.rfind(':');
-  const std::string host = colon == std::string::npos ? "" : text.substr(0, colon);
-  const auto port = format::parse_number(text.substr(colon + 1));
-  if (!port || *port == 0 || *port > UINT16_MAX || host.find_first_of(", ") != std::string::npos)
-    throw UsageError("--listen " + printable(text) +
-                     ": expected [HOST:]PORT, with a port from 1 to 65535");
-  return (host.empty() || host == "localhost" ? "127.0.0.1" : host) + ':' + std::to_string(*port);
-}
-
-Metrics::Metrics(std::string file) : file_(std::move(file)), latest_(std::make_shared<Latest>()) {}
-Metrics::~Metrics() = default;
-
-void Metrics::listen(const std::string& address) {
-  try {
-    server_ = std::make_unique<prometheus::Exposer>(address);
-  } catch (const std::exception&) {
-    throw std::runtime_error("cannot listen on " + address +
-                             ": the port is taken, or the address is not this machine's");
-  }
-  server_->RegisterCollectable(latest_);
-}
-
-void Metrics::publish(const Report& report, const std::vector<size_t>& findings) {
+std::vector<prometheus::MetricFamily> families_of(const Report& report,
+                                                  const std::vector<size_t>& findings) {
   Gauges gauges(report);
   gauges.add_job();
   gauges.add_findings(findings);
   gauges.add_holdings();
-  latest_->set(gauges.collect());
-  if (file_.empty()) return;
+  return gauges.collect();
+}
+
+}  // namespace
+
+std::string render_metrics(const Report& report, const std::vector<size_t>& findings) {
+  return prometheus::TextSerializer().Serialize(families_of(report, findings));
+}
+
+void save_metrics(const Report& report, const std::vector<size_t>& findings,
+                  const std::string& file) {
   // node_exporter merges all the files of its folder, and rejects a series that is in two of them.
   const auto traced = std::ranges::find_if(report.processes, &Process::job);
   const std::string job = std::to_string(traced == report.processes.end() ? 0 : traced->job);
-  std::vector<prometheus::MetricFamily> families = latest_->Collect();
+  std::vector<prometheus::MetricFamily> families = families_of(report, findings);
   for (prometheus::MetricFamily& family : families) {
     for (prometheus::ClientMetric& series : family.metric)
       series.label.insert(series.label.end(),
                           {{"job_id", job}, {"trace", printable(report.folders.front())}});
   }
   // node_exporter runs as another user, and passes over a file with this suffix.
-  const std::string draft = file_ + ".new";
+  const std::string draft = file + ".new";
   write_whole_file(draft, prometheus::TextSerializer().Serialize(families), true);
   fs::permissions(draft, fs::perms::group_read | fs::perms::others_read, fs::perm_options::add);
-  fs::rename(draft, file_);
+  fs::rename(draft, file);
 }
 
 }  // namespace leakline::cli

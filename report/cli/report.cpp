@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "report/base/usage_error.h"
-#include "report/cli/session.h"
+#include "report/cli/assessment.h"
 #include "report/render/folded.h"
 #include "report/render/html.h"
 #include "report/render/json.h"
@@ -22,15 +22,13 @@ int report(const ReportOptions& options, const AnalysisOptions& analysis) {
     throw UsageError("a pprof profile is binary; name a file with -o");
   }
   Session session(analysis);
-  const auto job = session.read(selection);
   const bool is_list =
       options.format == "text" || options.format == "json" || options.format == "markdown";
-  const Report result =
-      is_list
-          ? session.analyze(*job)
-          : session.analyze(*job, 0, options.format == "html" ? Detail::for_page : Detail::plain);
+  Request request =
+      is_list ? Request{} : Request{0, options.format == "html" ? Detail::for_page : Detail::plain};
   // The library asks for one job as its first process ends.
-  if (selection.job) save_findings(*job, result);
+  request.saves_findings = selection.job.has_value();
+  const Report result = assess(session, selection, request).report;
   write_output(options.output, [&](std::ostream& out) {
     if (options.format == "text")
       render_text(result, session.style_for(to_stdout ? STDOUT_FILENO : -1), out);

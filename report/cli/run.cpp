@@ -28,11 +28,10 @@ int trace(const LaunchOptions& options, const AlertOptions& alerts,
   Session session(analysis);
   std::optional<Alerter> alerter(std::in_place, alerts, analysis);
   const auto print_report = [&](const Outcome& outcome) {
-    const auto job = session.read(outcome.selection);
-    Report report = session.analyze(*job);
-    save_findings(*job, report);
-    alerter->conclude(report);
-    if (!is_quiet()) render_text(report, session.style_for(STDERR_FILENO), std::cerr);
+    Assessment job = assess(session, outcome.selection, {.saves_findings = true});
+    alerter->conclude(job.report);
+    if (!is_quiet()) render_text(job.report, session.style_for(STDERR_FILENO), std::cerr);
+    save_last_summary(session, outcome.selection, job);
     // The observer runs no destructors, and would leave the hook running.
     alerter.reset();
     return 0;
@@ -42,8 +41,9 @@ int trace(const LaunchOptions& options, const AlertOptions& alerts,
 
 }  // namespace
 
-int run(const LaunchOptions& options, const AlertOptions& alerts,
-        const AnalysisOptions& analysis) try {
+int run(const LaunchOptions& options, AlertOptions alerts, const AnalysisOptions& analysis) try {
+  alerts.may_have_other_hosts = alerts.may_have_predecessor = is_folder_chosen(options.folder);
+  alerts.follows_ray = options.ray;
   std::vector<char*> users_environment;
   for (char** entry = environ; *entry != nullptr; ++entry) users_environment.push_back(*entry);
   users_environment.push_back(nullptr);

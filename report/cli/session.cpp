@@ -8,9 +8,9 @@
 #include <iostream>
 
 #include "interpose/format/settings.h"
-#include "report/analyze/gate/baseline.h"
 #include "report/base/printable.h"
 #include "report/base/usage_error.h"
+#include "report/base/words.h"
 #include "report/cli/job_environment.h"
 #include "report/cli/log.h"
 #include "report/cli/removal.h"
@@ -57,11 +57,27 @@ std::unique_ptr<Job> Session::read(Selection selection) {
 }
 
 Report Session::analyze(Job& job, size_t default_top, Detail detail) {
-  Report report =
-      leakline::analyze(job, options_.thresholds, options_.top.value_or(default_top), detail);
+  Report report = leakline::analyze(job, options_.thresholds, top_or(default_top), detail);
   advise_on_removal(report);
   if (std::exchange(progress_shown_, false)) show_progress_line("");
   return report;
+}
+
+std::string Session::users_suppressions() const {
+  std::string lines;
+  for (const Rule& rule : suppressions_.rules()) lines += rule.built_in ? "" : rule.text + '\n';
+  return lines;
+}
+
+uint64_t Session::hash_of_judging() const {
+  const Thresholds& thresholds = options_.thresholds;
+  const std::string choices =
+      joined({users_suppressions(), ownership_rules_, joined(options_.only, "\n"),
+              options_.no_built_in_suppressions ? "no built-in rules" : "",
+              thresholds.is_chosen ? std::to_string(thresholds.bytes) + " bytes" : "",
+              thresholds.count == Thresholds{}.count ? "" : std::to_string(thresholds.count)},
+             "\n\n");
+  return choices.empty() ? 0 : format::hash_text(choices);
 }
 
 bool Session::shows_values() const {
@@ -77,16 +93,6 @@ TextStyle Session::style_for(int fd) const {
   style.lists_sites = options_.top.has_value();
   if (options_.top) style.top = static_cast<int>(std::min<size_t>(*options_.top, INT32_MAX));
   return style;
-}
-
-void save_findings(const Job& job, const Report& report) {
-  const bool is_running =
-      std::ranges::count(report.processes, State::running, &Process::state) != 0;
-  const bool has_names = job.symbolizer.warnings().empty();
-  if (job.trace.images.empty() || job.selection.folders.size() != 1) return;
-  const uint64_t id = job.trace.images.front().ledger.identity.job;
-  save_packages(job.selection.folders.front(), id, job.packages.known());
-  if (!is_running && has_names) Baseline(report).save(job.selection.folders.front(), id);
 }
 
 void write_output(const std::string& path, const std::function<void(std::ostream&)>& write) {

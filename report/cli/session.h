@@ -19,10 +19,18 @@ class Session {
   // Lists `default_top` sites of each kind, unless the user has said how many.
   Report analyze(Job& job, size_t default_top = 200, Detail detail = Detail::plain);
 
+  [[nodiscard]] size_t top_or(size_t default_top) const {
+    return options_.top.value_or(default_top);
+  }
+
   [[nodiscard]] const std::string& ownership_rules() const { return ownership_rules_; }
   [[nodiscard]] Judging judging() const {
     return {suppressions_, options_.paths, ownership_rules_, options_.thresholds, options_.only};
   }
+  // The rules of the user's files, a line each.
+  [[nodiscard]] std::string users_suppressions() const;
+  // Equal for sessions that would judge a job alike, and 0 with the default options.
+  [[nodiscard]] uint64_t hash_of_judging() const;
   // Whether the user has asked for the values on command lines.
   [[nodiscard]] bool shows_values() const;
   [[nodiscard]] TextStyle style_for(int fd) const;
@@ -38,9 +46,6 @@ class Session {
   int binaries_read_ = 0;
   bool progress_shown_ = false;
 };
-
-// Saves the findings for use as a baseline, once the job has ended.
-void save_findings(const Job& job, const Report& report);
 
 // Throws std::runtime_error if anything could not be written. No path, or "-", means stdout.
 void write_output(const std::string& path, const std::function<void(std::ostream&)>& write);

@@ -62,10 +62,11 @@ std::optional<std::pair<fs::path, Identity>> await_running(const std::function<f
 
 }  // namespace
 
-int watch(const std::string& target, const std::string& keepers, const AlertOptions& alerts,
+int watch(const std::string& target, const std::string& keepers, AlertOptions alerts,
           const AnalysisOptions& analysis) {
   constexpr int kPausesForStart = 12;
   Session session(analysis);
+  alerts.may_have_other_hosts = true;
   Alerter alerter(alerts, analysis);
   Interrupts interrupts;
   alerter.listen();
@@ -96,10 +97,11 @@ int watch(const std::string& target, const std::string& keepers, const AlertOpti
     alerter.stop();
     sampler.finish(0, 0, 0);
   }
-  Report report = session.analyze(*session.read(job));
-  alerter.conclude(report);
+  Assessment end = assess(session, job, {});
+  alerter.conclude(end.report);
+  if (!end.report.is_live) save_last_summary(session, job, end);
   write_output("", [&](std::ostream& out) {
-    render_findings(report, session.style_for(STDOUT_FILENO), out);
+    render_findings(end.report, session.style_for(STDOUT_FILENO), out);
   });
   return 0;
 }

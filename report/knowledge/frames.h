@@ -26,6 +26,7 @@ enum class Sign : uint8_t {
   compiles_for_jax,
   makes_temporary_name,
   runs_rank,  // each process that runs under it is a rank
+  joins_ray,  // a driver, whose work then runs in processes that it does not start
 };
 
 struct KnownFrame {
@@ -81,6 +82,8 @@ inline constexpr auto kKnownFrames = std::to_array<KnownFrame>({
     {"File.java", "createTempFile", Work::none, Sign::makes_temporary_name},
     {"TempFileHelper.java", "create", Work::none, Sign::makes_temporary_name},
     {"torch/multiprocessing/spawn.py", "_wrap", Work::none, Sign::runs_rank},
+    {"/ray/_private/worker.py", "connect", Work::none, Sign::joins_ray},
+    {"/ray/util/client/worker.py", "_connect_channel", Work::none, Sign::joins_ray},
 });
 
 // A row with no work and no sign if the frame is not known.

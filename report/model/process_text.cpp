@@ -29,7 +29,54 @@ std::string name_of_signal(int signal) {
   return found == kNames.end() ? "signal " + std::to_string(signal) : found->second;
 }
 
+bool has_several_hosts(const Report& report) {
+  return std::ranges::any_of(report.processes, [&](const Process& process) {
+    return process.host != report.processes.front().host;
+  });
+}
+
+// "a, b, c and 2 more".
+std::string first_few(std::vector<std::string> names) {
+  constexpr size_t kShown = 3;
+  const size_t more = names.size() - std::min(names.size(), kShown);
+  names.resize(names.size() - more);
+  for (std::string& name : names) name = abridged(name, 40);
+  return joined(names, ", ") + (more == 0 ? "" : " and " + std::to_string(more) + " more");
+}
+
 }  // namespace
+
+std::vector<std::string> hosts_of(const Report& report, const std::vector<int>& ids) {
+  std::set<std::string> hosts;
+  for (const int id : ids) hosts.insert(report.processes.at(id).host);
+  return {hosts.begin(), hosts.end()};
+}
+
+std::vector<std::string> ray_titles_of(const Report& report, const std::vector<int>& ids) {
+  std::set<std::string> titles;
+  for (const int id : ids) {
+    const std::vector<std::string>& its = report.processes.at(id).ray_titles;
+    titles.insert(its.begin(), its.end());
+  }
+  return {titles.begin(), titles.end()};
+}
+
+std::string describe_placement(const Report& report, const std::vector<int>& ids) {
+  return joined({first_few(ray_titles_of(report, ids)),
+                 has_several_hosts(report) ? "on " + first_few(hosts_of(report, ids)) : ""},
+                " ");
+}
+
+std::string describe_ranks(std::vector<int> ranks) {
+  std::ranges::sort(ranks);
+  std::vector<std::string> runs;
+  for (size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
+    while (last + 1 < ranks.size() && int64_t{ranks[last]} + 1 >= ranks[last + 1]) ++last;
+    runs.push_back(std::to_string(ranks[first]));
+    if (last > first) runs.back() += '-' + std::to_string(ranks[last]);
+  }
+  return (ranks.size() == 1 ? "rank " : "ranks ") + abridged(joined(runs, ", "), 120);
+}
 
 std::vector<std::string> without_values(const std::vector<std::string>& command) {
   format::CommandReader reader;
@@ -52,11 +99,10 @@ std::string describe_command(const std::vector<std::string>& command) {
 std::string describe_process(const Report& report, int id) {
   const Process& process = report.processes.at(id);
   std::string text = process.pid > 0 ? "pid " + std::to_string(process.pid) : "a process";
-  const auto elsewhere = [&](const Process& other) { return other.host != process.host; };
-  if (!process.host.empty() && std::ranges::any_of(report.processes, elsewhere)) {
+  if (!process.host.empty() && has_several_hosts(report))
     text += " on " + abridged(process.host, 40);
-  }
   if (process.rank) text += ", rank " + std::to_string(*process.rank);
+  if (!process.ray_titles.empty()) return text + " (" + first_few(process.ray_titles) + ')';
   if (process.command.empty()) return text;
   return text + " (" + describe_command(process.command) + ')';
 }
@@ -88,18 +134,18 @@ std::string describe_unjudged_processes(const Report& report) {
          joined({programs.begin(), programs.end()}, ", ") + "; --only PATTERN judges one";
 }
 
-std::string describe_pids(const Report& report, const std::vector<int>& ids) {
-  constexpr size_t kShown = 6;
+std::string describe_pids(const Report& report, const std::vector<int>& ids, int64_t unlisted) {
+  const size_t shown = std::min<size_t>(ids.size(), 6);
+  const int64_t more = static_cast<int64_t>(ids.size() - shown) + unlisted;
+  const bool names_hosts = has_several_hosts(report);
   std::string text = ids.size() == 1 ? "pid" : "pids";
-  for (size_t i = 0; i < std::min(ids.size(), kShown); ++i) {
+  for (size_t i = 0; i < shown; ++i) {
     const Process& process = report.processes.at(ids[i]);
-    const auto elsewhere = [&](const Process& other) { return other.host != process.host; };
     text += ' ';
-    if (std::ranges::any_of(report.processes, elsewhere)) text += abridged(process.host, 40) + ':';
+    if (names_hosts) text += abridged(process.host, 40) + ':';
     text += process.pid > 0 ? std::to_string(process.pid) : "?";
   }
-  if (ids.size() > kShown) text += " and " + std::to_string(ids.size() - kShown) + " more";
-  return text;
+  return more == 0 ? text : text + " and " + std::to_string(more) + " more";
 }
 
 std::string describe_state(const Process& process) {

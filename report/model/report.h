@@ -38,6 +38,7 @@ struct Process {
   int pid = 0;  // 0 when unknown
   std::optional<int> rank;
   std::vector<std::string> command;
+  std::vector<std::string> ray_titles;  // of the actor or the tasks that it ran, as "ray::load"
   State state = State::running;
   std::optional<int> exit_status;
   std::optional<int> signal;  // that killed it, if that is known
@@ -138,6 +139,7 @@ struct Finding {
   std::vector<int> sites;   // the leading site first
   std::optional<FrameId> blame;
   std::vector<int> processes;
+  int64_t unlisted = 0;  // further processes, which a report of many hosts only counts
   std::vector<int> leaking_ranks;
   std::vector<int> clean_ranks;
   std::vector<Contribution> contributions;  // the leading line's first
@@ -222,10 +224,11 @@ struct Explanation {
   std::string library;           // whose pool or cycle it is
   std::optional<Keeper> keeper;  // the holder that is filling, if it has a bound
   Amount when_full;
-  std::optional<int> device;   // of a pool
-  int64_t threads = 0;         // that have arenas, if they make most of the allocations
-  std::string_view ground;     // why a line's growth is no finding
-  std::string_view to_decide;  // empty unless it leaves the gate in doubt
+  std::optional<int> device;  // of a pool
+  int64_t threads = 0;        // that have arenas, if they make most of the allocations
+  std::string ground;         // why a line's growth is no finding
+  std::string to_decide;      // empty unless it leaves the gate in doubt
+  int64_t unlisted = 0;       // as for a finding
 };
 
 // A warning that was given while the job ran, and whose growth is no longer a finding.
@@ -327,6 +330,7 @@ struct Report {
   std::vector<std::string> warnings;
 
   std::vector<Process> processes;
+  int64_t unlisted = 0;        // as for a finding
   std::vector<Folded> folded;  // most first
   int64_t left_out = 0;        // processes, by --only
   std::vector<SnapshotMark> snapshots;

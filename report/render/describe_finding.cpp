@@ -31,8 +31,8 @@ std::string describe_rate(const Finding& finding) {
 std::string describe_step(const Finding& finding) {
   const Kind kind = kind_of(finding);
   const double count = finding.count_per_step.value_or(0);
-  const std::string callback = abridged(finding.callback, 40);
-  const std::string step = callback.empty() ? " a step" : " a call of " + callback;
+  const bool is_step = finding.callback.empty();
+  const std::string step = is_step ? " a step" : " each time the line runs";
   if (finding.curve_in_bytes || count <= 0) {
     const int64_t bytes = rounded(finding.bytes_per_step.value_or(0));
     return bytes <= 0 ? "" : '+' + format_bytes(bytes) + step;
@@ -40,7 +40,7 @@ std::string describe_step(const Finding& finding) {
   if (count < 0.75)
     return "+1 " + std::string(row_of(kind).one) + " in " +
            format_count(std::max<int64_t>(rounded(1 / count), 2)) +
-           (callback.empty() ? " steps" : " calls of " + callback);
+           (is_step ? " steps" : " runs of the line");
   return '+' + counted(rounded(count), row_of(kind).one, row_of(kind).many) + step;
 }
 
@@ -71,18 +71,6 @@ std::string describe_reason(const Finding& finding, Reason reason) {
   return text;
 }
 
-// "ranks 0-2, 5".
-std::string describe_ranks(std::vector<int> ranks) {
-  std::ranges::sort(ranks);
-  std::vector<std::string> runs;
-  for (size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
-    while (last + 1 < ranks.size() && int64_t{ranks[last]} + 1 >= ranks[last + 1]) ++last;
-    runs.push_back(std::to_string(ranks[first]));
-    if (last > first) runs.back() += '-' + std::to_string(ranks[last]);
-  }
-  return (ranks.size() == 1 ? "rank " : "ranks ") + abridged(joined(runs, ", "), 120);
-}
-
 bool has(const Finding& finding, Reason reason) {
   return std::ranges::find(finding.reasons, reason) != finding.reasons.end();
 }
@@ -102,8 +90,9 @@ std::string describe_growth(const Report& report, const Finding& finding) {
              report.processes.at(finding.processes.front()).ended;
     });
     text += text.empty() ? "in " : took_turns && kind != Kind::shm ? " at a time in " : " in ";
-    text += finding.processes.size() == 1 ? describe_process(report, finding.processes.front())
-                                          : describe_pids(report, finding.processes);
+    text += finding.processes.size() == 1
+                ? describe_process(report, finding.processes.front())
+                : describe_pids(report, finding.processes, finding.unlisted);
   }
   return text;
 }
@@ -171,6 +160,8 @@ std::string describe_limit(std::optional<double> seconds_left, const std::string
 std::vector<std::string> finding_notes(const Report& report, const Finding& finding) {
   std::vector<std::string> notes = {
       joined({describe_growth(report, finding), joined(finding.evidence, "; ")}, ": ")};
+  if (finding.processes.size() > 1 && !ray_titles_of(report, finding.processes).empty())
+    notes.push_back("in " + describe_placement(report, finding.processes));
   if (!finding.test.empty()) notes.push_back("in test " + abridged(finding.test, 300));
   if (!finding.example.empty())
     notes.push_back("in the example at " + abridged(finding.example, 300));

@@ -96,6 +96,7 @@ std::string headline(const Report& report) {
   // An exec makes a new image, but not a new process.
   int64_t processes = std::ranges::count_if(
       report.processes, [](const Process& process) { return process.state != State::replaced; });
+  processes += report.unlisted;
   for (const Folded& folded : report.folded) processes += folded.count;
   std::string text = report.post_mortem ? describe_end(report, *report.post_mortem) : "";
   if (leaks > 0) {
@@ -177,6 +178,7 @@ std::vector<MergedExplanation> merge_explanations(const Report& report) {
       continue;
     }
     auto& [sum, processes] = merged[entry->second];
+    sum.unlisted += each.unlisted;
     // Workers that follow one another do not add up.
     const Process& first = report.processes.at(sum.process);
     const Process& other = report.processes.at(each.process);

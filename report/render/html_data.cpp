@@ -304,7 +304,7 @@ class PageData {
                                       : ", in " + abridged(file_name(explanation.library), 60);
     return {{"cause", name_of(explanation.cause)},
             {"text", describe_explanation(explanation) + place},
-            {"process", describe_pids(report_, merged.processes)},
+            {"process", describe_pids(report_, merged.processes, merged.sum.unlisted)},
             {"advice", explanation.cause == Cause::undecided ? how_to_accept(report_, explanation)
                                                              : advice_for(explanation)}};
   }

@@ -152,6 +152,8 @@ class Inventory {
         lines.push_back("exited: " + counted(std::ssize(ids), "process", "processes"));
       }
     }
+    if (report_.unlisted > 0)
+      lines.push_back("not listed: " + counted(report_.unlisted, "process", "processes"));
     return lines;
   }
 

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "report/model/limits.h"
+#include "report/model/process_text.h"
 
 namespace leakline {
 namespace {
@@ -100,6 +101,7 @@ Json json_of(const Process& process) {
           {"pid", or_null(process.pid)},
           {"rank", or_null(process.rank)},
           {"command", process.command},
+          {"ray", process.ray_titles},
           {"state", name_of(process.state)},
           {"exit_status", or_null(process.exit_status)},
           {"signal", or_null(process.signal)},
@@ -192,6 +194,7 @@ class Writer {
     field("full_gpu") << dump(json_of(report_.full_gpu));
     list("gpus", report_.gpus);
     list("processes", report_.processes);
+    field("unlisted_processes") << report_.unlisted;
     list("folded", report_.folded);
     field("left_out") << report_.left_out;
     list("snapshots", report_.snapshots);
@@ -288,7 +291,7 @@ class Writer {
          {"when_full", explanation.when_full.empty() ? Json() : json_of(explanation.when_full)},
          {"evidence",
           explanation.ground.empty() ? Json::array() : Json::array({explanation.ground})},
-         {"to_decide", or_null(std::string(explanation.to_decide))}});
+         {"to_decide", or_null(explanation.to_decide)}});
   }
 
   void element(const Finding& finding) { out_ << dump(json_of_finding(finding)); }
@@ -334,6 +337,9 @@ class Writer {
             {"recipients", json_of(finding.recipients)},
             {"test", or_null(finding.test)},
             {"processes", finding.processes},
+            {"unlisted_processes", finding.unlisted},
+            {"hosts", hosts_of(report_, finding.processes)},
+            {"ray", ray_titles_of(report_, finding.processes)},
             {"ranks", finding.leaking_ranks},
             {"clean_ranks", finding.clean_ranks}};
   }

@@ -10,19 +10,6 @@
 namespace leakline {
 namespace {
 
-std::string explanation_in_one_line(const Report& report, const Explanation& sum) {
-  const bool has_line = sum.blame.has_value();
-  return std::string(name_of(sum.cause)) + ": " +
-         joined({describe_explanation(sum),
-                 has_line ? "at " + describe_frame(report.frames.at(*sum.blame)) : "",
-                 !has_line && !sum.library.empty() && sum.cause != Cause::library_cycle
-                     ? "in " + describe_pool(sum.library)
-                     : "",
-                 sum.keeper ? describe_keeper(*sum.keeper) : ""},
-                ", ") +
-         ". " + advice_for(sum);
-}
-
 // What was set aside, so that a pass is not taken for more than it is.
 std::vector<std::string> things_set_aside(const Report& report, const GateResult* gate) {
   std::vector<std::string> parts;
@@ -39,6 +26,19 @@ std::vector<std::string> things_set_aside(const Report& report, const GateResult
 }
 
 }  // namespace
+
+std::string explanation_in_one_line(const Report& report, const Explanation& sum) {
+  const bool has_line = sum.blame.has_value();
+  return std::string(name_of(sum.cause)) + ": " +
+         joined({describe_explanation(sum),
+                 has_line ? "at " + describe_frame(report.frames.at(*sum.blame)) : "",
+                 !has_line && !sum.library.empty() && sum.cause != Cause::library_cycle
+                     ? "in " + describe_pool(sum.library)
+                     : "",
+                 sum.keeper ? describe_keeper(*sum.keeper) : ""},
+                ", ") +
+         ". " + advice_for(sum);
+}
 
 void render_pass(const Report& report, const GateResult* gate, const TextStyle& style,
                  std::ostream& out) {

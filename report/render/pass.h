@@ -9,4 +9,6 @@ namespace leakline {
 void render_pass(const Report& report, const GateResult* gate, const TextStyle& style,
                  std::ostream& out);
 
+std::string explanation_in_one_line(const Report& report, const Explanation& sum);
+
 }  // namespace leakline

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <protozero/pbf_writer.hpp>
+#include <sstream>
 #include <stdexcept>
 #include <unordered_map>
 
@@ -26,7 +28,10 @@ enum : uint8_t {
   location,
   function,
   string_table,
-  duration_nanos = 10,
+  time_nanos = 9,
+  duration_nanos,
+  period_type,
+  period,
   default_sample_type = 14
 };
 }
@@ -34,7 +39,10 @@ namespace value_type {
 enum : uint8_t { type = 1, unit };
 }
 namespace sample {
-enum : uint8_t { location_id = 1, value };
+enum : uint8_t { location_id = 1, value, label };
+}
+namespace label {
+enum : uint8_t { key = 1, text };
 }
 namespace mapping {
 enum : uint8_t { id = 1, has_functions = 7, has_filenames, has_line_numbers };
@@ -71,28 +79,26 @@ void write_gzip(std::string_view data, std::ostream& out) {
   deflateEnd(&stream);
 }
 
-std::string type_name(Kind kind, bool bytes) {
-  return std::string(name_of(kind)) + (bytes ? "_bytes" : "_count");
-}
-
 class Profile {
  public:
-  explicit Profile(const Report& report) : report_(report), locations_(report.frames.size()) {
+  Profile(const Report& report, bool is_live)
+      : report_(report), is_live_(is_live), locations_(report.frames.size()) {
     intern("");
     add_header();
     Totals rest = report.totals;
-    std::vector<uint64_t> stack;
+    for (const Kind kind : kKinds) {
+      if (is_live) rest[index_of(kind)] = shown_total(report, kind);
+    }
     for (const Site& site : report.sites) {
-      stack.clear();
-      for (const FrameId id : site.stack) stack.push_back(location_of(id));
-      if (stack.empty()) stack.push_back(add_location("[no stack]", "", 0));
-      add_sample(site.kind, site.before_teardown, stack);
-      rest[index_of(site.kind)] += -site.amount;
+      const Amount amount = is_live ? shown_amount(report, site) : site.before_teardown;
+      if (is_live && (site.reserved || amount.empty())) continue;
+      add_sample(site.kind, amount, stack_of(site), is_live ? rank_of(site) : std::nullopt);
+      rest[index_of(site.kind)] += -(is_live ? amount : site.amount);
     }
     // The report may list only the largest sites, while its totals cover them all.
     for (const Kind kind : kKinds) {
       const Amount amount = rest[index_of(kind)];
-      if (!amount.empty()) add_sample(kind, amount, {add_location("[other sites]", "", 0)});
+      if (!amount.empty()) add_sample(kind, amount, {add_location("[other sites]", "", 0)}, {});
     }
     for (const std::string* text : strings_) writer_.add_string(profile::string_table, *text);
   }
@@ -106,6 +112,47 @@ class Profile {
     return entry->second;
   }
 
+  [[nodiscard]] std::string type_name(Kind kind, bool bytes) const {
+    if (is_live_ && kind == Kind::heap) return bytes ? "inuse_space" : "inuse_objects";
+    return std::string(name_of(kind)) + (bytes ? "_bytes" : "_count");
+  }
+
+  std::vector<uint64_t> stack_of(const Site& site) {
+    std::vector<uint64_t> stack;
+    auto next = site.stack.begin();
+    if (const auto blamed = std::ranges::find(site.stack, site.blame);
+        is_live_ && blamed != site.stack.end()) {
+      const Frame& line = report_.frames.at(*blamed);
+      uint64_t& location = blamed_lines_[*blamed];
+      if (location == 0)
+        location = add_location(describe_frame(line), printable(line.file), line.line);
+      stack.push_back(location);
+      next = blamed + 1;
+    }
+    for (; next != site.stack.end(); ++next) stack.push_back(location_of(*next));
+    if (stack.empty())
+      stack.push_back(add_location(is_live_ ? "[native libraries]" : "[no stack]", "", 0));
+    return stack;
+  }
+
+  // A site's amount is not split by process, so one that several ranks share has no rank.
+  [[nodiscard]] std::optional<int> rank_of(const Site& site) const {
+    const auto rank = [&](int process) { return report_.processes.at(process).rank; };
+    const bool has_one = !site.processes.empty() && report_.unlisted == 0 &&
+                         std::ranges::count(site.processes, rank(site.processes.front()), rank) ==
+                             std::ssize(site.processes);
+    return has_one ? rank(site.processes.front()) : std::nullopt;
+  }
+
+  void add_time_and_period() {
+    const auto now = std::chrono::system_clock::now().time_since_epoch();
+    writer_.add_int64(profile::time_nanos, std::chrono::nanoseconds(now).count());
+    writer_.add_int64(profile::period, 1);
+    pbf_writer message(writer_, profile::period_type);
+    message.add_int64(value_type::type, intern("space"));
+    message.add_int64(value_type::unit, intern("bytes"));
+  }
+
   void add_header() {
     for (const Kind kind : kKinds) {
       for (const bool bytes : {false, true}) {
@@ -117,7 +164,9 @@ class Profile {
     const Kind kind = leading_kind(report_);
     writer_.add_int64(profile::default_sample_type,
                       intern(type_name(kind, weighed_in_bytes(kind))));
-    if (report_.seconds > 0 && report_.seconds < 9e9) {
+    if (is_live_) {
+      add_time_and_period();
+    } else if (report_.seconds > 0 && report_.seconds < 9e9) {
       writer_.add_int64(profile::duration_nanos, static_cast<int64_t>(report_.seconds * 1e9));
     }
     // One mapping that says it is symbolized stops pprof from looking for binaries.
@@ -155,28 +204,41 @@ class Profile {
     return locations_[id];
   }
 
-  void add_sample(Kind kind, Amount amount, const std::vector<uint64_t>& stack) {
+  void add_sample(Kind kind, Amount amount, const std::vector<uint64_t>& stack,
+                  std::optional<int> rank) {
     std::array<int64_t, 2 * kKindCount> values{};
     values[2 * index_of(kind)] = amount.count;
     values[2 * index_of(kind) + 1] = amount.bytes;
     pbf_writer message(writer_, profile::sample);
     message.add_packed_uint64(sample::location_id, stack.begin(), stack.end());
     message.add_packed_int64(sample::value, values.begin(), values.end());
+    if (!rank) return;
+    pbf_writer tag(message, sample::label);
+    tag.add_int64(label::key, intern("rank"));
+    tag.add_int64(label::text, intern(std::to_string(*rank)));
   }
 
   const Report& report_;
+  bool is_live_;
   std::string bytes_;
   pbf_writer writer_{bytes_};
   std::unordered_map<std::string, int64_t> indexes_;
   std::vector<const std::string*> strings_;
   std::vector<uint64_t> locations_;  // by frame; 0 until it is written
+  std::unordered_map<FrameId, uint64_t> blamed_lines_;
   uint64_t last_id_ = 0;
 };
 
 }  // namespace
 
 void render_pprof(const Report& report, std::ostream& out) {
-  write_gzip(Profile(report).bytes(), out);
+  write_gzip(Profile(report, false).bytes(), out);
+}
+
+std::string render_live_pprof(const Report& report) {
+  std::ostringstream out;
+  write_gzip(Profile(report, true).bytes(), out);
+  return std::move(out).str();
 }
 
 }  // namespace leakline

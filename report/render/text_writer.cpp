@@ -238,9 +238,11 @@ void TextWriter::finding(size_t index, bool brief) {
 
 void TextWriter::warning(size_t index) {
   const Finding& finding = report_.findings.at(index);
-  const std::string who = finding.leaking_ranks.size() == 1
-                              ? "rank " + std::to_string(finding.leaking_ranks.front())
-                              : describe_pids(report_, finding.processes);
+  const std::string placement = describe_placement(report_, finding.processes);
+  const std::string who = (finding.leaking_ranks.size() == 1
+                               ? describe_ranks(finding.leaking_ranks)
+                               : describe_pids(report_, finding.processes, finding.unlisted)) +
+                          (placement.empty() ? "" : " (" + placement + ')');
   out_ << "leakline: " << paint(style_, Ink::red, "a leak") << " in " << who << " after "
        << format_duration(report_.seconds) << ": "
        << joined({describe_measure(finding), paint(style_, Ink::yellow, describe_limit(finding))},
@@ -256,7 +258,9 @@ void TextWriter::explanation(const MergedExplanation& merged) {
   const Explanation& sum = merged.sum;
   indent_ = 2;
   line(std::string(name_of(sum.cause)) + ": " + describe_explanation(sum) +
-       (has_several_processes(report_) ? " in " + describe_pids(report_, merged.processes) : ""));
+       (has_several_processes(report_)
+            ? " in " + describe_pids(report_, merged.processes, sum.unlisted)
+            : ""));
   indent_ = 4;
   const bool is_pool = !sum.library.empty() && sum.cause != Cause::library_cycle;
   if (is_pool) line("in " + paint(style_, Ink::cyan, describe_pool(sum.library)));
@@ -265,7 +269,7 @@ void TextWriter::explanation(const MergedExplanation& merged) {
          quoted_site(*sum.site));
   if (sum.keeper) keeper(*sum.keeper);
   if (!sum.ground.empty() || !sum.to_decide.empty())
-    line(joined({std::string(sum.ground), std::string(sum.to_decide)}, "; "));
+    line(joined({sum.ground, sum.to_decide}, "; "));
   line(sum.cause == Cause::undecided ? how_to_accept(report_, sum)
                                      : paint(style_, Ink::dim, advice_for(sum)));
 }

@@ -71,10 +71,11 @@ const std::vector<FrameId>& Symbolizer::frames_of(const StackNode& node) {
   return entry->second;
 }
 
-std::vector<FrameId> Symbolizer::stack_of(uint32_t node) {
+std::vector<FrameId> Symbolizer::stack_of(uint32_t node, bool with_libraries) {
   std::vector<FrameId> stack;
   for (; node != 0; node = stacks_.nodes()[node].caller) {
     const StackNode& frame = stacks_.nodes()[node];
+    if (!with_libraries && !may_be_own(frame.source)) continue;
     const std::vector<FrameId>& ids = frames_of(frame);
     // Like malloc, operator new is the call itself and no part of the stack.
     const bool is_new = part(frame.source) == Part::cpp_library &&

@@ -33,7 +33,8 @@ class Symbolizer {
 
   // Innermost first: one frame, and those that were inlined into it.
   const std::vector<FrameId>& frames_of(const StackNode& node);
-  std::vector<FrameId> stack_of(uint32_t node);
+  // Without libraries it leaves out the native frames that cannot be the user's.
+  std::vector<FrameId> stack_of(uint32_t node, bool with_libraries = true);
   // For a line that is on no stack.
   FrameId add_frame(const Frame& frame) {
     frames_.push_back(frame);

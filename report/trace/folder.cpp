@@ -35,7 +35,10 @@ std::vector<fs::path> list_folder(const fs::path& folder, IsWanted is_wanted) {
   return paths;
 }
 
-std::optional<uint64_t> job_in(std::string_view stem, std::string_view suffix) {
+}  // namespace
+
+std::optional<uint64_t> job_in(std::string_view name, std::string_view suffix) {
+  std::string_view stem = name.substr(0, name.size() - suffix.size());
   if (suffix == format::kRosterSuffix)
     return format::take_word(stem, "job-") ? format::take_number(stem) : std::nullopt;
   const size_t at = stem.rfind(format::kJobInName);
@@ -43,14 +46,12 @@ std::optional<uint64_t> job_in(std::string_view stem, std::string_view suffix) {
   return format::parse_number(stem.substr(at + format::kJobInName.size()));
 }
 
-}  // namespace
-
 std::vector<fs::path> files_in(const fs::path& folder, std::string_view suffix,
-                               std::optional<uint64_t> job) {
+                               const JobFilter& jobs) {
   return list_folder(folder, [&](std::string_view name) {
-    return name.ends_with(suffix) &&
-           (!job ||
-            job_in(name.substr(0, name.size() - suffix.size()), suffix).value_or(*job) == *job);
+    if (!name.ends_with(suffix)) return false;
+    const std::optional<uint64_t> job = job_in(name, suffix);
+    return !job || jobs.admits(*job);
   });
 }
 

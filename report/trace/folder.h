@@ -4,16 +4,39 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "report/base/files.h"
 
 namespace leakline {
 
-// Those whose names end in `suffix`, in order. With a job, it leaves out the files that have
-// another job's id in their names. Those of earlier releases have none.
+// Some of the jobs of a folder. The default is all of them.
+class JobFilter {
+ public:
+  JobFilter() = default;
+  // NOLINTBEGIN(google-explicit-constructor): a job's id stands for the filter of that job
+  JobFilter(uint64_t job) : jobs_{job} {}
+  JobFilter(std::optional<uint64_t> job) {
+    if (job) jobs_.insert(*job);
+  }
+  // NOLINTEND(google-explicit-constructor)
+  explicit JobFilter(std::set<uint64_t> jobs) : jobs_(std::move(jobs)) {}
+
+  [[nodiscard]] bool admits_all() const { return jobs_.empty(); }
+  [[nodiscard]] bool admits(uint64_t job) const { return jobs_.empty() || jobs_.contains(job); }
+
+ private:
+  std::set<uint64_t> jobs_;
+};
+
+// Those whose names end in `suffix`, in order, without the files that have another job's id in
+// their names. Those of earlier releases have none.
 std::vector<fs::path> files_in(const fs::path& folder, std::string_view suffix,
-                               std::optional<uint64_t> job = {});
+                               const JobFilter& jobs = {});
+
+// The id in the name of a file with that suffix.
+std::optional<uint64_t> job_in(std::string_view name, std::string_view suffix);
 
 // A name that files_in() knows to be that job's.
 std::string name_for_job(const std::string& stem, uint64_t job, std::string_view suffix);

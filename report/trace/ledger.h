@@ -212,6 +212,8 @@ struct Ledger {
   int64_t untested_in_runtimes_heap = 0;  // in bytes
   // Of the JVM's or Julia's heap, and of its old objects too; 0 if none was seen.
   Tick last_full_collection = 0;
+  int first_rank = -1;  // as its launcher gave it, with the number of ranks or 0
+  int world_size = 0;
   bool has_own_rank = false;  // the program set it, after its start
   std::vector<Ref> fillers;   // for each container that a look has watched, the cell that grew it
   Death death;

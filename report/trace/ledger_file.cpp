@@ -70,6 +70,8 @@ class Parser {
                .sweeps = header.sweeps};
     std::ranges::copy(header.more_room,
                       std::ranges::copy(header.limits.room, ledger_.room.begin()).out);
+    ledger_.first_rank = self.rank;
+    ledger_.world_size = self.rank >= 0 && self.rank < header.world_size ? header.world_size : 0;
     ledger_.has_own_rank = header.later_rank != 0;
     if (ledger_.has_own_rank) ledger_.identity.rank = std::max(header.later_rank, 0) - 1;
     ledger_.oom_kills_before = header.oom_kills_before;

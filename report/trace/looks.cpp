@@ -151,9 +151,9 @@ Look parse_look(std::string_view text) {
   return look;
 }
 
-void read_looks(const fs::path& folder, std::optional<uint64_t> job, std::vector<Look>& looks,
+void read_looks(const fs::path& folder, const JobFilter& jobs, std::vector<Look>& looks,
                 std::vector<std::string>& problems) {
-  for (const fs::path& path : files_in(folder, kLookSuffix, job)) {
+  for (const fs::path& path : files_in(folder, kLookSuffix, jobs)) {
     try {
       looks.push_back(parse_look(read_regular_file(path)));
     } catch (const std::exception& why) {

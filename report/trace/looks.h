@@ -6,6 +6,7 @@
 
 #include "report/model/keeper.h"
 #include "report/model/suspect.h"
+#include "report/trace/folder.h"
 #include "report/trace/ledger.h"
 
 namespace leakline {
@@ -56,7 +57,7 @@ void save_look(const fs::path& folder, uint64_t job, const Look& look);
 // Throws std::exception.
 Look parse_look(std::string_view text);
 // Adds the folder's looks. `looks` stays in order of time.
-void read_looks(const fs::path& folder, std::optional<uint64_t> job, std::vector<Look>& looks,
+void read_looks(const fs::path& folder, const JobFilter& jobs, std::vector<Look>& looks,
                 std::vector<std::string>& problems);
 
 }  // namespace leakline

@@ -28,9 +28,9 @@ void save_packages(const fs::path& folder, uint64_t job, const PackagesByFile& p
   }
 }
 
-void read_packages(const fs::path& folder, std::optional<uint64_t> job, PackagesByFile& packages,
+void read_packages(const fs::path& folder, const JobFilter& jobs, PackagesByFile& packages,
                    std::vector<std::string>& problems) {
-  for (const fs::path& path : files_in(folder, kPackagesSuffix, job)) {
+  for (const fs::path& path : files_in(folder, kPackagesSuffix, jobs)) {
     try {
       const auto stored = nlohmann::json::parse(read_regular_file(path));
       for (const auto& [file, each] : stored.items()) {

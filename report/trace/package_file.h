@@ -6,6 +6,7 @@
 
 #include "report/base/files.h"
 #include "report/model/suspect.h"
+#include "report/trace/folder.h"
 
 namespace leakline {
 
@@ -14,7 +15,7 @@ using PackagesByFile = std::map<std::string, Package>;
 // Does nothing if the job has such a file already, or the folder cannot be written.
 void save_packages(const fs::path& folder, uint64_t job, const PackagesByFile& packages);
 
-void read_packages(const fs::path& folder, std::optional<uint64_t> job, PackagesByFile& packages,
+void read_packages(const fs::path& folder, const JobFilter& jobs, PackagesByFile& packages,
                    std::vector<std::string>& problems);
 
 }  // namespace leakline

@@ -7,9 +7,9 @@
 
 namespace leakline {
 
-void read_test_results(const fs::path& folder, std::optional<uint64_t> job, TestResults& results,
+void read_test_results(const fs::path& folder, const JobFilter& jobs, TestResults& results,
                        std::vector<std::string>& problems) {
-  for (const fs::path& path : files_in(folder, kTestResultsSuffix, job)) {
+  for (const fs::path& path : files_in(folder, kTestResultsSuffix, jobs)) {
     try {
       std::istringstream lines(read_regular_file(path));
       for (std::string line; std::getline(lines, line);) {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "report/model/gate_result.h"
+#include "report/trace/folder.h"
 #include "report/trace/ledger.h"
 
 namespace leakline {
@@ -32,7 +33,7 @@ struct TestResults {
   std::map<uint64_t, std::set<Ref>> cells;
 };
 
-void read_test_results(const fs::path& folder, std::optional<uint64_t> job, TestResults& results,
+void read_test_results(const fs::path& folder, const JobFilter& jobs, TestResults& results,
                        std::vector<std::string>& problems);
 
 }  // namespace leakline

@@ -32,7 +32,8 @@ std::map<int, WholeJobMark> read_snapshots(const fs::path& folder, const Selecti
         trace.problems.push_back(cannot_read(path, why));
       }
     }
-    for (const fs::path& path : files_in(snapshot_folder, format::kSnapshotSuffix, selection.job)) {
+    for (const fs::path& path :
+         files_in(snapshot_folder, format::kSnapshotSuffix, selection.jobs())) {
       try {
         if (number != selection.at && number != selection.since) {
           const auto header = read_snapshot_header(path);
@@ -104,10 +105,10 @@ void retire_answered_launch(const LaunchAnswer& answer, Ledger& launcher) {
 }
 
 void read_rosters(const fs::path& folder, const Selection& selection, Trace& trace) {
-  for (const fs::path& path : files_in(folder, format::kRosterSuffix, selection.job)) {
+  for (const fs::path& path : files_in(folder, format::kRosterSuffix, selection.jobs())) {
     try {
       const Roster roster = parse_roster(read_regular_file(path));
-      if (selection.job.value_or(roster.job) != roster.job) continue;
+      if (!selection.jobs().admits(roster.job)) continue;
       for (const LaunchAnswer& answer : roster.answers) {
         const auto launcher =
             std::ranges::find(trace.images, answer.launcher,
@@ -177,9 +178,10 @@ Trace read_trace(const Selection& selection) {
   Trace trace;
   std::set<uint64_t> seen;
   std::set<fs::path> seen_folders;
+  const JobFilter jobs = selection.jobs();
   for (const fs::path& folder : selection.folders) {
     const std::vector<fs::path> ledgers =
-        selection.only_ledger.empty() ? files_in(folder, format::kLedgerSuffix, selection.job)
+        selection.only_ledger.empty() ? files_in(folder, format::kLedgerSuffix, selection.jobs())
                                       : std::vector{selection.only_ledger};
     if (ledgers.empty()) {
       throw UsageError(folder.string() + (fs::is_directory(folder) ? " holds no leakline trace"
@@ -188,12 +190,14 @@ Trace read_trace(const Selection& selection) {
     if (!seen_folders.insert(fs::canonical(folder)).second) continue;
     std::map<uint64_t, Captured> captured;
     const auto marks = read_snapshots(folder, selection, captured, trace);
-    read_test_results(folder, selection.job, trace.tests, trace.problems);
-    read_looks(folder, selection.job, trace.looks, trace.problems);
-    read_packages(folder, selection.job, trace.packages, trace.problems);
+    read_test_results(folder, jobs, trace.tests, trace.problems);
+    read_looks(folder, jobs, trace.looks, trace.problems);
+    read_packages(folder, jobs, trace.packages, trace.problems);
+    read_ray_titles(folder, jobs, trace.ray_titles, trace.problems);
+    trace.follows_ray |= !files_in(folder, kRayNodeListSuffix, jobs).empty();
     for (const fs::path& path : ledgers) {
       try {
-        if (selection.job && read_ledger_header(path).identity.job != *selection.job) continue;
+        if (!jobs.admits_all() && !jobs.admits(read_ledger_header(path).identity.job)) continue;
         Image image{read_ledger(path), {}, {}, {}, {}};
         const Identity& self = image.ledger.identity;
         if (!seen.insert(self.id).second) continue;

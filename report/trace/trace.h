@@ -8,6 +8,7 @@
 #include "report/trace/live.h"
 #include "report/trace/looks.h"
 #include "report/trace/package_file.h"
+#include "report/trace/ray_files.h"
 #include "report/trace/roster_file.h"
 #include "report/trace/snapshot_file.h"
 #include "report/trace/stacks.h"
@@ -24,7 +25,10 @@ struct Selection {
   fs::path only_ledger;           // if set, the other processes are left out
   std::vector<std::string> only;  // patterns for the commands of the processes to judge
   bool shows_values = false;      // of command lines that were recorded without asking the user
+  JobFilter of_host;              // without `job`, the jobs to read
+  bool is_ray_node = false;  // Ray starts and ends the processes, and none of them is the command
 
+  [[nodiscard]] JobFilter jobs() const { return job ? JobFilter(*job) : of_host; }
   [[nodiscard]] bool is_at_end() const { return !at && !at_peak; }
 };
 
@@ -43,6 +47,8 @@ struct Trace {
   std::vector<Folded> folded;
   std::vector<Look> looks;
   PackagesByFile packages;
+  RayTitles ray_titles;
+  bool follows_ray = false;           // the driver has recorded the nodes of its cluster
   std::vector<std::string> problems;  // each makes the trace incomplete
 };
 

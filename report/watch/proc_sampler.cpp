@@ -9,6 +9,7 @@
 #include <iterator>
 #include <sstream>
 
+#include "report/knowledge/ray.h"
 #include "report/trace/shared_pages.h"
 #include "report/trace/trace.h"
 
@@ -144,8 +145,23 @@ double ProcSampler::take_readings() {
     if (!status || !process->ledger.is_running()) continue;
     status->memory.discount = process->discount;
     process->ledger.add(status->memory);
+    if (process->may_be_ray_worker) note_ray_title(*process);
   }
   return TimeBudget::seconds_on(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+}
+
+void ProcSampler::note_ray_title(Watched& process) const {
+  constexpr size_t kMostTitles = 8;
+  const Identity& self = process.ledger.identity();
+  const std::string command = kernel_file(proc_folder(self.pid) / "cmdline");
+  process.may_be_ray_worker =
+      command.starts_with(kRayTitlePrefix) || command.find(kRayWorkerScript) != std::string::npos;
+  const std::string title(actor_or_task_in(command.substr(0, command.find('\0'))));
+  if (title.empty() || process.ray_titles.size() == kMostTitles ||
+      std::ranges::count(process.ray_titles, title) != 0)
+    return;
+  process.ray_titles.push_back(title);
+  save_ray_titles(folder_, job_, self.id, process.ray_titles);
 }
 
 void ProcSampler::share_out_pages() {

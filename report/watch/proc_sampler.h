@@ -32,6 +32,8 @@ class ProcSampler {
     Descriptor pidfd;
     float discount = -1;
     int rounds_since_end = 0;
+    bool may_be_ray_worker = true;
+    std::vector<std::string> ray_titles;
   };
 
   void watch(const std::stop_token& stop);
@@ -40,6 +42,7 @@ class ProcSampler {
   // Returns the CPU time that it took, apart from walks of pages.
   double take_readings();
   void share_out_pages();
+  void note_ray_title(Watched& process) const;
   // False once there is nothing more to learn of it.
   static bool follow_death(Watched& process);
 

@@ -36,7 +36,7 @@ std::string ground_in(const Report& report, const std::set<std::string>& names) 
     if (!each.ground.empty() &&
         names.contains(each.blame ? name_of(report.frames.at(*each.blame))
                                   : name_without_line(each.kind, each.library)))
-      return std::string(each.ground);
+      return each.ground;
   }
   return "";
 }

@@ -7,6 +7,7 @@ from typing import Iterator
 
 from .accelerators import accelerators
 from .bench import Bench, Failed, disk_use, median, megabytes, row, spread
+from .hosts import hosts
 from .tools import MODES, TOOLS, Missing
 from .watcher import watcher
 from .workloads import WORKLOADS, has_memray, python
@@ -129,5 +130,5 @@ def soak(bench: Bench) -> None:
 
 BENCHMARKS = {
     each.__name__: each
-    for each in (overhead, blocks, disk, processes, report, watcher, soak, accelerators)
+    for each in (overhead, blocks, disk, processes, report, hosts, watcher, soak, accelerators)
 }

@@ -4,7 +4,7 @@
 build_packages=(
   g++ cmake ninja-build ccache pkg-config libunwind-dev libdw-dev libspdlog-dev libcli11-dev
   nlohmann-json3-dev libprotozero-dev prometheus-cpp-dev zlib1g-dev libfmt-dev libpugixml-dev
-  libutf8proc-dev
+  libutf8proc-dev libcivetweb-dev
 )
 test_packages=(
   catch2 binutils git make perl util-linux mount procps strace python3-pytest python3-pytest-xdist

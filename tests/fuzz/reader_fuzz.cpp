@@ -8,6 +8,7 @@
 
 #include "interpose/format/v2.h"
 #include "report/analyze/gate/gate.h"
+#include "report/analyze/gate/standing.h"
 #include "report/analyze/summary/analysis.h"
 #include "report/render/folded.h"
 #include "report/render/html.h"
@@ -97,7 +98,7 @@ void report_on(const Selection& selection) {
   Policy policy;
   policy.budgets = {Budget::parse(Budget::When::at_the_end, "fd=1"),
                     Budget::parse(Budget::When::ever, "memory=1M")};
-  const GateResult gate = judge(job, report, policy, Baseline(report));
+  const GateResult gate = judge({report, standing_of(job, report)}, policy, Baseline(report));
   std::ostringstream out;
   render_text(report, {.verbose = selection.at.has_value()}, out);
   render_check(report, gate, {}, out);

@@ -11,15 +11,20 @@ from pathlib import Path
 
 import pytest
 
-from harness import LEAKLINE, PROGRAMS, ROOT, ci, line_of, prometheus_program, state_of, wait_until
+from harness import (
+    LEAKLINE,
+    PROGRAMS,
+    ROOT,
+    ci,
+    free_port,
+    line_of,
+    prometheus_program,
+    state_of,
+    wait_until,
+)
 
 JOB = PROGRAMS / "alerts/ranks.py"
 LINE = line_of(JOB, "sample")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def fetch(port, path):

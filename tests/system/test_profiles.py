@@ -2,10 +2,11 @@
 
 import re
 import subprocess
+import time
 
 import pytest
 
-from harness import KINDS, PROGRAMS, ci_case, environment, line_of, lines_of
+from harness import KINDS, PROGRAMS, ci_case, environment, free_port, line_of, lines_of, wait_until
 
 SOURCE = "incidents/shared_inputs.py"
 
@@ -78,3 +79,26 @@ def test_folded_stacks_have_callers_first(tracer, job):
     text = tracer.text(job.folder, "--format", "folded", "--kind", "shm")
     calls = r";<module> [^;]*;.*;build_input [^;]*;attach \(shared_inputs.py:\d+\)"
     assert re.search(rf"^_start .*{calls}.* {20 * 256 * 1024}$", text, re.M)
+
+
+def test_pprof_reads_a_running_job(tracer, python, pprof):
+    port = free_port()
+    source = "alerts/ranks.py"
+    job = tracer.start_under("run", python, PROGRAMS / source, options=["--listen", port])
+    url = f"http://127.0.0.1:{port}/debug/pprof/heap"
+    direct = {"NO_PROXY": "127.0.0.1", "PPROF_TMPDIR": tracer.folder}
+
+    def read(*options):
+        return tracer.untraced(pprof, *options, url, env=direct)
+
+    def megabytes_on_top():
+        time.sleep(0.5)
+        top = re.search(r"cum%\n *([\d.]+)MB .*%  (.*)", read("-top", "-unit=MB").stdout)
+        return top and top[2] == f"{line_of(source, 'sample')} in <module>" and float(top[1])
+
+    wait_until(lambda: (megabytes_on_top() or 0) > 10, "the leak to lead")
+    raw = read("-raw").expect(0).stdout
+    assert "inuse_objects/count inuse_space/bytes[dflt]" in raw
+    assert "PeriodType: space bytes" in raw and "Time: " in raw and "rank:[1]" in raw
+    assert "400" in read("-top", "-seconds=1").stderr
+    job.finish().expect(0)

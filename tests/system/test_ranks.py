@@ -106,3 +106,7 @@ def test_slurm(tracer):
     tracer.untraced(*alone, PROGRAMS / "cluster/slurm.sh", *task).expect(0)
     assert_ranks(tracer, tracer.report("trace"), are_known=True)
     assert [(tracer.folder / f"rank-{rank}.signals").read_text() for rank in (0, 1)] == ["1", "1"]
+    for path in (tracer.folder / "trace").glob("node1[-.]*"):
+        path.unlink()
+    absent = tracer.cli("check", "trace").expect(3).stdout
+    assert "no trace from 1 node of Slurm's step: node1" in absent

@@ -92,6 +92,10 @@ std::pair<double, int64_t> mildness(const Finding& finding) {
 
 }  // namespace
 
+void sort_worst_first(std::vector<Finding>& findings) {
+  std::ranges::stable_sort(findings, {}, mildness);
+}
+
 Leaks find_leaks(const Job& job, Thresholds thresholds) {
   const std::vector<JudgedLine> judged = gather_judged_lines(job);
   const auto least_bytes = std::llround(static_cast<double>(thresholds.bytes) / kNotable);
@@ -113,7 +117,7 @@ Leaks find_leaks(const Job& job, Thresholds thresholds) {
   }
   for (const Evidence& evidence : all) share_out_growth(evidence, leaks);
   for (const Group& group : group_by_cause(all)) leaks.findings.push_back(merge(job, group));
-  std::ranges::stable_sort(leaks.findings, {}, mildness);
+  sort_worst_first(leaks.findings);
   return leaks;
 }
 

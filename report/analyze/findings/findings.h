@@ -16,4 +16,6 @@ struct Leaks {
 
 Leaks find_leaks(const Job& job, Thresholds thresholds);
 
+void sort_worst_first(std::vector<Finding>& findings);
+
 }  // namespace leakline

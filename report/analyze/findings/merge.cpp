@@ -9,6 +9,19 @@
 namespace leakline {
 namespace {
 
+// Whether the function that has the line also trains, about as often as the line runs.
+bool trains_in_step(const Job& job, const Evidence& evidence, const Frame& line) {
+  const double steps = evidence.steps.value_or(0);
+  return std::ranges::any_of(
+      job.ledger_of(*evidence.processes.begin())->cells, [&](const Cell& cell) {
+        if (job.facts.work(cell.stack) != Work::trains || cell.acquired < steps / 2 ||
+            cell.acquired > 2 * steps)
+          return false;
+        const std::optional<FrameId> blame = job.facts.blame(cell.stack);
+        return blame && job.symbolizer.frames()[*blame].function == line.function;
+      });
+}
+
 // The name of the user's function if it is a library's callback, and otherwise empty. A library may
 // call it many times in one step, as for each row of a table, so its runs are not steps. Known
 // frameworks call the user's code once for each batch or request, except in their data sets.
@@ -16,10 +29,11 @@ std::string callback_of(const Job& job, const Evidence& evidence) {
   const uint32_t stack = job.sites[evidence.sites.front()].stack;
   const std::optional<StackPackages> packages = packages_on(job, stack);
   if (!packages || packages->around.empty() || !evidence.test.empty()) return "";
-  const std::string& function = job.symbolizer.frames()[job.facts.blame(stack).value()].function;
-  const bool is_step = job.facts.work(stack) != Work::none || function == "<module>" ||
-                       function.ends_with("_step") || packages->line_is_called_by_user;
-  return is_step ? "" : function;
+  const Frame line = job.symbolizer.frames()[job.facts.blame(stack).value()];
+  const bool is_step = job.facts.work(stack) != Work::none || line.function == "<module>" ||
+                       line.function.ends_with("_step") || packages->line_is_called_by_user ||
+                       trains_in_step(job, evidence, line);
+  return is_step ? "" : line.function;
 }
 
 // Nothing if another large line of the finding ran far more or less often, since it is then unknown
@@ -41,7 +55,7 @@ std::vector<std::string> clauses_of(const Evidence& evidence, std::optional<doub
   const std::string time = format_duration(growth.lasted);
   std::vector<std::string> clauses = {
       steps ? "kept more over about " + format_count(std::llround(*steps)) +
-                  (callback.empty() ? " steps in " : " calls in ") + time
+                  (callback.empty() ? " steps in " : " runs of the line in ") + time
             : "kept more all through " + time,
       std::string(evidence.decision.ground)};
   if (growth.pinned_bytes > static_cast<double>(evidence.amount.bytes))

@@ -1,8 +1,7 @@
 // The most of something that a job may hold.
 #pragma once
 
-#include "report/analyze/job/job.h"
-#include "report/model/gate_result.h"
+#include "report/model/assessment.h"
 
 namespace leakline {
 
@@ -12,7 +11,7 @@ struct Budget {
   // From an option's value, such as fd=100 or heap=2G. Throws UsageError.
   static Budget parse(When when, const std::string& text);
 
-  void check(const Job& job, const Report& report, GateResult& gate) const;
+  void check(const Assessment& job, GateResult& gate) const;
 
   When when;
   std::optional<Kind> kind;  // unset for the job's memory

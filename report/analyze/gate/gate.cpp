@@ -1,10 +1,7 @@
 #include "report/analyze/gate/gate.h"
 
-#include <csignal>
-
 #include "report/base/units.h"
 #include "report/base/words.h"
-#include "report/model/process_text.h"
 
 namespace leakline {
 namespace {
@@ -45,13 +42,9 @@ void add_doubts(const Report& report, const Policy& policy, const std::set<size_
 
 }  // namespace
 
-bool is_orderly_end(std::optional<int> exit_status, std::optional<int> signal) {
-  const int stopped_by = signal.value_or(exit_status.value_or(0) - 128);
-  return exit_status == 0 || stopped_by == SIGTERM || stopped_by == SIGINT;
-}
-
-GateResult judge(const Job& job, const Report& report, const Policy& policy,
-                 const Baseline& baseline) {
+GateResult judge(const Assessment& job, const Policy& policy, const Baseline& baseline) {
+  const Report& report = job.report;
+  const Standing& standing = job.standing;
   GateResult gate;
   const std::set<size_t> regressions = baseline.regressions(report);
   for (size_t index = 0; index < report.findings.size(); ++index) {
@@ -63,30 +56,11 @@ GateResult judge(const Job& job, const Report& report, const Policy& policy,
   std::ranges::copy_if(policy.causes, std::back_inserter(gate.failing_causes), [&](Cause cause) {
     return std::ranges::count(report.explanations, cause, &Explanation::cause) != 0;
   });
-  for (const Budget& budget : policy.budgets) budget.check(job, report, gate);
-  std::set<int> unfinished(job.tree.unfinished.begin(), job.tree.unfinished.end());
-  for (const int id : job.tree.commands) {
-    const Process& process = report.processes[id];
-    // No rule excuses the command itself.
-    if (process.state == State::running) {
-      unfinished.insert(id);
-    } else if (process.state == State::untraced && !process.is_left_out) {
-      gate.cannot_judge.push_back("the command was not traced: " + describe_process(report, id));
-    } else if (!is_orderly_end(process.exit_status, process.signal)) {
-      gate.cannot_judge.push_back("the command failed: " + describe_process(report, id) + " " +
-                                  describe_state(process));
-    }
-  }
-  if (!unfinished.empty()) {
-    gate.cannot_judge.push_back(
-        "still running: " + describe_process(report, *unfinished.begin()) +
-        (unfinished.size() > 1 ? " and " + std::to_string(unfinished.size() - 1) + " more" : ""));
-  }
-  gate.unjudged_tests = job.trace.tests.unjudged;
-  gate.repeated_tests = job.trace.tests.repeated;
-  gate.spared_tests = job.trace.tests.spared;
-  if (!job.trace.tests.unfinished.empty())
-    gate.cannot_judge.emplace_back("pytest ended before its tests were judged");
+  for (const Budget& budget : policy.budgets) budget.check(job, gate);
+  std::ranges::copy(standing.doubts, std::back_inserter(gate.cannot_judge));
+  gate.unjudged_tests = standing.unjudged_tests;
+  gate.repeated_tests = standing.repeated_tests;
+  gate.spared_tests = standing.spared_tests;
   if (!report.complete)
     gate.cannot_judge.push_back("the trace is incomplete: " + report.warnings.front());
   add_doubts(report, policy, regressions, gate);

@@ -76,9 +76,9 @@ uint32_t Job::stack_meanwhile(const Cell& cell) const {
   return !facts.blame(cell.stack) && facts.blame(cell.during) ? cell.during : 0;
 }
 
-std::vector<FrameId> Job::frames_of(const MergedSite& site) {
-  std::vector<FrameId> frames = symbolizer.stack_of(site.stack);
-  const std::vector<FrameId> meanwhile = symbolizer.stack_of(site.during);
+std::vector<FrameId> Job::frames_of(const MergedSite& site, bool with_libraries) {
+  std::vector<FrameId> frames = symbolizer.stack_of(site.stack, with_libraries);
+  const std::vector<FrameId> meanwhile = symbolizer.stack_of(site.during, with_libraries);
   frames.insert(frames.end(), std::ranges::find(meanwhile, facts.blame(site.during)),
                 meanwhile.end());
   return frames;
@@ -252,7 +252,7 @@ void Job::warn_of_idle_rules(const Suppressions& suppressions, const std::set<co
   if (!selection.is_at_end() || std::ranges::any_of(states, &ProcessState::running)) return;
   for (const Rule& rule : suppressions.rules()) {
     if (!rule.built_in && !used.contains(&rule))
-      warnings.push_back(rule.origin + ": the rule " + rule.text + " matched nothing");
+      warnings.push_back(rule.origin + ": the rule " + rule.text + kMatchedNothing);
   }
 }
 

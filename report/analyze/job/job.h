@@ -107,7 +107,7 @@ class Job {
   }
   // Innermost first. For a site on a library's thread, the frames at which the user's code was
   // meanwhile follow the thread's own.
-  std::vector<FrameId> frames_of(const MergedSite& site);
+  std::vector<FrameId> frames_of(const MergedSite& site, bool with_libraries = true);
 
   // Calls visit(process, cell, site) for the processes that are part of this moment.
   template <class Visit>

@@ -8,6 +8,7 @@
 #include "interpose/format/pattern.h"
 #include "report/analyze/job/complaints.h"
 #include "report/analyze/job/ranks.h"
+#include "report/analyze/job/ray.h"
 #include "report/base/words.h"
 #include "report/model/process_text.h"
 
@@ -343,7 +344,8 @@ ProcessTree build_process_tree(Trace& trace, const Selection& selection,
     }
   }
   forget_doubtful_ranks(trace, tree);
-  tree.commands = commands_in(tree);
+  add_ray(trace, selection, suppressions, tree, problems);
+  selection.is_ray_node ? tree.unfinished.clear() : void(tree.commands = commands_in(tree));
   for (const auto& [number, seconds] : snapshot_times) tree.snapshots.push_back({number, seconds});
   tree.problems = problems.sentences();
   if (!selection.only.empty() && std::ranges::all_of(tree.processes, &Process::is_left_out)) {

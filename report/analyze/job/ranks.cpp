@@ -2,22 +2,10 @@
 
 #include <algorithm>
 
-#include "report/knowledge/frames.h"
+#include "report/analyze/job/stack_facts.h"
 
 namespace leakline {
 namespace {
-
-std::vector<bool> stacks_of_spawned_ranks(const Stacks& stacks) {
-  std::vector<bool> runs_rank;
-  for (const Source& source : stacks.sources())
-    runs_rank.push_back(known_frame(source.path, source.function).sign == Sign::runs_rank);
-  std::vector<bool> is_under(stacks.nodes().size());
-  for (size_t node = 1; node < is_under.size(); ++node) {
-    is_under[node] =
-        is_under[stacks.nodes()[node].caller] || runs_rank[stacks.nodes()[node].source];
-  }
-  return is_under;
-}
 
 std::optional<int> origin_of(const Process& process) {
   return process.replaces ? process.replaces : process.parent;
@@ -29,7 +17,7 @@ void forget_doubtful_ranks(const Trace& trace, ProcessTree& tree) {
   std::vector<Process>& processes = tree.processes;
   if (std::ranges::none_of(processes, [](const Process& each) { return each.rank.has_value(); }))
     return;
-  const std::vector<bool> is_under_spawn = stacks_of_spawned_ranks(trace.stacks);
+  const std::vector<bool> is_under_spawn = stacks_under(trace.stacks, Sign::runs_rank);
   const auto ledger_of = [&](int id) {
     return tree.images[id] == nullptr ? nullptr : &tree.images[id]->ledger;
   };

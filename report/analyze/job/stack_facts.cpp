@@ -211,4 +211,14 @@ bool StackFacts::is_cpp_library_startup(uint32_t stack) const {
   return symbolizer_.part(stacks_.nodes()[stack].source) == Part::loader;
 }
 
+std::vector<bool> stacks_under(const Stacks& stacks, Sign sign) {
+  std::vector<bool> has_sign;
+  for (const Source& source : stacks.sources())
+    has_sign.push_back(known_frame(source.path, source.function).sign == sign);
+  std::vector<bool> is_under(stacks.nodes().size());
+  for (size_t node = 1; node < is_under.size(); ++node)
+    is_under[node] = is_under[stacks.nodes()[node].caller] || has_sign[stacks.nodes()[node].source];
+  return is_under;
+}
+
 }  // namespace leakline

@@ -109,4 +109,7 @@ class StackFacts {
   mutable std::vector<uint64_t> frame_keys_;
 };
 
+// For each node, whether it or one of its callers has that sign.
+std::vector<bool> stacks_under(const Stacks& stacks, Sign sign);
+
 }  // namespace leakline

@@ -21,6 +21,9 @@
 
 namespace leakline {
 
+// How the warning about a rule that was of no use ends.
+inline constexpr const char* kMatchedNothing = " matched nothing";
+
 struct Rule {
   std::string text;    // the line, without stray spaces
   std::string origin;  // its file and line

@@ -31,9 +31,7 @@ ProcessTotals totals_of(const Ledger& ledger, Tick tick) {
   return totals;
 }
 
-void raise_to(Amount& most, Amount amount) {
-  most = {std::max(most.count, amount.count), std::max(most.bytes, amount.bytes)};
-}
+void raise_to(Amount& most, Amount amount) { most = larger_halves(most, amount); }
 
 // With `at_its_most`, that process counts with the most that it ever held.
 Totals job_totals_at(const Job& job, double seconds, std::optional<int> at_its_most = {}) {

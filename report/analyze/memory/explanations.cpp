@@ -131,8 +131,9 @@ class Explainer {
          .library = evidence.library,
          .keeper = evidence.growth ? evidence.keeper : std::nullopt,
          .when_full = evidence.when_full,
-         .ground = evidence.decision.ground,
-         .to_decide = evidence.explained_by == Cause::undecided ? evidence.decision.to_decide : ""},
+         .ground = std::string(evidence.decision.ground),
+         .to_decide = std::string(
+             evidence.explained_by == Cause::undecided ? evidence.decision.to_decide : "")},
         evidence.blamed_stack != 0U);
   }
 
@@ -168,7 +169,7 @@ class Explainer {
       return add({.process = origin.process,
                   .cause = Cause::runtime_heap,
                   .bytes = ledger.untested_in_runtimes_heap,
-                  .to_decide = kToDecideUntestedObjects});
+                  .to_decide = std::string(kToDecideUntestedObjects)});
     for (const LibraryMappings& pool : pools_of(job_, origin.process)) {
       if (pool.mapper.owner != Mapper::Owner::runtime) continue;
       const int64_t rise = kept_rise(life, pool.resident(origin.edges), thresholds_);
@@ -179,7 +180,7 @@ class Explainer {
            .kind = Kind::mmap,
            .site = static_cast<int>(by_weight(pool.sites(job_, origin.process)).front()),
            .library = pool.mapper.binary,
-           .to_decide = is_in_doubt ? kToDecideARuntimesHeap : ""},
+           .to_decide = std::string(is_in_doubt ? kToDecideARuntimesHeap : "")},
           false);
     }
   }
@@ -218,10 +219,11 @@ class Explainer {
       return;
     if (growth && 2 * growth->rise.amount >= rise_over(life.heap, growth->rise) &&
         2 * rise_over(parts.whole.floors, growth->rise) >= growth->rise.amount)
-      add_unless_part_of_a_leak({.process = process,
-                                 .cause = Cause::unexplained,
-                                 .bytes = std::llround(growth->rise.amount),
-                                 .to_decide = growth->size >= kLarge ? kToDecideTheRest : ""});
+      add_unless_part_of_a_leak(
+          {.process = process,
+           .cause = Cause::unexplained,
+           .bytes = std::llround(growth->rise.amount),
+           .to_decide = std::string(growth->size >= kLarge ? kToDecideTheRest : "")});
   }
 
   // What a runtime has mapped for its heap, and was not resident when its pages were last counted.
@@ -290,7 +292,7 @@ std::optional<Explanation> explain_the_rest(const Job& job, const Memory& memory
   explained += memory.by_tracer;
   if (!growth || growth->size < kLarge || explained >= std::llround(growth->rise.amount / 2))
     return std::nullopt;
-  return Explanation{.process = job.tree.commands.front(),
+  return Explanation{.process = job.tree.commands.empty() ? 0 : job.tree.commands.front(),
                      .bytes = std::llround(growth->rise.amount) - explained};
 }
 

@@ -5,9 +5,9 @@
 
 namespace leakline {
 
-// Without stacks no library's symbols are read, which for PyTorch take 200 MB. The page also splits
-// its charts, and shows sites at other moments than the last.
-enum class Detail : uint8_t { without_stacks, plain, for_page };
+// The first two read no native library's symbols, which for PyTorch take 200 MB. The page also
+// splits its charts, and shows sites at other moments than the last.
+enum class Detail : uint8_t { without_stacks, without_libraries, plain, for_page };
 
 // `top` is how many sites of each kind to list besides those of findings; 0 for all.
 Report analyze(Job& job, Thresholds thresholds, size_t top, Detail detail = Detail::plain);

@@ -3,30 +3,10 @@
 #include "report/analyze/job/process_state.h"
 #include "report/analyze/timeline/moments.h"
 #include "report/base/name_groups.h"
+#include "report/model/site_mentions.h"
 
 namespace leakline {
 namespace {
-
-// Wherever the report names a site.
-std::vector<int*> mentions_of_sites(Report& report) {
-  std::vector<int*> mentions;
-  for (std::vector<Finding>* list : {&report.findings, &report.undecided}) {
-    for (Finding& finding : *list) {
-      for (int& site : finding.sites) mentions.push_back(&site);
-    }
-  }
-  for (Explanation& explanation : report.explanations) {
-    if (explanation.site) mentions.push_back(&*explanation.site);
-  }
-  for (Band& band : report.bands) mentions.push_back(&band.site);
-  for (Holding& line : report.memory.lines) mentions.push_back(&line.site);
-  for (std::optional<PostMortem>* end : {&report.post_mortem, &report.full_gpu}) {
-    if (!*end) continue;
-    for (Holding& line : (*end)->holders) mentions.push_back(&line.site);
-    if ((*end)->refused_site) mentions.push_back(&*(*end)->refused_site);
-  }
-  return mentions;
-}
 
 // By site. A teardown frees what a line had kept, so what is left at exit says little of it.
 std::vector<Amount> amounts_before_teardown(const Job& job, Thresholds thresholds) {
@@ -84,9 +64,7 @@ std::vector<SiteId> choose_sites(const Job& job, const std::vector<int*>& mentio
   const bool is_live = job.is_live();
   std::ranges::stable_sort(chosen, {}, [&](SiteId id) {
     const MergedSite& site = job.sites[id];
-    const Amount amount = is_live ? site.held : amounts[id];
-    return std::tuple(site.kind, site.reserved, -std::abs(weight_of(site.kind, amount)),
-                      -std::abs(amount.count));
+    return rank_in_list(site.kind, site.reserved, is_live ? site.held : amounts[id]);
   });
   std::array<size_t, kKindCount> others{};
   std::erase_if(chosen, [&](SiteId id) {
@@ -132,7 +110,8 @@ Site describe_site(Job& job, const MergedSite& merged, int id, Detail detail) {
   site.device = merged.device;
   site.is_import = job.facts.is_loading_code(merged.stack);
   site.during = merged.during != 0;
-  if (detail != Detail::without_stacks) site.stack = job.frames_of(merged);
+  if (detail != Detail::without_stacks)
+    site.stack = job.frames_of(merged, detail != Detail::without_libraries);
   site.blame = job.facts.blame(merged.blamed_stack());
   return site;
 }

@@ -1,6 +1,6 @@
 """Runs programs under leakline and reads its reports."""
 
-from .jobs import Job, Result, name_of, open_files, state_of, wait_until
+from .jobs import Job, Result, free_port, name_of, open_files, state_of, wait_until
 from .locations import (
     ALLOCATORS,
     BUILD,
@@ -41,6 +41,7 @@ __all__ = [
     "ci_case",
     "environment",
     "exact_only",
+    "free_port",
     "full_case",
     "glibc_folder",
     "in_namespaces",
