@@ -52,7 +52,7 @@ _leakline_value() {
       ;;
     -o | --output) if [[ $1 == report || $1 == diff ]]; then _leakline_paths -f; else _leakline_paths -d; fi ;;
     --sysroot | --debug-dir | --baseline) _leakline_paths -d ;;
-    --suppressions | --junit | --metrics | --own | --not-own) _leakline_paths -f ;;
+    --suppressions | --junit | --metrics | --summary-file | --own | --not-own) _leakline_paths -f ;;
     --on-leak) _leakline_offer -c ;;
     --only | --listen | --top | --horizon | --since | --min-bytes | --min-count | --interval | --for) ;;
     *) return 1 ;;
@@ -63,10 +63,10 @@ _leakline_value() {
 _leakline() {
   local subcommand=${COMP_WORDS[1]} previous=${COMP_WORDS[COMP_CWORD - 1]} options index
   local symbols="--sysroot --debug-dir --debuginfod --own --not-own"
-  local launch="--output --mode --python-objects --keepers"
+  local launch="--output --mode --python-objects --ray --keepers"
   local analysis="--top --verbose --suppressions --no-builtin-suppressions --min-bytes --min-count"
   analysis+=" --only --arguments"
-  local alerts="--on-leak --metrics --listen"
+  local alerts="--on-leak --metrics --listen --summary-file"
   local gate="--pytest --junit --baseline --limit --peak-limit --fail-on --horizon"
   COMPREPLY=()
   if ((COMP_CWORD == 1)); then

@@ -13,6 +13,8 @@
 namespace leakline::cli {
 namespace {
 
+constexpr size_t kFewHosts = 16;
+
 void save_findings(const Job& job, const Report& report) {
   const bool is_running =
       std::ranges::count(job.tree.processes, State::running, &Process::state) != 0;
@@ -87,10 +89,9 @@ class HostReader {
 
   // Whether to read all ledgers at once, which gives every site and the page's full charts.
   [[nodiscard]] bool wants_whole(const std::vector<HostFiles>& hosts) const {
-    constexpr size_t kMostReadTogether = 16;
     if (!selection_.is_at_end() || selection_.since) return true;
     const bool needs_detail = request_.detail == Detail::for_page || needs_more_sites();
-    if (hosts.size() > (needs_detail ? kMostReadTogether : 1)) return false;
+    if (hosts.size() > (needs_detail ? kFewHosts : 1)) return false;
     return std::ranges::all_of(hosts, [&](const HostFiles& host) {
       std::string failure;
       const std::optional<Summary> summary = summary_for(host, failure);
@@ -101,7 +102,7 @@ class HostReader {
   Assessment merge(const std::vector<HostFiles>& hosts) {
     constexpr int64_t kBetweenUpdatesNs = 200'000'000;
     Merger merger(top_);
-    int64_t updated_ns = clock_ns(CLOCK_MONOTONIC);
+    int64_t updated_ns = hosts.size() > kFewHosts ? 0 : clock_ns(CLOCK_MONOTONIC);
     for (const HostFiles& host : hosts) {
       if (clock_ns(CLOCK_MONOTONIC) - updated_ns >= kBetweenUpdatesNs) {
         updated_ns = clock_ns(CLOCK_MONOTONIC);

@@ -4,6 +4,7 @@
 
 #include "interpose/format/ownership.h"
 #include "interpose/format/settings.h"
+#include "report/base/usage_error.h"
 #include "report/cli/job_environment.h"
 
 namespace leakline::cli {
@@ -41,10 +42,14 @@ void add_ray_plugin(const LaunchOptions& options, const Session& session, const 
                     uint64_t job) {
   constexpr const char* kHookVariable = "RAY_RUNTIME_ENV_HOOK";
   const std::string hook = "leakline_ray.hook";
+  const std::string library = find_library();
+  // The loader splits LD_PRELOAD at spaces, and Ray expands what follows a dollar sign.
+  if (library.find_first_of(" $") != std::string::npos)
+    throw UsageError("--ray cannot preload " + library + ", because its path has a space or a $");
   const std::string local = variable(format::kLocalVariable);
   const nlohmann::json settings = {
       {"command", fs::read_symlink("/proc/self/exe")},
-      {"library", find_library()},
+      {"library", library},
       {"job", job},
       {"trace", folder},
       {"node_folders", local.empty() ? "/tmp" : fs::absolute(local).lexically_normal()},

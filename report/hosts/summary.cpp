@@ -18,9 +18,10 @@ Assessment reduced(const Assessment& whole) {
   for (std::vector<Finding>* list : {&report.findings, &report.undecided}) {
     for (Finding& finding : *list) {
       if (finding.keeper && finding.keeper->grown_at) quote(*finding.keeper->grown_at);
-      for (const int site : finding.sites) {
-        for (const FrameId id : report.sites[site].stack) quote(report.frames[id]);
+      for (const Contribution& line : finding.contributions) {
+        if (line.blame) quote(report.frames[*line.blame]);
       }
+      if (finding.blame) quote(report.frames[*finding.blame]);
     }
   }
   return part;

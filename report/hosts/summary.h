@@ -19,7 +19,7 @@ struct Summary {
   Assessment assessment;
 };
 
-// Keeps what a summary has room for, with the text of the lines that a report would quote.
+// Keeps what a summary has room for, with the text of the lines that its findings blame.
 Assessment reduced(const Assessment& whole);
 
 std::string serialize(const Summary& summary);

@@ -150,7 +150,7 @@ def test_a_thousand_hosts_give_one_finding(tracer):
 
     terminal = ["script", "-qec", f"{LEAKLINE} check {folder} --baseline {STORED}", "/dev/null"]
     shown = tracer.untraced(*terminal, env={"TERM": "xterm"}).expect(0).stdout
-    assert " in 1,000 processes" in shown
+    assert "reading host 1 of 1,000" in shown and " in 1,000 processes" in shown
 
 
 @pytest.mark.full

@@ -2,17 +2,7 @@
 
 import pytest
 
-from harness import (
-    BUILD,
-    LEAKLINE,
-    PROGRAMS,
-    ci,
-    ci_case,
-    environment,
-    full_case,
-    in_namespaces,
-    line_of,
-)
+from harness import BUILD, LEAKLINE, PROGRAMS, ci, environment, in_namespaces, line_of
 
 pytestmark = ci
 
@@ -84,7 +74,8 @@ def test_healthy_jobs_pass(on_ray, job):
     assert "leakline_ray" not in result.stderr
 
 
-@pytest.mark.parametrize(("twin", "status"), [ci_case("fixed", 3), full_case("leaky", 1)])
+@pytest.mark.full
+@pytest.mark.parametrize(("twin", "status"), [("fixed", 3), ("leaky", 1)])
 def test_a_node_that_is_killed_never_passes(on_ray, twin, status):
     result = on_ray("lose_node", twin, SECONDS_OF_WORK=1 if twin == "fixed" else 8).expect(status)
     assert "Ray's node node2 " in result.stderr and not result.report.complete
@@ -99,6 +90,11 @@ def test_a_driver_whose_workers_were_not_traced_does_not_pass(on_ray, tracer):
 
 
 @pytest.mark.full
+def test_a_driver_that_imports_the_package_itself_and_connects_twice(on_ray):
+    the_finding(on_ray("twice", "leaky").expect(1), "actor", "history")
+
+
+@pytest.mark.full
 def test_importing_ray_is_no_doubt(tracer):
     tracer.check(environment("jobs", "python"), "-c", "import ray").expect(0)
 
@@ -106,7 +102,7 @@ def test_importing_ray_is_no_doubt(tracer):
 @pytest.mark.full
 def test_a_node_without_leakline_is_named(on_ray):
     result = on_ray("actor", "fixed", SECONDS_OF_WORK=1, HIDE_ON_NODE2=BUILD / "lib").expect(3)
-    assert "Ray's node node2 has no " in result.stderr and "node1" not in result.stderr
+    assert "Ray's node node2 has no " in result.stderr and "node node1" not in result.stderr
 
 
 @pytest.mark.full

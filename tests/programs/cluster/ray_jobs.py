@@ -1,4 +1,4 @@
-"""Jobs for a Ray cluster: ray_jobs.py actor|task|train|tune|lose_node|own_preload leaky|fixed."""
+"""Jobs for a Ray cluster: ray_jobs.py JOB leaky|fixed."""
 
 import os
 import sys
@@ -112,9 +112,27 @@ def own_preload():
     return run_actors(runtime_env={"env_vars": {"LD_PRELOAD": "libm.so.6"}})
 
 
+def connect_twice():
+    actors = run_actors()
+    ray.shutdown()
+    ray.init()
+    return actors
+
+
+if sys.argv[1] == "twice":
+    # As under `uv run`, where Ray skips the hook.
+    del os.environ["RAY_RUNTIME_ENV_HOOK"]
+    import leakline_ray  # noqa: F401
 if os.environ.get("OWN_CLUSTER"):
     ray.init(resources=dict.fromkeys(["node1", "node2"], 100), include_dashboard=False)
 else:
     ray.init()
-jobs = {"actor": run_actors, "task": run_tasks, "train": run_train, "tune": run_tune}
-actors = {**jobs, "lose_node": lose_node, "own_preload": own_preload}[sys.argv[1]]()
+actors = {
+    "actor": run_actors,
+    "task": run_tasks,
+    "train": run_train,
+    "tune": run_tune,
+    "lose_node": lose_node,
+    "own_preload": own_preload,
+    "twice": connect_twice,
+}[sys.argv[1]]()
