@@ -16,7 +16,7 @@ from .workloads import python
 _RANKS_ON_A_HOST = 8
 
 
-def _summary_of_one_host(bench: Bench) -> Any:
+def _summary_of_one_host(bench: Bench) -> dict[str, Any]:
     """Seven ranks train, and rank 1 leaks."""
     folder = bench.folder / "one-host"
     trainer = python("train.py", bench.scaled(50))
@@ -30,12 +30,12 @@ def _summary_of_one_host(bench: Bench) -> Any:
         )
         for rank in range(_RANKS_ON_A_HOST)
     ]
-    if any([rank.wait() for rank in ranks]):
+    if {rank.wait() for rank in ranks} != {0}:
         raise Failed("a rank of the first host failed")
-    return json.loads(next(folder.glob("*.summary")).read_text())
+    return dict(json.loads(next(folder.glob("*.summary")).read_text()))
 
 
-def _write_copies(summary: Any, ranks: int, folder: Path) -> None:
+def _write_copies(summary: dict[str, Any], ranks: int, folder: Path) -> None:
     """Each copy has its own name and ranks."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()

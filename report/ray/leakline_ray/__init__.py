@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from typing import Any
 
 from ray._private import worker
+from ray._private.node import Node
 
 from .collector import Collector
 from .settings import SETTINGS
@@ -18,14 +18,14 @@ from .settings import SETTINGS
 _collectors: dict[int, Collector] = {}  # by pid, since a forked child has no part in its parent's
 
 
-def hook(runtime_env: Any) -> Any:
+def hook(runtime_env: object) -> object:
     if not SETTINGS["earlier_hook"]:
         return runtime_env
     return worker.load_class(SETTINGS["earlier_hook"])(runtime_env)
 
 
-def _around_connect(connect: Callable[..., Any]) -> Callable[..., Any]:
-    def connect_with_tracing(node: Any, *arguments: Any, **options: Any) -> Any:
+def _around_connect(connect: Callable[..., object]) -> Callable[..., object]:
+    def connect_with_tracing(node: Node, *arguments: object, **options: object) -> object:
         if options.get("mode") == worker.SCRIPT_MODE:
             collector = _collectors[os.getpid()] = Collector()
             collector.prepare(node, options.get("job_config"))
@@ -39,8 +39,8 @@ def _after_init() -> None:
         collector.start()
 
 
-def _around_disconnect(disconnect: Callable[..., Any]) -> Callable[..., Any]:
-    def disconnect_after_collecting(*arguments: Any, **options: Any) -> Any:
+def _around_disconnect(disconnect: Callable[..., object]) -> Callable[..., object]:
+    def disconnect_after_collecting(*arguments: object, **options: object) -> object:
         try:
             if collector := _collectors.pop(os.getpid(), None):
                 collector.finish()

@@ -16,6 +16,9 @@ from pathlib import Path
 from typing import Any
 
 import ray
+from ray._private.node import Node
+from ray.actor import ActorHandle
+from ray.job_config import JobConfig
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from . import node as node_module
@@ -74,7 +77,7 @@ class Collector:
         with contextlib.suppress(OSError):
             self._save_list(is_last)
 
-    def prepare(self, node: Any, job_config: Any) -> None:
+    def prepare(self, node: Node, job_config: JobConfig) -> None:
         with self._recording_failure():
             if not workers.has_started_raylet(node.raylet_socket_name):
                 self._users_preload = workers.preload_in_workers(job_config, self._folder)
@@ -133,7 +136,7 @@ class Collector:
         ):
             self._take_answer(asked[answer], is_last=method == "finish")
 
-    def _start_actor(self, node: _Node) -> Any:
+    def _start_actor(self, node: _Node) -> ActorHandle:
         node.starts += 1
         untraced = {"LD_PRELOAD": self._users_preload, "LEAKLINE_JOB": ""}
         return self._actor_class.options(

@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import os
 from pathlib import Path
-from typing import Any
+
+from ray.job_config import JobConfig
 
 from .settings import SETTINGS
 
@@ -23,7 +24,7 @@ def membership_in(folder: str) -> str:
     return f"{SETTINGS['job']}:0:{_hash_of(folder)}"
 
 
-def preload_in_workers(job_config: Any, folder: str) -> str:
+def preload_in_workers(job_config: JobConfig, folder: str) -> str:
     """Returns the LD_PRELOAD that the workers would have had. Ray expands it on each node."""
     runtime_env = dict(job_config.runtime_env)
     variables = dict(runtime_env.get("env_vars") or {})
