@@ -47,8 +47,9 @@ void add_memory(Memory& sum, const Memory& part) {
     return Point{one.peak_seconds,
                  static_cast<double>(one.peak) + value_at(other.curve, one.peak_seconds)};
   };
-  Point peak = std::ranges::max({peak_with(part, sum), peak_with(sum, part)}, {}, &Point::value);
-  peak = std::ranges::max(peak, add_curve(sum.curve, part.curve), {}, &Point::value);
+  const std::array candidates = {peak_with(part, sum), peak_with(sum, part),
+                                 add_curve(sum.curve, part.curve)};
+  const Point peak = std::ranges::max(candidates, {}, &Point::value);
   sum.is_known = true;
   sum.has_parts = sum.has_parts && part.has_parts;
   for (const auto field :

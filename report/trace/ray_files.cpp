@@ -1,5 +1,7 @@
 #include "report/trace/ray_files.h"
 
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 
 namespace leakline {
@@ -38,13 +40,13 @@ std::vector<std::string> read_ray_gaps(const fs::path& folder, const JobFilter& 
       const auto stored = nlohmann::json::parse(read_regular_file(path));
       const size_t before = gaps.size();
       for (const auto& node : stored.at("nodes")) {
-        const std::string name = "Ray's node " + node.at("host").get<std::string>();
+        const std::string host = node.at("host");
         const std::string gap = node.at("gap");
         const std::string summary = node.at("summary");
         if (!gap.empty()) {
-          gaps.push_back(name + ' ' + gap);
+          gaps.push_back(fmt::format("Ray's node {} {}", host, gap));
         } else if (!summary.empty() && !fs::exists(folder / summary)) {
-          gaps.push_back(name + " has lost its summary, " + summary);
+          gaps.push_back(fmt::format("Ray's node {} has lost its summary, {}", host, summary));
         }
       }
       if (const std::string failure = stored.at("failure"); !failure.empty())
