@@ -36,8 +36,10 @@ int64_t kept_rise(const Life& life, const Series& series, Thresholds thresholds)
 int64_t held_for_long(const Life& life, const Series& series, Thresholds thresholds) {
   const auto from =
       std::ranges::lower_bound(life.starts, life.teardown * 2 / 3) - life.starts.begin();
-  // The teardown may already show in the last two windows, and a pool may then return its pages.
-  const auto to = std::ranges::lower_bound(life.starts, life.teardown) - life.starts.begin() - 2;
+  // A pool may return its pages before the teardown is noticed, and on a busy machine that can be
+  // several windows before.
+  const auto to =
+      std::ranges::lower_bound(life.starts, 0.95 * life.teardown) - life.starts.begin() - 2;
   if (from >= to || series.floors.empty()) return 0;
   const double gained =
       *std::min_element(series.floors.begin() + from, series.floors.begin() + to) -
