@@ -84,9 +84,6 @@ bool is_part_of_more(const Attendance& attendance) { return !describe_absent(att
 
 std::vector<std::string> describe_absent(const Attendance& attendance) {
   std::vector<std::string> sentences;
-  if (const std::vector<std::string> nodes = absent_nodes(attendance); !nodes.empty())
-    sentences.push_back("there is no trace from " + counted(std::ssize(nodes), "node", "nodes") +
-                        " of Slurm's step: " + abridged(joined(nodes, ", "), 200));
   for (const auto& [size, seen] : attendance.launched) {
     const std::vector<std::string> ranges = absent_ranges(size, seen);
     if (!ranges.empty())
@@ -94,6 +91,12 @@ std::vector<std::string> describe_absent(const Attendance& attendance) {
                                       size - std::ssize(seen) == 1 ? "rank" : "ranks",
                                       abridged(joined(ranges, ", "), 120), size));
   }
+  // mpirun starts its daemons in a step on every node of the allocation, with or without a rank.
+  if (sentences.empty() && !attendance.launched.empty()) return sentences;
+  if (const std::vector<std::string> nodes = absent_nodes(attendance); !nodes.empty())
+    sentences.insert(sentences.begin(),
+                     "there is no trace from " + counted(std::ssize(nodes), "node", "nodes") +
+                         " of Slurm's step: " + abridged(joined(nodes, ", "), 200));
   return sentences;
 }
 

@@ -96,6 +96,8 @@ def test_an_absent_node_of_slurms_is_named(tracer):
     step = {"SLURM_STEP_NODELIST": "gpu[08-10]", "SLURMD_NODENAME": "gpu09"}
     result = tracer.cli("check", tracer.run("true", env=step).folder).expect(3)
     assert "no trace from 2 nodes of Slurm's step: gpu08, gpu10" in result.stdout
+    all_ranks = {"OMPI_COMM_WORLD_RANK": 0, "OMPI_COMM_WORLD_SIZE": 1}
+    tracer.cli("check", tracer.run("true", env={**step, **all_ranks}).folder).expect(0)
 
 
 def test_stored_summaries_open_whole(tracer):
