@@ -126,7 +126,8 @@ def test_every_holder_on_every_python(tracer, survey, version):
 @pytest.mark.parametrize(
     ("scenario", "name"),
     [
-        ("rebuilds", "history"),
+        # On a busy machine each list is gone before its items are read.
+        full_case("rebuilds", "history"),
         ("in_a_library", "cache"),
         ("in_threads", "results"),
         ("runs_another", "history"),
