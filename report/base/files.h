@@ -15,6 +15,10 @@ struct Unreadable : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+inline std::string cannot_read(const fs::path& path, const std::exception& why) {
+  return "cannot read " + path.string() + ": " + why.what();
+}
+
 class Descriptor {
  public:
   explicit Descriptor(int fd) : fd_(fd) {}

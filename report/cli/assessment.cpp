@@ -43,7 +43,7 @@ std::optional<Summary> try_summary(const fs::path& path, std::string& failure) {
   try {
     return read_summary(path);
   } catch (const Unreadable& why) {
-    failure = "cannot read " + path.string() + ": " + why.what();
+    failure = cannot_read(path, why);
     return std::nullopt;
   }
 }
@@ -185,6 +185,18 @@ bool has_each_folder_a_host(const std::vector<fs::path>& folders,
   return used.size() == folders.size();
 }
 
+void add_what_ledgers_lack(const std::vector<HostFiles>& hosts, Assessment& job) {
+  for (const HostFiles& host : hosts) {
+    if (host.folders.empty())
+      add_problem(job.report, "the host " + host.name + " has only a summary here, and no ledgers");
+    if (host.summaries.empty()) continue;
+    // Only a summary knows of Slurm's nodes.
+    std::string failure;
+    if (const auto summary = try_summary(host.summaries.front(), failure))
+      add_attendance(job.standing.attendance, summary->assessment.standing.attendance);
+  }
+}
+
 }  // namespace
 
 Assessment assess(Session& session, Job& job, Request request) {
@@ -213,18 +225,7 @@ Assessment assess(Session& session, const Selection& selection, Request request)
       !hosts || !has_each_folder_a_host(folders, *hosts) || reader.wants_whole(*hosts);
   Assessment result =
       is_whole ? assess(session, *session.read(selection), request) : reader.merge(*hosts);
-  for (const HostFiles& host : hosts.value_or(std::vector<HostFiles>())) {
-    if (is_whole && host.folders.empty())
-      add_problem(result.report,
-                  "the host " + host.name + " has only a summary here, and no ledgers");
-    // Only a summary knows of Slurm's nodes.
-    std::string failure;
-    const auto summary = is_whole && !host.summaries.empty()
-                             ? try_summary(host.summaries.front(), failure)
-                             : std::nullopt;
-    if (summary)
-      add_attendance(result.standing.attendance, summary->assessment.standing.attendance);
-  }
+  if (is_whole && hosts) add_what_ledgers_lack(*hosts, result);
   // Whoever gives --only asks for a part of the job.
   if (!session.judging().only.empty()) return result;
   const std::vector<std::string> absent = describe_absent(result.standing.attendance);

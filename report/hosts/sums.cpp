@@ -36,10 +36,6 @@ Point add_curve(std::vector<Point>& sum, const std::vector<Point>& part) {
 
 int64_t whole(double value) { return static_cast<int64_t>(std::clamp(value, -9e18, 9e18)); }
 
-void add_totals(Totals& sum, const Totals& part) {
-  for (size_t kind = 0; kind < kKindCount; ++kind) sum[kind] += part[kind];
-}
-
 void add_memory(Memory& sum, const Memory& part) {
   if (!part.is_known) return;
   // The curves miss a peak between two of their points, so each side's own peak is tried too.

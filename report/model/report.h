@@ -14,6 +14,10 @@
 
 namespace leakline {
 
+inline void add_totals(Totals& sum, const Totals& part) {
+  for (size_t kind = 0; kind < kKindCount; ++kind) sum[kind] += part[kind];
+}
+
 // A value at some seconds after the job's start.
 struct Point {
   double seconds = 0;
@@ -51,6 +55,9 @@ struct Process {
   std::vector<Point> resident;
   bool is_left_out = false;  // by --only
   bool is_tool = false;      // such as a compiler; only what it leaves behind is judged
+
+  // The image that it has its environment from, or else itself.
+  [[nodiscard]] int origin() const { return replaces.value_or(parent.value_or(id)); }
 };
 
 // Processes that ended with one command and status, and left nothing of note. They are only

@@ -35,6 +35,19 @@ class JobFilter {
 std::vector<fs::path> files_in(const fs::path& folder, std::string_view suffix,
                                const JobFilter& jobs = {});
 
+// Gives `read` the contents of each such file. One that fails costs a problem, and not the rest.
+template <class Read>
+void read_each(const fs::path& folder, std::string_view suffix, const JobFilter& jobs,
+               std::vector<std::string>& problems, Read read) {
+  for (const fs::path& path : files_in(folder, suffix, jobs)) {
+    try {
+      read(read_regular_file(path));
+    } catch (const std::exception& why) {
+      problems.push_back(cannot_read(path, why));
+    }
+  }
+}
+
 // The id in the name of a file with that suffix.
 std::optional<uint64_t> job_in(std::string_view name, std::string_view suffix);
 

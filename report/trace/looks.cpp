@@ -153,13 +153,8 @@ Look parse_look(std::string_view text) {
 
 void read_looks(const fs::path& folder, const JobFilter& jobs, std::vector<Look>& looks,
                 std::vector<std::string>& problems) {
-  for (const fs::path& path : files_in(folder, kLookSuffix, jobs)) {
-    try {
-      looks.push_back(parse_look(read_regular_file(path)));
-    } catch (const std::exception& why) {
-      problems.push_back("cannot read " + path.string() + ": " + why.what());
-    }
-  }
+  read_each(folder, kLookSuffix, jobs, problems,
+            [&](const std::string& text) { looks.push_back(parse_look(text)); });
   std::ranges::stable_sort(looks, {}, &Look::unix_ns);
 }
 

@@ -30,19 +30,15 @@ void save_packages(const fs::path& folder, uint64_t job, const PackagesByFile& p
 
 void read_packages(const fs::path& folder, const JobFilter& jobs, PackagesByFile& packages,
                    std::vector<std::string>& problems) {
-  for (const fs::path& path : files_in(folder, kPackagesSuffix, jobs)) {
-    try {
-      const auto stored = nlohmann::json::parse(read_regular_file(path));
-      for (const auto& [file, each] : stored.items()) {
-        const Package package = {each.at("name"), each.at("version"), each.at("native")};
-        // Two jobs of one report may have had different releases in one place.
-        Package& known = packages.try_emplace(file, package).first->second;
-        if (known.version != package.version) known.version.clear();
-      }
-    } catch (const std::exception& why) {
-      problems.push_back("cannot read " + path.string() + ": " + why.what());
+  read_each(folder, kPackagesSuffix, jobs, problems, [&](const std::string& text) {
+    const auto stored = nlohmann::json::parse(text);
+    for (const auto& [file, each] : stored.items()) {
+      const Package package = {each.at("name"), each.at("version"), each.at("native")};
+      // Two jobs of one report may have had different releases in one place.
+      Package& known = packages.try_emplace(file, package).first->second;
+      if (known.version != package.version) known.version.clear();
     }
-  }
+  });
 }
 
 }  // namespace leakline

@@ -16,10 +16,6 @@ struct Captured {
   std::optional<Snapshot> since;
 };
 
-std::string cannot_read(const fs::path& path, const std::exception& why) {
-  return "cannot read " + path.string() + ": " + why.what();
-}
-
 // Returns the snapshots that cover a whole job.
 std::map<int, WholeJobMark> read_snapshots(const fs::path& folder, const Selection& selection,
                                            std::map<uint64_t, Captured>& captured, Trace& trace) {

@@ -97,7 +97,7 @@ Attendance attendance_of(const Job& job) {
     attendance.hosts.insert(process.host);
     if (process.rank) attendance.ranks.insert(*process.rank);
     // A test that sets RANK and WORLD_SIZE for itself passes them on, and launches no other rank.
-    const int origin = process.replaces.value_or(process.parent.value_or(process.id));
+    const int origin = process.origin();
     if (const Ledger* above = origin < process.id ? job.ledger_of(origin) : nullptr)
       inherits_set_rank[process.id] = inherits_set_rank[origin] || above->has_own_rank;
     const Ledger* ledger = job.ledger_of(process.id);

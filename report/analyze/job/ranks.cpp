@@ -5,13 +5,6 @@
 #include "report/analyze/job/stack_facts.h"
 
 namespace leakline {
-namespace {
-
-std::optional<int> origin_of(const Process& process) {
-  return process.replaces ? process.replaces : process.parent;
-}
-
-}  // namespace
 
 void forget_doubtful_ranks(const Trace& trace, ProcessTree& tree) {
   std::vector<Process>& processes = tree.processes;
@@ -27,7 +20,7 @@ void forget_doubtful_ranks(const Trace& trace, ProcessTree& tree) {
   std::vector<bool> is_spawned(processes.size());
   std::vector<bool> is_doubtful(processes.size());
   for (const Process& process : processes) {
-    const int origin = origin_of(process).value_or(process.id);
+    const int origin = process.origin();
     const Ledger* ledger = ledger_of(process.id);
     if (origin >= process.id || !process.rank) continue;
     is_spawned[process.id] =
@@ -40,7 +33,7 @@ void forget_doubtful_ranks(const Trace& trace, ProcessTree& tree) {
       is_doubtful[process.id] = is_doubtful[origin] = true;
     // Neither a launcher of ranks nor any wrapper above it is a rank.
     for (int below = process.id, above = origin; above < below;
-         below = std::exchange(above, origin_of(processes[above]).value_or(above))) {
+         below = std::exchange(above, processes[above].origin())) {
       if ((is_new_rank || processes[above].rank != process.rank) && !has_own_rank(above))
         is_doubtful[above] = true;
     }
@@ -50,7 +43,7 @@ void forget_doubtful_ranks(const Trace& trace, ProcessTree& tree) {
   std::vector<std::optional<int>> ranks;
   for (Process& process : processes) {
     ranks.push_back(process.rank);
-    const int origin = origin_of(process).value_or(process.id);
+    const int origin = process.origin();
     const Ledger* ledger = ledger_of(process.id);
     if (origin < process.id && is_doubtful[origin] && ranks[origin] &&
         ranks[origin] == process.rank && !has_own_rank(process.id) &&

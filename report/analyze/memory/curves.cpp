@@ -45,7 +45,7 @@ Totals job_totals_at(const Job& job, double seconds, std::optional<int> at_its_m
       continue;
     ProcessTotals totals = totals_of(*ledger, job.memory.tick_of(process, seconds));
     if (process == at_its_most) totals.all = ledger->most;
-    for (size_t kind = 0; kind < kKindCount; ++kind) sum[kind] += totals.all[kind];
+    add_totals(sum, totals.all);
     made += totals.segments_made;
     raise_to(most_held_by_one, totals.all[index_of(Kind::shm)]);
   }

@@ -69,8 +69,7 @@ std::vector<Folded> merged(const std::vector<Folded>& tallies) {
     const auto [entry, added] = by_command.try_emplace({tally.command, tally.exit_status}, tally);
     if (added) continue;
     entry->second.count += tally.count;
-    for (size_t kind = 0; kind < kKindCount; ++kind)
-      entry->second.totals[kind] += tally.totals[kind];
+    add_totals(entry->second.totals, tally.totals);
   }
   std::vector<Folded> all;
   all.reserve(by_command.size());
@@ -102,9 +101,7 @@ Report analyze(Job& job, Thresholds thresholds, size_t top, Detail detail) {
     if (site.reserved) report.reserved_held += site.held;
   }
   report.folded = merged(job.trace.folded);
-  for (const Folded& folded : report.folded) {
-    for (size_t kind = 0; kind < kKindCount; ++kind) report.totals[kind] += folded.totals[kind];
-  }
+  for (const Folded& folded : report.folded) add_totals(report.totals, folded.totals);
   const Leaks leaks = find_leaks(job, thresholds);
   report.findings = leaks.findings;
   report.undecided = leaks.undecided;
