@@ -6,15 +6,13 @@ import os
 import shutil
 import statistics
 import subprocess
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Iterable, NamedTuple
 
-from .tools import LEAKLINE, MODES, ROOT, TOOLS, Missing
+from .tools import LEAKLINE, MODES, ROOT, TOOLS
 
 SOURCES = ROOT / "tests" / "programs" / "workloads"
-_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-_ENVIRONMENTS = Path(os.environ.get("LEAKLINE_ENVS") or _CACHE / "leakline" / "envs")
 
 
 class Failed(Exception):
@@ -42,7 +40,7 @@ def megabytes(size: float) -> str:
 
 def row(*cells: object) -> None:
     """Prints a line of a table whose first two columns are names."""
-    names = "".join(f"{cell!s:<15}" for cell in cells[:2])
+    names = "".join(f"{cell!s:<18}" for cell in cells[:2])
     print((names + "".join(f"{cell!s:>16}" for cell in cells[2:])).rstrip(), flush=True)
 
 
@@ -56,13 +54,6 @@ def disk_use(folder: Path) -> int:
     return total
 
 
-def runtime(environment: str, program: str) -> str:
-    path = _ENVIRONMENTS / environment / "bin" / program
-    if not path.exists():
-        raise Missing(f"it needs `scripts/environments {environment}`")
-    return str(path)
-
-
 @dataclass
 class Bench:
     folder: Path
@@ -71,6 +62,7 @@ class Bench:
     rounds: int
     scale: float
     soak_seconds: float
+    _walls: dict[tuple[str, ...], float] = field(default_factory=dict)
 
     @property
     def trace(self) -> Path:
@@ -100,6 +92,10 @@ class Bench:
     def run(self, tool: str, command: list[str]) -> Cost:
         return self._measure(self.under(tool, command))
 
+    def output(self) -> str:
+        """What the last run printed."""
+        return (self.folder / "output").read_text(errors="replace")
+
     def report(self) -> Cost:
         """The cost of the text report of the last run."""
         command = [str(LEAKLINE), "report", str(self.trace)]
@@ -111,7 +107,9 @@ class Bench:
         Each core takes one pair at a time, and every other pair starts with the second tool.
         """
         # This run also fills the page cache. Another project's tool may hang the command.
-        limit = ["timeout", f"{120 + 10 * self.run('untraced', command).wall:.0f}"]
+        if tuple(command) not in self._walls:
+            self._walls[tuple(command)] = self.run("untraced", command).wall
+        limit = ["timeout", f"{120 + 10 * self._walls[tuple(command)]:.0f}"]
         cores = sorted(os.sched_getaffinity(0))
         costs: list[tuple[Cost, Cost]] = []
         while len(costs) < self.rounds:
@@ -147,7 +145,6 @@ class Bench:
 
     def _cost_of(self, job: subprocess.Popen[bytes]) -> Cost:
         if job.wait() != 0:
-            output = (self.folder / "output").read_text(errors="replace")
-            raise Failed(f"status {job.returncode}: {job.args!r}\n{output[-2000:]}")
+            raise Failed(f"status {job.returncode}: {job.args!r}\n{self.output()[-2000:]}")
         cpu, wall, memory = map(float, (self.folder / "figures").read_text().split())
         return Cost(cpu, wall, memory, disk_use(self.trace))

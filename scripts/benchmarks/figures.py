@@ -8,7 +8,7 @@ from typing import Iterator
 from .accelerators import accelerators
 from .bench import Bench, Failed, disk_use, median, megabytes, row, spread
 from .hosts import hosts
-from .tools import MODES, TOOLS, Missing
+from .tools import MODES, TOOLS, Missing, install_wheel
 from .watcher import watcher
 from .workloads import WORKLOADS, has_memray, python
 
@@ -20,6 +20,8 @@ def _tools_to_compare(bench: Bench) -> list[str]:
             tools.append(name)
         else:
             print(f"skipping {name}: it is not installed")
+    if any(TOOLS[name].needs_wheel for name in tools):
+        install_wheel()
     return tools
 
 
@@ -44,7 +46,7 @@ def overhead(bench: Bench) -> None:
             try:
                 pairs = bench.pairs(TOOLS[tool].baseline, tool, command)
             except Failed:
-                if tool in MODES:
+                if tool in MODES or TOOLS[tool].needs_wheel:
                     raise
                 row(workload, tool, "fails")
                 continue
@@ -52,6 +54,15 @@ def overhead(bench: Bench) -> None:
             ratios = spread([run.cpu / base.cpu for base, run in pairs])
             sizes = map(megabytes, (traced.memory - plain.memory, traced.disk))
             row(workload, tool, f"{plain.cpu:.2f} s", *ratios, *sizes)
+
+
+def instructions(bench: Bench) -> None:
+    """The instructions of one call for a small block, which a sampler passes over"""
+    row("tool", "", "malloc", "free")
+    for tool in bench.tools or ("untraced", "auto", "jemalloc", "jemalloc-prof"):
+        if TOOLS[tool].is_installed():
+            bench.run(tool, [bench.program("instructions")])
+            row(tool, "", *bench.output().split()[:2])
 
 
 def blocks(bench: Bench) -> None:
@@ -130,5 +141,16 @@ def soak(bench: Bench) -> None:
 
 BENCHMARKS = {
     each.__name__: each
-    for each in (overhead, blocks, disk, processes, report, hosts, watcher, soak, accelerators)
+    for each in (
+        overhead,
+        instructions,
+        blocks,
+        disk,
+        processes,
+        report,
+        hosts,
+        watcher,
+        soak,
+        accelerators,
+    )
 }

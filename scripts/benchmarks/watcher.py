@@ -7,8 +7,8 @@ import subprocess
 import time
 from pathlib import Path
 
-from .bench import SOURCES, Bench, Failed, megabytes, row, runtime
-from .tools import LEAKLINE
+from .bench import SOURCES, Bench, Failed, megabytes, row
+from .tools import LEAKLINE, runtime
 
 _PERIODS = 6
 
