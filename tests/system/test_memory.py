@@ -178,3 +178,9 @@ def test_pages_of_a_librarys_own_mapping(start):
     assert finding["reasons"] == ["growing"]
     assert "python" in finding["library"]
     assert finding["grown"]["bytes"] > 40 * MIB
+
+
+def test_buffer_that_was_replaced_just_before_the_end_counts_once(tracer, build):
+    source = "native/replaced_at_the_end.c"
+    sites = tracer.trace(build(source)).sites_at(line_of(source, "held"), "heap")
+    assert [site["before_teardown"] for site in sites] == [{"count": 1, "bytes": 4 << 20}]

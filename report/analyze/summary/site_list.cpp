@@ -13,15 +13,21 @@ std::vector<Amount> amounts_before_teardown(const Job& job, Thresholds threshold
   std::vector<Amount> released(job.sites.size());
   for (const Process& process : job.tree.processes) {
     if (!lasted_to_the_end(process, job.seconds) || process.is_tool) continue;
-    const std::vector<std::vector<Amount>> states = states_before_teardown(job, process.id);
-    for (size_t index = 0; !states.empty() && index < states.front().size(); ++index) {
-      const Kind kind = job.ledger_of(process.id)->cells[index].kind;
-      const auto weight = [&](const auto& state) { return weight_of(kind, state[index]); };
-      const Amount more = (*std::ranges::max_element(states, {}, weight))[index] -
-                          job.states[process.id].amounts[index];
-      if (weight_of(kind, more) > 0 && kind != Kind::shm)
-        released[job.site_of[process.id][index]] += more;
+    // A site's cells are added up first, since what one has lost another may have gained.
+    std::unordered_map<SiteId, Amount> most;
+    for (const std::vector<Amount>& state : states_before_teardown(job, process.id)) {
+      std::unordered_map<SiteId, Amount> more;
+      for (size_t index = 0; index < state.size(); ++index) {
+        const Amount change = state[index] - job.states[process.id].amounts[index];
+        if (!change.empty()) more[job.site_of[process.id][index]] += change;
+      }
+      for (const auto& [id, amount] : more) {
+        const Kind kind = job.sites[id].kind;
+        if (kind != Kind::shm && weight_of(kind, amount) > weight_of(kind, most[id]))
+          most[id] = amount;
+      }
     }
+    for (const auto& [id, amount] : most) released[id] += amount;
   }
   for (SiteId id = 0; id < job.sites.size(); ++id) {
     const MergedSite& site = job.sites[id];
