@@ -183,6 +183,20 @@ TEST_CASE("growth must reach the threshold and exceed the sampling error", "[gro
   CHECK(rises_in(series, 1).empty());
 }
 
+TEST_CASE("a library's mappings count by the pages that it has touched", "[growth]") {
+  const auto outcome_with = [](Author author, double mebibytes, double touched_share) {
+    Life life = life_with(30, [&](double time) { return mebibytes * time / 30; });
+    Line& line = life.lines.front();
+    line.author = author;
+    for (const double bytes : line.bytes.floors) line.resident.push_back(touched_share * bytes);
+    return outcome_of(life);
+  };
+  CHECK(outcome_with(Author::native_library, 20, 0.03) == Outcome::level);
+  CHECK(outcome_with(Author::native_library, 20, 0.9) == Outcome::growing);
+  CHECK(outcome_with(Author::native_library, 2000, 0) == Outcome::growing);
+  CHECK(outcome_with(Author::user, 20, 0) == Outcome::growing);
+}
+
 TEST_CASE("any series is survived", "[growth]") {
   CHECK(rises_in({}, 1).empty());
   for (uint64_t seed = 0; seed < 3000; ++seed) {

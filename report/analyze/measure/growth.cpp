@@ -70,21 +70,33 @@ double bar_of(const Line& line, Measure measure, Thresholds thresholds) {
   return line.author == Author::python_library ? kLarge : kNotable;
 }
 
+// The pages of a mapping that were never touched are no memory. A compiler maps far more room than
+// the code that it writes there takes, so in a library's mappings they count only for the addresses
+// that they use up.
+double amount_that_counts(const Line& line, Measure measure, const Rise& rise) {
+  if (measure != Measure::bytes || line.kind != Kind::mmap ||
+      line.author != Author::native_library || line.is_counted_first || line.resident.empty())
+    return rise.amount;
+  const double resident = std::clamp(rise_over(line.resident, rise), 0.0, rise.amount);
+  return resident + (rise.amount - resident) / kLarge;
+}
+
 Growth describe(const Life& life, const Line& line, Measure measure, const Rise& rise,
                 Thresholds thresholds) {
   const double end = life.starts[rise.latest_high];
   // An embedded runtime may be shut down long before its process ends.
   const double teardown = life.starts[rise.first] < life.teardown ? life.teardown : life.end;
+  const double amount = amount_that_counts(line, measure, rise);
   Growth growth{
       .measure = measure,
       .rise = rise,
       .phase = phase_of(life, line, rise),
-      .size = size_of(rise.amount, measure, thresholds),
+      .size = size_of(amount, measure, thresholds),
       .lasted = life.starts[rise.last] - life.starts[rise.first],
       // This stops at the start of the last window, since that window is incomplete and a floor
       // shows a gain only one window later.
       .then = std::min(teardown, life.starts.back()) - end,
-      .is_enough = rise.amount >= unit_of(measure, thresholds) * bar_of(line, measure, thresholds),
+      .is_enough = amount >= unit_of(measure, thresholds) * bar_of(line, measure, thresholds),
       .is_running = life.is_running,
       .was_joined = line.kind == Kind::heap && was_joined(life, rise)};
   const bool is_of_shutdown =
