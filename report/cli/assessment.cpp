@@ -9,6 +9,7 @@
 #include "report/hosts/merger.h"
 #include "report/hosts/roll_call.h"
 #include "report/hosts/sums.h"
+#include "report/render/text.h"
 
 namespace leakline::cli {
 namespace {
@@ -200,10 +201,14 @@ void add_what_ledgers_lack(const std::vector<HostFiles>& hosts, Assessment& job)
 }  // namespace
 
 Assessment assess(Session& session, Job& job, Request request) {
-  Assessment result = {session.analyze(job, request.top, request.detail)};
+  const bool may_pass = request.is_for_text && !job.trace.follows_ray;
+  Assessment result = {
+      session.analyze(job, request.top, may_pass ? Detail::without_libraries : request.detail)};
   // Only its stack can name a finding that has no line of the user's.
-  if (request.detail < Detail::plain &&
-      std::ranges::any_of(result.report.findings, [](const Finding& each) { return !each.blame; }))
+  const auto lacks_line = [](const Finding& each) { return !each.blame; };
+  if (may_pass ? !is_shown_as_pass(result.report, session.style_for(-1))
+               : request.detail < Detail::plain &&
+                     std::ranges::any_of(result.report.findings, lacks_line))
     result.report = session.analyze(job, request.top);
   result.standing = standing_of(job, result.report);
   if (job.trace.follows_ray) {

@@ -10,6 +10,9 @@ struct Request {
   size_t top = 200;  // unless the user has said how many
   Detail detail = Detail::plain;
   bool saves_findings = false;  // for use as a baseline, once the job has ended
+  // It is only to be shown as text. A pass then needs no library's symbols, which take most of the
+  // time of a report.
+  bool is_for_text = false;
 };
 
 // Ledgers that have been read, with the Ray nodes that their drivers have followed.

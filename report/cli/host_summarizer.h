@@ -11,12 +11,13 @@ class HostSummarizer {
  public:
   explicit HostSummarizer(Selection job);
 
-  // `own` is of our job alone. These throw std::runtime_error.
+  // `own` is of our job alone.
+  [[nodiscard]] bool is_needed(const Assessment& own) const;
+  // These throw std::runtime_error.
   void after_round(Session& session, const Assessment& own);
   void conclude(Session& session, const Assessment& own);
 
  private:
-  [[nodiscard]] bool is_needed(const Assessment& own) const;
   [[nodiscard]] std::set<uint64_t> jobs_on_host() const;
   [[nodiscard]] Selection selection_of(const std::set<uint64_t>& jobs) const;
   [[nodiscard]] fs::file_time_type last_written() const;

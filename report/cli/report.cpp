@@ -28,6 +28,7 @@ int report(const ReportOptions& options, const AnalysisOptions& analysis) {
       is_list ? Request{} : Request{0, options.format == "html" ? Detail::for_page : Detail::plain};
   // The library asks for one job as its first process ends.
   request.saves_findings = selection.job.has_value();
+  request.is_for_text = options.format == "text";
   const Report result = assess(session, selection, request).report;
   write_output(options.output, [&](std::ostream& out) {
     if (options.format == "text")

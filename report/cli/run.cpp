@@ -28,7 +28,11 @@ int trace(const LaunchOptions& options, const AlertOptions& alerts,
   Session session(analysis);
   std::optional<Alerter> alerter(std::in_place, alerts, analysis);
   const auto print_report = [&](const Outcome& outcome) {
-    Assessment job = assess(session, outcome.selection, {.saves_findings = true});
+    Assessment job =
+        assess(session, outcome.selection, {.saves_findings = true, .is_for_text = true});
+    // A host's summary may be shown in any form.
+    if (HostSummarizer(outcome.selection).is_needed(job))
+      job = assess(session, outcome.selection, {});
     alerter->conclude(job.report);
     if (!is_quiet()) render_text(job.report, session.style_for(STDERR_FILENO), std::cerr);
     save_last_summary(session, outcome.selection, job);

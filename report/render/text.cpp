@@ -141,10 +141,13 @@ void write_reasons(const GateResult& gate, std::ostream& out) {
 
 }  // namespace
 
+bool is_shown_as_pass(const Report& report, const TextStyle& style) {
+  return !wants_inventory(report, style) && !needs_attention(report);
+}
+
 void render_text(const Report& report, const TextStyle& style, std::ostream& out) {
-  const bool has_inventory = wants_inventory(report, style);
-  has_inventory || needs_attention(report) ? Page(report, style, out).write(has_inventory)
-                                           : render_pass(report, nullptr, style, out);
+  is_shown_as_pass(report, style) ? render_pass(report, nullptr, style, out)
+                                  : Page(report, style, out).write(wants_inventory(report, style));
 }
 
 std::string pointer_to_more(const Report& report, const TextStyle& style) {

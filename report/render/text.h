@@ -18,6 +18,9 @@ struct TextStyle {
   bool quotes_source = true;
 };
 
+// Whether render_text() writes only the few lines of a pass, which show no stack.
+bool is_shown_as_pass(const Report& report, const TextStyle& style);
+
 // Findings, or a few lines if there are none. The totals and other sites follow only if the style
 // or the moment asks for them.
 void render_text(const Report& report, const TextStyle& style, std::ostream& out);
