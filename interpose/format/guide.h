@@ -9,7 +9,7 @@
 namespace leakline::format {
 
 // Raise this with any change to this file, or to the layout of the tables that it points to.
-inline constexpr uint32_t kGuideVersion = 3;
+inline constexpr uint32_t kGuideVersion = 4;
 
 // GPU addresses are aligned and spread over the GPU's whole memory, so the tables of GPU blocks
 // count them in units of this many bytes.
@@ -46,6 +46,7 @@ struct Guide {
   uint64_t julia_objects;
   uint64_t julia_roots;  // JuliaRoots
   uint64_t has_java_walker;
+  uint64_t imported_at;  // the last tick at which the main thread was importing a package
   JavaRequest java_request;
   python::Layout python;
 

@@ -76,10 +76,12 @@ class Event {
 
   // The cell for the stack that starts at `caller`. `leaf` is as in stack::SiteKey.
   Ref site(Kind kind, const CallSite& caller, uint16_t flags = 0, Ref leaf = 0) {
+    return site({kind, flags, leaf}, caller);
+  }
+  Ref site(stack::SiteKey key, const CallSite& caller) {
     if (workspace_ == nullptr) [[unlikely]]
-      return ledger::overflow_cell(kind);
-    const ledger::Site found =
-        stack::find_site(workspace_->capture, caller, {kind, flags, leaf}, now_);
+      return ledger::overflow_cell(key.kind);
+    const ledger::Site found = stack::find_site(workspace_->capture, caller, key, now_);
     lookup_ = found.lookup;
     if (found.lookup == ledger::Lookup::stored) [[unlikely]]
       ledger::set_cause(found.cell, this_thread.made_at);
@@ -128,6 +130,10 @@ class Event {
   // Says that this event is inside an allocation call, where a pulse may safely call mallinfo.
   void mark_in_malloc() { in_malloc_ = true; }
   [[nodiscard]] format::Tick now() const { return now_; }
+  // Whether the last site() ended at the import of an installed package.
+  [[nodiscard]] bool was_in_import() const {
+    return workspace_ != nullptr && workspace_->capture.thread.folds_import;
+  }
   // Roughly what the last site() took.
   [[nodiscard]] int64_t capture_cost_ns() const;
 

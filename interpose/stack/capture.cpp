@@ -65,9 +65,16 @@ Ref cached_cell(uint64_t hash, LastSite& last) {
 }
 
 // An import makes hundreds of thousands of stacks, and during the warm-up none can be a finding.
-bool may_fold_import(SiteKey key, Languages runtimes, format::Tick now) {
+// The interpreter also opens each module's file, and maps and unmaps room for its frames.
+Folding folding_for(SiteKey key, uintptr_t caller_pc, Languages runtimes, format::Tick now) {
   constexpr auto kWarmUp = static_cast<format::Tick>(format::kWarmUpSeconds / format::kTickSeconds);
-  return row_of(key.kind).is_sampled && runtimes == bit_of(Language::python) && now < kWarmUp;
+  if (now >= kWarmUp || runtimes != bit_of(Language::python)) return Folding::never;
+  if (row_of(key.kind).is_sampled) return Folding::always;
+  if (!uses(Accelerator::module_files) ||
+      !runtime_of(Language::python).interpreter.contains(caller_pc))
+    return Folding::never;
+  if (key.kind == Kind::fd || key.kind == Kind::stream) return Folding::if_importer_calls;
+  return key.is_small_mapping ? Folding::always : Folding::never;
 }
 
 // Whether a thread with no frame of the user's belongs to a library. False under a JVM or Julia,
@@ -84,10 +91,10 @@ ledger::Site find_site(Capture& capture, const arch::CallSite& start, SiteKey ke
   const Languages runtimes = access.languages();
   RuntimeFrames& thread = capture.thread;
   const bool was_importing = thread.folds_import;
-  thread.begin_event(start.pc, may_fold_import(key, runtimes, now));
+  thread.begin_event(start.pc, folding_for(key, start.pc, runtimes, now));
 
   // An import's native frames are left out, so while one goes on they are not even walked.
-  const bool asks_runtime_first = was_importing && thread.may_fold_import;
+  const bool asks_runtime_first = was_importing && thread.folding != Folding::never;
   uint64_t managed_hash = 0;
   if (asks_runtime_first) {
     thread.native.skip_walk();
@@ -97,6 +104,7 @@ ledger::Site find_site(Capture& capture, const arch::CallSite& start, SiteKey ke
                                                  : identify_native_stack(capture, start);
   if (!asks_runtime_first) managed_hash = hash_managed_frames(thread, runtimes);
   const bool is_main = arch::thread_pointer() == loader::landmarks.main_thread;
+  if (thread.folds_import && is_main) atomically(ledger::guide().imported_at).store(now, kRelaxed);
   const bool is_users = thread.users_hash != 0 || is_main;
   const Ref during =
       !is_users && is_librarys_thread(runtimes) ? meanwhile::ask(capture, runtimes, now) : 0;

@@ -6,11 +6,12 @@
 
 namespace leakline::stack {
 
-// What tells cells with one stack apart.
+// What tells cells with one stack apart, and how much of that stack is of use.
 struct SiteKey {
   Kind kind;
   uint16_t flags;
   format::Ref leaf = 0;  // a Function to add as the innermost frame
+  bool is_small_mapping = false;
 };
 
 struct SecondOpinion;

@@ -24,14 +24,20 @@ struct ManagedFrame {
   uint32_t host;
 };
 
+// Whether a stack may be cut off at the import of an installed package.
+enum class Folding : uint8_t {
+  never,
+  if_importer_calls,  // only if the import machinery itself makes the call, as for a module's file
+  always,
+};
+
 // A runtime's view of one thread at one event, and the place for the frames that it finds there.
 // Valid when zeroed.
 struct RuntimeFrames {
   Unwinder native;  // has no frames if the stack was predicted
   uintptr_t caller_pc;
-  // The caller allows, and the runtime's collect() decides, that the stack is cut off at the import
-  // of an installed package.
-  bool may_fold_import;
+  // The caller allows, and the runtime's collect() decides, that the stack is cut off.
+  Folding folding;
   bool folds_import;
   // A hash of the frames from the user's innermost one outwards; 0 if the runtime cannot tell.
   uint64_t users_hash;
@@ -46,9 +52,9 @@ struct RuntimeFrames {
     return *reinterpret_cast<State*>(&scratch[static_cast<size_t>(language) - 1]);
   }
 
-  void begin_event(uintptr_t pc, bool may_fold) {
+  void begin_event(uintptr_t pc, Folding allowed) {
     caller_pc = pc;
-    may_fold_import = may_fold;
+    folding = allowed;
     folds_import = false;
     users_hash = 0;
     count = 0;

@@ -70,7 +70,7 @@ void check_site(Capture& capture, const arch::CallSite& start, Languages runtime
 
   RuntimeFrames& thread = capture.second_opinion->thread;
   const bool was_slow = std::exchange(takes_slow_way, true);
-  thread.begin_event(start.pc, capture.thread.may_fold_import);
+  thread.begin_event(start.pc, capture.thread.folding);
   thread.native.forget_thread();
   thread.native.walk(start);
   hash_managed_frames(thread, runtimes);

@@ -166,3 +166,19 @@ def test_heap_of_a_package_is_counted_at_its_import(tracer, python, tmp_path):
     # The user's own module, a later call, and other kinds keep their whole stacks.
     assert places("heap", 77_000_000) == [(2, False), (2, True), (3, True)]
     assert places("fd", 0) == [(2, True), (2, True), (3, True)]
+
+
+def test_files_of_modules_do_not_each_get_a_stack(tracer, python, tmp_path):
+    def size_of_trace(modules):
+        package = tmp_path / f"site-packages/of{modules}"
+        package.mkdir(parents=True)
+        for number in range(modules):
+            (package / f"part{number}.py").touch()
+        imports = "".join(f"from . import part{number}\n" for number in range(modules))
+        (package / "parts.py").write_text(imports)
+        (package / "__init__.py").write_text("from . import parts\n")
+        env = {"PYTHONPATH": "site-packages", "PYTHONDONTWRITEBYTECODE": 1}
+        result = tracer.preload(python, "-c", f"import of{modules}", env=env).expect(0)
+        return sum(path.stat().st_size for path in result.folder.glob("*.ledger"))
+
+    assert size_of_trace(2000) < 1.3 * size_of_trace(20)

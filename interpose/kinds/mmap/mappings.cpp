@@ -122,7 +122,11 @@ void mapped(Span pages, int protection, int fd, CallSite caller) {
       (protection == PROT_NONE || this_thread.pool != Pool::none ? format::kReserved : 0) |
       format::flags_of(this_thread.pool) | (fd >= 0 ? format::kFileBacked : 0) |
       (fd < 0 && stack::is_runtime_arena(pages.end - pages.begin) ? format::kArena : 0);
-  mapping.cell = event.site(Kind::mmap, caller, flags);
+  // A larger mapping may be a pool, and only its native frames tell whose.
+  constexpr size_t kSmallestPool = 64 << 10;
+  const bool is_small = flags == 0 && pages.end - pages.begin < kSmallestPool;
+  mapping.cell =
+      event.site({.kind = Kind::mmap, .flags = flags, .is_small_mapping = is_small}, caller);
   const Ref file = descriptors::record_of(fd);
   if (file != 0 && ledger::has_flag(resource(file), format::kSegment)) {
     const segments::Key key = {resource(file).device, resource(file).inode};

@@ -182,12 +182,18 @@ void read_frames(const RuntimeFrames& thread, Read read) {
   read(frame, cframe);
 }
 
+bool may_fold(stack::Folding folding, uintptr_t innermost) {
+  if (folding != stack::Folding::if_importer_calls) return folding == stack::Folding::always;
+  const uintptr_t code = code_of(innermost);
+  return code != 0 && origin_of(code) == CodeOrigin::import_machinery;
+}
+
 [[gnu::flatten]] uint64_t collect(RuntimeFrames& thread) {
   uint64_t hash = 0;
   read_frames(thread, [&](uintptr_t frame, uintptr_t /*cframe*/) {
     auto& seen = thread.scratch_of<FrameCache>(Language::python);
     layout.minor <= 10 ? refresh<true>(frame, seen) : refresh<false>(frame, seen);
-    thread.folds_import = thread.may_fold_import && seen.import_frame != 0;
+    thread.folds_import = seen.import_frame != 0 && may_fold(thread.folding, frame);
     hash = thread.folds_import ? seen.import_hash : seen.hash;
     thread.users_hash = seen.users_hash;
     if (has_errand() && seen.import_frame == 0) [[unlikely]]
