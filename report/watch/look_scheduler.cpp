@@ -16,6 +16,13 @@ double age_of(const WatchedLedger& ledger) {
   return now() - static_cast<double>(ledger.identity().start_monotonic_ns) / 1e9;
 }
 
+bool is_importing(const WatchedLedger& ledger) {
+  constexpr double kLongestGap = 0.2;
+  const auto guide = ledger.guide();
+  return guide && static_cast<double>(guide->imported_at) * format::kTickSeconds >
+                      age_of(ledger) - kLongestGap;
+}
+
 }  // namespace
 
 LookScheduler::LookScheduler(Selection job, Judging judging)
@@ -49,7 +56,10 @@ void LookScheduler::watch(const std::stop_token& stop) {
       const double age = age_of(*candidate.ledger);
       const auto check = [&] {
         const double cpu_before = TimeBudget::seconds_on(CLOCK_THREAD_CPUTIME_ID);
-        if (has_risen(candidate)) judge(entry.first, candidate, Occasion::routine, stop);
+        if (is_worth_judging(candidate)) {
+          judge(entry.first, candidate, Occasion::routine, stop);
+          candidate.judged_at = age;
+        }
         const double cost = TimeBudget::seconds_on(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
         candidate.last_check = now();
         candidate.next_check =
@@ -117,12 +127,10 @@ void LookScheduler::find_candidates() {
   candidates_ = std::move(present);
 }
 
-// A cheap test that comes first, since to judge a process takes a thousand times as long.
-bool LookScheduler::has_risen(Candidate& candidate) const {
-  const auto status = read_kernel_status(candidate.ledger->identity().pid);
-  const Pulse pulse = candidate.ledger->last_pulse();
-  if (!status) return false;
-  // Each level is in thresholds.
+std::vector<double> LookScheduler::levels_of(const WatchedLedger& ledger) const {
+  const auto status = read_kernel_status(ledger.identity().pid);
+  if (!status) return {};
+  const Pulse pulse = ledger.last_pulse();
   const auto in_bytes = [&](double bytes) {
     return bytes / static_cast<double>(std::max<int64_t>(judging_.thresholds.bytes, 1));
   };
@@ -134,19 +142,32 @@ bool LookScheduler::has_risen(Candidate& candidate) const {
                          : pulse.counts[index_of(kind)] / static_cast<double>(std::max<int64_t>(
                                                               judging_.thresholds.count, 1)));
   }
+  return levels;
+}
+
+// A cheap test that comes first, since to judge a process takes a thousand times as long. While
+// imports go on, or levels only swing under their highs, a leak is unlikely and can wait a little.
+bool LookScheduler::is_worth_judging(Candidate& candidate) const {
+  constexpr double kLongestWait = 4;
+  const double age = age_of(*candidate.ledger);
+  const bool can_wait = candidate.growing.empty() && age < candidate.judged_at + kLongestWait;
+  if (can_wait && is_importing(*candidate.ledger)) return false;
+  const std::vector<double> levels = levels_of(*candidate.ledger);
+  if (levels.empty()) return false;
   // A process that is over a minute old has settled, so it takes a larger rise to judge it again.
-  const double least = age_of(*candidate.ledger) > 60 ? 1 : 0.25;
+  const double least = age > 60 ? 1 : 0.25;
   candidate.levels.resize(levels.size());
-  if (std::ranges::equal(levels, candidate.levels,
-                         [&](double level, double before) { return level < before + least; })) {
+  bool has_risen = false;
+  for (size_t index = 0; index < levels.size(); ++index) {
+    Level& level = candidate.levels[index];
     // A level that has fallen may start to rise from there.
-    std::ranges::transform(
-        levels, candidate.levels, candidate.levels.begin(),
-        [](double level, double before) { return level < before / 2 ? level : before; });
-    return false;
+    if (levels[index] < level.last / 2) level.last = levels[index];
+    has_risen |= levels[index] >= (can_wait ? level.highest : level.last) + least;
   }
-  candidate.levels = std::move(levels);
-  return true;
+  for (size_t index = 0; has_risen && index < levels.size(); ++index)
+    candidate.levels[index] = {levels[index],
+                               std::max(levels[index], candidate.levels[index].highest)};
+  return has_risen;
 }
 
 void LookScheduler::judge(const fs::path& path, Candidate& candidate, Occasion occasion,

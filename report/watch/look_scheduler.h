@@ -36,13 +36,19 @@ class LookScheduler {
   void look_again_at(const std::set<int>& pids, const std::stop_token& stop);
 
  private:
+  // How much of something a process held when it was judged, in thresholds.
+  struct Level {
+    double last = 0;
+    double highest = 0;
+  };
   struct Candidate {
     std::unique_ptr<WatchedLedger> ledger;
     double next_check = 0;
     double last_check = 0;
     std::set<std::pair<Kind, LineKey>> growing;
     std::map<std::pair<Kind, LineKey>, double> covered_by_look;  // as Growth::size
-    std::vector<double> levels;  // what it held when it was last judged
+    std::vector<Level> levels;
+    double judged_at = 0;  // its age then
   };
   // What the looks at one line have cost and given, whichever process they were in.
   struct Effort {
@@ -56,7 +62,8 @@ class LookScheduler {
 
   void watch(const std::stop_token& stop);
   void find_candidates();
-  [[nodiscard]] bool has_risen(Candidate& candidate) const;
+  [[nodiscard]] std::vector<double> levels_of(const WatchedLedger& ledger) const;
+  [[nodiscard]] bool is_worth_judging(Candidate& candidate) const;
   void judge(const fs::path& path, Candidate& candidate, Occasion occasion,
              const std::stop_token& stop);
 

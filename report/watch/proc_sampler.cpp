@@ -138,8 +138,13 @@ bool ProcSampler::follow_death(Watched& process) {
 }
 
 double ProcSampler::take_readings() {
-  page_walks_.maybe([&] { share_out_pages(); });
+  // Without a pause, the first workers would get the whole allowance within their first second.
+  constexpr double kPausePerWalk = 30;
+  const double now = TimeBudget::seconds_on(CLOCK_MONOTONIC);
+  const double cpu_before_walk = TimeBudget::seconds_on(CLOCK_THREAD_CPUTIME_ID);
+  if (now >= next_walk_) page_walks_.maybe([&] { share_out_pages(); });
   const double cpu_before = TimeBudget::seconds_on(CLOCK_THREAD_CPUTIME_ID);
+  next_walk_ = std::max(next_walk_, now + kPausePerWalk * (cpu_before - cpu_before_walk));
   for (const auto& process : processes_) {
     auto status = read_kernel_status(process->ledger.identity().pid);
     if (!status || !process->ledger.is_running()) continue;

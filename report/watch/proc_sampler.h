@@ -52,7 +52,8 @@ class ProcSampler {
   fs::file_time_type folder_settled_at_;
   std::set<fs::path> seen_;
   std::vector<std::unique_ptr<Watched>> processes_;
-  TimeBudget page_walks_{0.001, 0.2};
+  TimeBudget page_walks_{0.001, 0.1};
+  double next_walk_ = 0;
   std::jthread thread_;
 };
 
