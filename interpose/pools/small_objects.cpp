@@ -3,6 +3,7 @@
 #include "interpose/kinds/heap/heap.h"
 #include "interpose/kinds/heap/sampling.h"
 #include "interpose/pools/pool_blocks.h"
+#include "interpose/record/budget_divisor.h"
 #include "interpose/runtimes/python/code.h"
 #include "interpose/runtimes/python/memory.h"
 #include "interpose/stack/meanwhile.h"
@@ -18,8 +19,9 @@ constexpr size_t kLargestSmall = 512;
 constexpr uint64_t kShortestSampleInterval = 64 << 10;
 constexpr uint16_t kFlags = format::flags_of(Pool::python) | format::kUncounted | format::kWeighted;
 
-// A stop is an allocation at which the countdown runs out. Every stop captures the stack, and some
-// also record the object as a sample. This is the mean time between stops that we aim for.
+// A stop is an allocation at which the countdown runs out. Some stops record the object as a
+// sample. The others, or a share of them in a worker, only capture the stack for the libraries'
+// threads. This is the mean time between stops that we aim for.
 constexpr int64_t kNsPerStop = 1'600'000;
 constexpr int64_t kShortestStayNs = 1'000'000'000;
 
@@ -79,7 +81,13 @@ template <class Allocate>
       weight == 0 || python::layout.free_threaded ? allocate(bytes) : allocate_from_malloc();
   if (!records || object == nullptr) return object;
   Event event;
+  if (weight == 0 && sampling::uniform(random_state) * static_cast<double>(budget_divisor) > 1)
+    return object;
   const Block block = {event.site(Kind::heap, arch::caller(), kFlags), bytes, weight};
+  // What an import keeps is no finding, and the wrapper slows it. It is back once that has ended.
+  if (event.was_in_import() && !python::layout.free_threaded &&
+      uses(Accelerator::unwrapped_imports))
+    unwrap();
   if (weight == 0) return object;
   python::layout.free_threaded ? pools::add(event, object, block) : heap::add(event, object, block);
   return object;

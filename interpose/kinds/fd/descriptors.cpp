@@ -283,6 +283,12 @@ Ref record_of(int fd) {
 void refresh_size(int fd) {
   const Ref ref = this_thread.in_vfork_child ? 0 : record_of(fd);
   if (ref == 0 || !ledger::has_flag(resource(ref), format::kSegment)) return;
+  // The record of a file that has no name has its size, so one call shows that nothing has changed.
+  const format::Resource& record = resource(ref);
+  struct stat status {};
+  if (record.bytes != 0 && sys::status_of(fd, status) && status.st_size == record.bytes &&
+      segments::key_of(status) == segments::Key{record.device, record.inode})
+    return;
   Event event;
   sys::on_side_stack([&] { reconcile_one(event, fd, false); });
 }

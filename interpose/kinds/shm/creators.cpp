@@ -24,7 +24,7 @@ constexpr size_t kSets = 2048;
 LEAKLINE_PER_PROCESS Set* sets = nullptr;
 
 // The file is made by the first announcement, so jobs without shared memory have none.
-Set* set_for(uint64_t key, bool may_create) {
+Set* set_for(uint64_t device, uint64_t inode, bool may_create) {
   if (sets == nullptr) {
     sys::with_private_descriptors([&] {
       const format::Identity& self = ledger::header().identity;
@@ -34,14 +34,17 @@ Set* set_for(uint64_t key, bool may_create) {
           ledger::map_shared_file(name, kSets * sizeof(Set), may_create, sys::Lifetime::process));
     });
   }
-  return sets == nullptr ? nullptr : &sets[key % kSets];
+  // A worker's segments have consecutive inodes, and each further page would cost it a fault.
+  constexpr uint64_t kNeighbours = 64;
+  const uint64_t index = hash_of(device, inode / kNeighbours) + inode % kNeighbours;
+  return sets == nullptr ? nullptr : &sets[index % kSets];
 }
 
 }  // namespace
 
 void announce_creator(uint64_t device, uint64_t inode, Creator origin) {
   const uint64_t key = hash_of(device, inode);
-  Set* set = set_for(key, true);
+  Set* set = set_for(device, inode, true);
   if (set == nullptr) return;
   const auto now = static_cast<uint32_t>(sys::now_ns() / 1'000'000);
   Entry& oldest = *std::ranges::max_element(*set, {}, [&](const Entry& entry) {
@@ -52,7 +55,7 @@ void announce_creator(uint64_t device, uint64_t inode, Creator origin) {
 
 std::optional<Creator> find_creator(uint64_t device, uint64_t inode) {
   const uint64_t key = hash_of(device, inode);
-  const Set* set = set_for(key, false);
+  const Set* set = set_for(device, inode, false);
   if (set == nullptr) return std::nullopt;
   for (const Entry entry : *set) {
     if (entry.seal == mix(key, entry.process, entry.cell))
