@@ -44,10 +44,8 @@ class ReleasesHeld {
   ReleasesHeld& operator=(const ReleasesHeld&) = delete;
 };
 
-// A release that is not recorded can skip before_memory_release() unless this is true.
-[[gnu::always_inline]] inline bool may_have_readers() {
-  return reader_counts[0].count.load(kRelaxed) != 0;
-}
+// A release that is not recorded can skip before_memory_release() while this is 0.
+[[gnu::always_inline]] inline int known_readers() { return reader_counts[0].count.load(kRelaxed); }
 // Call before memory goes back to the system or the allocator.
 void before_memory_release();
 void wait_for_readers(int64_t limit_ns);

@@ -14,8 +14,13 @@ class BlockFilter {
   // The mask stays 0, so every address reads one byte and nothing needs counting.
   void hold_everything() { bytes_[0] = kSaturated; }
 
+  // 0 if it holds neither the address nor any near it.
+  [[nodiscard, gnu::always_inline]] uint8_t state_near(uintptr_t address) const {
+    return atomically(bytes_[index_of(address)]).load(kRelaxed);
+  }
+
   [[nodiscard, gnu::always_inline]] bool may_hold(uintptr_t address) const {
-    const uint8_t state = atomically(bytes_[index_of(address)]).load(kRelaxed);
+    const uint8_t state = state_near(address);
     if (state == 0) [[likely]]
       return false;
     return state > kPlaces || state == alone(address);

@@ -24,7 +24,11 @@ LEAKLINE_PER_THREAD inline uint64_t countdown = 0;
 
 // The fast path of a release: false if the real call is all that it takes.
 [[gnu::always_inline]] inline bool watches_release(const void* block) {
-  return blocks::may_be_recorded(block) || stack::may_have_readers();
+  const unsigned readers = stack::known_readers();
+  // The usual answer takes a single branch.
+  if ((blocks::filter.state_near(address_of(block)) | readers) == 0) [[likely]]
+    return false;
+  return readers != 0 || blocks::may_be_recorded(block);
 }
 
 // For each allocation that skips() did not pass over, whether or not it succeeded.
