@@ -14,14 +14,11 @@ class LossyCache {
  public:
   // 0 if there is none.
   [[nodiscard]] uint64_t find(uint64_t key) const {
-    // Without a branch, since which way holds the key is unpredictable.
-    uint64_t found = 0;
     for (const Entry& entry : sets_[index_of(key)].ways) {
       const uint64_t value = entry.value.load(kAcquire);  // pairs with insert()
-      const bool matches = (entry.sealed_key.load(kRelaxed) ^ scramble(value)) == key;
-      found = std::max(found, value & -uint64_t{matches});
+      if ((entry.sealed_key.load(kRelaxed) ^ scramble(value)) == key) return value;
     }
-    return found;
+    return 0;
   }
 
   void insert(uint64_t key, uint64_t value) {
