@@ -173,7 +173,7 @@ struct Cell {
   NodeId stack;
   uint16_t owner;         // the one thread slot that writes `local`
   uint8_t closing;        // a writer is adding to the history
-  uint8_t interval_log2;  // of the mean sampling interval of its samples, or of the longest
+  uint8_t interval_log2;  // of the longest sampling interval among its samples, or their mean
   Amount local;
   Amount shared;      // everyone else's changes; the cell holds the sum of both
   float floor_count;  // the lowest so far in the interval that ends at interval_end

@@ -73,11 +73,11 @@ inline void change(Cell& cell, Amount by, Slot slot, Tick now) {
     auto acquired = atomically(cell.acquired);
     return acquired.store(acquired.load(kRelaxed) + by.count, kRelaxed);
   }
-  // Racing threads may leave the floor a little off, which no verdict can notice. It is stored
-  // without a branch, since whether it falls is unpredictable.
+  if (atomically(cell.floor_count).load(kRelaxed) == 0) return;
+  // Racing threads may leave the floor a little high, which no verdict can notice.
   const auto lower = [](float& floor, int64_t value) {
-    atomically(floor).store(std::min(static_cast<float>(value), atomically(floor).load(kRelaxed)),
-                            kRelaxed);
+    const auto level = static_cast<float>(value);
+    if (level < atomically(floor).load(kRelaxed)) atomically(floor).store(level, kRelaxed);
   };
   const Amount left = amount_of(cell);
   lower(cell.floor_count, left.count);

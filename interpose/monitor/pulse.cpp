@@ -10,7 +10,6 @@
 #include "interpose/kinds/file/temporary_files.h"
 #include "interpose/kinds/heap/growth_watches.h"
 #include "interpose/kinds/heap/large_blocks.h"
-#include "interpose/kinds/heap/rest.h"
 #include "interpose/kinds/heap/zoom.h"
 #include "interpose/kinds/mmap/mappings.h"
 #include "interpose/ledger/peaks.h"
@@ -227,7 +226,6 @@ void take_pulse(Tick now, bool in_malloc) {
     append(latest);
     const float anonymous = latest.anonymous - latest.own_anonymous;
     small_objects::note_memory(anonymous);
-    rest::review(anonymous + latest.shared, now);
     zoom::note_unused(
         std::min(anonymous - latest.held[index_of(Kind::heap)].bytes, latest.allocator_free), now);
   }

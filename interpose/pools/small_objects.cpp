@@ -84,10 +84,6 @@ template <class Allocate>
   if (weight == 0 && sampling::uniform(random_state) * static_cast<double>(budget_divisor) > 1)
     return object;
   const Block block = {event.site(Kind::heap, arch::caller(), kFlags), bytes, weight};
-  // What an import keeps is no finding, and the wrapper slows it. It is back once that has ended.
-  if (event.was_in_import() && !python::layout.free_threaded &&
-      uses(Accelerator::unwrapped_imports))
-    unwrap();
   if (weight == 0) return object;
   python::layout.free_threaded ? pools::add(event, object, block) : heap::add(event, object, block);
   return object;

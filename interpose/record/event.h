@@ -130,10 +130,6 @@ class Event {
   // Says that this event is inside an allocation call, where a pulse may safely call mallinfo.
   void mark_in_malloc() { in_malloc_ = true; }
   [[nodiscard]] format::Tick now() const { return now_; }
-  // Whether the last site() ended at the import of an installed package.
-  [[nodiscard]] bool was_in_import() const {
-    return workspace_ != nullptr && workspace_->capture.thread.folds_import;
-  }
   // Roughly what the last site() took.
   [[nodiscard]] int64_t capture_cost_ns() const;
 

@@ -70,9 +70,7 @@ Folding folding_for(SiteKey key, uintptr_t caller_pc, Languages runtimes, format
   constexpr auto kWarmUp = static_cast<format::Tick>(format::kWarmUpSeconds / format::kTickSeconds);
   if (now >= kWarmUp || runtimes != bit_of(Language::python)) return Folding::never;
   if (row_of(key.kind).is_sampled) return Folding::always;
-  if (!uses(Accelerator::module_files) ||
-      !runtime_of(Language::python).interpreter.contains(caller_pc))
-    return Folding::never;
+  if (!runtime_of(Language::python).interpreter.contains(caller_pc)) return Folding::never;
   if (key.kind == Kind::fd || key.kind == Kind::stream) return Folding::if_importer_calls;
   return key.is_small_mapping ? Folding::always : Folding::never;
 }

@@ -31,9 +31,6 @@ enum class Accelerator : uint8_t {
   functions,
   line_cursor,
   shadows,
-  rest,
-  module_files,
-  unwrapped_imports,
 };
 
 // While this is set, the thread goes without any accelerator.

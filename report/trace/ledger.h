@@ -102,7 +102,7 @@ struct Cell {
   uint32_t stack = 0;
   uint32_t during = 0;  // on a library's thread, the stack that the user's code was at meanwhile
   Amount amount;
-  int64_t sampling_interval = 0;   // about the mean among its samples
+  int64_t sampling_interval = 0;   // the longest among its samples
   std::vector<FloorChange> floor;  // in order of time
   // The same for a cell that is in no total, whose `amount` and `floor` are empty.
   std::vector<FloorChange> uncounted;

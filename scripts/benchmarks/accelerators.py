@@ -23,30 +23,24 @@ ACCELERATORS = {
     "functions": ("train", "long-module"),
     "line_cursor": ("train", "long-module"),
     "shadows": ("train", "records", "churn-1"),
-    "rest": ("long-train",),
-    "module_files": ("import",),
-    "unwrapped_imports": ("train",),
 }
-# The others are measured in exact mode, where they run most often.
-_FOR_AUTO_MODE = ("rest", "module_files", "unwrapped_imports")
 
 
-def _add_tool_without(name: str, mode: str) -> str:
+def _add_tool_without(name: str) -> str:
     folder = BUILD / "without" / name
     for words in (
         ["-S", str(ROOT), "-B", str(folder), "-DBUILD_TESTING=OFF", f"-DLEAKLINE_WITHOUT={name}"],
         ["--build", str(folder), "--target", "preload", f"-j{os.cpu_count()}"],
     ):
         subprocess.run(["cmake", *words], check=True, stdout=subprocess.DEVNULL)
-    TOOLS[f"without-{name}"] = preloaded(folder / "lib" / "libleakline.so", mode)
+    TOOLS[f"without-{name}"] = preloaded(folder / "lib" / "libleakline.so", "exact")
     return f"without-{name}"
 
 
 def accelerators(bench: Bench) -> None:
-    """CPU time of a build that lacks one accelerator against the ordinary build"""
+    """CPU time of a build that lacks one accelerator against the ordinary build, in exact mode"""
     row("without", "workload", "median ratio", "range")
     for name, workloads in ACCELERATORS.items():
-        mode = "auto" if name in _FOR_AUTO_MODE else "exact"
         for workload in (each for each in workloads if each in bench.workloads):
-            pairs = bench.pairs(mode, _add_tool_without(name, mode), WORKLOADS[workload](bench))
+            pairs = bench.pairs("exact", _add_tool_without(name), WORKLOADS[workload](bench))
             row(name, workload, *spread([lacks.cpu / has.cpu for has, lacks in pairs]))

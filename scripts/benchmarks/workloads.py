@@ -52,7 +52,6 @@ def _julia(script: str, size: int) -> Callable[[Bench], list[str]]:
 
 WORKLOADS: dict[str, Callable[[Bench], list[str]]] = {
     "train": lambda bench: python("train.py", bench.scaled(400)),
-    "long-train": lambda bench: python("train.py", bench.scaled(1600)),
     "lightning": _job(SOURCES / "lightning_fit.py", 6),
     "fine-tune": _job(SOURCES.parent / "jobs" / "healthy_hf_trainer.py", 5),
     "arrow": _job(SOURCES / "arrow_pipeline.py", 120),

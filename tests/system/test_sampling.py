@@ -47,27 +47,3 @@ def test_other_kinds_are_never_sampled(tracer, build):
     report = tracer.trace(build("calls/mappings.c"), "file", mode="sampled")
     assert (report.total("mmap"), report.total("fd")) == ((1, 65536), (1, 0))
     assert all(site["exact"] for site in report.sites)
-
-
-LEVEL = "native/level_then_leak.c"
-# At this interval a few seconds give enough samples to count them.
-FINE = {"LEAKLINE_SAMPLE": "16K"}
-
-
-def test_level_process_keeps_fewer_samples_and_no_bias(tracer, build):
-    result = tracer.preload(build(LEVEL), "none", mode="auto", env=FINE).expect(0)
-    sites = tracer.report(result.folder, "--top", 0).sites_at(line_of(LEVEL, "queued"), "heap")
-    # Each block has a stack of its own. There would be 3,600 samples at 16K, and 1,000 at 64K.
-    assert 700 < len(sites) < 1500
-    assert sum(site["bytes"] for site in sites) == pytest.approx(int(result.stdout), rel=0.25)
-
-
-@pytest.mark.parametrize("leak", ["rising", "in-holes"])
-def test_leak_after_a_rest_is_sampled_in_full(tracer, build, leak):
-    result = tracer.preload(build(LEVEL), leak, mode="auto", env=FINE).expect(0)
-    report = tracer.report(result.folder, "--top", 0)
-    line = line_of(LEVEL, "leaked")
-    assert report.findings_at(line) == report.findings != []
-    assert report.at(line, "heap").bytes == pytest.approx(int(result.stdout), rel=0.25)
-    # Of the last 1,000 blocks, 220 would be samples at 16K, and 60 at 64K.
-    assert len(report.sites_at(line_of(LEVEL, "late"), "heap")) > 150

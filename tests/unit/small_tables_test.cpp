@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <map>
 #include <memory>
 #include <random>
 #include <thread>
@@ -11,7 +10,6 @@
 #include "interpose/tables/free_list.h"
 #include "interpose/tables/intern_index.h"
 #include "interpose/tables/lossy_cache.h"
-#include "interpose/tables/probe_table.h"
 #include "tests/unit/catch.h"
 
 namespace leakline {
@@ -103,29 +101,6 @@ TEST_CASE("the filter denies a lone address's neighbours, and what was removed",
   filter->remove(4096 + 32);
   CHECK_FALSE(filter->may_hold(4096));
   CHECK_FALSE(filter->may_hold(4096 + 32));
-}
-
-TEST_CASE("each probe is taken once, by its address or by its age", "[tables]") {
-  std::mt19937_64 random(11);
-  const auto probes = std::make_unique<ProbeTable>();
-  std::map<uintptr_t, format::Tick> held;
-  int wrong = 0;
-  for (format::Tick now = 1000; now < 50'000; ++now) {
-    const uintptr_t address = 16 * (random() % 3000);
-    if (address != 0 && random() % 2 == 0) {
-      probes->add(address, now, [&] { wrong += held.emplace(address, now).second ? 0 : 1; });
-    } else {
-      wrong += probes->take(address) == (held.erase(address) == 1) ? 0 : 1;
-    }
-    if (now % 500 != 0) continue;
-    probes->take_older_than(now - 700, [&](uintptr_t old) {
-      wrong += held.at(old) < now - 700 ? 0 : 1;
-      held.erase(old);
-    });
-    for (const auto& [left, added] : held) wrong += added < now - 700 ? 1 : 0;
-  }
-  CHECK(wrong == 0);
-  CHECK(held.size() > 100);
 }
 
 TEST_CASE("the intern index keeps every entry as it grows", "[tables]") {

@@ -2,7 +2,6 @@
 
 #include "interpose/loader/linking.h"
 #include "interpose/record/event.h"
-#include "interpose/tables/probe_table.h"
 #include "interpose/tables/shadow_table.h"
 
 namespace leakline::blocks {
@@ -13,7 +12,6 @@ namespace {
 
 LEAKLINE_PER_PROCESS ShadowTable shadow;
 LEAKLINE_PER_PROCESS BlockMap table;
-LEAKLINE_PER_PROCESS ProbeTable probes;
 
 // Shadows get a fixed allowance, and more only while they hold many blocks.
 constexpr int64_t kShadowAllowance = 16 << 20;
@@ -83,23 +81,9 @@ Block take(const void* block) {
       return {entry.cell, entry.bytes};
     }
   }
-  if (probes.take(address)) filter.remove(address);
   const Block taken = table.take(address);
   if (taken.cell != 0) filter.remove(address);
   return taken;
-}
-
-void add_probe(const void* block, format::Tick now) {
-  probes.add(address_of(block), now, [&] { filter.add(address_of(block)); });
-}
-
-bool take_probes_older_than(format::Tick tick) {
-  bool has_any = false;
-  probes.take_older_than(tick, [&](uintptr_t address) {
-    filter.remove(address);
-    has_any = true;
-  });
-  return has_any;
 }
 
 void for_each(Callback<uintptr_t, Block> visit) {

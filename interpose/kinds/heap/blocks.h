@@ -29,11 +29,6 @@ bool contains(uintptr_t address);
 // Removes the block's record.
 Block take(const void* block);
 
-// A probe is a block that has no record, and of which we only ask whether it is soon released.
-void add_probe(const void* block, format::Tick now);
-// Whether there were any.
-bool take_probes_older_than(format::Tick tick);
-
 // In order of page.
 void for_each(Callback<uintptr_t, Block> visit);
 

@@ -2,7 +2,6 @@
 
 #include "interpose/kinds/heap/growth_watches.h"
 #include "interpose/kinds/heap/large_blocks.h"
-#include "interpose/kinds/heap/rest.h"
 #include "interpose/kinds/heap/sampling.h"
 #include "interpose/kinds/heap/zoom.h"
 #include "interpose/loader/linking.h"
@@ -13,9 +12,6 @@ namespace leakline::heap {
 namespace {
 
 using format::Mode;
-
-// A block of this many intervals is all but certain to be a sample.
-constexpr uint64_t kCertain = 8;
 
 LEAKLINE_PER_PROCESS std::atomic<int64_t> spent_ns = 0;
 
@@ -62,6 +58,15 @@ void restart_countdown(uint64_t next_interval) {
   countdown = sampling::next_gap(interval, random_state);
 }
 
+[[gnu::noinline]] Block sample(Event& event, size_t bytes, const CallSite& caller, uint16_t flags) {
+  const uint64_t weight = sampling::weight(std::max<size_t>(bytes, 1), interval, random_state);
+  if (bytes > 8 * interval) return {event.site(Kind::heap, caller, flags), bytes, weight};
+  const Ref cell = event.site(Kind::heap, caller, flags | format::kWeighted);
+  auto longest = atomically(ledger::at<ledger::Cell>(cell).interval_log2);
+  longest.store(std::max<uint8_t>(longest.load(kRelaxed), std::bit_width(interval - 1)), kRelaxed);
+  return {cell, bytes, weight};
+}
+
 // Keeps the cell's interval at the mean over the bytes that it holds, which gives their variance.
 // It is rounded at random to a power of two, so that many fine samples can outweigh an early coarse
 // one.
@@ -77,66 +82,37 @@ void blend_interval(ledger::Cell& cell, double sample_interval) {
   stored.store(static_cast<uint8_t>(std::bit_width((mean + part) | 1) - 1), kRelaxed);
 }
 
-[[gnu::noinline]] Block sample(Event& event, size_t bytes, const CallSite& caller, uint16_t flags) {
-  const uint64_t weight = sampling::weight(std::max<size_t>(bytes, 1), interval, random_state);
-  if (bytes > kCertain * interval) return {event.site(Kind::heap, caller, flags), bytes, weight};
-  const Ref cell = event.site(Kind::heap, caller, flags | format::kWeighted);
-  blend_interval(ledger::at<ledger::Cell>(cell), static_cast<double>(interval));
-  return {cell, bytes, weight};
-}
-
-double chance_of(uint64_t bytes, uint64_t gap) {
-  return sampling::chance_within(static_cast<double>(std::max<uint64_t>(bytes, 1)) /
-                                 static_cast<double>(gap));
-}
-
-// Records a block at which the countdown has run out only so often that its whole chance is
-// `wanted`. Returns what the capture cost, or 0 if there was none.
-int64_t record_by_chance(const void* address, size_t bytes, const CallSite& caller, uint16_t flags,
-                         double wanted) {
-  if (sampling::uniform(random_state) * chance_of(bytes, interval) > wanted) return 0;
-  Event event;
-  event.mark_in_malloc();
-  const Block block = {event.site(Kind::heap, caller, flags), bytes,
-                       static_cast<uint64_t>(1 / wanted + sampling::uniform(random_state))};
-  if ((flags & format::kWeighted) != 0)
-    blend_interval(ledger::at<ledger::Cell>(block.cell),
-                   std::max(static_cast<double>(bytes) * (1 / wanted - 1), 1.0));
-  add(event, address, block);
-  return event.capture_cost_ns() + sampling::cold_cost_ns(block.weight);
-}
-
 // While zoom is on, the countdown runs out at many blocks, and only some of those are captured. A
 // large block keeps the chance that it has at the longest interval, and its capture is not charged,
 // which leaves the budget to the small blocks.
 [[gnu::noinline]] void record_zoomed(const void* address, size_t bytes, const CallSite& caller,
                                      uint16_t flags) {
   constexpr int64_t kNsForStop = 40;
-  const double by_bytes = chance_of(bytes, longest_interval);
+  const auto chance = [](uint64_t size, uint64_t gap) {
+    return sampling::chance_within(static_cast<double>(std::max<uint64_t>(size, 1)) /
+                                   static_cast<double>(gap));
+  };
+  const double by_bytes = chance(bytes, longest_interval);
   const double wanted =
-      std::max(by_bytes, chance_of(std::min<uint64_t>(bytes, zoom::kSmallBlock), interval));
-  if (bytes <= kCertain * longest_interval) flags |= format::kWeighted;
-  const int64_t capture_ns = record_by_chance(address, bytes, caller, flags, wanted);
-  const int64_t cost_ns = kNsForStop + (wanted > by_bytes ? capture_ns : 0);
+      std::max(by_bytes, chance(std::min<uint64_t>(bytes, zoom::kSmallBlock), interval));
+  int64_t cost_ns = kNsForStop;
+  if (sampling::uniform(random_state) * chance(bytes, interval) <= wanted) {
+    Event event;
+    event.mark_in_malloc();
+    const bool is_weighted = bytes <= 8 * longest_interval;
+    const Block block = {
+        event.site(Kind::heap, caller, flags | (is_weighted ? format::kWeighted : 0)), bytes,
+        static_cast<uint64_t>(1 / wanted + sampling::uniform(random_state))};
+    if (is_weighted)
+      blend_interval(ledger::at<ledger::Cell>(block.cell),
+                     std::max(static_cast<double>(bytes) * (1 / wanted - 1), 1.0));
+    if (wanted > by_bytes)
+      cost_ns += event.capture_cost_ns() + sampling::cold_cost_ns(block.weight);
+    add(event, address, block);
+  }
   // An interval of 0 would record every block, large or not.
   restart_countdown(std::max(spend(cost_ns / zoom::kBudgetFactor, ledger::now()),
                              std::min(zoom::kSmallBlock, longest_interval)));
-}
-
-// The captures that are saved are charged too. Otherwise the interval would shorten until it had
-// spent them again.
-[[gnu::noinline]] void record_thinned(const void* address, size_t bytes, const CallSite& caller,
-                                      uint16_t flags) {
-  const double wanted = chance_of(bytes, interval * rest::kThinning);
-  const int64_t cost_ns =
-      record_by_chance(address, bytes, caller, flags | format::kWeighted, wanted);
-  if (cost_ns == 0) {
-    blocks::add_probe(address, ledger::now());
-    return restart_countdown(interval);
-  }
-  const double stops = chance_of(bytes, interval) / wanted;
-  restart_countdown(
-      spend(static_cast<int64_t>(static_cast<double>(cost_ns) * stops), ledger::now()));
 }
 
 // An allocator's own operator new or strdup may call malloc, and is recorded by its own hook.
@@ -171,11 +147,8 @@ void start_sampling() { mode = Mode::automatic; }
   blocks::prefetch(address);
   const uint16_t flags =
       this_thread.pool == Pool::none ? 0 : format::flags_of(this_thread.pool) | format::kUncounted;
-  if (interval != 0 && mode.load(kRelaxed) == Mode::automatic) [[unlikely]] {
-    if (zoom::is_on()) return record_zoomed(address, bytes, caller, flags);
-    if (bytes <= kCertain * interval && rest::thins(bytes))
-      return record_thinned(address, bytes, caller, flags);
-  }
+  if (interval != 0 && zoom::is_on() && mode.load(kRelaxed) == Mode::automatic) [[unlikely]]
+    return record_zoomed(address, bytes, caller, flags);
   Event event;
   event.mark_in_malloc();
   add(event, address, choose_site(event, bytes, caller, flags));
