@@ -25,7 +25,6 @@ struct Copy {
   decltype(unw_init_remote)* init;
   decltype(unw_step)* step;
   decltype(unw_get_reg)* get_register;
-  decltype(unw_reg_states_iterate)* visit_rows;
   SearchTable* search_table;
 };
 constinit std::array<Copy, 64> copies{};
@@ -132,8 +131,6 @@ bool load(Copy& copy) {
   copy.init = library->function<decltype(unw_init_remote)>(SYMBOL_OF(unw_init_remote));
   copy.step = library->function<decltype(unw_step)>(SYMBOL_OF(unw_step));
   copy.get_register = library->function<decltype(unw_get_reg)>(SYMBOL_OF(unw_get_reg));
-  copy.visit_rows =
-      library->function<decltype(unw_reg_states_iterate)>(SYMBOL_OF(unw_reg_states_iterate));
   copy.search_table = library->function<SearchTable>(SYMBOL_OF(UNW_OBJ(dwarf_search_unwind_table)));
   auto* create =
       library->function<decltype(unw_create_addr_space)>(SYMBOL_OF(unw_create_addr_space));
@@ -203,20 +200,6 @@ std::optional<Rule> read_realigned_rule(arch::CallSite caller, uintptr_t slot) {
   return Rule{-static_cast<int32_t>(depth), 0, Rule::realigned};
 }
 
-// The return addresses of the row that the cursor is in. One that ends the row is left out, since
-// a signal trampoline could start there.
-Span find_returns(const Copy& copy, unw_cursor_t cursor, uintptr_t pc) {
-  Span returns = {pc, pc};
-  const auto visit = [](void* erased, void* /*state*/, size_t, unw_word_t begin, unw_word_t end) {
-    auto& found = *static_cast<Span*>(erased);
-    if (!Span{begin, end}.contains(found.begin - 1)) return 0;
-    found = {begin + 1, end};
-    return -int{UNW_ESTOPUNWIND};
-  };
-  if (copy.visit_rows != nullptr) copy.visit_rows(&cursor, visit, &returns);
-  return returns;
-}
-
 bool is_signal_return(uintptr_t pc) {
   const auto& code = arch::kSignalReturn;
   return sys::is_readable({pc, pc + code.size()}) &&
@@ -227,12 +210,9 @@ bool is_signal_return(uintptr_t pc) {
 
 bool load_libunwind() { return load(copies[0]); }
 
-Row derive_row(uintptr_t pc) {
-  Row row;
-  if (is_signal_return(pc)) {
-    row.rule.kind = Rule::signal;
-    return row;
-  }
+Rule derive_rule(uintptr_t pc) {
+  if (is_signal_return(pc)) return {.kind = Rule::signal};
+  Rule rule;
   with_copy([&](const Copy& copy) {
     Walk walk{copy, {}, true};
     for (size_t number = 0; number < walk.registers.size(); ++number) {
@@ -240,23 +220,21 @@ Row derive_row(uintptr_t pc) {
     }
     walk.registers[arch::kProgramCounter] = pc - 1;  // the call, which may end its function
     unw_cursor_t cursor;
-    const bool started = copy.init(&cursor, copy.space, &walk) == 0;
-    if (started) row.returns = find_returns(copy, cursor, pc);
-    const int stepped = started ? copy.step(&cursor) : -1;
+    const int stepped = copy.init(&cursor, copy.space, &walk) == 0 ? copy.step(&cursor) : -1;
     arch::CallSite caller{};
     if (!walk.found_table) {
-      row.rule = kFramePointerRule;
+      rule = kFramePointerRule;
     } else if (stepped <= 0) {
-      row.rule.kind = stepped == 0 ? Rule::outermost : Rule::complex;
+      rule.kind = stepped == 0 ? Rule::outermost : Rule::complex;
     } else {
       copy.get_register(&cursor, UNW_REG_SP, &caller.sp);
       copy.get_register(&cursor, UNW_REG_IP, &caller.pc);
       copy.get_register(&cursor, arch::kFramePointer, &caller.fp);
-      row.rule = read_realigned_rule(caller, walk.first_made_up_load)
-                     .value_or(read_rule(caller.sp, caller.pc, caller.fp));
+      rule = read_realigned_rule(caller, walk.first_made_up_load)
+                 .value_or(read_rule(caller.sp, caller.pc, caller.fp));
     }
   });
-  return row;
+  return rule;
 }
 
 std::optional<arch::Registers> unwind_past(const arch::Registers& registers, Span pcs,

@@ -32,14 +32,8 @@ inline constexpr Rule kFramePointerRule = {16, -16, Rule::from_fp};
 // False if the library is missing. Stacks then rest on frame pointers.
 bool load_libunwind();
 
-// A row of the unwind table.
-struct Row {
-  Span returns;  // the return addresses that it is known to hold for, possibly none
-  Rule rule;
-};
-
 // `pc` is a return address in a loaded object.
-Row derive_row(uintptr_t pc);
+Rule derive_rule(uintptr_t pc);
 
 // Unwinds from `registers` to the first frame whose call is in `pcs`, and at `sp` unless that is 0.
 // Returns the registers of its caller, of which only the callee-saved ones have values.

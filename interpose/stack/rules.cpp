@@ -1,6 +1,5 @@
 #include "interpose/stack/rules.h"
 
-#include <algorithm>
 #include <bit>
 
 #include "interpose/loader/module_map.h"
@@ -13,7 +12,7 @@ constinit LossyCache<14> rules;
 constinit std::atomic<uint64_t> unloads = 0;
 constinit std::atomic<bool> stop_at_generated = false;
 
-[[gnu::noinline]] Rule learn_rule(uintptr_t pc, RecentRows& recent) {
+[[gnu::noinline]] Rule learn_rule(uintptr_t pc) {
   Rule rule = kFramePointerRule;
   // Generated code comes and goes unannounced, so its rule is not cached.
   if (!loader::object_at(pc - 1)) {
@@ -22,10 +21,9 @@ constinit std::atomic<bool> stop_at_generated = false;
     return rule;
   }
   sys::on_side_stack([&] {
-    const Row row = derive_row(pc);
-    if (row.rule.kind == Rule::unknown) return;
-    rule = row.rule;
-    recent.rows[recent.count++ % recent.rows.size()] = row;
+    const Rule derived = derive_rule(pc);
+    if (derived.kind == Rule::unknown) return;
+    rule = derived;
     rules.insert(pc, std::bit_cast<uint64_t>(rule));
   });
   return rule;
@@ -33,16 +31,11 @@ constinit std::atomic<bool> stop_at_generated = false;
 
 }  // namespace
 
-Rule rule_for(uintptr_t pc, RecentRows& recent) {
+Rule rule_for(uintptr_t pc) {
   const auto cached = std::bit_cast<Rule>(rules.find(pc));
   if (cached.kind != Rule::unknown) [[likely]]
     return cached;
-  const auto* row = std::ranges::find_if(recent.rows, [&](const Row& candidate) {
-    return uses(Accelerator::recent_rows) && candidate.returns.contains(pc);
-  });
-  if (row == recent.rows.end() || row->rule.kind == Rule::unknown) return learn_rule(pc, recent);
-  rules.insert(pc, std::bit_cast<uint64_t>(row->rule));
-  return row->rule;
+  return learn_rule(pc);
 }
 
 void stop_walks_at_generated_code() { stop_at_generated.store(true, kRelaxed); }

@@ -27,11 +27,9 @@ void check_rules(std::span<const NativeFrame> frames) {
   for (const NativeFrame& frame : frames) {
     if (frame.is_generated()) continue;
     Rule derived;
-    sys::on_side_stack([&] { derived = derive_row(frame.pc).rule; });
-    RecentRows none{};
+    sys::on_side_stack([&] { derived = derive_rule(frame.pc); });
     LEAKLINE_CHECK(derived.kind == Rule::unknown ||
-                   std::bit_cast<uint64_t>(derived) ==
-                       std::bit_cast<uint64_t>(rule_for(frame.pc, none)));
+                   std::bit_cast<uint64_t>(derived) == std::bit_cast<uint64_t>(rule_for(frame.pc)));
   }
 }
 

@@ -103,7 +103,7 @@ uint64_t Unwinder::store(size_t kept, const Step* end) {
       unchanged = nullptr;
     }
 
-    const Rule rule = rule_for(pc, rows_);
+    const Rule rule = rule_for(pc);
     const bool uses_fp = rule.kind == Rule::from_fp;
     *step++ = {pc, sp, fp, fp_slot,
                (uses_fp ? kUsesFp : 0U) | (rule.generated ? NativeFrame::kGenerated : 0U)};
@@ -136,7 +136,6 @@ uint64_t Unwinder::walk(const arch::CallSite& start) {
   const bool on_own_stack = memory_.begin_walk(start.sp);
   const uint64_t unloads_now = unload_count();
   const bool same_code = std::exchange(unloads_seen_, unloads_now) == unloads_now;
-  if (!same_code) rows_ = {};
   const NativeFrame* old =
       reusable_ && on_own_stack && same_code && uses(Accelerator::previous_walk)
           ? &frames_[depth_ - 1]

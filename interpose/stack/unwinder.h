@@ -8,6 +8,7 @@
 #include "interpose/format/v2.h"
 #include "interpose/stack/rules.h"
 #include "interpose/stack/stack_memory.h"
+#include "interpose/sys/checks.h"
 
 namespace leakline::stack {
 
@@ -85,7 +86,6 @@ class Unwinder {
   uint64_t unloads_seen_;
   bool reusable_;
   bool crossed_signal_;
-  RecentRows rows_;
   std::array<NativeFrame, format::kMaxNativeFrames> frames_;
   std::array<StackWord, 3 * format::kMaxNativeFrames> words_;
   std::array<Step, format::kMaxNativeFrames> steps_;  // innermost first

@@ -23,7 +23,6 @@ enum class Accelerator : uint8_t {
   none,
   predictor,
   previous_walk,
-  recent_rows,
   python_frames,
   last_site,
   last_stack,

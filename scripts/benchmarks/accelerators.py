@@ -15,7 +15,6 @@ ACCELERATORS = {
     "none": ("train", "records", "churn-1", "new-stacks"),
     "predictor": ("train", "records", "churn-1"),
     "previous_walk": ("train", "records", "new-stacks"),
-    "recent_rows": ("train", "import"),
     "python_frames": ("train", "deep-python"),
     "last_site": ("train", "records", "churn-1"),
     "last_stack": ("train", "new-stacks", "sites"),
