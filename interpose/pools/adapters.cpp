@@ -1,9 +1,7 @@
 #include "interpose/pools/adapters.h"
 
-#include "interpose/format/hash.h"
 #include "interpose/loader/linking.h"
 #include "interpose/record/event.h"
-#include "interpose/stack/rules.h"
 #include "interpose/sys/text.h"
 
 namespace leakline::pools {
@@ -21,10 +19,6 @@ constexpr std::array kAdapters = {Adapter{Pool::arrow, hook_arrow},
 constinit std::array<void*, 16> offered{};
 
 void offer(void* handle) {
-  // PyTorch's libraries register thousands in a row.
-  static constinit std::atomic<uint64_t> last = 0;
-  const uint64_t library = mix(address_of(handle), stack::unload_count() + 1);
-  if (last.exchange(library, kRelaxed) == library) return;
   const loader::LoadedObject object = loader::object_at(address_of(handle));
   if (!object || std::ranges::find(offered, handle) != offered.end()) return;
   for (const Adapter& adapter : kAdapters) {
