@@ -201,15 +201,16 @@ void add_what_ledgers_lack(const std::vector<HostFiles>& hosts, Assessment& job)
 }  // namespace
 
 Assessment assess(Session& session, Job& job, Request request) {
-  const bool may_pass = request.is_for_text && !job.trace.follows_ray;
-  Assessment result = {
-      session.analyze(job, request.top, may_pass ? Detail::without_libraries : request.detail)};
-  // Only its stack can name a finding that has no line of the user's.
-  const auto lacks_line = [](const Finding& each) { return !each.blame; };
-  if (may_pass ? !is_shown_as_pass(result.report, session.style_for(-1))
-               : request.detail < Detail::plain &&
-                     std::ranges::any_of(result.report.findings, lacks_line))
-    result.report = session.analyze(job, request.top);
+  const auto choose_detail = [&](const Report& report) {
+    if (request.is_for_text && !job.trace.follows_ray &&
+        is_shown_as_pass(report, session.style_for(-1)))
+      return Detail::without_libraries;
+    // Only its stack can name a finding that has no line of the user's.
+    const bool lacks_line =
+        std::ranges::any_of(report.findings, [](const Finding& each) { return !each.blame; });
+    return lacks_line ? std::max(request.detail, Detail::plain) : request.detail;
+  };
+  Assessment result = {session.analyze(job, request.top, choose_detail)};
   result.standing = standing_of(job, result.report);
   if (job.trace.follows_ray) {
     job.selection.is_at_end() && !job.selection.since

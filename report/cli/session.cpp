@@ -56,8 +56,8 @@ std::unique_ptr<Job> Session::read(Selection selection) {
                                ownership_rules_);
 }
 
-Report Session::analyze(Job& job, size_t default_top, Detail detail) {
-  Report report = leakline::analyze(job, options_.thresholds, top_or(default_top), detail);
+Report Session::analyze(Job& job, size_t default_top, const ChooseDetail& choose_detail) {
+  Report report = leakline::analyze(job, options_.thresholds, top_or(default_top), choose_detail);
   advise_on_removal(report);
   if (std::exchange(progress_shown_, false)) show_progress_line("");
   return report;

@@ -17,7 +17,7 @@ class Session {
 
   std::unique_ptr<Job> read(Selection selection);
   // Lists `default_top` sites of each kind, unless the user has said how many.
-  Report analyze(Job& job, size_t default_top = 200, Detail detail = Detail::plain);
+  Report analyze(Job& job, size_t default_top, const ChooseDetail& choose_detail);
 
   [[nodiscard]] size_t top_or(size_t default_top) const {
     return options_.top.value_or(default_top);

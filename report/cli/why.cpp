@@ -6,8 +6,8 @@
 
 #include "report/base/units.h"
 #include "report/base/usage_error.h"
+#include "report/cli/assessment.h"
 #include "report/cli/log.h"
-#include "report/cli/session.h"
 #include "report/model/process_text.h"
 #include "report/render/json.h"
 #include "report/render/survey.h"
@@ -90,7 +90,10 @@ int look_at_traced(const Selection& selection, const WhyOptions& options, Sessio
                                : render_findings(report, session.style_for(STDOUT_FILENO), out);
     });
   };
-  const auto current_report = [&] { return session.analyze(*session.read(selection)); };
+  const auto current_report = [&] {
+    return session.analyze(*session.read(selection), Request{}.top,
+                           [](const Report&) { return Detail::plain; });
+  };
   const auto is_unsure = [](const Finding& finding) {
     return finding.keeper && !finding.keeper->certain;
   };

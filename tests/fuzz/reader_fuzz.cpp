@@ -94,7 +94,7 @@ void report_on(const Selection& selection) {
   suppressions.add_text("fd:job.py\nname:memfd", "");
   Binaries binaries;
   Job job(std::move(trace), selection, suppressions, binaries);
-  const Report report = analyze(job, {}, 20, Detail::for_page);
+  const Report report = analyze(job, {}, 20, [](const Report&) { return Detail::for_page; });
   Policy policy;
   policy.budgets = {Budget::parse(Budget::When::at_the_end, "fd=1"),
                     Budget::parse(Budget::When::ever, "memory=1M")};

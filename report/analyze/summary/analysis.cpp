@@ -80,7 +80,7 @@ std::vector<Folded> merged(const std::vector<Folded>& tallies) {
 
 }  // namespace
 
-Report analyze(Job& job, Thresholds thresholds, size_t top, Detail detail) {
+Report analyze(Job& job, Thresholds thresholds, size_t top, const ChooseDetail& choose_detail) {
   Report report;
   report.folders.assign(job.selection.folders.begin(), job.selection.folders.end());
   report.seconds = job.seconds;
@@ -115,6 +115,14 @@ Report analyze(Job& job, Thresholds thresholds, size_t top, Detail detail) {
   for (const auto& [rule, amount] : leaks.suppressed)
     report.suppressed.push_back({rule->text, rule->built_in, amount});
   std::ranges::sort(report.suppressed, {}, &Suppressed::rule);
+  const auto warn = [&](const auto& more) {
+    report.warnings.insert(report.warnings.end(), more.begin(), more.end());
+  };
+  warn(job.trace.problems);
+  warn(job.tree.problems);
+  report.complete = report.warnings.empty();
+
+  const Detail detail = choose_detail(report);
   if (detail == Detail::for_page) {
     draw_bands(job, report);
     draw_shares(job, report);
@@ -123,12 +131,6 @@ Report analyze(Job& job, Thresholds thresholds, size_t top, Detail detail) {
   name_native_functions(job, report);
   draw_curves(job, report);
 
-  const auto warn = [&](const auto& more) {
-    report.warnings.insert(report.warnings.end(), more.begin(), more.end());
-  };
-  warn(job.trace.problems);
-  warn(job.tree.problems);
-  report.complete = report.warnings.empty();
   warn(job.tree.warnings);
   warn(job.warnings);
   warn(rules_that_hide_less(job, leaks));
