@@ -168,6 +168,17 @@ TEST_CASE("a moment of the same line's work after a short leak does not level it
   CHECK(outcome_of(with_loop(life, 0, 2)) == Outcome::growing);
 }
 
+TEST_CASE("a brief steady tail does not hide the climb before it", "[growth]") {
+  for (const double bend : {0.15, 0.2, 0.25}) {
+    const Life life = life_with(0.4, [&](double time) {
+      return 76 * std::min(time / bend, 1.0) + 22 * std::max(time - bend, 0.0) / (0.4 - bend);
+    });
+    const Growth growth = worst_of_each_line({life}, {}).at(0);
+    CHECK(decide(growth).outcome == Outcome::undecided);
+    CHECK(growth.rise.amount == Approx(98 * kMiB).epsilon(0.1));
+  }
+}
+
 TEST_CASE("a square root is steady, and a logarithm is not", "[growth]") {
   CHECK(outcome_of(life_with(10, [](double time) { return 100 * std::sqrt(time); })) ==
         Outcome::growing);

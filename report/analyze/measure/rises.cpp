@@ -54,6 +54,13 @@ class Search {
     return is_enough(start_) ? std::optional(describe(start_, false)) : std::nullopt;
   }
 
+  // The whole climb, if `rise` is only its later part and leaves out enough to matter.
+  [[nodiscard]] std::optional<Rise> whole_climb_of(const Rise& rise) const {
+    const double left_out = climb_[rise.first];
+    return left_out > 0 && left_out >= least_ ? std::optional(describe(start_, false))
+                                              : std::nullopt;
+  }
+
  private:
   [[nodiscard]] bool is_enough(size_t first) const {
     const double amount = climb_.back() - climb_[first];
@@ -217,13 +224,19 @@ std::vector<Rise> find_rises(const Levels& seconds, const Levels& clock, const S
     const size_t to = floors[high] - std::ranges::min(stretch.subspan(from)) < least
                           ? from
                           : before_last_tooth(seconds, stretch, series.noise);
-    while (from < to) {
-      const auto rise = Search(seconds, clock, series, least, from, to).find();
-      if (!rise) break;
-      rises.push_back(*rise);
+    const auto add = [&](Rise rise) {
       const bool reaches_last_tooth =
-          to < high && seconds[to] - seconds[rise->last] <= kLevelPauses * rise->longest_pause;
-      rises.back().latest_high = reaches_last_tooth ? high : rise->last;
+          to < high && seconds[to] - seconds[rise.last] <= kLevelPauses * rise.longest_pause;
+      rise.latest_high = reaches_last_tooth ? high : rise.last;
+      rises.push_back(rise);
+    };
+    while (from < to) {
+      const Search search(seconds, clock, series, least, from, to);
+      const auto rise = search.find();
+      if (!rise) break;
+      add(*rise);
+      // A steady tail may be too short or too small for a finding, and must not hide the rest.
+      if (const auto whole = search.whole_climb_of(*rise)) add(*whole);
       // After a rise that slows down, the small gains that follow are its tail and no new rise.
       from = rise->is_steady ? rise->last : to;
     }

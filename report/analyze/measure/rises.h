@@ -18,7 +18,8 @@ struct Rise {
 };
 
 // The rises of at least `least`. They are steady by `clock`, which gives a count of the loop's
-// steps for each window, or else is `seconds`.
+// steps for each window, or else is `seconds`. Where only the later part of a climb is steady, that
+// part and the whole climb are both listed.
 std::vector<Rise> find_rises(const Levels& seconds, const Levels& clock, const Series& series,
                              double least);
 
