@@ -210,6 +210,9 @@ struct History {  // followed by the FloorChanges
 
 // Facts that few cells have. The head's flags count the attempts to record the cell's CycleMembers.
 struct Note {
+  // In the head's flags, whose low bits count the looks at the cell's cycles.
+  static constexpr uint16_t kHoldsClasses = 1U << 15;
+
   Head head;
   Ref cell;
   Ref cause;  // the cell of the segment that this one holds, or of the thread that it ran on

@@ -27,10 +27,13 @@ bool can_afford_look(float pile) {
 
 }  // namespace
 
-[[gnu::noinline]] void maybe_record_cycle_members(format::Ref cell) {
+[[gnu::noinline]] void maybe_record_cycle_members(format::Ref cell, Span block) {
+  constexpr uint16_t kHoldsClasses = format::Note::kHoldsClasses;
   format::Note* note = ledger::find_note(cell);
-  if (note == nullptr || note->pile < kSmallestPile || note->head.flags >= kLooksForEachCell ||
-      !can_afford_look(note->pile))
+  if (note == nullptr || note->pile < kSmallestPile) return;
+  if ((note->head.flags & kHoldsClasses) == 0 && stack::is_dead_class(block))
+    note->head.flags |= kHoldsClasses;
+  if ((note->head.flags & ~kHoldsClasses) >= kLooksForEachCell || !can_afford_look(note->pile))
     return;
   ++note->head.flags;
   format::CycleMembers members{.cell = cell};

@@ -110,6 +110,9 @@ struct Runtime {
   // Fills in some functions of the classes and frames that keep the object which the collector is
   // clearing. False unless this thread is the collector, and has got that far.
   bool (*name_cycle_members)(std::span<format::Ref> functions) = nullptr;
+  // Whether the block, which the collector is releasing, held a class. False if its metaclass is
+  // managed code, since the line that acquired it may then be the metaclass's own.
+  bool (*is_dead_class)(Span block) = nullptr;
   // If this thread holds a lock that keeps the main thread still, adds that thread's frames from
   // the user's innermost outwards, and returns its users_hash. Otherwise 0.
   uint64_t (*borrow_main_frames)(RuntimeFrames&) = nullptr;

@@ -100,6 +100,11 @@ bool name_cycle_members(std::span<format::Ref> functions) {
       false, [&](const Runtime& runtime) { return runtime.name_cycle_members(functions); });
 }
 
+bool is_dead_class(Span block) {
+  return ask_memory_manager(false,
+                            [&](const Runtime& runtime) { return runtime.is_dead_class(block); });
+}
+
 Disguise runtime_disguise() {
   return ask_memory_manager(Disguise{}, [](const Runtime& runtime) { return runtime.disguise; });
 }

@@ -56,5 +56,6 @@ bool is_runtime_arena(size_t bytes);
 Disguise runtime_disguise();
 void expose_small_objects();
 bool name_cycle_members(std::span<format::Ref> functions);
+bool is_dead_class(Span block);
 
 }  // namespace leakline::stack

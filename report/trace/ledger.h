@@ -122,6 +122,7 @@ struct Cell {
   int64_t collected_bytes = 0;
   int64_t released_bytes = 0;
   int64_t largest_pile = 0;
+  bool holds_classes = false;
   std::vector<std::vector<std::string>> cycles;  // for each that was looked at, its members' files
 
   [[nodiscard]] Pool pool() const { return format::pool_in(flags); }

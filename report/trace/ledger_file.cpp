@@ -344,6 +344,7 @@ class Parser {
     cell->collections = note.collections;
     cell->collected_bytes = plausible(note.collected_bytes);
     cell->released_bytes = plausible(note.released_bytes);
+    cell->holds_classes |= (note.head.flags & format::Note::kHoldsClasses) != 0;
     cell->largest_pile = static_cast<int64_t>(plausible(note.largest_pile));
     return true;
   }

@@ -159,6 +159,23 @@ def test_a_cycle_of_a_librarys_does_not(check):
     assert explanation["library"].endswith("mock.py")
 
 
+@pytest.mark.parametrize("scenario", ["classes_of_ctypes", "classes_with_large_parts"])
+def test_a_class_is_a_cycle_of_the_library_that_defines_it(tracer, python, scenario):
+    job = [python, PROGRAMS / SOURCE, scenario]
+    result = tracer.start_under("check", *job, options=["--not-own", "layers.py"]).finish()
+    assert "library-cycle:" in result.expect(0).stderr
+
+
+@pytest.mark.parametrize(
+    "scenario", ["own_classes", "own_abstract_classes", "own_dicts_around_a_librarys_blocks"]
+)
+def test_the_users_cycle_fails_though_it_has_no_code(tracer, python, scenario):
+    job = [python, PROGRAMS / SOURCE, scenario]
+    result = tracer.start_under("check", *job, options=["--not-own", "layers.py"]).finish()
+    (finding,) = result.expect(1).report.findings
+    assert finding["reasons"] == ["cycle"]
+
+
 def test_the_gates_controls(tracer, check, tmp_path):
     folder = check("steady").expect(1).folder
 

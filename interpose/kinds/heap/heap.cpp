@@ -188,7 +188,8 @@ void drop(Block taken) {
   const Block taken = take(address);
   // Not in realloc, during which a runtime's object may point to a block that has moved.
   if (taken.cell != 0 && Event().remove(taken.cell, taken.amount())) [[unlikely]]
-    maybe_record_cycle_members(taken.cell);
+    maybe_record_cycle_members(taken.cell,
+                               {address_of(address), address_of(address) + taken.bytes});
 }
 
 void put_back(const void* address, Block taken) {

@@ -279,6 +279,7 @@ void recognise(const loader::ElfObject& object) {
                                            {data("PyLong_Type"), int_with_type_at},
                                            bypass_pymalloc,
                                            name_cycle_members,
+                                           is_dead_class,
                                            borrow_main_frames});
 }
 

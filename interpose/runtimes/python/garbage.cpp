@@ -17,7 +17,9 @@ constexpr size_t kTypeFlags = 168;
 constexpr size_t kTypeTraverse = 184;
 constexpr size_t kTypeBase = 256;
 constexpr size_t kTypeDict = 264;
+constexpr uintptr_t kIsImmutable = 1 << 8;  // from 3.10, on the types of C code
 constexpr uintptr_t kIsClass = 1 << 9;
+constexpr uintptr_t kIsMetaclass = uintptr_t{1} << 31;
 
 constinit Span cpython;
 
@@ -201,6 +203,25 @@ class Members {
 }  // namespace
 
 void prepare_for_garbage(Span interpreter) { cpython = interpreter; }
+
+// The block may hold anything, so its own words are tested before one is followed.
+bool is_dead_class(Span block) {
+  constexpr size_t kSmallestClass = 800;
+  constexpr size_t kLargestClass = 4096;
+  const size_t bytes = block.end - block.begin;
+  const uintptr_t object = block.begin + kLinkBytes;
+  if (layout.free_threaded || bytes < kSmallestClass || bytes > kLargestClass ||
+      !sys::is_readable({object, object + kTypeDict}) || peek<uint32_t>(object) != 0 ||
+      (peek(object + kTypeFlags) & kIsClass) == 0)
+    return false;
+  const auto is_metaclass = [](uintptr_t type) {
+    return type % sizeof type == 0 && sys::is_readable({type, type + kTypeDict}) &&
+           (peek(type + kTypeFlags) & kIsMetaclass) != 0;
+  };
+  const uintptr_t metaclass = type_of(object);
+  return is_metaclass(metaclass) && is_metaclass(type_of(metaclass)) &&
+         (peek(metaclass + kTypeFlags) & (kIsClass | kIsImmutable)) != kIsClass;
+}
 
 bool name_cycle_members(std::span<format::Ref> functions) {
   const uintptr_t head = layout.free_threaded ? 0 : find_head_of_garbage();

@@ -10,5 +10,6 @@ void prepare_for_garbage(Span interpreter);
 
 // See stack::Runtime. Call on the host's stack.
 bool name_cycle_members(std::span<format::Ref> functions);
+bool is_dead_class(Span block);
 
 }  // namespace leakline::python

@@ -40,20 +40,38 @@ std::set<LineKey> lines_of(const Job& job, const Ledger& ledger, const std::vect
   return lines;
 }
 
+// The files of each cycle's members. A class is a cycle by itself, even if it has no code. So the
+// file that defines it takes part in the cycles of all that the defining line acquires.
+std::vector<std::vector<std::string>> cycles_of(const Job& job, const Cell& cell,
+                                                const std::vector<const Cell*>& classes) {
+  std::vector<std::vector<std::string>> cycles = cell.cycles;
+  const auto line = job.facts.managed_line(cell.stack);
+  const auto is_of_line = [&](const Cell* other) {
+    return job.facts.managed_line(other->stack) == line;
+  };
+  if (line.first.empty() || std::ranges::none_of(classes, is_of_line)) return cycles;
+  if (cycles.empty()) cycles.emplace_back();
+  for (std::vector<std::string>& files : cycles) files.emplace_back(line.first);
+  return cycles;
+}
+
 // A file of the library whose cycles held most of what these cells piled up; empty if they were the
 // user's. A cycle of plain lists and dicts is taken for the user's, and so is one that was not
 // seen.
 std::string library_of_cycles(const Job& job, const std::vector<const Cell*>& cells) {
   std::map<std::string, double> piles;
   double of_libraries = 0;
+  std::vector<const Cell*> classes;
+  std::ranges::copy_if(cells, std::back_inserter(classes), &Cell::holds_classes);
   for (const Cell* cell : cells) {
-    for (const std::vector<std::string>& files : cell->cycles) {
+    const auto cycles = cycles_of(job, *cell, classes);
+    for (const std::vector<std::string>& files : cycles) {
       const bool is_users =
           files.empty() || std::ranges::any_of(files, [&](const std::string& file) {
             return job.symbolizer.is_own_python_file(file);
           });
       const double share =
-          static_cast<double>(cell->largest_pile) / static_cast<double>(cell->cycles.size());
+          static_cast<double>(cell->largest_pile) / static_cast<double>(cycles.size());
       of_libraries += is_users ? -share : share;
       if (!is_users) piles[files.front()] += share;
     }
@@ -67,7 +85,7 @@ std::string library_of_cycles(const Job& job, const std::vector<const Cell*>& ce
 // rest of the process's garbage.
 std::vector<const Cell*> cells_that_show_cycles(const Job& job, int process,
                                                 const std::vector<const Cell*>& cells) {
-  const auto shows = [](const Cell& cell) { return !cell.cycles.empty(); };
+  const auto shows = [](const Cell& cell) { return !cell.cycles.empty() || cell.holds_classes; };
   const Cell* largest = std::ranges::max(cells, {}, &Cell::largest_pile);
   if (std::ranges::any_of(cells, [&](const Cell* cell) { return shows(*cell); }) ||
       !job.facts.is_in_managed_library(largest->stack))

@@ -141,6 +141,11 @@ bool StackFacts::is_in_managed_library(uint32_t stack) const {
          !symbolizer_.frames()[symbolizer_.frames_of(stacks_.nodes()[node]).front()].own;
 }
 
+std::pair<std::string_view, uint64_t> StackFacts::managed_line(uint32_t stack) const {
+  const StackNode& node = stacks_.nodes()[facts_[stack].managed_node];
+  return {stacks_.sources()[node.source].path, node.place};
+}
+
 bool StackFacts::is_jvm_internal(uint32_t stack) const {
   bool inside_jvm = false;
   for (; stack != 0; stack = stacks_.nodes()[stack].caller) {

@@ -63,6 +63,8 @@ class StackFacts {
   [[nodiscard]] bool is_in_python_jit(uint32_t stack) const { return facts_[stack].in_python_jit; }
   // The innermost managed frame is a library's.
   [[nodiscard]] bool is_in_managed_library(uint32_t stack) const;
+  // The file and the line of that frame, whoever wrote it. The file is empty if there is none.
+  [[nodiscard]] std::pair<std::string_view, uint64_t> managed_line(uint32_t stack) const;
   // The JVM's own heap, metaspace or compiler.
   [[nodiscard]] bool is_jvm_internal(uint32_t stack) const;
   // Whether the block is one that a collector frees with its object: a direct buffer's, or one that

@@ -39,6 +39,10 @@ class Figure:
         self.pixels = layer()
 
 
+def record_type():
+    return type("Record", (), {"defaults": bytes(4 * KIB)})
+
+
 def batches_of_descriptors():
     """Takes fourteen descriptors to set itself up, as a DataLoader does its locks."""
     time.sleep(0.5)

@@ -1,5 +1,7 @@
 """Ways in which memory rises, one for each function. The argument names the function."""
 
+import abc
+import ctypes
 import gc
 import itertools
 import multiprocessing
@@ -215,6 +217,35 @@ def library_cycle_of_small_parts():
 
 def library_cycle():
     collect_now_and_then(lambda: mock.MagicMock().fit(b"x" * MIB))  # @mock
+
+
+def classes_of_ctypes():
+    collect_now_and_then(lambda: [ctypes.CDLL(None) for _ in range(60)])
+
+
+def classes_with_large_parts():
+    collect_now_and_then(lambda: [layers.record_type() for _ in range(20)])
+
+
+def own_classes():
+    collect_now_and_then(lambda: [type("Row", (), {}) for _ in range(60)])
+
+
+def own_abstract_classes():
+    def define():
+        class Source(abc.ABC):
+            @abc.abstractmethod
+            def read(self): ...
+
+    collect_now_and_then(lambda: [define() for _ in range(60)])
+
+
+def own_dicts_around_a_librarys_blocks():
+    def make():
+        batch = {"parts": [layers.layer(KIB) for _ in range(100)]}
+        batch["batch"] = batch
+
+    collect_now_and_then(make)
 
 
 globals()[sys.argv[1]]()
