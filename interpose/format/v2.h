@@ -210,7 +210,7 @@ struct History {  // followed by the FloorChanges
 
 // Facts that few cells have. The head's flags count the attempts to record the cell's CycleMembers.
 struct Note {
-  // In the head's flags, whose low bits count the looks at the cell's cycles.
+  // The top bit of those flags is no part of the count.
   static constexpr uint16_t kHoldsClasses = 1U << 15;
 
   Head head;
