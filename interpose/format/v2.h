@@ -1,6 +1,7 @@
 // The layouts of format 2, which is the one that we write. docs/trace-format.md describes it.
-// A new fact goes into a new type of record, or after the end of a cell or a note: a reader skips
-// what it does not know. Any other change needs a new version.
+// A new fact goes into a new type of record, after the end of a cell or a note, or into a flag
+// that no reader has used: a reader skips what it does not know. Any other change needs a new
+// version.
 #pragma once
 
 #include <cstring>

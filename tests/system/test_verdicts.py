@@ -16,6 +16,17 @@ def check(tracer, python):
     return lambda scenario: tracer.check(python, PROGRAMS / SOURCE, scenario)
 
 
+@pytest.fixture
+def check_with_library(tracer, python):
+    """As `check`, with layers.py taken for a library."""
+
+    def run(scenario):
+        job = [python, PROGRAMS / SOURCE, scenario]
+        return tracer.start_under("check", *job, options=["--not-own", "layers.py"]).finish()
+
+    return run
+
+
 def first_explanation(result, marker):
     assert not result.report.findings
     assert "no leaks found" not in result.stderr
@@ -37,22 +48,18 @@ def test_a_line_is_judged_by_its_own_clock(check, scenario):
     ("scenario", "kib"),
     [("last_layer", 256), ("every_layer", 1048), ("one_step_in_four", 64), ("changing_stack", 256)],
 )
-def test_a_step_is_one_run_of_the_users_line(tracer, python, scenario, kib):
-    options = ["--not-own", "layers.py"]
-    job = tracer.start_under("check", python, PROGRAMS / SOURCE, scenario, options=options)
-    (finding,) = job.finish().expect(1).report.findings
+def test_a_step_is_one_run_of_the_users_line(check_with_library, scenario, kib):
+    (finding,) = check_with_library(scenario).expect(1).report.findings
     assert finding["bytes_per_step"] == pytest.approx(kib * KIB, rel=0.05)
 
 
-def test_what_sets_a_loop_up_is_no_step(tracer, python):
-    job = [python, PROGRAMS / SOURCE, "set_up_with_descriptors"]
-    result = tracer.start_under("check", *job, options=["--not-own", "layers.py"]).finish()
+def test_what_sets_a_loop_up_is_no_step(check_with_library):
+    result = check_with_library("set_up_with_descriptors")
     assert result.expect(1).report.findings[0]["count_per_step"] == pytest.approx(1, rel=0.05)
 
 
-def test_small_parts_wait_in_the_librarys_cycle_too(tracer, python):
-    job = [python, PROGRAMS / SOURCE, "library_cycle_of_small_parts"]
-    result = tracer.start_under("check", *job, options=["--not-own", "layers.py"]).finish()
+def test_small_parts_wait_in_the_librarys_cycle_too(check_with_library):
+    result = check_with_library("library_cycle_of_small_parts")
     assert result.expect(0).stderr.count("library-cycle:") == 2
 
 
@@ -160,18 +167,16 @@ def test_a_cycle_of_a_librarys_does_not(check):
 
 
 @pytest.mark.parametrize("scenario", ["classes_of_ctypes", "classes_with_large_parts"])
-def test_a_class_is_a_cycle_of_the_library_that_defines_it(tracer, python, scenario):
-    job = [python, PROGRAMS / SOURCE, scenario]
-    result = tracer.start_under("check", *job, options=["--not-own", "layers.py"]).finish()
+def test_a_class_is_a_cycle_of_the_library_that_defines_it(check_with_library, scenario):
+    result = check_with_library(scenario)
     assert "library-cycle:" in result.expect(0).stderr
 
 
 @pytest.mark.parametrize(
     "scenario", ["own_classes", "own_abstract_classes", "own_dicts_around_a_librarys_blocks"]
 )
-def test_the_users_cycle_fails_though_it_has_no_code(tracer, python, scenario):
-    job = [python, PROGRAMS / SOURCE, scenario]
-    result = tracer.start_under("check", *job, options=["--not-own", "layers.py"]).finish()
+def test_the_users_cycle_fails_though_it_has_no_code(check_with_library, scenario):
+    result = check_with_library(scenario)
     (finding,) = result.expect(1).report.findings
     assert finding["reasons"] == ["cycle"]
 
